@@ -1,0 +1,1 @@
+"""Compiled arithmetic. Nothing here knows of files, labels or options."""

@@ -1,0 +1,57 @@
+"""The hidden layers' activations. Each slope is written in terms of the unit's output."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fastnet.kernels.language import Vec, inline, where
+from fastnet.kernels.maths import exp, sigmoid
+
+
+class Activation(NamedTuple):
+    value: Callable[[Vec], Vec]
+    slope: Callable[[Vec], Vec]
+    gain: float  # on Glorot's initial weights
+    centre: float = 0.0  # the output at z = 0, which the next layer's initial bias cancels
+
+
+@inline
+def sigmoid_slope(output: Vec) -> Vec:
+    return output * (1.0 - output)
+
+
+@inline
+def tanh(z: Vec) -> Vec:
+    return 1.0 - 2.0 / (1.0 + exp(z + z))
+
+
+@inline
+def tanh_slope(output: Vec) -> Vec:
+    return 1.0 - output * output
+
+
+@inline
+def relu(z: Vec) -> Vec:
+    return where(z < 0.0, 0.0, z)
+
+
+@inline
+def relu_slope(output: Vec) -> Vec:
+    return where(output > 0.0, 1.0, 0.0)
+
+
+@inline
+def identity(z: Vec) -> Vec:
+    return z
+
+
+@inline
+def identity_slope(_: Vec) -> Vec:
+    return Vec(1.0)
+
+
+ACTIVATIONS = {
+    "sigmoid": Activation(sigmoid, sigmoid_slope, gain=4.0, centre=0.5),
+    "tanh": Activation(tanh, tanh_slope, gain=1.0),
+    "relu": Activation(relu, relu_slope, gain=2**0.5),
+    "identity": Activation(identity, identity_slope, gain=1.0),
+}

@@ -1,0 +1,83 @@
+"""Compile kernels with Numba, or load them from its cache, and link them to each other."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba.core import event
+from numba.core.ccallback import CFunc
+from numba.extending import register_jitable
+
+from fastnet.kernels.codegen import primitives, tiles  # noqa: F401 (importing registers their IR)
+from fastnet.kernels.codegen.typemap import call_symbol, declared_signature, implements
+from fastnet.kernels.compiled import Kernel
+from fastnet.kernels.language import INLINE_FUNCTIONS
+from fastnet.kernels.machine import SHAPE_NAME
+
+# No fastmath: it would break NaN checks and let the order of sums depend on the compiler.
+OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
+
+
+@cache
+def _cache_key() -> str:
+    """Numba's cache watches only a kernel's own file, so each name carries a hash of them all."""
+    package = Path(__file__).parents[2]
+    target = (SHAPE_NAME, os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES"))
+    digest = hashlib.sha256(repr(target).encode())
+    for folder in ("kernels", "losses"):
+        for source in sorted((package / folder).rglob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+class _CompileNotice(event.Listener):
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not _CompileNotice.given:
+            _CompileNotice.given = True
+            print("fastnet: compiling kernels for this CPU (first run only)...", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def _compile(kernel: Kernel[..., Any]) -> CFunc:
+    result, parameters = declared_signature(kernel.function)
+    kernel.function.__qualname__ = f"{kernel.name}_{_cache_key()}"
+    compile_with = lambda cached: numba.cfunc(result(*parameters), cache=cached, **OPTIONS)  # noqa: E731
+    if not kernel.built_in:
+        return compile_with(False)(kernel.function)
+    with event.install_listener("numba:run_pass", _CompileNotice()):
+        try:
+            return compile_with(True)(kernel.function)
+        except (RuntimeError, OSError):  # no cache folder can be written, or its disk is full
+            return compile_with(False)(kernel.function)
+
+
+def _link(kernel: Kernel[..., Any], code: CFunc) -> None:
+    symbol = f"fastnet_{kernel.name}"
+    binding.add_symbol(symbol, code.address)
+
+    @implements(kernel, kernel.function)
+    def _call(builder: ir.IRBuilder, *values: ir.Value) -> None:
+        call_symbol(builder, symbol, ir.VoidType(), *values)
+
+
+def build(kernels: Iterable[Kernel[..., Any]]) -> None:
+    """Make each kernel callable. They come in the order of definition, so callees come first."""
+    while INLINE_FUNCTIONS:
+        options = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+        register_jitable(**options)(INLINE_FUNCTIONS.pop())
+    for kernel in kernels:
+        if kernel.code is None:
+            code = _compile(kernel)
+            if kernel.built_in:
+                _link(kernel, code)
+            kernel.code = code

@@ -1,0 +1,182 @@
+"""LLVM IR for vector arithmetic, pointers and atomics. No instruction is chosen by name."""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
+from numba import types
+from numba.core import cgutils
+
+from fastnet.kernels import language
+from fastnet.kernels.codegen.typemap import (
+    BYTE,
+    INT,
+    LONG,
+    MASK,
+    VEC,
+    VECTOR,
+    Emitter,
+    call_symbol,
+    define,
+    implements,
+    numba_type,
+    splat,
+)
+from fastnet.kernels.machine import LANES
+
+BITS = ir.VectorType(INT, LANES)
+MANTISSA_BITS, EXPONENT_BIAS = 23, 127
+
+
+def _define_operator(key: Any, result: Any, emit: Emitter, arity: int = 2) -> None:
+    def typer(*given: Any) -> Any:
+        return result(*[VEC] * arity) if VEC in given else None
+
+    define(key, typer, emit, *[VEC] * arity)
+
+
+def _define_arithmetic(instruction: str, *keys: Any) -> None:
+    def emit(builder: IRBuilder, left: Value, right: Value) -> Value:
+        # Fusing a multiply with an add is the only liberty: `exp` depends on the order of sums.
+        return getattr(builder, instruction)(left, right, flags=["contract"])
+
+    for key in keys:
+        _define_operator(key, VEC, emit)
+
+
+_define_arithmetic("fadd", operator.add, operator.iadd)
+_define_arithmetic("fsub", operator.sub, operator.isub)
+_define_arithmetic("fmul", operator.mul, operator.imul)
+_define_arithmetic("fdiv", operator.truediv)
+_define_operator(operator.lt, MASK, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_define_operator(operator.gt, MASK, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+_define_operator(operator.neg, VEC, lambda builder, a: builder.fneg(a), arity=1)
+_define_operator(abs, VEC, lambda builder, a: vector_intrinsic(builder, "fabs", a), arity=1)
+define(language.Vec, lambda _: VEC(VEC), lambda _, filled: filled)
+
+
+def _type_pointer_sum(*given: Any) -> Any:
+    return given[0](given[0], types.int64) if isinstance(given[0], types.CPointer) else None
+
+
+def advance(builder: IRBuilder, pointer: Value, elements: Value | int) -> Value:
+    return builder.gep(pointer, [LONG(elements) if isinstance(elements, int) else elements])
+
+
+define(operator.add, _type_pointer_sum, advance, types.CPointer, types.int64)
+for _pointer in language.Pointer.__subclasses__():
+    define(_pointer, numba_type(_pointer), lambda _, same_address: same_address)
+
+
+def vector_intrinsic(builder: IRBuilder, name: str, *values: Value) -> Value:
+    return call_symbol(builder, f"llvm.{name}.v{LANES}f32", VECTOR, *values)
+
+
+def row_pointer(builder: IRBuilder, matrix: Value, row: Value) -> Value:
+    data, stride = cgutils.unpack_tuple(builder, matrix, 2)
+    return advance(builder, data, builder.mul(row, stride))
+
+
+@implements(language.at)
+def _at(builder: IRBuilder, matrix: Value, row: Value, column: Value) -> Value:
+    corner = advance(builder, row_pointer(builder, matrix, row), column)
+    return builder.insert_value(matrix, corner, 0)
+
+
+@implements(language.load)
+def load(builder: IRBuilder, pointer: Value, lanes: int = LANES) -> Value:
+    vector = ir.VectorType(pointer.type.pointee, lanes)
+    return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1)
+
+
+@implements(language.store)
+def store(builder: IRBuilder, pointer: Value, value: Value) -> None:
+    builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+
+@implements(language.where)
+def _where(builder: IRBuilder, mask: Value, chosen: Value, otherwise: Value) -> Value:
+    return builder.select(mask, chosen, otherwise)
+
+
+@implements(language.sqrt)
+def _sqrt(builder: IRBuilder, value: Value) -> Value:
+    return vector_intrinsic(builder, "sqrt", value)
+
+
+@implements(language.shift_to_exponent)
+def _shift_to_exponent(builder: IRBuilder, value: Value) -> Value:
+    return builder.shl(builder.bitcast(value, BITS), BITS(MANTISSA_BITS))
+
+
+@implements(language.split_float)
+def _split_float(builder: IRBuilder, value: Value) -> tuple[Value, Value]:
+    bits = builder.bitcast(value, BITS)
+    exponent = builder.sub(builder.lshr(bits, BITS(MANTISSA_BITS)), BITS(EXPONENT_BIAS))
+    mantissa = builder.sub(bits, builder.shl(exponent, BITS(MANTISSA_BITS)))
+    return builder.bitcast(mantissa, VECTOR), builder.sitofp(exponent, VECTOR)
+
+
+def _scramble(builder: IRBuilder, bits: Value, rounds: list[tuple[int, int]]) -> Value:
+    for shift, odd in rounds:
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, bits.type(shift))), bits.type(odd))
+    return bits
+
+
+@implements(language.hash_lanes)
+def _hash_lanes(builder: IRBuilder, first: Value) -> Value:
+    counters = builder.add(splat(builder, builder.trunc(first, INT)), BITS(list(range(LANES))))
+    spread = builder.mul(counters, BITS(0x9E3779B1))
+    bits = _scramble(builder, spread, [(16, 0x85EBCA6B), (13, 0xC2B2AE35)])  # MurmurHash3's finish
+    return builder.fmul(builder.sitofp(builder.lshr(bits, BITS(8)), VECTOR), VECTOR(2.0**-24))
+
+
+@implements(language.hash_integers)
+def _hash_integers(builder: IRBuilder, first: Value, second: Value) -> Value:
+    state = builder.add(first, builder.mul(builder.add(second, LONG(1)), LONG(0x9E3779B97F4A7C15)))
+    bits = _scramble(
+        builder, state, [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]
+    )  # SplitMix64
+    return builder.lshr(builder.xor(bits, builder.lshr(bits, LONG(31))), LONG(1))
+
+
+@implements(language.list_nonzeros)
+def _list_nonzeros(builder: IRBuilder, values: Value, first: Value, positions: Value) -> Value:
+    eight = load(builder, advance(builder, values, first), 8)
+    compare = builder.icmp_unsigned if eight.type.element == BYTE else builder.fcmp_unordered
+    mask = builder.zext(builder.bitcast(compare("!=", eight, eight.type(None)), BYTE), LONG)
+    set_bits = b"".join(
+        bytes(bit for bit in range(8) if pattern >> bit & 1).ljust(8, b"\0")
+        for pattern in range(256)
+    )
+    name = builder.module.get_unique_name("set_bits")
+    table = cgutils.global_constant(builder.module, name, cgutils.make_bytearray(set_bits))
+    offsets = load(builder, builder.gep(table, [LONG(0), builder.mul(mask, LONG(8))]), 8)
+    base = splat(builder, builder.trunc(first, INT), 8)
+    store(builder, positions, builder.add(builder.zext(offsets, base.type), base))
+    return builder.ctpop(mask)
+
+
+@implements(language.prefetch)
+def _prefetch(builder: IRBuilder, pointer: Value) -> None:
+    for_reading, into_second_level, data_cache = INT(0), INT(2), INT(1)
+    address = builder.bitcast(pointer, BYTE.as_pointer())
+    hints = (for_reading, into_second_level, data_cache)
+    call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
+
+
+@implements(language.publish)
+def _publish(builder: IRBuilder, pointer: Value, value: Value) -> None:
+    builder.store_atomic(value, pointer, "release", 8)
+
+
+@implements(language.observe)
+def _observe(builder: IRBuilder, pointer: Value) -> Value:
+    return builder.load_atomic(pointer, "acquire", 8)
+
+
+@implements(language.call)
+def _call(builder: IRBuilder, address: Value, *values: Value) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), values)

@@ -1,0 +1,171 @@
+"""LLVM IR for the register tiles. Python loops here unroll into straight code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
+from numba.core import cgutils
+
+from fastnet.kernels import language
+from fastnet.kernels.codegen.primitives import advance, load, row_pointer, store, vector_intrinsic
+from fastnet.kernels.codegen.typemap import FLOAT, INT, LONG, implements, splat
+from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
+
+TALLEST_TILE = 8  # each row's address takes a general register
+
+
+def _each_width(builder: IRBuilder, vectors: Value) -> Iterator[int]:
+    """Emit the caller's loop body once for each width, behind a switch on `vectors`."""
+    done = builder.append_basic_block("done")
+    switch = builder.switch(vectors, done)
+    for width in range(1, ROW_VECTORS + 1):
+        case = builder.append_basic_block(f"width{width}")
+        switch.add_case(LONG(width), case)
+        builder.position_at_end(case)
+        yield width
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+@contextmanager
+def _loop(builder: IRBuilder, first: Value, stop: Value, step: int = 1) -> Iterator[Value]:
+    """A counted loop that LLVM must leave rolled: the tile is its unrolling."""
+    with cgutils.for_range_slice(builder, first, stop, LONG(step)) as (index, _):
+        yield index
+        latch = builder.block
+    module = builder.module
+    rolled = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    identity = module.add_metadata([rolled, LONG(len(module.metadata))])
+    identity.operands = (identity, rolled)
+    latch.terminator.set_metadata("llvm.loop", identity)
+
+
+def _vector_pointers(builder: IRBuilder, matrix: Value, row: Value, width: int) -> list[Value]:
+    first = row_pointer(builder, matrix, row)
+    return [advance(builder, first, vector * LANES) for vector in range(width)]
+
+
+def _load_row(builder: IRBuilder, matrix: Value, row: Value, width: int) -> list[Value]:
+    return [load(builder, pointer) for pointer in _vector_pointers(builder, matrix, row, width)]
+
+
+class _Sums:
+    """One row of a tile, held in registers."""
+
+    def __init__(self, builder: IRBuilder, start: Value, row: Value, width: int) -> None:
+        self.builder, self.row = builder, row
+        first = _load_row(builder, start, row, width)
+        self.slots = [cgutils.alloca_once_value(builder, vector) for vector in first]
+
+    def add(self, factor: Value, vectors: list[Value]) -> None:
+        builder = self.builder
+        spread = splat(builder, factor)
+        for slot, vector in zip(self.slots, vectors, strict=True):
+            total = vector_intrinsic(builder, "fmuladd", spread, vector, builder.load(slot))
+            builder.store(total, slot)
+
+    def save(self, out: Value) -> None:
+        pointers = _vector_pointers(self.builder, out, self.row, len(self.slots))
+        for pointer, slot in zip(pointers, self.slots, strict=True):
+            store(self.builder, pointer, self.builder.load(slot))
+
+
+def _heights(width: int) -> list[int]:
+    if width > TILE_VECTORS:
+        return [1]
+    return sorted({min(TILE_SUMS // width, TALLEST_TILE), 4, 2, 1}, reverse=True)
+
+
+@implements(language.multiply_tiles)
+def _multiply_tiles(
+    builder: IRBuilder, out: Value, start: Value, left: Value, step: Value, right: Value,
+    rows: Value, depth: Value, vectors: Value,
+) -> None:  # fmt: skip
+    for width in _each_width(builder, vectors):
+        done = LONG(0)
+        for height in _heights(width):
+            remainder = builder.urem(builder.sub(rows, done), LONG(height))
+            if height == 6:  # 6 + 2 rows run faster as 4 + 4: two rows cannot fill the pipeline
+                short = builder.icmp_signed("==", remainder, LONG(2))
+                short = builder.and_(short, builder.icmp_signed(">", rows, LONG(2)))
+                remainder = builder.select(short, LONG(8), remainder)
+            stop = builder.sub(rows, remainder)
+            with _loop(builder, done, stop, height) as top:
+                tile = [
+                    _Sums(builder, start, builder.add(top, LONG(row)), width)
+                    for row in range(height)
+                ]
+                with _loop(builder, LONG(0), depth) as k:
+                    right_row = _load_row(builder, right, k, width)
+                    column = builder.mul(k, step)
+                    for sums in tile:
+                        factor = advance(builder, row_pointer(builder, left, sums.row), column)
+                        sums.add(builder.load(factor), right_row)
+                for sums in tile:
+                    sums.save(out)
+            done = stop
+
+
+@contextmanager
+def _each_entry(
+    builder: IRBuilder, starts: Value, entries: Value, row: Value
+) -> Iterator[tuple[Value, Value]]:
+    bounds = advance(builder, starts, row)
+    first, stop = (builder.zext(builder.load(advance(builder, bounds, i)), LONG) for i in (0, 1))
+    with _loop(builder, first, stop) as position:
+        entry = advance(builder, entries, builder.mul(position, LONG(2)))
+        value = builder.load(builder.bitcast(advance(builder, entry, 1), FLOAT.as_pointer()))
+        yield builder.zext(builder.load(entry), LONG), value
+
+
+@implements(language.gather_tiles)
+def _gather_tiles(
+    builder: IRBuilder, out: Value, start: Value, starts: Value, entries: Value, right: Value,
+    rows: Value, vectors: Value,
+) -> None:  # fmt: skip
+    for width in _each_width(builder, vectors):
+        with _loop(builder, LONG(0), rows) as row:
+            sums = _Sums(builder, start, row, width)
+            with _each_entry(builder, starts, entries, row) as (index, value):
+                sums.add(value, _load_row(builder, right, index, width))
+            sums.save(out)
+
+
+@implements(language.scatter_tiles)
+def _scatter_tiles(
+    builder: IRBuilder, out: Value, starts: Value, entries: Value, right: Value, rows: Value,
+    vectors: Value,
+) -> None:  # fmt: skip
+    for width in _each_width(builder, vectors):
+        with _loop(builder, LONG(0), rows) as row:
+            right_row = _load_row(builder, right, row, width)
+            with _each_entry(builder, starts, entries, row) as (index, value):
+                spread = splat(builder, value)
+                targets = _vector_pointers(builder, out, index, width)
+                for target, vector in zip(targets, right_row, strict=True):
+                    old = load(builder, target)
+                    store(
+                        builder, target, vector_intrinsic(builder, "fmuladd", spread, vector, old)
+                    )
+
+
+@implements(language.transpose_tile)
+def _transpose_tile(builder: IRBuilder, out: Value, source: Value) -> None:
+    def shuffle(first: Value, second: Value, order: list[int]) -> Value:
+        return builder.shuffle_vector(first, second, ir.VectorType(INT, 8)(order))
+
+    def half(row: int, column: int) -> Value:
+        return load(builder, advance(builder, row_pointer(builder, source, LONG(row)), column), 4)
+
+    # Pairing rows r and r + 4 as they load leaves only shuffles within 128-bit halves.
+    for column in (0, 4):
+        rows = [shuffle(half(r, column), half(r + 4, column), list(range(8))) for r in range(4)]
+        for _ in range(2):
+            rows = [
+                shuffle(rows[r], rows[r + 2], [lane + side for lane in (0, 8, 1, 9, 4, 12, 5, 13)])
+                for r in (0, 1)
+                for side in (0, 2)
+            ]
+        for offset, row in enumerate(rows):
+            store(builder, row_pointer(builder, out, LONG(column + offset)), row)

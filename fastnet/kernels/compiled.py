@@ -1,0 +1,54 @@
+"""Kernels: Python functions that are compiled on first use and called by address."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+
+from fastnet.kernels.memory import c_type
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+KERNELS: list["Kernel[..., Any]"] = []
+_building = threading.Lock()
+
+
+class Kernel(Generic[Parameters, Result]):
+    """One separately compiled and cached function. Its annotations are its signature.
+
+    Kernels call each other through symbols, so that none is optimised twice.
+    """
+
+    def __init__(self, function: Callable[Parameters, Result], name: str, built_in: bool) -> None:
+        self.function = function
+        self.name = name
+        self.built_in = built_in
+        self.code: Any = None
+
+    @cached_property
+    def address(self) -> int:
+        from fastnet.kernels.codegen.build import build  # noqa: PLC0415 (Numba is slow to import)
+
+        with _building:
+            build([*KERNELS, self])
+        return int(self.code.address)
+
+    @cached_property
+    def run(self) -> Callable[..., Result]:
+        """The kernel for Python to call, with addresses for pointers. It releases the GIL."""
+        kinds = get_type_hints(self.function)
+        result = kinds.pop("return")
+        returns = None if result is type(None) else c_type(result)
+        return ctypes.CFUNCTYPE(returns, *map(c_type, kinds.values()))(self.address)
+
+    def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        raise TypeError(f"only kernels call {self.name} directly; Python calls its run()")
+
+
+def kernel(function: Callable[Parameters, Result], variant: str = "") -> Kernel[Parameters, Result]:
+    """Declare a kernel. Closures from one factory each need a `variant` name."""
+    declared = Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), built_in=True)
+    KERNELS.append(declared)
+    return declared

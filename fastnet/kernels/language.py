@@ -1,0 +1,196 @@
+"""The vocabulary of the kernels: vectors, raw pointers and a few primitives.
+
+These are declarations. `codegen` gives each its LLVM IR, so this module imports no Numba.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+Element = TypeVar("Element")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+INLINE_FUNCTIONS: list[Callable[..., Any]] = []
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call `function`. It is compiled into each of them."""
+    INLINE_FUNCTIONS.append(function)
+    return function
+
+
+def primitive(declaration: Function) -> Function:
+    """Mark a function whose body is LLVM IR in `codegen`. Its annotations are its signature."""
+    return declaration
+
+
+class Vec:
+    """One register of float32 lanes. A number that meets a Vec fills every lane."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, value: float) -> None: ...
+        def __add__(self, other: Vec | float) -> Vec: ...
+        def __radd__(self, other: float) -> Vec: ...
+        def __sub__(self, other: Vec | float) -> Vec: ...
+        def __rsub__(self, other: float) -> Vec: ...
+        def __mul__(self, other: Vec | float) -> Vec: ...
+        def __rmul__(self, other: float) -> Vec: ...
+        def __truediv__(self, other: Vec | float) -> Vec: ...
+        def __rtruediv__(self, other: float) -> Vec: ...
+        def __lt__(self, other: Vec | float) -> Mask: ...
+        def __gt__(self, other: Vec | float) -> Mask: ...
+        def __neg__(self) -> Vec: ...
+        def __abs__(self) -> Vec: ...
+
+
+class Mask:
+    """The lane-by-lane result of comparing Vecs."""
+
+
+class Pointer(Generic[Element]):
+    """A raw address with no bounds. `Floats(pointer)` reads the same bytes as another type."""
+
+    dtype: ClassVar[str]
+
+    if TYPE_CHECKING:
+
+        def __init__(self, pointer: Pointer[Any]) -> None: ...
+        def __add__(self, elements: int) -> Self: ...
+        def __getitem__(self, index: int) -> Element: ...
+        def __setitem__(self, index: int, value: Element) -> None: ...
+
+
+class Floats(Pointer[float]):
+    dtype = "float32"
+
+
+class Doubles(Pointer[float]):
+    dtype = "float64"
+
+
+class Bytes(Pointer[int]):
+    dtype = "uint8"
+
+
+class Ints(Pointer[int]):
+    dtype = "int32"
+
+
+class Longs(Pointer[int]):
+    dtype = "int64"
+
+
+class Matrix(NamedTuple):
+    """Rows of float32 that lie `stride` elements apart. A stride of 0 repeats one row."""
+
+    data: Floats
+    stride: int
+
+
+@primitive
+def at(matrix: Matrix, row: int, column: int) -> Matrix:
+    """The part of `matrix` that starts at this element."""
+
+
+@primitive
+def load(pointer: Floats) -> Vec:
+    """One Vec from memory."""
+
+
+@primitive
+def store(pointer: Floats, value: Vec) -> None:
+    """One Vec to memory."""
+
+
+@primitive
+def where(mask: Mask, chosen: Vec | float, otherwise: Vec | float) -> Vec:
+    """Choose lane by lane."""
+
+
+@primitive
+def sqrt(value: Vec) -> Vec:
+    """The correctly rounded square root."""
+
+
+@primitive
+def shift_to_exponent(value: Vec) -> Vec:
+    """The float whose exponent field is the lowest bits of `value`."""
+
+
+@primitive
+def split_float(value: Vec) -> tuple[Vec, Vec]:
+    """A mantissa in [1, 2) and an exponent, for a positive `value`."""
+
+
+@primitive
+def hash_lanes(first: int) -> Vec:
+    """Numbers in [0, 1) that look random: one for each whole number from `first` on."""
+
+
+@primitive
+def hash_integers(first: int, second: int) -> int:
+    """A well-mixed, non-negative hash of two numbers."""
+
+
+@primitive
+def list_nonzeros(values: Pointer[Any], first: int, positions: Ints) -> int:
+    """Write the indices of the non-zeros among `values[first:first + 8]`, and count them.
+
+    Always writes eight positions, so that it needs no branch.
+    """
+
+
+@primitive
+def prefetch(pointer: Pointer[Any]) -> None:
+    """Ask for the cache line at `pointer`. Any address is safe."""
+
+
+@primitive
+def publish(pointer: Longs, value: int) -> None:
+    """An atomic store with release order."""
+
+
+@primitive
+def observe(pointer: Longs) -> int:
+    """An atomic load with acquire order."""
+
+
+@primitive
+def call(address: int, *arguments: Any) -> None:
+    """Call a kernel that is chosen at run time. The arguments must have its exact types."""
+
+
+@primitive
+def multiply_tiles(
+    out: Matrix, start: Matrix, left: Matrix, step: int, right: Matrix, rows: int, depth: int,
+    vectors: int,
+) -> None:  # fmt: skip
+    """`out = start + left @ right` for a strip `vectors` wide, summed in registers.
+
+    Element (r, k) of `left` is at `r * left.stride + k * step`. Each output is one chain of fused
+    multiply-adds in the order of k, so its bits do not depend on the tile that holds it.
+    """
+
+
+@primitive
+def gather_tiles(
+    out: Matrix, start: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, vectors: int
+) -> None:
+    """As `multiply_tiles`, with a sparse left side.
+
+    Row r is the (int32 index, float32 value) pairs from `starts[r]` to `starts[r + 1]`.
+    """
+
+
+@primitive
+def scatter_tiles(
+    out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, vectors: int
+) -> None:
+    """`out += left.T @ right`, with a sparse left side as in `gather_tiles`."""
+
+
+@primitive
+def transpose_tile(out: Matrix, source: Matrix) -> None:
+    """Transpose 8 x 8 elements."""

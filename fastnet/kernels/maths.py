@@ -1,0 +1,61 @@
+"""Elementary functions on whole vectors. Numba's own are one library call per element."""
+
+import math
+
+from fastnet.kernels.language import Vec, inline, shift_to_exponent, split_float, where
+
+EXP_LIMIT = 80.0  # exp stays finite, and clear of subnormals even after a division
+NEGLIGIBLE = 1e-30
+_LN2_HIGH = 0.693359375  # few enough bits that its product with an exponent is exact
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the rounded, biased exponent in the low bits
+
+
+@inline
+def clip(x: Vec, low: float, high: float) -> Vec:
+    """NaN stays NaN, so that divergence shows."""
+    floored = where(x < low, low, x)
+    return where(floored > high, high, floored)
+
+
+@inline
+def sign(x: Vec) -> Vec:
+    return where(x > 0.0, 1.0, where(x < 0.0, -1.0, x))
+
+
+@inline
+def flush(x: Vec) -> Vec:
+    """Zero what is about to turn subnormal, which some cores process a hundred times slower."""
+    return where(abs(x) < NEGLIGIBLE, 0.0, x)
+
+
+@inline
+def exp(x: Vec) -> Vec:
+    """2^n * p(r) with x = n ln 2 + r. The minimax polynomial is good to 1e-7."""
+    x = clip(x, -EXP_LIMIT, EXP_LIMIT)
+    rounded = x * (1 / math.log(2)) + _ROUNDER
+    n = rounded - _ROUNDER
+    r = x - n * _LN2_HIGH - n * _LN2_LOW
+    p = 0.166676362 + r * (0.0418979294 + r * 0.00829031453)
+    p = 1.0 + r * (0.999999707 + r * (0.499991495 + r * p))
+    return p * shift_to_exponent(rounded)
+
+
+@inline
+def log1p(x: Vec) -> Vec:
+    """For x in [0, 1], by the series of 2 atanh(x / (2 + x))."""
+    s = x / (2.0 + x)
+    q = s * s
+    tail = 2 / 7 + q * (2 / 9 + q * (2 / 11 + q * (2 / 13)))
+    return s * (2.0 + q * (2 / 3 + q * (2 / 5 + q * tail)))
+
+
+@inline
+def log(x: Vec) -> Vec:
+    mantissa, exponent = split_float(x)
+    return exponent * math.log(2) + log1p(mantissa - 1.0)
+
+
+@inline
+def sigmoid(z: Vec) -> Vec:
+    return 1.0 / (1.0 + exp(-z))

@@ -1,0 +1,64 @@
+"""Matrix products and transposition, on top of the register tiles."""
+
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import (
+    Ints,
+    Matrix,
+    at,
+    gather_tiles,
+    multiply_tiles,
+    scatter_tiles,
+    transpose_tile,
+)
+from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
+
+FEW_ROWS = 2  # up to here, one wide row keeps more sums in flight than a tile does
+
+
+@kernel
+def multiply(
+    out: Matrix, start: Matrix, left: Matrix, step: int, right: Matrix, rows: int, depth: int,
+    width: int,
+) -> None:  # fmt: skip
+    """`out = start + left @ right`, with `left` as in `multiply_tiles`. Any padded width."""
+    strip = LANES * (ROW_VECTORS if rows <= FEW_ROWS else TILE_VECTORS)
+    column = 0
+    while column < width:
+        multiply_tiles(
+            at(out, 0, column), at(start, 0, column), left, step, at(right, 0, column),
+            rows, depth, min(strip, width - column) // LANES,
+        )  # fmt: skip
+        column += strip
+
+
+@kernel
+def gather(
+    out: Matrix, start: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int
+) -> None:
+    """`out = start + sparse @ right`, at most ROW_VECTORS wide."""
+    gather_tiles(out, start, starts, entries, right, rows, width // LANES)
+
+
+@kernel
+def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int) -> None:
+    """`out += sparse.T @ right`, at most ROW_VECTORS wide."""
+    scatter_tiles(out, starts, entries, right, rows, width // LANES)
+
+
+@kernel
+def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
+    """`out = source.T`. It touches nothing outside the two shapes."""
+    if rows >= 8 and columns >= 8:
+        for top in range(0, rows, 8):
+            row = min(top, rows - 8)  # the last tile overlaps the one before
+            for left in range(0, columns, 8):
+                column = min(left, columns - 8)
+                transpose_tile(at(out, column, row), at(source, row, column))
+    elif rows >= columns:
+        for column in range(columns):
+            for row in range(rows):
+                at(out, column, row).data[0] = at(source, row, column).data[0]
+    else:
+        for row in range(rows):
+            for column in range(columns):
+                at(out, column, row).data[0] = at(source, row, column).data[0]

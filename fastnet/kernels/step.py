@@ -1,0 +1,231 @@
+"""The training step. Every thread of a team runs it, and one thread is a team of one.
+
+Threads either share each block and own some units of each hidden layer (a *crew*), or each take
+whole blocks. The order of every sum is fixed by the net's shape, never by the number of threads.
+"""
+
+import math
+
+from fastnet.kernels.centring import absorb_drift, centre_bias, descend_lazily
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import Matrix, at, call, inline, load, observe, store
+from fastnet.kernels.layers import (
+    FROM_BIAS,
+    FROM_OUT,
+    FROM_ZERO,
+    apply_dropout,
+    descend,
+    project,
+    send_back,
+    settle,
+)
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.optimizers import Pace
+from fastnet.kernels.plan import SPACING, Plan, Schedule, Worker
+from fastnet.kernels.scoring import STRIP, export_terms, score_strip
+from fastnet.kernels.staging import stage
+from fastnet.kernels.team import meet, meet_crew
+
+
+@inline
+def _partial(worker: Worker, part: int) -> Matrix:
+    plan = worker.plan
+    return at(worker.partials, (worker.turn * plan.unit_parts + part) * plan.block_rows, 0)
+
+
+@kernel
+def forward(worker: Worker) -> None:
+    """Run the hidden layers, and leave our units' contributions to the outputs."""
+    plan = worker.plan
+    if plan.centred_columns and not plan.lazy:
+        centre_bias(worker)
+    for depth in range(plan.last):
+        layer = worker.layers[depth]
+        if depth > 0:
+            meet_crew(worker)
+        for index in range(layer.source_count):
+            begin = FROM_OUT if index else FROM_BIAS
+            project(worker, layer, layer.sources[index], layer.own.values, begin)
+        call(layer.activate, layer.own.values, worker.rows, layer.own.width)
+        apply_dropout(worker, depth, layer.own.values)
+    layer = worker.layers[plan.last]
+    worker.turn = 1 - worker.turn  # a slower teammate may still be reading the other set
+    for index in range(layer.source_count):
+        part = worker.first_part + index
+        begin = FROM_BIAS if part == plan.unit_parts - 1 else FROM_ZERO
+        project(worker, layer, layer.sources[index], _partial(worker, part), begin)
+    meet_crew(worker)
+
+
+@kernel
+def add_partials(worker: Worker, top: int, count: int) -> None:
+    own = worker.layers[worker.plan.last].own
+    for part in range(worker.plan.unit_parts):
+        partial, scores = _partial(worker, part), own.values
+        for row in range(count):
+            for unit in range(0, own.width, LANES):
+                value, total = load(at(partial, top + row, unit).data), at(scores, row, unit).data
+                store(total, load(total) + value if part else value)
+
+
+@kernel
+def judge(worker: Worker, batch_rows: int) -> None:
+    """Turn the outputs into losses and the output layer's deltas."""
+    plan, block, rows, scorer = worker.plan, worker.block, worker.rows, worker.scorer
+    own, row_weights = worker.layers[plan.last].own, block.row_weights
+    first, stop = 0, rows
+    if plan.shares_scoring:
+        first, stop = rows * worker.rank // plan.crew, rows * (worker.rank + 1) // plan.crew
+    factors, losses, share = worker.factors, worker.losses, 1 / batch_rows
+    for row in range(rows):
+        factors[row] = row_weights[row] * share
+    for top in range(first, stop, STRIP):
+        count = min(STRIP, stop - top)
+        add_partials(worker, top, count)
+        score_strip(scorer, own.values, at(block.targets, top, 0), count)
+        export_terms(scorer, False, factors + top, at(own.deltas, top, 0), count)
+        if plan.sends_raw:
+            export_terms(scorer, True, factors + top, at(own.errors, top, 0), count)
+        for row in range(count):
+            losses[top + row] = scorer.losses[row] * row_weights[top + row]
+    if plan.shares_scoring:
+        meet(worker)
+    if worker.crew_rank == 0:
+        total = 0.0
+        for row in range(rows):
+            total += losses[row]
+        plan.part_losses[worker.part * SPACING] += total
+
+
+@inline
+def backward(worker: Worker) -> None:
+    plan = worker.plan
+    for depth in range(plan.last, 0, -1):
+        send_back(worker, depth)
+        if plan.last > 1:  # teammates need our deltas, and must be done with the old weights
+            meet_crew(worker)
+        descend(worker, worker.layers[depth])
+    if plan.lazy:
+        descend_lazily(worker)
+    else:
+        descend(worker, worker.layers[0])
+    if plan.last > 1:  # teammates must be done with our first layer's values
+        meet_crew(worker)
+
+
+@inline
+def emit_scores(worker: Worker) -> None:
+    plan = worker.plan
+    own = worker.layers[plan.last].own
+    for top in range(worker.crew_rank * STRIP, worker.rows, plan.crew * STRIP):
+        count = min(STRIP, worker.rows - top)
+        add_partials(worker, top, count)
+        for row in range(count):
+            out = plan.job.scores + (worker.position + top + row) * own.units
+            for unit in range(own.units):
+                out[unit] = at(own.values, row, unit).data[0]
+
+
+@inline
+def _pace(schedule: Schedule, step: int, batch_rows: int) -> Pace:
+    rate, warmup = schedule.rate, schedule.warmup_steps
+    if step < warmup:
+        rate *= (step + 1) / warmup
+    elif schedule.total_steps:
+        rate *= 0.5 + 0.5 * math.cos(math.pi * (step - warmup) / (schedule.total_steps - warmup))
+    first_boost = second_boost = 1.0
+    if schedule.moments > 1:
+        first_boost = 1 / (1 - schedule.first_decay ** (step + 1.0))
+        second_boost = 1 / math.sqrt(1 - schedule.second_decay ** (step + 1.0))
+    return Pace(
+        rate, 1 - rate * schedule.weight_decay, schedule.l2 / batch_rows, schedule.first_decay,
+        schedule.second_decay, first_boost, second_boost, schedule.epsilon, schedule.nesterov * 1.0,
+    )  # fmt: skip
+
+
+@inline
+def _locate(plan: Plan, batch: int, within: int) -> tuple[int, int, int]:
+    """A block's position in the pass, its rows, and its batch's rows."""
+    job = plan.job
+    batch_rows = min(job.batch_rows, job.rows - batch * job.batch_rows)
+    skipped = within * plan.block_rows
+    return batch * job.batch_rows + skipped, min(plan.block_rows, batch_rows - skipped), batch_rows
+
+
+@inline
+def _fetch_block(worker: Worker, index: int) -> None:
+    """Each thread of a crew stages different blocks, for all of them to use."""
+    plan = worker.plan
+    job = plan.job
+    slot = (index - job.first) % plan.block_count
+    if slot == 0:
+        meet_crew(worker)
+        share = plan.block_count // plan.crew
+        first = index + worker.crew_rank * share
+        for coming in range(first, min(first + share, job.stop)):
+            position, rows, _ = _locate(plan, coming // job.batch_blocks, coming % job.batch_blocks)
+            stage(worker, worker.blocks[coming - index], position, rows)
+        meet_crew(worker)
+    worker.block = worker.blocks[slot]
+    worker.layers[0].sources = worker.block.inputs
+
+
+@inline
+def _finish_batch(worker: Worker, parts: int) -> None:
+    plan = worker.plan
+    if not plan.fused:
+        meet(worker)
+        for depth in range(plan.last + 1):
+            settle(worker, worker.layers[depth], parts)
+    if worker.rank == 0:
+        for part in range(parts):
+            worker.loss_total += plan.part_losses[part * SPACING]
+            plan.part_losses[part * SPACING] = 0.0
+    if not plan.fused:
+        meet(worker)
+
+
+@kernel
+def run_job(worker: Worker) -> None:
+    plan = worker.plan
+    job = plan.job
+    crews = plan.team.size // plan.crew
+    if plan.lazy:
+        centre_bias(worker)
+    for index in range(job.first, job.stop):
+        batch, within = divmod(index, job.batch_blocks)
+        worker.position, worker.rows, batch_rows = _locate(plan, batch, within)
+        worker.step = job.first_step + batch
+        worker.part, worker.opens_part = within % plan.row_parts, within < plan.row_parts
+        ends_batch = job.learning and within * plan.block_rows + worker.rows == batch_rows
+        if ends_batch:
+            worker.pace = _pace(plan.schedule, worker.step, batch_rows)
+        if worker.part % crews == worker.rank // plan.crew:
+            _fetch_block(worker, index)
+            forward(worker)
+            if job.learning:
+                judge(worker, batch_rows)
+                backward(worker)
+            else:
+                emit_scores(worker)
+        if ends_batch:
+            _finish_batch(worker, min(within + 1, plan.row_parts))
+    if plan.lazy and job.learning:
+        absorb_drift(worker)
+    meet(worker)
+
+
+@kernel
+def lead(worker: Worker) -> None:
+    """Release the waiting threads and do the plan's job with them."""
+    meet(worker)
+    run_job(worker)
+
+
+@kernel
+def follow(worker: Worker) -> None:
+    """Do each job that the leader starts, until the team is dismissed."""
+    meet(worker)
+    while not observe(worker.plan.team.dismissed):
+        run_job(worker)
+        meet(worker)
