@@ -1,0 +1,1 @@
+"""The Python side of the kernels: it checks shapes, lays out memory and runs the threads."""

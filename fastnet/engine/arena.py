@@ -1,0 +1,112 @@
+"""One flat buffer for a net's weights and their moments, in the layout that the kernels read."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.engine.split import Split
+from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
+from fastnet.kernels.memory import allocate, padded
+from fastnet.kernels.products import FEW_ROWS
+from fastnet.limits import check_network
+
+Array = NDArray[np.float32]
+DELTA_BYTES = 28 * 1024  # a sparse layer rereads a panel's deltas, so they should fit in cache
+
+
+class Parameters(NamedTuple):
+    """A value for each weight and bias: the values themselves, or an optimiser's moment."""
+
+    weights: list[Array]
+    biases: list[Array]
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (self.weights[0].shape[0], *(layer.shape[1] for layer in self.weights))
+
+    def check(self, widths: tuple[int, ...]) -> None:
+        for name, arrays, shapes in (
+            ("weights", self.weights, list(pairwise(widths))),
+            ("biases", self.biases, [(width,) for width in widths[1:]]),
+        ):
+            found = [array.shape for array in arrays]
+            if found != shapes:
+                raise ValueError(f"{name} must have shapes {shapes} for this net, not {found}")
+            if not all(np.isfinite(array).all() for array in arrays):
+                raise ValueError(f"{name} must be finite float32 numbers")
+
+
+class PanelPlace(NamedTuple):
+    first: int  # unit
+    width: int
+    offset: int
+
+
+def even_cuts(total: int, pieces: int, multiple: int = LANES) -> list[int]:
+    """Bounds of `pieces` near-equal runs, at multiples of `multiple`."""
+    steps = -(-total // multiple)
+    return [min(-(-steps * piece // pieces) * multiple, total) for piece in range(pieces + 1)]
+
+
+class Arena:
+    """Each layer is cut into a slice for each thread of the crew, and each slice into panels."""
+
+    def __init__(
+        self, widths: tuple[int, ...], split: Split, sparse: bool, moments: int, wide: bool = False
+    ) -> None:
+        check_network(widths)
+        self.widths, self.moments = widths, moments
+        self.part_cuts = even_cuts(widths[-2], split.unit_parts)
+        self.first_parts = even_cuts(split.unit_parts, split.crew, 1)
+        self.slice_cuts = [even_cuts(width, split.crew) for width in widths[1:-1]]
+        if self.slice_cuts:  # the output's partial sums must not straddle threads
+            self.slice_cuts[-1] = [self.part_cuts[part] for part in self.first_parts]
+        self.slice_cuts.append([0, widths[-1]])
+        self.panels: list[list[list[PanelPlace]]] = []
+        offset = 0
+        for depth, cuts in enumerate(self.slice_cuts):
+            vectors = ROW_VECTORS if wide or split.block_rows <= FEW_ROWS else TILE_VECTORS
+            if sparse and depth == 0 and not wide:
+                vectors = min(max(DELTA_BYTES // (4 * LANES * split.block_rows), 8), ROW_VECTORS)
+            self.panels.append([])
+            for first, stop in pairwise(cuts):
+                total = padded(stop - first)
+                width = padded(-(-total // max(-(-total // (vectors * LANES)), 1)) or 1)
+                self.panels[-1].append([])
+                for column in range(0, total, width):
+                    place = PanelPlace(first + column, min(width, total - column), offset)
+                    self.panels[-1][-1].append(place)
+                    offset += padded((self.bias_row(depth) + 1) * place.width, 32)
+        # A gap of whole pages would put a weight and its moments in one cache set.
+        self.gap = padded(offset, 1024) + 320
+        self.buffer = allocate((1 + moments) * self.gap).reshape(1 + moments, self.gap)
+
+    def bias_row(self, depth: int) -> int:
+        """Rows up to it that no input feeds stay zero, which keeps padding units from learning."""
+        return padded(self.widths[depth])
+
+    def _pieces(self, flat: Array, parameters: Parameters) -> Iterator[tuple[Array, Array]]:
+        for depth, (weights, biases) in enumerate(zip(*parameters, strict=True)):
+            rows = self.bias_row(depth) + 1
+            for first, width, offset in (place for own in self.panels[depth] for place in own):
+                columns = weights[:, first : first + width]
+                panel = flat[offset : offset + rows * width].reshape(rows, width)
+                yield panel[: columns.shape[0], : columns.shape[1]], columns
+                yield panel[-1, : columns.shape[1]], biases[first : first + width]
+
+    def write(self, flat: Array, parameters: Parameters) -> None:
+        parameters.check(self.widths)
+        for inside, outside in self._pieces(flat, parameters):
+            inside[...] = outside
+
+    def read(self, flat: Array) -> Parameters:
+        parameters = Parameters(
+            [np.empty(shape, np.float32) for shape in pairwise(self.widths)],
+            [np.empty(width, np.float32) for width in self.widths[1:]],
+        )
+        for inside, outside in self._pieces(flat, parameters):
+            outside[...] = inside
+        return parameters

@@ -1,0 +1,153 @@
+"""Input matrices in a form that the kernels can read safely, copied only where they must be."""
+
+import math
+import mmap
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.kernels.memory import address_of
+from fastnet.kernels.plan import Source
+from fastnet.limits import MAX_INPUTS, check_limit
+
+Indices = NDArray[np.int64]
+READABLE_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
+CHUNK_ELEMENTS = 2**22
+
+
+class Compressed(NamedTuple):
+    """Compressed sparse rows, with no column twice in a row."""
+
+    starts: Indices
+    columns: NDArray[np.int32]
+    values: NDArray[Any]
+    width: int
+
+
+def real_array(data: Any, name: str) -> NDArray[Any]:
+    """`data` as an array of booleans, integers or floats."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        raise ValueError(f"{name} has masked values; fill them first")
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def _readable(array: NDArray[Any]) -> NDArray[Any]:
+    """The same numbers, C-ordered, in a small type that the kernels read."""
+    dtype: type = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+    if array.dtype.kind in "biu" and array.min(initial=0) >= 0 and array.max(initial=0) <= 255:
+        dtype = np.uint8
+    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def _is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
+def _compress(matrix: Any) -> Compressed:
+    """A SciPy matrix, checked in full: neither SciPy's routines nor ours test an index."""
+    if matrix.ndim != 2:
+        raise ValueError(f"x must have rows and columns, but its shape is {matrix.shape}")
+    check_limit("input columns", matrix.shape[1], MAX_INPUTS)
+    try:
+        matrix = matrix.copy()  # which checks a COO matrix's indices
+        if hasattr(matrix, "indptr"):
+            matrix.check_format(full_check=True)
+            if (np.diff(matrix.indptr) < 0).any():
+                raise ValueError("indptr must not decrease")
+        matrix = matrix.tocsr()
+        matrix.check_format(full_check=True)
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"x is a malformed sparse matrix: {error}") from None
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    starts = np.require(matrix.indptr, np.int64, "CA")
+    columns = np.require(matrix.indices, np.int32, "CA")
+    return Compressed(starts, columns, _readable(real_array(matrix.data, "x")), matrix.shape[1])
+
+
+class Rows:
+    """The caller's rows. Arrays that the kernels cannot read are converted a chunk at a time."""
+
+    def __init__(self, x: Any, *, read_often: bool = False) -> None:
+        self.sparse: Compressed | None = None
+        if isinstance(x, Compressed) or hasattr(x, "tocsr"):
+            self.sparse = x if isinstance(x, Compressed) else _compress(x)
+            self.array = self.sparse.values
+            self.count, self.width = len(self.sparse.starts) - 1, self.sparse.width
+            self.in_place = True
+            return
+        array = real_array(x, "x")
+        if array.ndim < 2:
+            raise ValueError(
+                f"x must have a row for each sample, but its shape is {array.shape}; use "
+                "x.reshape(1, -1) for one sample or x.reshape(-1, 1) for one column"
+            )
+        flags = array.flags
+        self.in_place = array.dtype in READABLE_TYPES and flags.c_contiguous and flags.aligned
+        if read_often and not self.in_place and not _is_mapped(array):
+            array, self.in_place = _readable(array), True
+        self.array = array
+        self.count, self.width = len(array), math.prod(array.shape[1:])
+
+    @property
+    def chunk_rows(self) -> int:
+        """How many rows to handle at once, whatever their type."""
+        per_row = self.width if self.sparse is None else len(self.array) // max(self.count, 1)
+        return max(CHUNK_ELEMENTS // max(per_row, 1), 1)
+
+    def dense(self, order: Indices | slice) -> NDArray[Any]:
+        """These rows of a dense array, flat and readable."""
+        return _readable(self.array[order]).reshape(-1, self.width)
+
+    def aim(self, source: Source, order: Indices) -> Indices:
+        """Point `source` at the rows in `order`, and return their numbers within it."""
+        array = self.array
+        if not self.in_place:
+            array, order = self.dense(order), np.arange(len(order), dtype=np.int64)
+        source.__dict__["rows"] = array, self.sparse  # alive for as long as it is pointed at
+        source.data = address_of(array)  # type: ignore[assignment]
+        source.element, source.width, source.compressed = array.itemsize, self.width, 0
+        if self.sparse is not None:
+            source.set(compressed=1, starts=self.sparse.starts, indices=self.sparse.columns)
+        return order
+
+    def most_entries(self, rows: int) -> int:
+        """An upper bound on the non-zeros in any `rows` rows."""
+        if self.sparse is None:
+            return rows * self.width
+        return min(rows * int(np.diff(self.sparse.starts).max(initial=0)), len(self.array))
+
+    def chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        """A dense array in pieces, each with its first row's number."""
+        for top in range(0, self.count, self.chunk_rows):
+            yield top, self.dense(slice(top, top + self.chunk_rows))
+
+    def refuse_non_finite(self, name: str = "x") -> None:
+        """Name the first NaN or infinite cell. This is slow: call it once a kernel has met one."""
+        if self.sparse is not None:
+            bad = np.flatnonzero(~np.isfinite(self.array))[:1]
+            rows = np.searchsorted(self.sparse.starts, bad, "right") - 1
+            cells: Any = zip(rows, self.sparse.columns[bad], self.array[bad], strict=True)
+        else:
+            cells = (
+                (top + row, column, chunk[row, column])
+                for top, chunk in self.chunks()
+                for row, column in np.argwhere(~np.isfinite(chunk))[:1]
+            )
+        for row, column, value in cells:
+            kind = "NaN" if np.isnan(value) else "an infinite value"
+            raise ValueError(
+                f"{name} holds {kind} at row {row}, column {column}; fill or drop such cells"
+            )

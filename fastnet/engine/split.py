@@ -1,0 +1,77 @@
+"""How a batch is cut up, and how many threads share it.
+
+The cuts depend on the net and the batch alone. Threads only take turns at the parts, so any
+number of them gives the same bits.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.memory import padded
+
+MOST_PARTS = 16
+BLOCK_ROWS = 256
+BLOCK_FLOATS = 2**24  # bounds a block of a very wide net
+PART_ROWS = 32  # fewer would not pay for a gradient of their own
+PART_UNITS = 32
+CACHED_PARAMETERS = 40_000  # a net this small fits each core's cache with its gradient
+MEETING_WORK = 12_000  # multiply-adds that a thread must have between barriers to earn its place
+
+
+class Split(NamedTuple):
+    block_rows: int
+    batch_blocks: int = 1
+    unit_parts: int = 1
+    row_parts: int = 1
+    threads: int = 1
+
+    @property
+    def crew(self) -> int:
+        """The threads that share each block."""
+        return self.threads if self.unit_parts > 1 else 1
+
+
+def sparse_pays(density: float, fan_out: int, batch_rows: int) -> bool:
+    """Whether the first layer should skip zeros. Costs are in cycles an input, as measured."""
+    vectors = padded(fan_out) // LANES
+    dense = vectors * (1.1 if batch_rows > 4 else 3.5) + 0.6
+    sparse = density * (vectors * (2.1 if batch_rows > 4 else 3.2) + 9) + 0.4
+    return sparse < dense
+
+
+def block_limit(widths: tuple[int, ...], inputs: float) -> int:
+    return int(min(BLOCK_ROWS, max(BLOCK_FLOATS // (inputs + sum(widths[1:])), 1)))
+
+
+def _parts(size: int, smallest: int) -> int:
+    """The largest power of two that leaves each part `smallest`."""
+    return min(1 << max(size // smallest, 1).bit_length() - 1, MOST_PARTS)
+
+
+def _threads(parts: int, worth: float, limit: int) -> int:
+    """The fewest threads that finish `parts` equal parts as soon as the most allowed would."""
+    most = max(min(parts, limit, int(worth)), 1)
+    turns = -(-parts // most)
+    return -(-parts // turns)
+
+
+def choose_split(widths: tuple[int, ...], inputs: float, batch_rows: int, limit: int) -> Split:
+    """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros."""
+    hidden = widths[1:-1]
+    parameters = sum(a * padded(b) for a, b in pairwise(widths))
+    work = batch_rows * (parameters - (widths[0] - inputs) * padded(widths[1]))
+    blocks = -(-batch_rows // block_limit(widths, inputs))
+    unit_parts = _parts(max(hidden, default=0), PART_UNITS)
+    # Row parts pass gradients between cores; unit parts pass the units' values.
+    tall = parameters <= CACHED_PARAMETERS and batch_rows * sum(hidden) >= parameters
+    row_parts = _parts(batch_rows, max(PART_ROWS, min(batch_rows // 2, 4 * PART_ROWS)))
+    if row_parts > 1 and (tall or unit_parts == 1):
+        row_parts = min(row_parts, _parts(BLOCK_FLOATS, parameters))
+        block_rows = -(-batch_rows // padded(blocks, row_parts))
+        threads = _threads(row_parts, work / (2 * MEETING_WORK + 4 * parameters), limit)
+        return Split(block_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
+    block_rows = -(-batch_rows // blocks)
+    meetings = 1 if len(hidden) == 1 else 2 * len(hidden) + 1
+    threads = _threads(unit_parts, work / (meetings * MEETING_WORK), limit)
+    return Split(block_rows, -(-batch_rows // block_rows), unit_parts, 1, threads)

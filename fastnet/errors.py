@@ -1,0 +1,21 @@
+"""The exception and the warning that fastnet adds to Python's own."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class DivergenceError(ArithmeticError):
+    """Training blew up. The message names the epoch and a rate to try."""
+
+
+class DataWarning(UserWarning):
+    """The data was usable, but probably not what the caller meant."""
+
+
+def unknown_name(what: str, name: object, known: Iterable[object], most: int = 12) -> str:
+    """A message that offers the nearest known name, or lists them."""
+    names = [str(each) for each in known]
+    nearest = difflib.get_close_matches(str(name), names, n=1)
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    listed = ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+    return f"unknown {what} {name!r}; {hint}{'Choose' if hint else 'choose'} from {listed}"

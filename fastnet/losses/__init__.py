@@ -1,0 +1,1 @@
+"""Error functions: each one's formula, links, valid targets and likelihood."""
