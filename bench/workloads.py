@@ -1,0 +1,113 @@
+"""The training jobs on which fastnet races its peers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+import fastnet
+
+
+@cache
+def mnist():
+    data = fastnet.load_dataset("mnist")
+    return data.x_train.astype(np.float32) / 255, data.y_train.astype(np.int32)
+
+
+@cache
+def half_dense_images():
+    """Digits on a speckled ground, so that half the pixels are lit."""
+    x, y = mnist()
+    speckle = np.random.default_rng(0).random(x.shape, np.float32)
+    return np.maximum(x, speckle * (speckle < 0.38)), y
+
+
+def synthetic(rows, inputs, outputs, classes=False, density=1.0):
+    """A function that makes rows whose targets follow from a small random net."""
+
+    @cache
+    def make():
+        rng = np.random.default_rng(0)
+        x = rng.standard_normal((rows, inputs), np.float32)
+        if density < 1:
+            x *= rng.random((rows, inputs), np.float32) < density
+        hidden = np.tanh(
+            x @ rng.standard_normal((inputs, 8), np.float32) / (inputs * density) ** 0.5
+        )
+        y = hidden @ rng.standard_normal((8, outputs), np.float32) / 2
+        return x, y.argmax(axis=1).astype(np.int32) if classes else y
+
+    return make
+
+
+@dataclass(frozen=True)
+class Workload:
+    data: Callable
+    widths: tuple
+    activation: str
+    loss: str
+    optimizer: str
+    batch_size: int
+    lr: float
+    epochs: int = 5
+    target: float | None = None  # the speed-up to reach
+    sparse_matrix: bool = False
+    extras: dict = field(default_factory=dict)
+
+    @property
+    def classifies(self):
+        return self.data()[1].ndim == 1
+
+    @property
+    def link(self):
+        if not self.classifies:
+            return "linear"
+        return "softmax" if self.loss == "cross_entropy" else "sigmoid"
+
+    @property
+    def flops(self):
+        """Of a whole run as dense products. The first layer sends no error back."""
+        sizes = [a * b for a, b in pairwise(self.widths)]
+        return 2 * (3 * sum(sizes) - sizes[0]) * len(self.data()[0]) * self.epochs
+
+    def initial_weights(self):
+        rng = np.random.default_rng(1)
+        return [np.float32(rng.normal(size=(a, b)) / a**0.5) for a, b in pairwise(self.widths)]
+
+
+MNIST_NET = (784, 200, 10)
+WORKLOADS = {
+    "online": Workload(mnist, MNIST_NET, "sigmoid", "squared", "sgd", 1, 0.3, 3, 8),
+    "sgd32": Workload(mnist, MNIST_NET, "sigmoid", "cross_entropy", "sgd", 32, 0.5, 5, 4),
+    "adam128": Workload(mnist, MNIST_NET, "sigmoid", "cross_entropy", "adam", 128, 0.003, 5, 3),
+    "table": Workload(
+        synthetic(60_000, 16, 1), (16, 64, 64, 1), "tanh", "squared", "adam", 32, 0.001, 5, 2
+    ),
+    "tiny": Workload(
+        synthetic(10_000, 4, 4), (4, 32, 16, 4), "tanh", "squared", "adam", 10_000, 0.01, 100, 2
+    ),
+    "wide": Workload(
+        synthetic(60_000, 784, 10, True),
+        (784, 512, 256, 10),
+        "relu",
+        "cross_entropy",
+        "adam",
+        256,
+        0.001,
+        3,
+        1.3,
+    ),
+    "half-dense": Workload(
+        half_dense_images,
+        (784, 150, 75, 37, 10),
+        "sigmoid",
+        "cross_entropy",
+        "adam",
+        75,
+        0.003,
+        4,
+        2,
+    ),
+}

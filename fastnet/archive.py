@@ -1,0 +1,132 @@
+"""A model's state as a file's record, and back. What is read is checked before it is used."""
+
+import os
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from fastnet import checks
+from fastnet.calibration import Calibration
+from fastnet.engine.arena import Parameters
+from fastnet.engine.learner import count_moments
+from fastnet.io.model_file import read_record, write_record
+from fastnet.labels import ClassTargets
+from fastnet.limits import check_network
+from fastnet.losses.definition import CLASSIFICATION
+from fastnet.losses.family import find_saved_function
+from fastnet.objective import Objective
+from fastnet.options import GIVEN_ROWS, Settings, check_options
+from fastnet.scaling import Scaling
+from fastnet.state import Bookmark, State
+from fastnet.tables.encoding import TableEncoding
+from fastnet.values import ValueTargets
+
+
+def _record(part: Any) -> Any:
+    """A dataclass's fields, with no copy of its arrays."""
+    return part and {each.name: getattr(part, each.name) for each in fields(part)}
+
+
+def save_state(state: State, path: str | os.PathLike[str]) -> None:
+    record = {
+        "settings": asdict(state.objective.settings),
+        "targets": _record(state.objective.targets),
+        "target_names": state.target_names,
+        "table": state.table and state.table.to_record(),
+        "scaling": _record(state.scaling),
+        "weights": state.parameters.weights,
+        "biases": state.parameters.biases,
+        "moments": state.moments,
+        "steps": state.steps,
+        "history": state.history,
+        "best_epoch": state.best_epoch,
+        "calibration": _record(state.calibration),
+        "bookmark": _record(state.bookmark),
+    }
+    write_record(record, path)
+
+
+def _settings(record: dict[str, Any]) -> Settings:
+    unchecked = {"validation": GIVEN_ROWS} if record["validation"] == GIVEN_ROWS else {}
+    settings = Settings(**check_options(record | dict.fromkeys(unchecked)) | unchecked)
+    checks.whole(1)("batch_size", settings.batch_size)
+    return settings
+
+
+def _check_numbers(part: Any, shape: tuple[int, ...], *names: str) -> None:
+    for name in names:
+        array = getattr(part, name)
+        if array.shape != shape or array.dtype.kind != "f" or not np.isfinite(array).all():
+            raise ValueError(f"{name} must be finite numbers of shape {shape}")
+
+
+def _check(state: State) -> None:
+    objective, scaling, bookmark = state.objective, state.scaling, state.bookmark
+    settings, targets = objective.settings, objective.targets
+    widths = (len(scaling.shift), *settings.hidden, objective.kernel.outputs)
+    check_network(checks.several(checks.whole(1))("a layer's width", widths))
+    for parameters in (
+        state.parameters,
+        *state.moments,
+        *filter(None, [bookmark and bookmark.best]),
+    ):
+        parameters.check(widths)
+    _check_numbers(scaling, widths[:1], "shift", "scale")
+    checks.several(checks.non_negative)(
+        "scaling", (scaling.peak, scaling.faint, scaling.density or 0)
+    )
+    checks.whole(0)("steps", state.steps)
+    checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
+    checks.whole(0)("block", bookmark.block if bookmark else 0)
+    if isinstance(targets, ClassTargets):
+        _check_numbers(targets, (len(targets.classes),), "shares", "class_weights")
+        fits = targets.classes.shape == (max(targets.outputs, 2),)
+        fits &= targets.form in ("labels", "one_hot", "shares", "multilabel")
+    else:
+        _check_numbers(targets, (len(targets.shift),), "shift", "scale", "highest", "mean")
+        fits = targets.power == settings.target_transform
+        if calibration := state.calibration:
+            _check_numbers(calibration, targets.shift.shape, "dispersion", "widest")
+            _check_numbers(
+                calibration, (len(calibration.residuals) or 1, *targets.shift.shape), "residuals"
+            )
+    fits &= len(settings.activation) == len(settings.hidden)
+    fits &= len(state.moments) == count_moments(settings)
+    fits &= settings.output in (objective.function.formulas or ("sigmoid", "softmax", "linear"))
+    if not fits or (state.table and state.table.width != widths[0]):
+        raise ValueError("its parts do not fit each other")
+
+
+def _restore(record: dict[str, Any]) -> State:
+    settings = _settings(record["settings"])
+    kind = ClassTargets if settings.task == CLASSIFICATION else ValueTargets
+    function = find_saved_function(settings.loss)
+    table, calibration, bookmark = record["table"], record["calibration"], record["bookmark"]
+    if bookmark:
+        bookmark = Bookmark(
+            **bookmark | {"best": bookmark["best"] and Parameters(*bookmark["best"])}
+        )
+    return State(
+        objective=Objective(settings, function, kind(**record["targets"])),
+        scaling=Scaling(**record["scaling"]),
+        parameters=Parameters(record["weights"], record["biases"]),
+        table=TableEncoding.from_record(table) if table else None,
+        target_names=tuple(map(str, record["target_names"])),
+        moments=[Parameters(*moment) for moment in record["moments"]],
+        steps=record["steps"],
+        history=[dict(epoch) for epoch in record["history"]],
+        best_epoch=record["best_epoch"],
+        calibration=Calibration(**calibration) if calibration else None,
+        bookmark=bookmark or None,
+    )
+
+
+def load_state(path: str | os.PathLike[str]) -> State:
+    record = read_record(path)
+    try:
+        state = _restore(record)
+        _check(state)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a usable fastnet model: {error}") from None
+    return state

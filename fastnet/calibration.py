@@ -1,0 +1,113 @@
+"""From a regression net's outputs to values, intervals and likelihoods in the target's units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from fastnet.engine.arena import Array
+from fastnet.losses.definition import FINITE
+from fastnet.losses.noise import Forecast, Noise, Values
+from fastnet.objective import Objective
+from fastnet.values import ValueTargets, transform
+
+MOST_RESIDUALS = 5000
+SMEARING_BINS = 24
+
+
+def _targets(objective: Objective) -> ValueTargets:
+    if not isinstance(objective.targets, ValueTargets):
+        raise TypeError("intervals are for regression; for classes use predict_proba")
+    return objective.targets
+
+
+def forecast(objective: Objective, outputs: Array) -> Forecast:
+    targets, levels = _targets(objective), np.array(objective.settings.quantiles)
+    noise = objective.function.noise or Noise()
+    return noise.forecast(outputs.astype(np.float64), targets.shift, targets.scale, levels)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    residuals: Values  # each target's, divided by the forecast's spread, sorted
+    dispersion: Values
+    widest: Values  # the largest spread that a back-transformed mean may use
+    held_out: bool
+
+    @classmethod
+    def fit(cls, objective: Objective, outputs: Array, y: Values, held_out: bool) -> "Calibration":
+        predicted, noise = forecast(objective, outputs), objective.function.noise
+        targets = transform(y, _targets(objective).power)
+        residuals = np.sort((targets - predicted.centre) / predicted.spread, axis=0)
+        dispersion = noise.fit_dispersion(targets, predicted) if noise else np.ones(y.shape[1])
+        widest = np.sort(predicted.spread, axis=0)[len(y) * 99 // 100]
+        return cls(residuals, dispersion, widest, held_out)
+
+    @cached_property
+    def _smearing(self) -> tuple[Values, Values]:
+        """The residuals in brief: two points a bin, with the bin's mean and variance."""
+        bins = np.array_split(self.residuals, min(SMEARING_BINS, len(self.residuals)))
+        points = [each.mean(axis=0) + side * each.std(axis=0) for each in bins for side in (-1, 1)]
+        return np.array(points), np.repeat([len(each) for each in bins], 2) / 2 / len(
+            self.residuals
+        )
+
+    def mean(self, objective: Objective, predicted: Forecast) -> Values:
+        """The mean of the back-transformed target, by Duan's smearing or a row's own Gaussian."""
+        points, weights = self._smearing
+        if objective.function.outputs_per_target == 2:
+            nodes, weights = np.polynomial.hermite_e.hermegauss(12)
+            points, weights = nodes[:, None] * self.dispersion, weights / weights.sum()
+        spread, invert = np.minimum(predicted.spread, self.widest), _targets(objective).invert
+        total = np.zeros_like(predicted.centre)
+        for point, weight in zip(points, weights, strict=True):
+            total += weight * invert(predicted.centre + spread * point)
+        return total
+
+    def _quantile(self, level: float) -> Values:
+        """Rank level * (n + 1), as in split conformal prediction; a Gaussian tail beyond the ends."""
+        count, normal = len(self.residuals), NormalDist()
+        rank = min(max(level * (count + 1), 1), count)
+        below, above = self.residuals[int(rank) - 1], self.residuals[min(int(rank), count - 1)]
+        beyond = normal.inv_cdf(level) - normal.inv_cdf(rank / (count + 1))
+        size = np.sqrt(np.mean(self.residuals**2, axis=0))
+        return np.asarray(below + (rank % 1) * (above - below) + beyond * size)
+
+    def interval(self, objective: Objective, outputs: Array, level: float) -> Values:
+        """Rows x targets x (lower, upper)."""
+        predicted, function = forecast(objective, outputs), objective.function
+        ends = np.stack([self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)], axis=1)
+        bounds = predicted.centre[..., None] + predicted.spread[..., None] * ends
+        bounds = _targets(objective).invert(bounds)
+        if objective.settings.output in ("sigmoid", "softmax"):
+            return bounds.clip(0, 1)
+        if function.noise and function.noise.counts and _targets(objective).whole:
+            bounds = np.round(bounds)  # which keeps every count that was inside
+        return bounds if function.domain is FINITE else np.maximum(bounds, 0)
+
+    def nll(self, objective: Objective, outputs: Array, y: Values) -> float | None:
+        """The mean over rows, or None where the likelihood is not defined."""
+        noise, targets = objective.function.noise, _targets(objective)
+        if noise is None:
+            return None
+        costs = noise.nll(
+            transform(y, targets.power), forecast(objective, outputs), self.dispersion
+        )
+        nll = float((costs - targets.log_slope(y)).sum(axis=1).mean())
+        return nll if np.isfinite(nll) else None
+
+
+def predict_values(objective: Objective, calibration: Calibration | None, outputs: Array) -> Values:
+    """Rows x targets, or with several quantiles a column for each level of each target."""
+    targets = _targets(objective)
+    if objective.repeats > 1:
+        levels = outputs.reshape(len(outputs), len(targets.shift), objective.repeats)
+        uncrossed = np.sort(levels, axis=2)[
+            :, :, np.argsort(np.argsort(objective.settings.quantiles))
+        ]
+        values = targets.invert(uncrossed * targets.scale[:, None] + targets.shift[:, None])
+        return values.reshape(len(outputs), len(targets.shift) * objective.repeats)
+    if targets.power is not None and objective.function.learns == "mean" and calibration:
+        return calibration.mean(objective, forecast(objective, outputs))
+    return targets.invert(outputs[:, : len(targets.shift)] * targets.scale + targets.shift)

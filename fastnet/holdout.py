@@ -1,0 +1,46 @@
+"""Choose rows to hold out."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.engine.rows import Indices
+
+
+def strata_of(labels: NDArray[Any]) -> NDArray[Any] | None:
+    """Numbers that are equal where labels are, or None for several labels a row."""
+    if labels.ndim == 2:
+        return labels.argmax(axis=1) if (labels.sum(axis=1) == 1).all() else None
+    if labels.dtype.kind in "biuf":
+        return labels
+    seen: dict[Any, int] = {}
+    return np.array([seen.setdefault(label, len(seen)) for label in labels.tolist()])
+
+
+def hold_out(
+    order: Indices, share: float, seed: Any, strata: NDArray[Any] | None = None
+) -> tuple[Indices, Indices]:
+    """Kept and held rows, each in their first order.
+
+    With `strata`, each class gives its share, to within one row, and keeps at least one row.
+    """
+    if share == 0:
+        return order, order[:0]
+    shuffled = np.random.default_rng(seed).permutation(order)
+    first_of_class = np.zeros(len(order), bool)
+    first_of_class[0] = True
+    if strata is not None:
+        groups = np.unique(strata[shuffled], return_index=True, return_inverse=True)
+        # Classes are ranked by where they first appear, so that their names play no part.
+        ranks = np.argsort(np.argsort(groups[1])).astype(np.min_scalar_type(len(groups[0])))[
+            groups[2]
+        ]
+        by_class = np.argsort(ranks, kind="stable")
+        shuffled = shuffled[by_class]
+        first_of_class[1:] = np.diff(ranks[by_class]) != 0
+    spare = np.flatnonzero(~first_of_class)
+    count = min(max(round(share * len(order)), 1), len(spare))
+    held = np.zeros(len(order), bool)
+    held[spare[((np.arange(count) + 0.5) * len(spare) / max(count, 1)).astype(int)]] = True
+    return np.sort(shuffled[~held]), np.sort(shuffled[held])

@@ -1,0 +1,51 @@
+"""A net's starting weights."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from fastnet.engine.arena import Array, Parameters
+from fastnet.engine.rows import real_array
+from fastnet.kernels.activations import ACTIVATIONS
+from fastnet.limits import check_network
+from fastnet.options import Settings
+
+
+def _random_weights(widths: tuple[int, ...], settings: Settings) -> list[Array]:
+    generator = np.random.default_rng([settings.seed, 1])
+    gains = [*(ACTIVATIONS[name].gain for name in settings.activation), 1.0]
+    layers = []
+    for (fan_in, fan_out), gain in zip(pairwise(widths), gains, strict=True):
+        if settings.recipe == "classic":
+            layer = generator.standard_normal((fan_in, fan_out), np.float32) * fan_in**-0.5
+        else:
+            layer = generator.random((fan_in, fan_out), np.float32) - 0.5
+            layer *= 2 * gain * (6 / (fan_in + fan_out)) ** 0.5
+        layers.append(layer)
+    return layers
+
+
+def _as_layers(given: Sequence[Any], name: str) -> list[Array]:
+    with np.errstate(over="ignore"):
+        return [real_array(layer, name).astype(np.float32) for layer in given]
+
+
+def initial_parameters(
+    widths: tuple[int, ...], settings: Settings, weights: Any = None, biases: Any = None
+) -> Parameters:
+    """Given values are checked. Biases that are not given start at 0 beside given weights."""
+    check_network(widths)
+    zeros = [np.zeros(width, np.float32) for width in widths[1:]]
+    parameters = Parameters(
+        _random_weights(widths, settings) if weights is None else _as_layers(weights, "weights"),
+        zeros if biases is None else _as_layers(biases, "biases"),
+    )
+    parameters.check(widths)
+    if not settings.bias and any(layer.any() for layer in parameters.biases):
+        raise ValueError("biases were given, but bias is off")
+    if weights is None and biases is None and settings.bias:
+        for depth, name in enumerate(settings.activation, start=1):
+            zeros[depth] -= ACTIVATIONS[name].centre * parameters.weights[depth].sum(axis=0)
+    return parameters

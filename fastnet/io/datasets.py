@@ -1,0 +1,80 @@
+"""Data sets by name or path: bundled ones, IDX folders, .npz files and tables."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fastnet.errors import unknown_name
+from fastnet.io.idx import find_idx_files, read_idx_pair
+from fastnet.io.npz import read_npz
+from fastnet.losses.definition import CLASSIFICATION
+
+BUNDLED_TARGETS = {"mnist": None, "penguins": "species", "diamonds": "price"}
+_NPZ_NAMES = {"x": "x_train", "y": "y_train"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What a source holds. A part that it lacks is None."""
+
+    x_train: Any = None
+    y_train: Any = None
+    x_test: Any = None
+    y_test: Any = None
+    task: str | None = None  # where the format decides it
+
+
+def bundled_folder(name: str) -> Path:
+    """A wheel holds the data inside the package, and a checkout beside it."""
+    package = Path(__file__).parents[1]
+    return (package if (package / "data").is_dir() else package.parent) / "data" / name
+
+
+def locate(source: str | os.PathLike[str]) -> Path:
+    if isinstance(source, str) and source in BUNDLED_TARGETS:
+        if Path(source).is_dir() and find_idx_files(Path(source)):
+            raise ValueError(
+                f"{source} is both a bundled set and a folder here; write ./{source} for the "
+                "folder, or run from elsewhere for the bundled set"
+            )
+        return bundled_folder(source)
+    if not Path(source).exists():
+        raise ValueError(
+            f"no such file, and an {unknown_name('data set', str(source), BUNDLED_TARGETS)}"
+        )
+    return Path(source)
+
+
+def _read_idx_folder(folder: Path, test_only: bool) -> Dataset:
+    files, parts = find_idx_files(folder), {}
+    present = [part for part in ("train", "test") if (part, "images") in files]
+    if not present:
+        raise ValueError(f"{folder} holds no IDX images, such as train-images-idx3-ubyte.gz")
+    for part in present[-1:] if test_only else present:
+        pair = read_idx_pair(files[part, "images"], files.get((part, "labels")))
+        parts[f"x_{part}"], parts[f"y_{part}"] = pair
+    return Dataset(**parts, task=CLASSIFICATION)
+
+
+def _read_arrays(path: Path) -> Dataset:
+    arrays = read_npz(path, "an .npz file of arrays")
+    named = {_NPZ_NAMES.get(name.lower(), name.lower()): array for name, array in arrays.items()}
+    parts = {name: named.get(name) for name in ("x_train", "y_train", "x_test", "y_test")}
+    if parts["x_train"] is None and parts["x_test"] is None:
+        found = ", ".join(list(arrays)[:8])
+        raise ValueError(f"{path} needs arrays x and y, or x_train and y_train; it has {found}")
+    return Dataset(*parts.values())
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() != ".npz" and not path.is_dir()
+
+
+def read_arrays(path: Path, test_only: bool = False) -> Dataset:
+    """An IDX folder or an .npz file. `test_only` may skip training rows if there are test rows."""
+    return _read_idx_folder(path, test_only) if path.is_dir() else _read_arrays(path)
+
+
+def load_dataset(source: str | os.PathLike[str]) -> Dataset:
+    return read_arrays(locate(source))

@@ -1,0 +1,200 @@
+"""What a net is asked to fit: the task, the error function, the link and the targets' encoding."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.engine.arena import Array
+from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.engine.rows import Indices, real_array
+from fastnet.labels import ClassTargets, weigh_classes
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction, TargetError
+from fastnet.losses.family import CROSS_ENTROPY, SQUARED, find_error_function
+from fastnet.options import Settings
+from fastnet.values import ValueTargets
+
+MOST_OBVIOUS_CLASSES = 20
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or str(label != label) != "False"  # noqa: PLR0124 (NaN, and pandas' NA)
+
+
+def target_array(y: Any, rows: int) -> NDArray[Any]:
+    """`y` as an array of one or two dimensions, with nothing missing."""
+    if y is None:
+        raise ValueError("y is None, but training and scoring need targets")
+    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+        raise ValueError("y has masked values; drop those rows")
+    array = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    if array.ndim not in (1, 2) or len(array) != rows or 0 in array.shape[1:]:
+        raise ValueError(
+            f"x has {rows} rows, so y needs {rows} too, but its shape is {array.shape}"
+        )
+    if array.dtype.kind == "c":
+        raise TypeError("y must not hold complex numbers")
+    if array.dtype.kind == "T":
+        array = array.astype(object)
+    missing = np.zeros(0, bool)
+    if array.dtype.kind == "O":
+        kinds = set(map(type, array.flat))
+        if kinds != {str}:
+            missing = np.vectorize(_is_missing, otypes=[bool])(array)
+            if not missing.any() and not any(issubclass(kind, str) for kind in kinds):
+                array = np.array(array.tolist())
+    if array.dtype.kind in "fmM":
+        missing = ~np.isfinite(array)
+    if missing.any():
+        raise TargetError(int(np.argwhere(missing)[0, 0]), "is missing, NaN or infinite")
+    return array
+
+
+def as_labels(y: NDArray[Any]) -> NDArray[Any]:
+    return y[:, 0] if y.shape[1:] == (1,) else y
+
+
+def _guess_task(y: NDArray[Any]) -> str:
+    if y.dtype.kind not in "iuf":
+        return CLASSIFICATION
+    if y.ndim == 2:
+        return CLASSIFICATION if ((y == 0) | (y == 1)).all() else REGRESSION
+    if y.dtype.kind == "f" and (y != np.round(y)).any():
+        return REGRESSION
+    values = np.unique(y)
+    if len(values) <= MOST_OBVIOUS_CLASSES:
+        return CLASSIFICATION
+    if values[0] in (0, 1) and int(values[-1]) - int(values[0]) == len(values) - 1:
+        raise ValueError(
+            f"the targets are the whole numbers {values[0]:g} to {values[-1]:g}, which could be "
+            "classes or amounts; set task to classification or regression"
+        )
+    return REGRESSION
+
+
+def choose_task(given: dict[str, Any], y: NDArray[Any], classes: Any = None) -> str:
+    """The task that was asked for, or that the other options imply, or that `y` looks like."""
+    function = find_error_function(given.get("loss", SQUARED))
+    task: str = given.get("task", "auto")
+    needs_values = function.class_link is None or given.get("target_transform") is not None
+    needs_classes = classes is not None or "class_weight" in given
+    if task == "auto":
+        implied = needs_classes or function.value_link is None or given.get("output") == "softmax"
+        task = (
+            REGRESSION if needs_values else CLASSIFICATION if implied else _guess_task(as_labels(y))
+        )
+    if task == CLASSIFICATION and needs_values:
+        culprit = "target_transform" if function.class_link else f"loss {function.name!r}"
+        raise ValueError(f"{culprit} is for regression, not for classes")
+    if task == REGRESSION and needs_classes:
+        raise ValueError("classes and class_weight are for classification, not for regression")
+    fractional = y.dtype.kind == "f" and as_labels(y).ndim == 1 and (y != np.round(y)).any()
+    if task == CLASSIFICATION and fractional and len(np.unique(y)) > MOST_OBVIOUS_CLASSES:
+        raise ValueError("the targets are continuous values, not classes; set task to regression")
+    return task
+
+
+def choose_function(given: dict[str, Any], task: str) -> ErrorFunction:
+    return find_error_function(
+        given.get("loss", CROSS_ENTROPY if task == CLASSIFICATION else SQUARED)
+    )
+
+
+def checked_link(link: str, function: ErrorFunction) -> str:
+    if link not in function.formulas:
+        links = " or ".join(function.formulas)
+        raise ValueError(f"loss {function.name!r} works on the {links} link, not on {link}")
+    return link
+
+
+def learn_targets(
+    given: dict[str, Any], function: ErrorFunction, y: NDArray[Any], order: Indices, declared: Any
+) -> tuple[ClassTargets | ValueTargets, str]:
+    """The targets' encoding, learnt from the rows in `order`, and the link."""
+    asked = given.get("output")
+    if given["task"] == REGRESSION:
+        link = checked_link(asked or function.value_link or "sigmoid", function)
+        scaled = given.get("scale", "auto") is not None
+        return ValueTargets.learn(
+            y, order, function, link, given.get("target_transform"), scaled
+        ), link
+    y = as_labels(y)
+    form, classes = ClassTargets.find_classes(y, declared)
+    binary = len(classes) == 2 and form in ("labels", "one_hot") and asked != "softmax"
+    own = "sigmoid" if binary or form == "multilabel" else function.class_link
+    link = checked_link(asked or own or "sigmoid", function)
+    if form == "multilabel" and (link == "softmax" or "class_weight" in given):
+        raise ValueError("with several labels a row, softmax and class_weight do not apply")
+    binary = binary and link != "softmax"
+    unweighted = np.ones(len(classes))
+    targets = ClassTargets(form, classes, 1 if binary else len(classes), unweighted, unweighted)
+    if y.ndim == 2:
+        shares = y[order].mean(axis=0, dtype=np.float64)
+    else:
+        shares = np.bincount(targets.codes(y[order]) + 1, minlength=len(classes) + 1)[1:] / len(
+            order
+        )
+    weights = weigh_classes(given.get("class_weight"), classes, shares)
+    return replace(targets, shares=shares, class_weights=weights), link
+
+
+def check_sample_weight(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    weights = real_array(sample_weight, "sample_weight").astype(np.float64)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight must have shape ({rows},), not {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must be finite and not negative")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row")
+    return weights
+
+
+@dataclass(frozen=True)
+class Objective:
+    settings: Settings
+    function: ErrorFunction
+    targets: ClassTargets | ValueTargets
+
+    @property
+    def repeats(self) -> int:
+        """Outputs that share one target: the levels of `quantile`."""
+        return len(self._setting) if self.function.setting_per_output else 1
+
+    @property
+    def _setting(self) -> tuple[float, ...]:
+        name = self.function.setting
+        return tuple(np.atleast_1d(getattr(self.settings, name))) if name else (0.0,)
+
+    @cached_property
+    def kernel(self) -> ErrorKernel:
+        settings, targets = self.settings, self.targets
+        if isinstance(targets, ClassTargets):
+            label_targets = settings.targets if targets.labelled else None
+            return ErrorKernel(
+                self.function, settings.output, targets.outputs, self._setting, label_targets
+            )
+        outputs = len(targets.shift) * self.repeats * self.function.outputs_per_target
+        return ErrorKernel(self.function, settings.output, outputs, self._setting)
+
+    def encode(self, y: NDArray[Any]) -> Array:
+        if isinstance(self.targets, ClassTargets):
+            return self.targets.encode(as_labels(y), *self.settings.targets)
+        return self.targets.encode(y, self.function, self.settings.output, self.repeats)
+
+    def row_weights(
+        self, y: NDArray[Any], sample_weight: NDArray[np.float64] | None, order: Indices
+    ) -> Array | None:
+        """Sample and class weights together, with a mean of 1 over the rows in `order`."""
+        weights = sample_weight
+        if isinstance(self.targets, ClassTargets) and self.settings.class_weight:
+            by_class = self.targets.class_weights[self.targets.codes(as_labels(y))]
+            weights = by_class if weights is None else by_class * weights
+        if weights is None:
+            return None
+        if not weights[order].any():
+            raise ValueError("the sample and class weights are zero for every row")
+        return np.asarray(weights / weights[order].mean(), np.float32)

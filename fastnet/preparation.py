@@ -1,0 +1,145 @@
+"""From the caller's data and options to an untrained model and the examples to train it on."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet import defaults
+from fastnet.engine.learner import Examples
+from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.statistics import column_statistics
+from fastnet.holdout import hold_out, strata_of
+from fastnet.initial import initial_parameters
+from fastnet.kernels.machine import thread_limit
+from fastnet.labels import ClassTargets
+from fastnet.limits import MAX_INPUTS, check_limit
+from fastnet.losses.definition import CLASSIFICATION
+from fastnet.objective import (
+    Objective,
+    as_labels,
+    check_sample_weight,
+    choose_function,
+    choose_task,
+    learn_targets,
+    target_array,
+)
+from fastnet.options import GIVEN_ROWS
+from fastnet.scaling import Scaling
+from fastnet.state import State
+from fastnet.tables.encoding import TableEncoding, is_frame
+
+
+class Part(NamedTuple):
+    """Training or validation rows, with the targets also as the caller gave them."""
+
+    examples: Examples
+    y: NDArray[Any]
+
+
+class Extras(NamedTuple):
+    """The options that hold data, and so are not kept in the settings."""
+
+    validation: Any = None
+    sample_weight: Any = None
+    classes: Any = None
+    weights: Any = None
+    biases: Any = None
+
+
+def encoded_rows(x: Any, table: TableEncoding | None, width: int, read_often: bool = False) -> Rows:
+    """New rows for a model of `width` inputs."""
+    rows = Rows(table.encode(x) if table else x, read_often=read_often)
+    if rows.width != width:
+        raise ValueError(f"x has {rows.width} columns, but the model was trained on {width}")
+    return rows
+
+
+def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Indices:
+    """The rows that count. One of weight 0 plays no part at all."""
+    if count == 0:
+        raise ValueError("x has no rows")
+    return np.arange(count) if sample_weight is None else np.flatnonzero(sample_weight)
+
+
+def make_part(
+    objective: Objective, rows: Rows, y: NDArray[Any], order: Indices, sample_weight: Any
+) -> Part:
+    targets = objective.encode(y)
+    return Part(Examples(rows, order, targets, objective.row_weights(y, sample_weight, order)), y)
+
+
+def new_part(state: State, x: Any, y: Any, sample_weight: Any = None, name: str = "x") -> Part:
+    """Checked rows for a model whose encoding is already fixed."""
+    rows = encoded_rows(x, state.table, len(state.scaling.shift), read_often=True)
+    sample_weight = check_sample_weight(sample_weight, rows.count)
+    order = weighted_order(rows.count, sample_weight)
+    column_statistics(rows, order, thread_limit(state.objective.settings.threads), name)
+    return make_part(state.objective, rows, target_array(y, rows.count), order, sample_weight)
+
+
+def _target_names(y: Any) -> tuple[str, ...]:
+    names = y.columns if is_frame(y) else [getattr(y, "name", None)]
+    return tuple(str(name) for name in names if name is not None)
+
+
+def prepare(
+    x: Any, y: Any, given: dict[str, Any], extras: Extras
+) -> tuple[State, Part, Part | None]:
+    given, target_names = defaults.with_recipe(given), _target_names(y)
+    rows = None if is_frame(x) else Rows(x, read_often=True)
+    count = len(x) if rows is None else rows.count
+    sample_weight = check_sample_weight(extras.sample_weight, count)
+    order = weighted_order(count, sample_weight)
+    y = target_array(y, count)
+    task = choose_task(given, y, extras.classes)
+    function = choose_function(given, task)
+
+    share = given.get("validation", defaults.validation_share(len(order)))
+    share = share if extras.validation is None else 0.0
+    strata = strata_of(as_labels(y)) if task == CLASSIFICATION and share else None
+    order, held = hold_out(order, share, [given.get("seed", 0), 0], strata)
+    validation = GIVEN_ROWS if extras.validation is not None else share * (len(held) > 0)
+    given = given | {"task": task, "validation": validation}
+    targets, given["output"] = learn_targets(given, function, y, order, extras.classes)
+
+    scaled, table = given.get("scale", "auto") is not None, None
+    if rows is None:
+        table, encoded = TableEncoding.learn(x, order, guarded=scaled)
+        rows = Rows(encoded, read_often=True)
+    if rows.width == 0:
+        raise ValueError("x has no columns to learn from")
+    check_limit("input columns", rows.width, MAX_INPUTS)
+    threads = thread_limit(given.get("threads"))
+    stats = column_statistics(rows, order, threads)
+    if len(held):
+        column_statistics(rows, held, threads)
+    scaling = Scaling.learn(stats, scaled, centred=given.get("recipe") != "classic")
+
+    if extras.weights is not None:
+        given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
+    outputs = targets.outputs if isinstance(targets, ClassTargets) else len(targets.shift)
+    settings = defaults.fill_in(given, function, len(order), rows.width, outputs, scaling.pixels)
+    objective = Objective(settings, function, targets)
+    training = make_part(objective, rows, y, order, sample_weight)
+    widths = (rows.width, *settings.hidden, objective.kernel.outputs)
+    parameters = initial_parameters(widths, settings, extras.weights, extras.biases)
+    state = State(objective, scaling, parameters, table, target_names)
+    if extras.validation is not None:
+        return state, training, new_part(state, *extras.validation, name="the validation x")
+    return state, training, Part(training.examples._replace(order=held), y) if len(held) else None
+
+
+def fingerprint(*parts: Part | None) -> str:
+    """A hash of the data, by which a resumed run knows its own."""
+    digest = hashlib.sha256()
+    for part in filter(None, parts):
+        rows, *arrays = part.examples
+        digest.update(repr((rows.count, rows.width)).encode())
+        for array in arrays:
+            digest.update(b"" if array is None else array.tobytes())
+    for rows in dict.fromkeys(part.examples.rows for part in filter(None, parts)):
+        for array in rows.sparse[:3] if rows.sparse else (chunk for _, chunk in rows.chunks()):
+            digest.update(array.data)
+    return digest.hexdigest()

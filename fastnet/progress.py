@@ -1,0 +1,63 @@
+"""Show a run's progress on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from fastnet.labels import ClassTargets
+from fastnet.run import Run
+from fastnet.state import Epoch
+
+MOST_LINES = 20
+
+
+def _describe_run(run: Run) -> list[str]:
+    settings, targets = run.settings, run.objective.targets
+    task = settings.task
+    if isinstance(targets, ClassTargets):
+        task += (
+            f" ({len(targets.classes)} {'labels' if targets.form == 'multilabel' else 'classes'})"
+        )
+    net = "-".join(map(str, run.arena.widths))
+    held = f", {len(run.validation.examples.order):,} for validation" if run.validation else ""
+    lines = [
+        f"Task: {task}; {len(run.training.examples.order):,} rows for training{held}",
+        f"Net: {net} {', '.join(dict.fromkeys(settings.activation)) or 'linear'}; "
+        f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}, "
+        f"rate {settings.lr:g}, batch {settings.batch_size}",
+    ]
+    return lines + (run.start.table.notes() if run.start.table else [])
+
+
+def _describe_epoch(record: Epoch, epochs: int) -> str:
+    line = f"epoch {record['epoch']:>{len(str(epochs))}}/{epochs}  loss {record['loss']:.4f}"
+    if "validation_loss" in record:
+        line += f"  validation loss {record['validation_loss']:.4f}"
+    if "validation_accuracy" in record:
+        line += f"  accuracy {record['validation_accuracy']:.2%}"
+    return line
+
+
+@contextmanager
+def progress_bar(run: Run) -> Iterator[Callable[[Run], None]]:
+    """A bar on a terminal, and everywhere a line for some of the epochs."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console.print("\n".join(_describe_run(run)))
+    epochs, shown = run.settings.epochs, len(run.history)
+    columns = (TextColumn("training"), BarColumn(), TimeRemainingColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=epochs)
+
+        def show(run: Run) -> None:
+            nonlocal shown
+            done = len(run.history)
+            bar.update(task, completed=done + run.share_done)
+            if done > shown and (done % -(-epochs // MOST_LINES) == 0 or run.finished):
+                console.print(_describe_epoch(run.history[-1], epochs))
+                shown = done
+
+        yield show

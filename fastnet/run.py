@@ -1,0 +1,176 @@
+"""One training run: epochs, validation, the best weights, and watching for divergence."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fastnet.calibration import MOST_RESIDUALS, Calibration
+from fastnet.engine.arena import Array
+from fastnet.engine.learner import Examples, Learner
+from fastnet.engine.split import sparse_pays
+from fastnet.errors import DivergenceError
+from fastnet.labels import ClassTargets
+from fastnet.options import Settings
+from fastnet.preparation import Part
+from fastnet.state import Bookmark, Epoch, State
+from fastnet.values import as_columns
+
+BLOW_UP = 100  # a final loss this many times the untrained net's is a divergence, though finite
+FEWEST_TO_RECALIBRATE = 50
+
+
+def _sample(examples: Examples, most: int) -> Examples:
+    return examples._replace(order=examples.order[:: -(-len(examples.order) // most)].copy())
+
+
+class Run:
+    """Trains on from `state`, with its own settings unless others are given."""
+
+    def __init__(
+        self,
+        state: State,
+        training: Part,
+        validation: Part | None,
+        settings: Settings | None = None,
+    ) -> None:
+        self.start, self.training, self.validation = state, training, validation
+        self.objective = state.objective
+        self.settings = settings = settings or state.objective.settings
+        if not self.objective.function.formulas:
+            raise ValueError(
+                f"this model was trained with the custom error function {settings.loss!r}, which "
+                "files do not hold; pass it as loss"
+            )
+        widths, density = state.parameters.widths, state.scaling.density
+        skips = density is not None and sparse_pays(density, widths[1], settings.batch_size)
+        self.learner = Learner(
+            settings, self.objective.kernel, state.scaling.inputs,
+            (density or 0) * widths[0] if skips else None,
+            training.examples, validation.examples.rows if validation else None,
+        )  # fmt: skip
+        self.arena = arena = self.learner.arena
+        for flat, parameters in zip(arena.buffer, [state.parameters, *state.moments], strict=False):
+            arena.write(flat, parameters)
+        self.history, self.steps = list(state.history), state.steps
+        bookmark = state.bookmark or Bookmark("")
+        self.block, self.loss = bookmark.block, bookmark.loss
+        self.best_epoch = state.best_epoch if validation else None
+        self.best = np.zeros(arena.gap if validation else 0, np.float32)
+        if bookmark.best:
+            arena.write(self.best, bookmark.best)
+
+    def advance(self) -> Iterator[Epoch | None]:
+        """Train one epoch in short bursts. Yields None after each but the last, then its record."""
+        learner, count = self.learner, len(self.training.examples.order)
+        for self.block, self.loss in learner.run_epoch(
+            len(self.history), self.steps, self.block, self.loss
+        ):
+            if not math.isfinite(self.loss):
+                raise self._divergence("the loss is no longer finite")
+            if self.block < learner.network.count_blocks():
+                yield None
+        self._check_weights()
+        record: Epoch = {"epoch": len(self.history) + 1, "loss": self.loss / count}
+        if self.validation:
+            record |= self._validate(self.validation)
+            best = self.history[self.best_epoch - 1] if self.best_epoch else None
+            if best is None or record["validation_loss"] < best["validation_loss"]:
+                self.best_epoch, self.best[:] = record["epoch"], self.arena.buffer[0]
+        self.history.append(record)
+        self.block, self.loss, self.steps = 0, 0.0, self.steps + learner.steps_per_epoch
+        yield record
+
+    @property
+    def share_done(self) -> float:
+        """Of the present epoch."""
+        return self.learner.network.locate(self.block) / len(self.training.examples.order)
+
+    @property
+    def finished(self) -> bool:
+        done, patience = len(self.history), self.settings.patience
+        stale = patience is not None and done - (self.best_epoch or done) >= patience
+        return done >= self.settings.epochs or stale
+
+    def _mean_loss(self, examples: Examples, z: Array) -> float:
+        losses, _ = self.objective.kernel.score(z, examples.targets[examples.order])
+        if examples.weights is None:
+            return float(losses.sum(dtype=np.float64)) / len(losses)
+        weights = examples.weights[examples.order].astype(np.float64)
+        return float((losses * weights).sum() / (weights.sum() or 1))
+
+    def _validate(self, part: Part) -> Epoch:
+        examples, targets = part.examples, self.objective.targets
+        z = self.learner.score(examples)
+        record = {"validation_loss": self._mean_loss(examples, z)}
+        if not math.isfinite(record["validation_loss"]):
+            raise self._divergence("the validation loss is no longer finite")
+        if isinstance(targets, ClassTargets) and targets.form in ("labels", "one_hot"):
+            encoded = examples.targets[examples.order, 0]
+            codes = encoded if targets.labelled else encoded > sum(self.settings.targets) / 2
+            hits = np.count_nonzero(targets.choose(z, self.settings.output) == codes)
+            record["validation_accuracy"] = int(hits) / len(z)
+        return record
+
+    def _divergence(self, symptom: str, epoch: int | None = None) -> DivergenceError:
+        rate = self.learner.schedule.rate
+        also = " or scale='auto'" if self.settings.scale is None else ""
+        return DivergenceError(
+            f"training diverged in epoch {epoch or len(self.history) + 1}: {symptom}. "
+            f"The learning rate was {rate:g}; try lr={min(rate / 10, 0.1):.3g}{also}"
+        )
+
+    def _check_weights(self) -> None:
+        if not np.isfinite(self.arena.buffer).all():
+            raise self._divergence("the weights are no longer finite")
+
+    def _check_blow_up(self) -> None:
+        if not self.history or self.history[-1]["loss"] < BLOW_UP:
+            return
+        sample, weights = _sample(self.training.examples, 512), self.arena.buffer[0]
+        final, kept = self._mean_loss(sample, self.learner.score(sample)), weights.copy()
+        self.arena.write(weights, self.start.parameters)
+        initial = self._mean_loss(sample, self.learner.score(sample))
+        weights[:] = kept
+        if not final < BLOW_UP * max(abs(initial), 1):
+            raise self._divergence(
+                f"the loss rose from {initial:.3g} to {final:.3g}", len(self.history)
+            )
+
+    def _calibrate(self) -> Calibration | None:
+        if isinstance(self.objective.targets, ClassTargets):
+            return None
+        examples, y = self.validation or self.training
+        if (
+            self.start.calibration
+            and not self.validation
+            and len(examples.order) < FEWEST_TO_RECALIBRATE
+        ):
+            return self.start.calibration
+        sample = _sample(examples, MOST_RESIDUALS)
+        outputs = self.objective.kernel.apply_link(self.learner.score(sample))
+        if not np.isfinite(outputs).all():
+            raise self._divergence("the outputs are no longer finite", len(self.history))
+        held_out = self.validation is not None
+        return Calibration.fit(self.objective, outputs, as_columns(y[sample.order]), held_out)
+
+    def _state(self, bookmark: Bookmark | None, calibration: Calibration | None) -> State:
+        parameters, *moments = map(self.arena.read, self.arena.buffer)
+        return replace(
+            self.start, parameters=parameters, moments=moments, steps=self.steps,
+            history=list(self.history), best_epoch=self.best_epoch, bookmark=bookmark,
+            calibration=calibration,
+        )  # fmt: skip
+
+    def snapshot(self, fingerprint: str) -> State:
+        """The run as it stands, such that going on from it gives the bits of an unbroken run."""
+        self._check_weights()
+        best = self.arena.read(self.best) if self.best_epoch else None
+        return self._state(Bookmark(fingerprint, self.block, self.loss, best), None)
+
+    def finish(self) -> State:
+        if self.best_epoch:
+            self.arena.buffer[0] = self.best
+        self._check_blow_up()
+        return self._state(None, self._calibrate())

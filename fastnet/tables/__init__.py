@@ -1,0 +1,1 @@
+"""Tables of mixed columns, and their encoding as numbers."""

@@ -1,0 +1,5 @@
+class TableEncoding: ...
+
+
+def is_frame(x):
+    return False

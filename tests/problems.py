@@ -1,0 +1,96 @@
+"""Random problems that both fastnet and the reference can train on."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from unittest import mock
+
+import numpy as np
+import reference
+
+import fastnet
+from fastnet.losses.family import FAMILY
+
+LOSSES_AND_LINKS = [(name, link) for name, each in FAMILY.items() for link in each.formulas]
+
+
+@contextmanager
+def forced_engine(sparse=None):
+    """Use as many threads as asked, however small the work, and perhaps one first-layer path."""
+    with (
+        mock.patch("fastnet.kernels.machine.usable_cores", return_value=16),
+        mock.patch("fastnet.engine.split._threads", lambda parts, _, limit: min(parts, limit)),
+    ):
+        if sparse is None:
+            yield
+        else:
+            with mock.patch("fastnet.run.sparse_pays", return_value=sparse):
+                yield
+
+
+def random_targets(rng, loss, link, rows, columns):
+    if link == "softmax":
+        return rng.dirichlet(np.ones(columns), rows)
+    if link == "sigmoid":
+        return rng.random((rows, columns))
+    return rng.gamma(2, size=(rows, columns)) if link == "exp" else rng.normal(size=(rows, columns))
+
+
+@dataclass
+class Problem:
+    x: np.ndarray
+    t: np.ndarray
+    row_weights: np.ndarray
+    weights: list
+    biases: list
+    options: dict
+
+    @classmethod
+    def make(cls, widths, rows, loss="squared", output="linear", density=1.0, seed=0, **options):
+        rng = np.random.default_rng(seed)
+        x = rng.random((rows, widths[0])) * (rng.random((rows, widths[0])) < density)
+        t = random_targets(rng, loss, output, rows, widths[-1])
+        widths = (*widths[:-1], widths[-1] * FAMILY[loss].outputs_per_target)
+        weights = [np.float32(rng.normal(size=(a, b)) / a**0.5) for a, b in pairwise(widths)]
+        size = 0.1 if options.get("bias", True) else 0
+        biases = [np.float32(size * rng.normal(size=width)) for width in widths[1:]]
+        activation = options.pop("activation", "sigmoid")
+        if isinstance(activation, str):
+            activation = (activation,) * (len(widths) - 2)
+        options |= {"loss": loss, "output": output, "activation": activation}
+        return cls(x, t, rng.random(rows) + 0.5, weights, biases, options)
+
+    def net(self):
+        doubled = ([np.float64(layer) for layer in each] for each in (self.weights, self.biases))
+        return reference.Net(*doubled, **self.options)
+
+    def train(self, x=None, **run):
+        fixed = {"task": "regression", "scale": None, "validation": 0, "shuffle": False}
+        return fastnet.train(
+            self.x if x is None else x, self.t, weights=self.weights, biases=self.biases,
+            sample_weight=self.row_weights, **fixed | self.options | run,
+        )  # fmt: skip
+
+    def check_against_reference(self, threads=1, sparse=None, scale=None, **run):
+        run = {"lr": 0.02, "epochs": 2, "schedule": "cosine"} | run
+        with forced_engine(sparse):
+            model = self.train(threads=threads, scale=scale, **run)
+        scaling, targets, net = model.state.scaling, model.state.objective.targets, self.net()
+        x, t = (self.x - scaling.shift) * scaling.scale, (self.t - targets.shift) / targets.scale
+        history = net.train(x, t, self.row_weights, **run)
+        found = [epoch["loss"] for epoch in model.history]
+        np.testing.assert_allclose(found, history, rtol=1e-4, atol=1e-5)
+        starts = self.weights + self.biases
+        ends = zip(model.weights + model.biases, net.weights + net.biases, starts, strict=True)
+        for ours, theirs, start in ends:
+            moved = np.abs(theirs - start).max()
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e-6 + 1e-3 * moved)
+        expected = reference.LINKS[net.output](net.forward(x)[1][-1])
+        np.testing.assert_allclose(model.outputs(self.x), expected, rtol=1e-3, atol=2e-4)
+        return model
+
+
+def assert_same_bits(first, second):
+    for a, b in zip(first.weights + first.biases, second.weights + second.biases, strict=True):
+        np.testing.assert_array_equal(a, b)
+    assert first.history == second.history

@@ -1,0 +1,149 @@
+"""A slow, obvious multilayer perceptron in float64, against which the kernels are judged."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+def sigmoid(z):
+    return np.exp(-np.logaddexp(0, -z))
+
+
+def log_softmax(z):
+    return z - np.logaddexp.reduce(z, axis=1, keepdims=True)
+
+
+# Each is a value, and its slope in terms of z.
+ACTIVATIONS = {
+    "sigmoid": (sigmoid, lambda z: sigmoid(z) * sigmoid(-z)),
+    "tanh": (np.tanh, lambda z: 1 - np.tanh(z) ** 2),
+    "relu": (lambda z: np.maximum(z, 0), lambda z: (z > 0) * 1.0),
+    "identity": (lambda z: z, np.ones_like),
+}
+LINKS = {
+    "sigmoid": sigmoid,
+    "softmax": lambda z: np.exp(log_softmax(z)),
+    "linear": lambda z: z,
+    "exp": np.exp,
+}
+
+
+def gaussian_spread(raw):
+    low, high = math.log(0.005), math.log(10)
+    return np.exp(low + (high - low) * sigmoid(raw / 2 + math.log(-low / high)))
+
+
+def row_losses(loss, link, z, t, quantiles=(0.5,)):
+    if loss == "cross_entropy" and link == "softmax":
+        return -(t * log_softmax(z)).sum(axis=1)
+    if loss == "cross_entropy":
+        return (np.logaddexp(0, z) - t * z).sum(axis=1)
+    if loss == "gaussian":
+        mean, raw = np.hsplit(z, 2)
+        spread = gaussian_spread(raw)
+        return (((t - mean) / spread) ** 2 / 2 + np.log(spread)).sum(axis=1)
+    o = LINKS[link](z)
+    r, level = t - o, np.resize(quantiles, z.shape[1])
+    return {
+        "squared": lambda: r**2 / 2,
+        "naive": lambda: abs(r),
+        "poisson": lambda: o - t * z,
+        "gamma": lambda: t / o + z,
+        "huber": lambda: np.where(abs(r) <= 1, r**2 / 2, abs(r) - 0.5),
+        "quantile": lambda: np.maximum(level * r, (level - 1) * r),
+        "cauchy": lambda: np.log1p(r**2) / 2,
+    }[loss]().sum(axis=1)
+
+
+def error_terms(loss, link, z, t, **options):
+    """dE/dz by central differences, so that no derivation is shared with the kernels."""
+    terms, step = np.zeros_like(z), 1e-7
+    for column, nudge in enumerate(step * np.eye(z.shape[1])):
+        above, below = (row_losses(loss, link, z + s * nudge, t, **options) for s in (1, -1))
+        terms[:, column] = (above - below) / (2 * step)
+    return terms
+
+
+@dataclass
+class Net:
+    weights: list
+    biases: list
+    activation: tuple
+    loss: str
+    output: str
+    backprop: str = "exact"
+    bias: bool = True
+    optimizer: str = "adam"
+    momentum: float = 0.0
+    nesterov: bool = False
+    epsilon: float = 1e-8
+    weight_decay: float = 0.0
+    l2: float = 0.0
+    steps: int = 0
+    moments: dict = field(default_factory=dict)
+
+    def forward(self, x, masks=None):
+        """Each layer's input and pre-activation."""
+        inputs, scores = [x], [x @ self.weights[0] + self.biases[0]]
+        for depth, name in enumerate(self.activation):
+            inputs.append(ACTIVATIONS[name][0](scores[-1]) * (masks[depth] if masks else 1))
+            scores.append(inputs[-1] @ self.weights[depth + 1] + self.biases[depth + 1])
+        return inputs, scores
+
+    def losses(self, x, t):
+        return row_losses(self.loss, self.output, self.forward(x)[1][-1], t)
+
+    def gradients(self, x, t, row_weights, masks=None):
+        inputs, scores = self.forward(x, masks)
+        share = row_weights[:, None] / len(x)
+        deltas = [error_terms(self.loss, self.output, scores[-1], t)]
+        raw = LINKS[self.output](scores[-1]) - t if self.backprop == "split" else None
+        for depth in reversed(range(len(self.activation))):
+            mask = masks[depth] if masks else 1
+            if raw is None:
+                error = deltas[0] @ self.weights[depth + 1].T * mask
+            else:
+                raw = raw @ self.weights[depth + 1].T * mask
+                error = np.sign(raw) if self.loss == "naive" else raw
+            deltas.insert(0, error * ACTIVATIONS[self.activation[depth]][1](scores[depth]))
+        by_weight = [a.T @ (d * share) for a, d in zip(inputs, deltas, strict=True)]
+        return by_weight, [(d * share).sum(axis=0) for d in deltas]
+
+    def direction(self, key, gradient):
+        first, second = self.moments.get(key, (0, 0))
+        if self.optimizer == "sgd":
+            first = self.momentum * first + gradient
+            self.moments[key] = first, 0
+            return gradient + self.momentum * first if self.nesterov else first
+        first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
+        self.moments[key] = first, second
+        root = np.sqrt(second / (1 - 0.999**self.steps))
+        return first / (1 - 0.9**self.steps) / (root + self.epsilon)
+
+    def step(self, x, t, row_weights, rate):
+        by_weight, by_bias = self.gradients(x, t, row_weights)
+        self.steps += 1
+        for depth, weights in enumerate(self.weights):
+            direction = self.direction(("w", depth), by_weight[depth] + self.l2 * weights / len(x))
+            self.weights[depth] = weights * (1 - rate * self.weight_decay) - rate * direction
+            if self.bias:
+                self.biases[depth] -= rate * self.direction(("b", depth), by_bias[depth])
+
+    def train(self, x, t, row_weights, *, lr, epochs, batch_size, schedule):
+        """Rows in order. Returns each epoch's mean loss."""
+        total = epochs * math.ceil(len(x) / batch_size)
+        warmup, history = total // 10, []
+        row_weights = row_weights / row_weights.mean()
+        for _ in range(epochs):
+            summed = 0
+            for top in range(0, len(x), batch_size):
+                rows, rate = slice(top, top + batch_size), lr
+                if schedule == "cosine" and self.steps < warmup:
+                    rate *= (self.steps + 1) / warmup
+                elif schedule == "cosine":
+                    rate *= (1 + math.cos(math.pi * (self.steps - warmup) / (total - warmup))) / 2
+                summed += self.losses(x[rows], t[rows]) @ row_weights[rows]
+                self.step(x[rows], t[rows], row_weights[rows], rate)
+            history.append(summed / len(x))
+        return history

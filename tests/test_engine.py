@@ -1,0 +1,180 @@
+"""The compiled step against finite differences and the NumPy reference."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from problems import LOSSES_AND_LINKS, Problem, assert_same_bits, forced_engine
+from reference import ACTIVATIONS
+
+import fastnet
+from fastnet.engine.split import choose_split
+
+OPTIMISERS = {
+    "sgd": {"optimizer": "sgd"},
+    "momentum": {"optimizer": "sgd", "momentum": 0.9},
+    "nesterov": {"optimizer": "sgd", "momentum": 0.8, "nesterov": True},
+    "decay": {"optimizer": "sgd", "weight_decay": 0.5},
+    "adam": {"optimizer": "adam", "epsilon": 1e-5},
+    "adam with penalties": {"optimizer": "adam", "epsilon": 1e-5, "weight_decay": 0.3, "l2": 0.1},
+}
+ONE_STEP = {"optimizer": "sgd", "lr": 1, "epochs": 1, "batch_size": "full", "schedule": "constant"}
+both_paths = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
+each_optimiser = pytest.mark.parametrize("optimiser", OPTIMISERS.values(), ids=OPTIMISERS)
+
+
+@both_paths
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize(("loss", "link"), LOSSES_AND_LINKS)
+def test_one_step_follows_the_finite_difference_gradient(loss, link, activation, sparse):
+    problem = Problem.make((5, 9, 4, 3), 11, loss, link, density=0.6, activation=activation)
+    with forced_engine(sparse):
+        model = problem.train(**ONE_STEP)
+    net = problem.net()
+
+    def mean_loss():
+        return np.average(net.losses(problem.x, problem.t), weights=problem.row_weights)
+
+    for start, end in zip(net.weights + net.biases, model.weights + model.biases, strict=True):
+        measured = np.zeros_like(start)
+        for place in np.ndindex(start.shape):
+            start[place] += 1e-6
+            above = mean_loss()
+            start[place] -= 2e-6
+            measured[place] = (above - mean_loss()) / 2e-6
+            start[place] += 1e-6
+        assert np.abs(measured).max() > 1e-5
+        np.testing.assert_allclose(start - end, measured, rtol=1e-4, atol=1e-6)
+
+
+@both_paths
+@pytest.mark.parametrize("optimiser", ["momentum", "adam"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize(("loss", "link"), LOSSES_AND_LINKS)
+def test_ten_steps_for_every_loss_link_and_activation(loss, link, activation, optimiser, sparse):
+    options = OPTIMISERS[optimiser] | {"activation": activation}
+    problem = Problem.make((13, 67, 3), 33, loss, link, density=0.4, **options)
+    problem.check_against_reference(threads=2, sparse=sparse, batch_size=7, lr=0.003)
+
+
+@both_paths
+@each_optimiser
+@pytest.mark.parametrize("threads", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("widths", "batch_size"),
+    [
+        ((1, 1, 1), 1),
+        ((3, 17, 2), 2),
+        ((61, 200, 10), 1),
+        ((61, 200, 10), 67),
+        ((50, 131, 1, 140, 9), 13),
+        ((9, 10), 70),
+        ((7, 33, 17, 2), 300),
+        ((210, 260, 3), 290),
+    ],
+)
+def test_ten_steps_at_awkward_shapes(widths, batch_size, threads, optimiser, sparse):
+    rows = max(5 * batch_size - batch_size // 2, 5)
+    problem = Problem.make(widths, rows, density=0.4, **optimiser)
+    problem.check_against_reference(threads, sparse, scale="auto", batch_size=batch_size, lr=0.005)
+
+
+@both_paths
+@pytest.mark.parametrize("link", ["sigmoid", "linear"])
+@pytest.mark.parametrize("loss", ["squared", "naive"])
+def test_split_backward_pass(loss, link, sparse):
+    options = {"backprop": "split", "optimizer": "sgd"}
+    problem = Problem.make((12, 70, 65, 9), 300, loss, link, density=0.5, **options)
+    problem.check_against_reference(2, sparse, batch_size=64)
+
+
+@both_paths
+@pytest.mark.parametrize("batch_size", [1, 40])
+def test_without_biases_they_stay_zero(batch_size, sparse):
+    problem = Problem.make((60, 70, 2), 80, density=0.3, bias=False, optimizer="sgd")
+    model = problem.check_against_reference(2, sparse, scale="auto", batch_size=batch_size)
+    assert not any(layer.any() for layer in model.biases)
+
+
+@pytest.mark.parametrize("output", ["softmax", "sigmoid"])
+def test_labels_train_like_their_target_matrix(output):
+    problem = Problem.make((6, 9, 11), 150, "squared", output)
+    labels = np.arange(150) % 11
+    off, on = (0.01, 0.99) if output == "sigmoid" else (0, 1)
+    problem.t = np.where(labels[:, None] == np.arange(11), on, off)
+    expected = problem.train(epochs=2)
+    problem.t = labels
+    assert_same_bits(problem.train(epochs=2, task="classification"), expected)
+
+
+@both_paths
+@each_optimiser
+@pytest.mark.parametrize(
+    ("hidden", "batch_size"), [((200,), 1), ((130, 70), 64), ((20,), 600), ((), 128), ((300,), 700)]
+)
+def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, sparse):
+    problem = Problem.make((150, *hidden, 8), 700, density=0.3, **optimiser)
+    run = {"batch_size": batch_size, "epochs": 2, "lr": 0.001, "dropout": 0.2, "shuffle": True}
+    with forced_engine(sparse):
+        first, *others = (
+            problem.train(threads=count, scale="auto", validation=0.1, **run)
+            for count in (1, 2, 3, 8)
+        )
+    for other in others:
+        assert_same_bits(first, other)
+
+
+@both_paths
+def test_a_sparse_matrix_trains_like_its_dense_form(sparse):
+    problem = Problem.make((90, 30, 2), 200, density=0.1)
+    with forced_engine(sparse):
+        dense = problem.train(epochs=2)
+        compressed = problem.train(scipy.sparse.csc_array(problem.x), epochs=2)
+    assert_same_bits(dense, compressed)
+    np.testing.assert_array_equal(
+        dense.outputs(scipy.sparse.coo_matrix(problem.x)), dense.outputs(problem.x)
+    )
+
+
+def test_dropout_steps_on_the_gradient_of_the_masked_net():
+    problem = Problem.make((4, 400, 2), 1, activation="tanh")
+    model = problem.train(dropout=0.3, **ONE_STEP)
+    kept = model.biases[0] != problem.biases[0]
+    assert 0.62 < kept.mean() < 0.78
+    by_weight, _ = problem.net().gradients(problem.x, problem.t, np.ones(1), [kept / 0.7])
+    for start, end, gradient in zip(problem.weights, model.weights, by_weight, strict=True):
+        np.testing.assert_allclose(start - end, gradient, rtol=1e-3, atol=1e-6)
+    np.testing.assert_array_equal(model.outputs(problem.x), model.outputs(problem.x))
+
+
+def test_dropout_masks_differ_between_rows_and_steps():
+    problem = Problem.make((4, 400, 2), 2)
+    for run in ({"batch_size": 2, "lr": 0.01}, {"batch_size": 1, "lr": 0.01}):
+        model = problem.train(dropout=0.5, **ONE_STEP | run)
+        assert 0.67 < (model.biases[0] != problem.biases[0]).mean() < 0.83
+
+
+def test_shuffling_meets_every_row_once_an_epoch():
+    x = np.eye(50)
+    options = {"hidden": (), "bias": False, "weights": [np.zeros((50, 1))], "task": "regression"}
+    run = ONE_STEP | {"lr": 0.5, "batch_size": 1, "epochs": 2, "validation": 0, "scale": None}
+    model = fastnet.train(x, np.ones(50), **options | run)
+    np.testing.assert_array_equal(model.weights[0], 0.75)
+
+
+def test_the_seed_sets_the_order():
+    problem = Problem.make((3, 4, 1), 40)
+    first, second = (problem.train(shuffle=True, batch_size=4, epochs=1, seed=s) for s in (0, 1))
+    assert not np.array_equal(first.weights[0], second.weights[0])
+
+
+@pytest.mark.parametrize(
+    ("widths", "inputs", "batch", "threads"),
+    [
+        ((784, 256, 10), 150, 128, 8),
+        ((784, 2048, 2048, 10), 784, 256, 16),
+        ((4, 32, 16, 4), 4, 10_000, 16),
+        ((4, 8, 1), 4, 8, 1),
+    ],
+)
+def test_sixteen_cores_are_used_as_far_as_the_work_allows(widths, inputs, batch, threads):
+    assert choose_split(widths, inputs, batch, 16).threads == threads
