@@ -39,6 +39,7 @@ def save_state(state: State, path: str | os.PathLike[str]) -> None:
         "biases": state.parameters.biases,
         "moments": state.moments,
         "steps": state.steps,
+        "samples": state.samples,
         "history": state.history,
         "best_epoch": state.best_epoch,
         "calibration": _record(state.calibration),
@@ -76,7 +77,7 @@ def _check(state: State) -> None:
     checks.several(checks.non_negative)(
         "scaling", (scaling.peak, scaling.faint, scaling.density or 0)
     )
-    checks.whole(0)("steps", state.steps)
+    checks.several(checks.whole(0))("steps and samples", (state.steps, state.samples))
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
     checks.whole(0)("block", bookmark.block if bookmark else 0)
     if isinstance(targets, ClassTargets):
@@ -115,6 +116,7 @@ def _restore(record: dict[str, Any]) -> State:
         target_names=tuple(map(str, record["target_names"])),
         moments=[Parameters(*moment) for moment in record["moments"]],
         steps=record["steps"],
+        samples=record["samples"],
         history=[dict(epoch) for epoch in record["history"]],
         best_epoch=record["best_epoch"],
         calibration=Calibration(**calibration) if calibration else None,

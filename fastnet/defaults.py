@@ -30,9 +30,9 @@ def validation_share(rows: int) -> float:
 
 
 def _epochs(rows: int, batch_rows: int, images: bool) -> int:
-    """40 epochs (20 for images), held to between 2,000 and 12,000 steps of a usual batch."""
+    """40 epochs (10 for images), held to between 2,000 and 12,000 steps of a usual batch."""
     steps = -(-rows // min(BATCH_ROWS, max(batch_rows, 32)))
-    epochs = min(max(20 if images else 40, -(-2000 // steps)), max(12_000 // steps, 5))
+    epochs = min(max(10 if images else 40, -(-2000 // steps)), max(12_000 // steps, 5))
     return max(epochs, -(-500 // -(-rows // batch_rows)))  # large batches still need their steps
 
 
@@ -90,7 +90,9 @@ def fill_in(
     """Settings for `rows` training rows. `given` already holds task, output and validation."""
     chosen = {**given, "loss": function.name}
     many = inputs >= MANY_INPUTS
-    hidden = chosen.setdefault("hidden", (256,) if many or outputs > 64 else (64, 64))
+    hidden = chosen.setdefault(
+        "hidden", (512,) if many and pixels else (256,) if many or outputs > 64 else (64, 64)
+    )
     activation = chosen.get("activation", ("sigmoid",))
     chosen["activation"] = activation * len(hidden) if len(activation) == 1 else activation
     batch_size = chosen.get("batch_size", BATCH_ROWS)

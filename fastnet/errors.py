@@ -1,7 +1,9 @@
 """The exception and the warning that fastnet adds to Python's own."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class DivergenceError(ArithmeticError):
@@ -19,3 +21,12 @@ def unknown_name(what: str, name: object, known: Iterable[object], most: int = 1
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
     listed = ", ".join(names[:most]) + (", ..." if len(names) > most else "")
     return f"unknown {what} {name!r}; {hint}{'Choose' if hint else 'choose'} from {listed}"
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'this needs {module}; in fastnet\'s folder, run: pip install ".[{extra}]"'
+        ) from error

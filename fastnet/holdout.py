@@ -1,15 +1,37 @@
 """Choose rows to hold out."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.rows import Indices
+from fastnet.losses.definition import CLASSIFICATION
+from fastnet.objective import as_labels
+
+TEST_SHARE = 0.2
 
 
-def strata_of(labels: NDArray[Any]) -> NDArray[Any] | None:
-    """Numbers that are equal where labels are, or None for several labels a row."""
+class Labelled(NamedTuple):
+    """Inputs and targets in the caller's own types."""
+
+    x: Any
+    y: Any
+
+    def take(self, order: Indices) -> "Labelled":
+        def rows_of(data: Any) -> Any:
+            if hasattr(data, "iloc"):
+                return data.iloc[order]
+            return (data.tocsr() if hasattr(data, "tocsr") else np.asarray(data))[order]
+
+        return Labelled(rows_of(self.x), rows_of(self.y))
+
+
+def strata_of(y: NDArray[Any], task: str) -> NDArray[Any] | None:
+    """Numbers that are equal where labels are. None for regression or several labels a row."""
+    labels = as_labels(y)
+    if task != CLASSIFICATION:
+        return None
     if labels.ndim == 2:
         return labels.argmax(axis=1) if (labels.sum(axis=1) == 1).all() else None
     if labels.dtype.kind in "biuf":
@@ -44,3 +66,15 @@ def hold_out(
     held = np.zeros(len(order), bool)
     held[spare[((np.arange(count) + 0.5) * len(spare) / max(count, 1)).astype(int)]] = True
     return np.sort(shuffled[~held]), np.sort(shuffled[held])
+
+
+def split_rows(rows: Labelled, share: float, task: str, seed: Any) -> tuple[Labelled, Labelled]:
+    y = np.asarray(rows.y)
+    kept, held = hold_out(np.arange(len(y)), share, seed, strata_of(y, task))
+    if len(held) == 0:
+        raise ValueError("there are too few rows to hold any out; give test rows with --test")
+    return rows.take(kept), rows.take(held)
+
+
+def split_off_test(rows: Labelled, task: str, seed: int) -> tuple[Labelled, Labelled]:
+    return split_rows(rows, TEST_SHARE, task, [seed, 2])

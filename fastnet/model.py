@@ -95,7 +95,8 @@ class Model:
             state.scaling.pixels, settings.threads,
         )  # fmt: skip
 
-    def _rows(self, x: Any) -> Rows:
+    def rows_of(self, x: Any) -> Rows:
+        """`x` checked and, if it is a table, encoded."""
         return encoded_rows(x, self.state.table, len(self.state.scaling.shift))
 
     def _chunks(self, rows: Rows) -> Iterator[tuple[slice, Array]]:
@@ -115,7 +116,7 @@ class Model:
         self.state.scaling.check_range(peak)
 
     def _map(self, x: Any, decode: Callable[[Array], NDArray[Any]]) -> NDArray[Any]:
-        pieces = [decode(z) for _, z in self._chunks(self._rows(x))]
+        pieces = [decode(z) for _, z in self._chunks(self.rows_of(x))]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def outputs(self, x: Any) -> NDArray[np.float32]:
@@ -161,7 +162,7 @@ class Model:
 
     def evaluate(self, x: Any, y: Any) -> Scores:
         """Scores on these rows, with those of a constant guess under "baseline"."""
-        objective, rows = self.state.objective, self._rows(x)
+        objective, rows = self.state.objective, self.rows_of(x)
         y = target_array(y, rows.count)
         if rows.count == 0:
             raise ValueError("x has no rows")

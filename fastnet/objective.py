@@ -165,6 +165,11 @@ class Objective:
         return len(self._setting) if self.function.setting_per_output else 1
 
     @property
+    def middle_level(self) -> int:
+        """Which of them stands for the target in scores: the one nearest the median."""
+        return int(np.argmin(np.abs(np.array(self.settings.quantiles) - 0.5)))
+
+    @property
     def _setting(self) -> tuple[float, ...]:
         name = self.function.setting
         return tuple(np.atleast_1d(getattr(self.settings, name))) if name else (0.0,)

@@ -26,7 +26,7 @@ from fastnet.objective import (
     target_array,
 )
 from fastnet.options import GIVEN_ROWS
-from fastnet.scaling import Scaling
+from fastnet.scaling import Scaling, looks_like_pixels
 from fastnet.state import State
 from fastnet.tables.encoding import TableEncoding, is_frame
 
@@ -98,7 +98,7 @@ def prepare(
 
     share = given.get("validation", defaults.validation_share(len(order)))
     share = share if extras.validation is None else 0.0
-    strata = strata_of(as_labels(y)) if task == CLASSIFICATION and share else None
+    strata = strata_of(y, task) if share else None
     order, held = hold_out(order, share, [given.get("seed", 0), 0], strata)
     validation = GIVEN_ROWS if extras.validation is not None else share * (len(held) > 0)
     given = given | {"task": task, "validation": validation}
@@ -115,7 +115,8 @@ def prepare(
     stats = column_statistics(rows, order, threads)
     if len(held):
         column_statistics(rows, held, threads)
-    scaling = Scaling.learn(stats, scaled, centred=given.get("recipe") != "classic")
+    pixels = table.pixels if table else looks_like_pixels(stats)
+    scaling = Scaling.learn(stats, scaled, given.get("recipe") != "classic", pixels)
 
     if extras.weights is not None:
         given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
@@ -124,7 +125,7 @@ def prepare(
     objective = Objective(settings, function, targets)
     training = make_part(objective, rows, y, order, sample_weight)
     widths = (rows.width, *settings.hidden, objective.kernel.outputs)
-    parameters = initial_parameters(widths, settings, extras.weights, extras.biases)
+    parameters = initial_parameters(widths, settings, pixels, extras.weights, extras.biases)
     state = State(objective, scaling, parameters, table, target_names)
     if extras.validation is not None:
         return state, training, new_part(state, *extras.validation, name="the validation x")

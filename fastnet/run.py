@@ -156,9 +156,10 @@ class Run:
         return Calibration.fit(self.objective, outputs, as_columns(y[sample.order]), held_out)
 
     def _state(self, bookmark: Bookmark | None, calibration: Calibration | None) -> State:
+        epochs = len(self.history) - len(self.start.history)
         parameters, *moments = map(self.arena.read, self.arena.buffer)
         return replace(
-            self.start, parameters=parameters, moments=moments, steps=self.steps,
+            self.start, parameters=parameters, moments=moments, steps=self.steps, samples=self.start.samples + epochs * len(self.training.examples.order),
             history=list(self.history), best_epoch=self.best_epoch, bookmark=bookmark,
             calibration=calibration,
         )  # fmt: skip

@@ -27,7 +27,8 @@ def looks_like_pixels(stats: Statistics) -> bool:
     full_range = spans >= (stats.high.max() - floor) / 4
     seldom_lit = stats.mean - floor < spans / 20
     misfits = np.mean(~(full_range | seldom_lit)[varying])
-    return bool(grounded.mean() >= 0.5 and misfits <= (0.1 if len(spans) >= 256 else 0))
+    shared = min(grounded.mean(), full_range[varying].mean()) >= 0.5
+    return bool(shared and misfits <= (0.1 if len(spans) >= 256 else 0))
 
 
 def _column_scale(stats: Statistics) -> Column:
@@ -52,9 +53,8 @@ class Scaling:
     faint: float  # pixels that never exceed this are probably on another scale
 
     @classmethod
-    def learn(cls, stats: Statistics, scaled: bool, centred: bool) -> "Scaling":
+    def learn(cls, stats: Statistics, scaled: bool, centred: bool, pixels: bool) -> "Scaling":
         with np.errstate(all="ignore"):
-            pixels = looks_like_pixels(stats)
             shift, scale = np.zeros_like(stats.mean), np.ones_like(stats.mean)
             if scaled and pixels:
                 scale /= stats.high.max() - stats.low.min()

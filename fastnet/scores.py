@@ -87,12 +87,6 @@ def _fit_scores(predicted: Values, y: Values) -> Scores:
     }
 
 
-def central_values(objective: Objective, calibration: Calibration | None, outputs: Array) -> Values:
-    """One value a target: with several quantiles, the level nearest the median."""
-    middle = int(np.argmin(np.abs(np.array(objective.settings.quantiles) - 0.5)))
-    return predict_values(objective, calibration, outputs)[:, middle :: objective.repeats]
-
-
 def value_scores(
     objective: Objective, targets: ValueTargets, calibration: Calibration | None, z: Array,
     y: NDArray[Any],
@@ -102,7 +96,8 @@ def value_scores(
     if objective.function.formulas:
         scores["loss"] = float(objective.kernel.score(z, encoded)[0].mean(dtype=float))
     outputs = objective.kernel.apply_link(z)
-    scores |= _fit_scores(central_values(objective, calibration, outputs), y)
+    predicted = predict_values(objective, calibration, outputs)
+    scores |= _fit_scores(predicted[:, objective.middle_level :: objective.repeats], y)
     if calibration and (nll := calibration.nll(objective, outputs, y)) is not None:
         scores["nll"] = nll
     scores["baseline"] = _fit_scores(targets.mean, y)

@@ -31,6 +31,7 @@ class State:
     target_names: tuple[str, ...] = ()
     moments: list[Parameters] = field(default_factory=list)
     steps: int = 0  # in finished epochs
+    samples: int = 0
     history: list[Epoch] = field(default_factory=list)
     best_epoch: int | None = None
     calibration: Calibration | None = None

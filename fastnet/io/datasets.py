@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fastnet.errors import unknown_name
-from fastnet.io.idx import find_idx_files, read_idx_pair
+from fastnet.io.idx import IDX_NAME, find_idx_files, read_idx_pair
 from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
 
@@ -67,14 +67,41 @@ def _read_arrays(path: Path) -> Dataset:
     return Dataset(*parts.values())
 
 
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() != ".npz" and not path.is_dir()
+def table_files(source: str | os.PathLike[str]) -> dict[str, Path]:
+    """The source's tables by part, "train" or "test". Empty if it holds arrays."""
+    path = locate(source)
+    if isinstance(source, str) and BUNDLED_TARGETS.get(source):
+        return {part: path / f"{part}.csv.gz" for part in ("train", "test")}
+    holds_arrays = path.is_dir() or path.suffix.lower() == ".npz" or IDX_NAME.fullmatch(path.name)
+    return {} if holds_arrays else {"train": path}
 
 
 def read_arrays(path: Path, test_only: bool = False) -> Dataset:
-    """An IDX folder or an .npz file. `test_only` may skip training rows if there are test rows."""
-    return _read_idx_folder(path, test_only) if path.is_dir() else _read_arrays(path)
+    """An IDX folder or file, or an .npz file. With `test_only`, training rows may be skipped."""
+    if path.is_dir():
+        return _read_idx_folder(path, test_only)
+    return (
+        _read_arrays(path) if path.suffix.lower() == ".npz" else Dataset(*read_idx_pair(path, None))
+    )
 
 
-def load_dataset(source: str | os.PathLike[str]) -> Dataset:
-    return read_arrays(locate(source))
+def load_dataset(
+    source: str | os.PathLike[str], target: str | int | None = None, **dialect: Any
+) -> Dataset:
+    """A bundled set (mnist, penguins, diamonds), a folder of IDX files, an .npz file or a table.
+
+    A table comes as a data frame and its `target` column. `dialect` takes `encoding`, `decimal`,
+    `header` and `categorical`.
+    """
+    files = table_files(source)
+    if not files:
+        if target is not None:
+            raise ValueError(f"{source} is not a table, so it has no target column to choose")
+        return read_arrays(locate(source))
+    from fastnet.io.tables import Dialect, read_table, split_target
+
+    target = BUNDLED_TARGETS.get(str(source)) if target is None else target
+    as_text, parts = [] if target is None else [str(target)], []
+    for path in files.values():
+        parts += split_target(read_table(path, Dialect(**dialect), as_text), target)
+    return Dataset(*parts)

@@ -16,7 +16,7 @@ from fastnet.limits import MAX_FILE_BYTES, check_limit
 GZIP_MAGIC = b"\x1f\x8b"
 ELEMENT_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 PIECE_BYTES = 2**22
-_NAME = re.compile(
+IDX_NAME = re.compile(
     r"(?:.*[-_])?(train|t10k|test)[-_](images|labels)[-._]idx\d[-._]\w+(\.gz)?", re.IGNORECASE
 )
 
@@ -63,7 +63,7 @@ def find_idx_files(folder: Path) -> dict[tuple[str, str], Path]:
         if (
             path.is_file()
             and not path.name.startswith(".")
-            and (match := _NAME.fullmatch(path.name))
+            and (match := IDX_NAME.fullmatch(path.name))
         ):
             key = ("train" if match[1].lower() == "train" else "test", match[2].lower())
             first = found.setdefault(key, path)

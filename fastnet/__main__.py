@@ -1,0 +1,3 @@
+from fastnet.cli.main import main
+
+main()

@@ -1,0 +1,107 @@
+"""`fastnet evaluate` and `fastnet predict`."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.cli.flags import sort_flags
+from fastnet.cli.report import describe_predictions, print_json, print_scores, tell
+from fastnet.cli.sources import Layout, check_output, naming_lines, scored_rows
+from fastnet.io.atomic import replacing
+from fastnet.io.predictions import write_columns
+from fastnet.model import Model, load
+from fastnet.plots import check_picture, plot_errors
+
+Columns = dict[str, NDArray[Any]]
+
+
+def _load(path: str) -> Model:
+    model = load(path)
+    if model.state.bookmark:
+        tell(f"Warning: {path} holds an unfinished run; finish it with fastnet train --resume.")
+    return model
+
+
+def _as_classes(model: Model, y: Any) -> Any:
+    """A table's labels are text, whatever type the model's have."""
+    if model.classes is None or not hasattr(y, "map") or y.dtype.kind != "O":
+        return y
+    labels = model.classes.tolist()
+    by_text = {
+        spell(str(label)): label for spell in (str.upper, str.lower, str) for label in labels
+    }
+    return y.map(lambda cell: by_text.get(cell, cell))
+
+
+def run_evaluate(
+    model_file: str, data: str, target: str | None, plot: str | None, as_json: bool, **flags: Any
+) -> None:
+    check_output(plot, model_file, data)
+    check_picture(plot)
+    model = _load(model_file)
+    x, y = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model, target), labelled=True)
+    y = _as_classes(model, y)
+    with naming_lines(y):
+        scores = model.evaluate(x, y)
+    if plot:
+        plot_errors(model, x, y, plot)
+    if as_json:
+        print_json(scores)
+    else:
+        print_scores(model, scores, len(y))
+
+
+def _named(title: str, values: NDArray[Any], names: Any) -> Columns:
+    if values.ndim == 1 or (values.shape[1] == 1 and len(names) == 1):
+        return {title: values.ravel()}
+    return {f"{title}_{name}": column for name, column in zip(names, values.T, strict=True)}
+
+
+def _value_columns(model: Model, x: Any, interval: float | None) -> Columns:
+    values, levels = model.predict(x), model.config["quantiles"]
+    count = 1 if values.ndim == 1 else values.shape[1] // len(levels)
+    names = model.state.target_names or range(count)
+    middle = model.state.objective.middle_level
+    central = values if values.ndim == 1 else values[:, middle :: len(levels)]
+    columns = _named("prediction", central, names)
+    for index, level in enumerate(levels if len(levels) > 1 else ()):
+        columns |= _named(f"quantile_{level:g}", values[:, index :: len(levels)], names)
+    if interval is not None:
+        lower, upper = model.predict_interval(x, interval)
+        columns |= _named("lower", lower, names) | _named("upper", upper, names)
+    return columns
+
+
+def _class_columns(model: Model, classes: NDArray[Any], x: Any, proba: bool) -> Columns:
+    labels, names = model.predict(x), model.state.target_names
+    names = names if len(names) == len(classes) else tuple(map(str, classes.tolist()))
+    if labels.ndim == 2 and getattr(model.state.objective.targets, "form", "") != "multilabel":
+        labels = np.array(names)[labels.argmax(axis=1)]
+    columns = _named("prediction", labels, names)
+    return columns | (_named("proba", model.predict_proba(x), names) if proba else {})
+
+
+def run_predict(
+    model_file: str, data: str, out: str | None, proba: bool, interval: float | None, **flags: Any
+) -> None:
+    check_output(out, model_file, data)
+    model = _load(model_file)
+    classes = model.classes
+    if proba and classes is None:
+        raise ValueError("--proba is for classes; for this regression model use --interval 0.9")
+    if interval is not None and classes is not None:
+        raise ValueError("--interval is for regression; for this model's classes use --proba")
+    x, _ = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model, None), labelled=False)
+    if classes is None:
+        columns = _value_columns(model, x, interval)
+        tell(describe_predictions(model))
+    else:
+        columns = _class_columns(model, classes, x, proba)
+    if out is None:
+        write_columns(columns, sys.stdout.buffer)
+        return
+    with replacing(out) as file:
+        write_columns(columns, file)
+    tell(f"Wrote {len(next(iter(columns.values()))):,} rows to {out}")

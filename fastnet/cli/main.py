@@ -1,0 +1,126 @@
+"""The commands. Each imports its work when it runs, so that `--help` is instant."""
+
+import errno
+import os
+import signal
+import sys
+import warnings
+from typing import Any, NoReturn
+
+import click
+
+from fastnet import __version__
+from fastnet.cli.flags import report_flags, table_flags, target_flag, test_flag, training_flags
+from fastnet.errors import DivergenceError
+
+FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="fastnet")
+def commands() -> None:
+    """Train multilayer perceptrons on a CPU, with the error function of your choice.
+
+    DATA is mnist, penguins, diamonds, a folder of IDX files, an .npz file, or a CSV, TSV or
+    Parquet table.
+    """
+
+
+@commands.command()
+@click.argument("data", default="mnist")
+@target_flag
+@test_flag
+@click.option("--out", metavar="MODEL", help="Where to save the model. Default: a new file.")
+@click.option("--resume", metavar="MODEL", help="Finish this interrupted run.")
+@report_flags
+@training_flags()
+@table_flags
+def train(**flags: Any) -> None:
+    """Train on DATA (default: mnist), print the test scores and save the model."""
+    from fastnet.cli.train import run
+
+    run(**flags)
+
+
+@commands.command()
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data")
+@target_flag
+@report_flags
+@table_flags
+def evaluate(**flags: Any) -> None:
+    """Score MODEL on DATA, or on its test rows if it has any."""
+    from fastnet.cli.apply import run_evaluate
+
+    run_evaluate(**flags)
+
+
+@commands.command()
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data")
+@click.option("--out", metavar="FILE.csv", help="Where to write. Default: standard output.")
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--interval", type=float, metavar="LEVEL", help="Add bounds, such as for 0.9.")
+@table_flags
+def predict(**flags: Any) -> None:
+    """Write MODEL's prediction for each row of DATA, or of its test rows if it has any."""
+    from fastnet.cli.apply import run_predict
+
+    run_predict(**flags)
+
+
+@commands.command()
+@click.argument("data", default="mnist")
+@target_flag
+@test_flag
+@click.option(
+    "--losses",
+    metavar="A,B,C",
+    help="Error functions. Add :softmax, :log, :split or :last (keep the last epoch) to vary one. "
+    "Default: those that suit the target.",
+)
+@click.option("--seeds", type=int, default=3, show_default=True, help="Runs of each.")
+@click.option("--label-noise", type=float, default=0.0, help="The share of labels to make wrong.")
+@click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
+@report_flags
+@training_flags("loss")
+@table_flags
+def compare(**flags: Any) -> None:
+    """Try several error functions on DATA (default: mnist), on equal terms."""
+    from fastnet.cli.compare import run
+
+    run(**flags)
+
+
+def _exit(status: int, message: object) -> NoReturn:
+    click.echo(f"fastnet: {' '.join(str(message).split())}", err=True)
+    sys.exit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(
+                f"Warning: {message}", err=True
+            )
+            commands.main(arguments, "fastnet", standalone_mode=False, obj=arguments)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _exit(MISTAKE, error.format_message())
+    except (click.Abort, KeyboardInterrupt):
+        _exit(INTERRUPTED, "interrupted")
+    except (DivergenceError, MemoryError) as error:
+        _exit(FAILED, str(error) or "out of memory")
+    except OSError as error:
+        mistaken = error.errno in (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES)
+        cause = (
+            f"{error.filename}: {os.strerror(error.errno)}"
+            if error.filename and error.errno
+            else error
+        )
+        _exit(MISTAKE if mistaken else FAILED, cause)
+    except (ValueError, TypeError, ImportError) as error:
+        _exit(MISTAKE, error)

@@ -1,0 +1,57 @@
+"""Scores and messages for a person to read."""
+
+import json
+from typing import Any
+
+import click
+
+from fastnet.model import Model
+from fastnet.scores import Scores
+
+MOST_RECALLS = 20
+TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MAE", "rmse": "RMSE"}
+
+
+def tell(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(result))
+
+
+def show(name: str, value: float) -> str:
+    if name == "accuracy":
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
+
+
+def describe_predictions(model: Model) -> str:
+    return f"Predictions are {model.predicts}s, in the target's own units."
+
+
+def print_scores(model: Model, scores: Scores, rows: int) -> None:
+    lines = [
+        f"Test {title}: {show(name, scores[name])} (constant guess: {show(name, scores['baseline'][name])})"
+        for name, title in TITLES.items()
+        if name in scores
+    ]
+    if "nll" in scores:
+        lines.append(f"Test nll: {show('nll', scores['nll'])}")
+    if recall := list(scores.get("recall", {}).items()):
+        title = "Recall" if len(recall) <= MOST_RECALLS else "Worst recall"
+        if len(recall) > MOST_RECALLS:
+            recall = sorted(recall, key=lambda item: item[1])[:MOST_RECALLS]
+        lines.append(
+            f"{title} by class: " + ", ".join(f"{label} {share:.1%}" for label, share in recall)
+        )
+    lines.append(f"Scored on {rows:,} rows.")
+    if "unknown_labels" in scores:
+        lines.append(
+            f"{scores['unknown_labels']:,} have a class that the model never saw; they count as misses."
+        )
+    if model.classes is None:
+        lines.append(describe_predictions(model))
+    if "residual_check" in scores:
+        lines.append(scores["residual_check"])
+    click.echo("\n".join(lines))

@@ -1,0 +1,84 @@
+"""`fastnet train`."""
+
+import shlex
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastnet.checkpoints import RunInterrupted
+from fastnet.cli.flags import sort_flags
+from fastnet.cli.report import print_json, print_scores, tell
+from fastnet.cli.sources import check_output, naming_lines, training_rows
+from fastnet.kernels.step import lead
+from fastnet.losses.custom import load_error_function
+from fastnet.model import load
+from fastnet.options import check_options
+from fastnet.plots import check_picture, plot_history
+from fastnet.training import train
+
+INTERRUPTED = 130
+
+
+def _new_name(data: str) -> str:
+    stem = Path(data).name.partition(".")[0] or "model"
+    return f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.npz"
+
+
+def _resume_command(out: str) -> str:
+    words, kept = iter(click.get_current_context().obj), ["fastnet"]
+    for word in words:
+        if word == "--resume":
+            next(words)
+        elif not word.startswith("--resume="):
+            kept.append(word)
+    return shlex.join([*kept, "--resume", out])
+
+
+def run(
+    data: str, target: str | None, test: str | None, out: str | None, resume: str | None,
+    plot: str | None, as_json: bool, **flags: Any,
+) -> None:  # fmt: skip
+    dialect, options = sort_flags(flags)
+    loss_file = None
+    if ".py:" in str(options.get("loss")):
+        loss_file = options["loss"].rpartition(":")[0]
+        options["loss"] = load_error_function(options["loss"])
+    given, saved = check_options(options), None if resume is None else load(resume)
+    if saved:
+        given = {name: saved.config[name] for name in ("seed", "task")} | given
+        target = target or next(iter(saved.state.target_names), None)
+    out = out or resume or _new_name(data)
+    check_output(out, data, test, loss_file)
+    check_output(plot, data, test, loss_file, out, resume)
+    check_picture(plot)
+    rows, test_rows, options["task"] = training_rows(data, target, test, dialect, given)
+
+    _ = lead.address  # compile now, so that the clock times training alone
+    began = time.perf_counter()
+    try:
+        with naming_lines(rows.y):
+            model = train(*rows, progress=True, checkpoint=out, resume=saved, **options)
+    except RunInterrupted:
+        tell(f"Interrupted. The run is saved in {out}; to finish it: {_resume_command(out)}")
+        sys.exit(INTERRUPTED)
+    seconds = time.perf_counter() - began
+    state = model.state
+    speed = (state.samples - (saved.state.samples if saved else 0)) / seconds
+    kept = f"; kept epoch {state.best_epoch}" if state.best_epoch else ""
+    tell(f"Trained in {seconds:.2f} s ({speed:,.0f} samples a second){kept}.")
+    click.echo(f"Saved the model to {out}", err=as_json)
+    if plot:
+        plot_history(model, plot)
+    with naming_lines(test_rows.y):
+        scores = model.evaluate(*test_rows)
+    if as_json:
+        print_json({
+            "config": model.config, "history": model.history, "train_seconds": seconds,
+            "samples_per_second": speed, "model": out, "predicts": model.predicts, "test": scores,
+        })  # fmt: skip
+    else:
+        print_scores(model, scores, len(test_rows.y))

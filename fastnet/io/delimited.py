@@ -1,0 +1,124 @@
+"""Find the shape of a delimited text file: its separator, its header and its records."""
+
+import csv
+import re
+from collections import Counter
+from itertools import chain
+from typing import NamedTuple
+
+from fastnet.tables.spelling import is_missing, is_number
+
+SEPARATORS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers
+SAMPLE_LINES = 100
+LONGEST_TITLE = 30
+_SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')
+
+
+class Record(NamedTuple):
+    line: int  # its first, counted from 1
+    text: str
+    fields: int
+
+
+def cells_of(record: Record, separator: str) -> list[str]:
+    return [
+        cell.strip()
+        for cell in next(csv.reader([record.text], delimiter=separator, skipinitialspace=True))
+    ]
+
+
+def find_separator(lines: list[str]) -> str:
+    """The one that gives the most lines the same number of fields."""
+    if hint := _SEPARATOR_HINT.fullmatch(lines[0]):
+        return hint[1]
+    sample = [line[:100_000] for line in lines[:SAMPLE_LINES] if line.strip()]
+
+    def agreement(separator: str) -> int:
+        rows = csv.reader(sample, delimiter=separator, skipinitialspace=True)
+        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+    best = max(SEPARATORS, key=agreement)
+    return best if agreement(best) else ","
+
+
+def split_records(lines: list[str], separator: str) -> list[Record]:
+    """The records that are not blank. Only a line with a quote in it needs a real parser."""
+    records, blank, remaining, number = [], separator + ' \t\r\n"\xa0', iter(lines), 0
+    for line in remaining:
+        first, text, fields = number, line, line.count(separator) + 1
+        number += 1
+        if '"' in line:
+            reader = csv.reader(
+                chain([line], remaining, ["\0"]), delimiter=separator, skipinitialspace=True
+            )
+            try:
+                fields = len(next(reader))
+            except csv.Error as error:
+                raise ValueError(f"line {first + 1}: {error}; is a quote left open?") from None
+            number = first + reader.line_num
+            if number > len(lines):
+                raise ValueError(f"line {first + 1} opens a quote that is never closed")
+            text = "".join(lines[first:number])
+        if text.strip(blank):
+            records.append(Record(first + 1, text, fields))
+    return records
+
+
+def count_title_records(records: list[Record], separator: str) -> int:
+    """How many records above the header fill too few of the table's columns to belong to it."""
+    rows = [cells_of(record, separator) for record in records[: LONGEST_TITLE + 1]]
+    width = Counter(record.fields for record in records[:SAMPLE_LINES]).most_common(1)[0][0]
+    usual = max(sum(map(bool, row)) for row in rows)
+    for index, row in enumerate(rows[:-1]):
+        filled = [cell for cell in row if cell]
+        is_data = len(row) == width and all(is_number(cell) or is_missing(cell) for cell in filled)
+        is_sparse = len(filled) < usual and 2 * len(filled) <= usual
+        is_index_header = len(row) == width and not row[0] and all(row[1:])
+        above_header = len(row) < width and all(
+            cell and not is_number(cell) for cell in rows[index + 1]
+        )
+        if is_data or is_index_header or not (is_sparse or above_header):
+            return index
+    return 0
+
+
+def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
+    """Whether `first` names the sampled `columns` below it. None if it could be either."""
+    named = [cell for cell in first if not is_missing(cell)]
+    numbers = [cell for cell in named if is_number(cell)]
+    if len(numbers) > 2 and numbers == [str(position) for position in range(len(numbers))]:
+        return True  # as a data frame's default names are
+    if len(numbers) == len(named):
+        return False
+    repeats = []
+    for cell, column in zip(first, columns, strict=False):
+        present = [each for each in column if not is_missing(each)]
+        if not is_missing(cell) and not is_number(cell):
+            if 2 * sum(map(is_number, present)) > len(present):
+                return True
+            repeats.append(cell in present)
+    if all(repeats) or (numbers and any(repeats)):
+        return False
+    if not numbers:
+        return True
+    return False if not all(cell.isdecimal() for cell in numbers) else None
+
+
+def check_field_counts(header: Record, records: list[Record], separator: str) -> None:
+    """A separator at the end of every record is harmless. Any other difference shifts cells."""
+    counts = {record.fields for record in records}
+    if counts == {header.fields + 1} and all(
+        r.text.rstrip("\r\n ").endswith(separator) for r in records
+    ):
+        return
+    if counts == {header.fields - 1} and header.text.rstrip("\r\n ").endswith(separator):
+        return
+    for record in records:
+        if record.fields != header.fields:
+            cure = "fill in the separators, or delete the line"
+            if record.fields > header.fields:
+                cure = f"remove the surplus, or put quotes round a cell that holds {separator!r}"
+            raise ValueError(
+                f"line {record.line} has {record.fields} fields, but line {header.line} has "
+                f"{header.fields}; {cure}"
+            )

@@ -1,0 +1,200 @@
+"""CSV, TSV and Parquet files as data frames. A text file's frame is indexed by line."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fastnet.errors import import_extra, unknown_name
+from fastnet.io import delimited
+from fastnet.io.delimited import Record
+from fastnet.tables import cells
+from fastnet.tables.encoding import loosely
+from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, has_leading_zero
+
+MNIST_COLUMNS = 785
+SAMPLE_CELLS = 20_000
+_MISSING = {
+    spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
+} | {"NaN"}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a user can state when a file leaves it open."""
+
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    header: bool | None = None
+    categorical: Collection[str] = ()
+
+
+def find_column(names: list[str], wanted: str | int) -> str:
+    """By name, then by name in any letter case, then by position from 0 (or -1 for the last)."""
+    wanted = str(wanted)
+    alike = (
+        [wanted]
+        if wanted in names
+        else [name for name in names if loosely(name) == loosely(wanted)]
+    )
+    if len(alike) > 1:
+        raise ValueError(f"{wanted!r} could mean any of the columns {alike}; spell it exactly")
+    if alike:
+        return alike[0]
+    if wanted.removeprefix("-").isdecimal() and -len(names) <= int(wanted) < len(names):
+        return names[int(wanted)]
+    raise ValueError(unknown_name("column", wanted, names))
+
+
+def _read_lines(path: Path, encoding: str) -> list[str]:
+    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    cure = "save it as UTF-8 CSV, or give its --encoding, such as cp1252 or utf-16"
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not {encoding} text; {cure}") from None
+    if "\0" in text:
+        raise ValueError(f"it holds zero bytes, so it is not {encoding} text; {cure}")
+    return io.StringIO(text, newline=None).readlines()
+
+
+def _sample_columns(records: list[Record], separator: str) -> list[tuple[str, ...]]:
+    wanted = max(SAMPLE_CELLS // records[0].fields, 20) if records else 1
+    rows = [
+        delimited.cells_of(record, separator) for record in records[:: len(records) // wanted + 1]
+    ]
+    return list(zip(*rows, strict=False))
+
+
+def _parse(records: list[Record], separator: str, decimal: str, text: list[int]) -> pd.DataFrame:
+    frame = pd.read_csv(
+        io.BytesIO("".join([record.text for record in records]).encode()), engine="c", sep=separator,
+        header=None, decimal=decimal, skipinitialspace=True, skip_blank_lines=False,
+        dtype=dict.fromkeys(text, object), keep_default_na=False, low_memory=False,
+        na_values={place: {""} if place in text else _MISSING for place in range(records[0].fields)},
+    )  # fmt: skip
+    frame.index = pd.Index([record.line for record in records], name="line")
+    return frame
+
+
+def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.DataFrame:
+    lines = _read_lines(path, dialect.encoding) or [""]
+    separator = delimited.find_separator(lines)
+    records = delimited.split_records(lines, separator)
+    if not records:
+        raise ValueError("it is empty")
+    titles = delimited.count_title_records(records, separator)
+    first, *body = records[titles:]
+    delimited.check_field_counts(first, body, separator)
+    names, sample = delimited.cells_of(first, separator), _sample_columns(body, separator)
+    header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
+    if header is None:
+        raise ValueError(f"line {first.line} could be names or data; give --header or --no-header")
+    if not header:
+        names, body = [str(place) for place in range(first.fields)], [first, *body]
+        sample = _sample_columns(body, separator)
+    if not body:
+        raise ValueError("it has a header but no rows")
+    decimal = dialect.decimal or find_decimal_mark(
+        {c for column in sample for c in column}, separator
+    )
+    # Columns that pandas might retype (true, 007) stay text, for `cells` to judge.
+    forced = {loosely(name) for name in as_text}
+    text = [
+        place
+        for place, (name, column) in enumerate(zip(names, sample, strict=False))
+        if {loosely(name), str(place), str(place - len(names))} & forced
+        or decimal == separator
+        or not all(delimited.is_number(cell) or cell in _MISSING for cell in set(column))
+    ]
+    frame = _parse(body, separator, "." if decimal == separator else decimal, text)
+    labels = dict(enumerate(names if header else []))
+    frame = frame[
+        [
+            place
+            for place in frame
+            if labels.get(place)
+            or not header
+            and place < len(names) - 1
+            or frame[place].notna().any()
+        ]
+    ]
+    frame.columns = pd.Index(
+        [labels.get(p) or (f"unnamed {p}" if header else str(p)) for p in frame]
+    )
+    notes = [f"{path.name}: skipped the title above line {first.line}."] * bool(titles)
+    notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
+    frame.attrs.update(decimal=decimal, header=header, notes=notes)
+    return frame
+
+
+def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> pd.DataFrame:
+    """Columns in `as_text`, by name or position, keep their spelling even if they look numeric."""
+    try:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            import_extra("pyarrow", "parquet")
+            frame = pd.read_parquet(path).rename(columns=str)
+        else:
+            frame = _read_text(path, dialect, [*as_text, *dialect.categorical])
+        if frame.columns.has_duplicates:
+            raise ValueError(
+                f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename one"
+            )
+        for name in (find_column(list(frame.columns), each) for each in dialect.categorical):
+            frame[name] = frame[name].astype("category")
+    except (ValueError, LookupError, EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
+        raise ValueError(f"{path}: {error}") from None
+    return frame
+
+
+def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
+    """Numbers where the cells are numbers, else text. Codes such as 007 are text."""
+    spelt, codes = cells.text_spellings(column)
+    values: Any = pd.array(spelt, object)[codes]
+    if column.dtype.kind in "biuf" and not as_labels:
+        values = column.to_numpy()
+    elif (
+        not as_labels
+        and cells.kind_of(column) == "number"
+        and not any(map(has_leading_zero, spelt))
+    ):
+        values = cells.numbers(column)
+        if (
+            all(cell.lstrip("+-").isdecimal() and len(cell) < 16 for cell in spelt[:-1])
+            and not column.isna().any()
+        ):
+            values = values.astype("int64")
+    target = pd.Series(values, column.index, name=column.name)
+    missing = (target.isna() | (target == "")).to_numpy()
+    if missing.any():
+        row = int(missing.argmax())
+        literal = (
+            "" if pd.isna(column.iloc[row]) else " (if that text is a class, give --categorical)"
+        )
+        raise ValueError(
+            f"{cells.place(column, row)}: the row has no target{literal}; fill it in or delete "
+            f"the row ({missing.sum()} in all)"
+        )
+    return target
+
+
+def target_name(frame: pd.DataFrame, target: str | int | None) -> str:
+    names = list(frame.columns)
+    if target is None and len(names) != MNIST_COLUMNS:
+        listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+        raise ValueError(f"say which column to predict with --target; the table has {listed}")
+    return find_column(names, 0 if target is None else target)
+
+
+def split_target(
+    frame: pd.DataFrame, target: str | int | None, as_labels: bool = False
+) -> tuple[pd.DataFrame, pd.Series]:
+    name = target_name(frame, target)
+    return frame.drop(columns=name), target_values(frame[name], as_labels)

@@ -1,0 +1,119 @@
+"""Learn one column's encoding from the training rows, and apply it."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastnet.engine.rows import Indices
+from fastnet.errors import DataWarning
+from fastnet.limits import MAX_CATEGORIES, check_limit
+from fastnet.tables import cells
+from fastnet.tables.cells import Numbers
+from fastnet.tables.encoding import Column
+
+FEWEST_TO_IDENTIFY = 20
+QUANTILE_ROWS = 20_000
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|key|no\.?)|index|row\w*|unnamed.*|id[\W_].*)|.*[a-z](Id|ID)"
+)
+_TIME_NAME = re.compile(r"(?i)t|x|.*(time|year|month|week|day|hour|step|period|age)s?")
+
+
+def _counts_rows(name: str, values: Numbers, alone: bool) -> bool:
+    """Distinct whole numbers that are named like an identifier, or simply count the rows."""
+    named, span = _ID_NAME.fullmatch(name), np.ptp(values)
+    counting = span == len(values) - 1 and not alone and not _TIME_NAME.fullmatch(name)
+    if len(values) < FEWEST_TO_IDENTIFY or not (named or counting):
+        return False
+    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+
+
+def _fences(known: Numbers) -> tuple[float, float]:
+    """Bounds a little outside the training values, or inside the wild ones among them."""
+    sample = np.sort(known[:: -(-len(known) // QUANTILE_ROWS)])
+    for values in (sample, np.unique(sample)):  # the second, for a column of mostly one value
+        trimmed = max(len(values) // 100, 1) * (len(values) > 10)
+        low, high = float(values[trimmed]), float(values[-1 - trimmed])
+        if low < high:
+            span = high - low
+            return max(low - 2 * span, known.min() - span / 4), min(
+                high + 2 * span, known.max() + span / 4
+            )
+    return -np.inf, np.inf
+
+
+def _learn_text(column: pd.Series, order: Indices) -> Column:
+    name, (spelt, codes) = str(column.name), cells.text_spellings(column)
+    # In order of appearance, so that how a category is spelt cannot change the model.
+    categories = tuple(dict.fromkeys(spelt[code] for code in pd.unique(codes[order])))
+    filled = int(np.array([cell != "" for cell in spelt])[codes[order]].sum())
+    if filled >= FEWEST_TO_IDENTIFY and len(categories) > 0.9 * filled:
+        return Column(name, "identifier")
+    check_limit(f"categories in column {name!r}", len(categories), MAX_CATEGORIES)
+    return Column(name, "text", categories=categories)
+
+
+def learn_column(column: pd.Series, order: Indices, guarded: bool, alone: bool) -> Column:
+    name, kind = str(column.name), cells.kind_of(column)
+    if kind == "text":
+        return _learn_text(column, order)
+    values, day_first = (
+        cells.dates(column, None) if kind == "date" else (cells.numbers(column), None)
+    )
+    if kind == "number" and _counts_rows(name, values, alone):
+        return Column(name, "identifier")
+    known = values[order][~np.isnan(values[order])]
+    if len(known) == 0:
+        return Column(name, "empty")
+    low, high = _fences(known) if guarded else (-np.inf, np.inf)
+    return Column(
+        name, kind, fill=float(np.median(known)), flagged=len(known) < len(order),
+        bounds=(float(low), float(high)) if low > -np.inf else None,
+        seen=(float(known.min()), float(known.max())), day_first=day_first,
+    )  # fmt: skip
+
+
+def _category_numbers(rule: Column, column: pd.Series) -> NDArray[np.intp]:
+    """-1 for a category that training never saw."""
+    exact = {category: number for number, category in enumerate(rule.categories)}
+    folded = {category.casefold(): number for category, number in exact.items()}
+    spelt, codes = cells.spellings(column)
+    numbers = [
+        exact.get(
+            cell, folded.get("" if cell.lower() in cells.MISSING_TEXT else cell.casefold(), -1)
+        )
+        for cell in spelt
+    ]
+    return np.array(numbers)[codes]
+
+
+def encode_column(rule: Column, column: pd.Series, warn: bool) -> Iterator[tuple[Any, Numbers]]:
+    """One or two entries for each row, each as its offset within the rule's width, and its value."""
+    if rule.kind == "text":
+        numbers = _category_numbers(rule, column)
+        yield np.maximum(numbers, 0), (numbers >= 0) * 1.0
+        return
+    values = (
+        cells.dates(column, rule.day_first)[0] if rule.kind == "date" else cells.numbers(column)
+    )
+    missing = np.isnan(values)
+    values = np.where(missing, rule.fill, values)
+    if rule.bounds:
+        low, high = rule.bounds
+        wild = (values < min(low, rule.seen[0])) | (values > max(high, rule.seen[1]))
+        if warn and wild.any():
+            warnings.warn(
+                f"{cells.place(column, int(wild.argmax()))} is far outside the training range; "
+                f"{wild.sum()} such cell(s) were taken as the nearest value within it",
+                DataWarning,
+                stacklevel=2,
+            )
+        values = values.clip(low, high)
+    yield 0, values
+    if rule.flagged:
+        yield 1, missing * 1.0
