@@ -88,7 +88,7 @@ def _check(state: State) -> None:
         _check_numbers(targets, (len(targets.shift),), "shift", "scale", "highest", "mean")
         fits = targets.power == settings.target_transform
         if calibration := state.calibration:
-            _check_numbers(calibration, targets.shift.shape, "dispersion", "widest")
+            _check_numbers(calibration, targets.shift.shape, "dispersion", "floor", "widest")
             _check_numbers(
                 calibration, (len(calibration.residuals) or 1, *targets.shift.shape), "residuals"
             )

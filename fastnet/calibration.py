@@ -14,6 +14,7 @@ from fastnet.values import ValueTargets, transform
 
 MOST_RESIDUALS = 5000
 SMEARING_BINS = 24
+SCEPTICISM = 30  # a learned spread is blended with a constant one that counts as this many rows
 
 
 def _targets(objective: Objective) -> ValueTargets:
@@ -32,6 +33,7 @@ def forecast(objective: Objective, outputs: Array) -> Forecast:
 class Calibration:
     residuals: Values  # each target's, divided by the forecast's spread, sorted
     dispersion: Values
+    floor: Values  # added to the spread in quadrature
     widest: Values  # the largest spread that a back-transformed mean may use
     held_out: bool
 
@@ -39,10 +41,18 @@ class Calibration:
     def fit(cls, objective: Objective, outputs: Array, y: Values, held_out: bool) -> "Calibration":
         predicted, noise = forecast(objective, outputs), objective.function.noise
         targets = transform(y, _targets(objective).power)
-        residuals = np.sort((targets - predicted.centre) / predicted.spread, axis=0)
+        errors, count = targets - predicted.centre, len(y)
+        floor = np.sqrt(np.mean(errors**2, axis=0) * SCEPTICISM / count) * objective.learns_spread
+        predicted = predicted._replace(spread=np.hypot(predicted.spread, floor))
         dispersion = noise.fit_dispersion(targets, predicted) if noise else np.ones(y.shape[1])
-        widest = np.sort(predicted.spread, axis=0)[len(y) * 99 // 100]
-        return cls(residuals, dispersion, widest, held_out)
+        widest = np.sort(predicted.spread, axis=0)[count * 99 // 100]
+        return cls(np.sort(errors / predicted.spread, axis=0), dispersion, floor, widest, held_out)
+
+    def forecast(self, objective: Objective, outputs: Array) -> Forecast:
+        predicted = forecast(objective, outputs)
+        if not objective.learns_spread:
+            return predicted
+        return predicted._replace(spread=np.hypot(predicted.spread, self.floor))
 
     @cached_property
     def _smearing(self) -> tuple[Values, Values]:
@@ -53,9 +63,9 @@ class Calibration:
             self.residuals
         )
 
-    def mean(self, objective: Objective, predicted: Forecast) -> Values:
+    def mean(self, objective: Objective, outputs: Array) -> Values:
         """The mean of the back-transformed target, by Duan's smearing or a row's own Gaussian."""
-        points, weights = self._smearing
+        predicted, (points, weights) = self.forecast(objective, outputs), self._smearing
         if objective.function.outputs_per_target == 2:
             nodes, weights = np.polynomial.hermite_e.hermegauss(12)
             points, weights = nodes[:, None] * self.dispersion, weights / weights.sum()
@@ -76,7 +86,7 @@ class Calibration:
 
     def interval(self, objective: Objective, outputs: Array, level: float) -> Values:
         """Rows x targets x (lower, upper)."""
-        predicted, function = forecast(objective, outputs), objective.function
+        predicted, function = self.forecast(objective, outputs), objective.function
         ends = np.stack([self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)], axis=1)
         bounds = predicted.centre[..., None] + predicted.spread[..., None] * ends
         bounds = _targets(objective).invert(bounds)
@@ -92,7 +102,7 @@ class Calibration:
         if noise is None:
             return None
         costs = noise.nll(
-            transform(y, targets.power), forecast(objective, outputs), self.dispersion
+            transform(y, targets.power), self.forecast(objective, outputs), self.dispersion
         )
         nll = float((costs - targets.log_slope(y)).sum(axis=1).mean())
         return nll if np.isfinite(nll) else None
@@ -109,5 +119,5 @@ def predict_values(objective: Objective, calibration: Calibration | None, output
         values = targets.invert(uncrossed * targets.scale[:, None] + targets.shift[:, None])
         return values.reshape(len(outputs), len(targets.shift) * objective.repeats)
     if targets.power is not None and objective.function.learns == "mean" and calibration:
-        return calibration.mean(objective, forecast(objective, outputs))
+        return calibration.mean(objective, outputs)
     return targets.invert(outputs[:, : len(targets.shift)] * targets.scale + targets.shift)

@@ -25,8 +25,12 @@ def with_recipe(given: dict[str, Any]) -> dict[str, Any]:
     return {**CLASSIC, **given} if given.get("recipe") == "classic" else given
 
 
-def validation_share(rows: int) -> float:
-    return 0.0 if rows < FEWEST_TO_VALIDATE else min(0.1, MOST_VALIDATION_ROWS / rows)
+def validation_share(rows: int, task: str) -> float:
+    """A tenth. Regression also calibrates on these rows, so it takes 20 if a quarter allows."""
+    if rows < FEWEST_TO_VALIDATE:
+        return 0.0
+    usual = 0.1 if task == CLASSIFICATION else min(max(20 / rows, 0.1), 0.25)
+    return min(usual, MOST_VALIDATION_ROWS / rows)
 
 
 def _epochs(rows: int, batch_rows: int, images: bool) -> int:

@@ -68,13 +68,16 @@ def hold_out(
     return np.sort(shuffled[~held]), np.sort(shuffled[held])
 
 
-def split_rows(rows: Labelled, share: float, task: str, seed: Any) -> tuple[Labelled, Labelled]:
-    y = np.asarray(rows.y)
-    kept, held = hold_out(np.arange(len(y)), share, seed, strata_of(y, task))
+def split_orders(
+    y: NDArray[Any], order: Indices, share: float, task: str, seed: Any
+) -> tuple[Indices, Indices]:
+    kept, held = hold_out(order, share, seed, strata_of(y, task))
     if len(held) == 0:
-        raise ValueError("there are too few rows to hold any out; give test rows with --test")
-    return rows.take(kept), rows.take(held)
+        raise ValueError("there are too few rows of each class to hold any out; give test rows")
+    return kept, held
 
 
 def split_off_test(rows: Labelled, task: str, seed: int) -> tuple[Labelled, Labelled]:
-    return split_rows(rows, TEST_SHARE, task, [seed, 2])
+    y = np.asarray(rows.y)
+    kept, held = split_orders(y, np.arange(len(y)), TEST_SHARE, task, [seed, 2])
+    return rows.take(kept), rows.take(held)

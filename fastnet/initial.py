@@ -17,11 +17,16 @@ from fastnet.options import Settings
 # Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows
 # that is worth 0.7 points, and on denser images it keeps the naive rule's classes alive.
 QUIET_BIAS = -4.0
+ROWS_PER_INPUT = 100
 
 
-def _random_weights(widths: tuple[int, ...], settings: Settings) -> list[Array]:
+def _random_weights(
+    widths: tuple[int, ...], settings: Settings, rows: int, pixels: bool
+) -> list[Array]:
     generator = np.random.default_rng([settings.seed, 1])
     gains = [*(ACTIVATIONS[name].gain for name in settings.activation), 1.0]
+    if not pixels:  # a small table could never unlearn a rough random function of its columns
+        gains[0] = max(gains[0] * min(rows / (ROWS_PER_INPUT * widths[0]), 1) ** 0.5, 1)
     layers = []
     for (fan_in, fan_out), gain in zip(pairwise(widths), gains, strict=True):
         if settings.recipe == "classic":
@@ -52,6 +57,7 @@ def _as_layers(given: Sequence[Any], name: str) -> list[Array]:
 def initial_parameters(
     widths: tuple[int, ...],
     settings: Settings,
+    rows: int,
     pixels: bool,
     weights: Any = None,
     biases: Any = None,
@@ -60,7 +66,9 @@ def initial_parameters(
     check_network(widths)
     zeros = [np.zeros(width, np.float32) for width in widths[1:]]
     parameters = Parameters(
-        _random_weights(widths, settings) if weights is None else _as_layers(weights, "weights"),
+        _random_weights(widths, settings, rows, pixels)
+        if weights is None
+        else _as_layers(weights, "weights"),
         zeros if biases is None else _as_layers(biases, "biases"),
     )
     parameters.check(widths)

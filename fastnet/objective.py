@@ -20,7 +20,7 @@ MOST_OBVIOUS_CLASSES = 20
 
 
 def _is_missing(label: Any) -> bool:
-    return label is None or str(label != label) != "False"  # noqa: PLR0124 (NaN, and pandas' NA)
+    return label is None or str(label != label) != "False"
 
 
 def target_array(y: Any, rows: int) -> NDArray[Any]:
@@ -74,22 +74,30 @@ def _guess_task(y: NDArray[Any]) -> str:
     return REGRESSION
 
 
-def choose_task(given: dict[str, Any], y: NDArray[Any], classes: Any = None) -> str:
-    """The task that was asked for, or that the other options imply, or that `y` looks like."""
-    function = find_error_function(given.get("loss", SQUARED))
-    task: str = given.get("task", "auto")
+def implied_task(given: dict[str, Any], classes: Any = None) -> str | None:
+    """The task that was asked for, or that the other options leave as the only one."""
+    function, task = find_error_function(given.get("loss", SQUARED)), given.get("task", "auto")
     needs_values = function.class_link is None or given.get("target_transform") is not None
     needs_classes = classes is not None or "class_weight" in given
     if task == "auto":
-        implied = needs_classes or function.value_link is None or given.get("output") == "softmax"
+        favours_classes = function.value_link is None or given.get("output") == "softmax"
         task = (
-            REGRESSION if needs_values else CLASSIFICATION if implied else _guess_task(as_labels(y))
+            REGRESSION
+            if needs_values
+            else CLASSIFICATION
+            if needs_classes or favours_classes
+            else None
         )
     if task == CLASSIFICATION and needs_values:
         culprit = "target_transform" if function.class_link else f"loss {function.name!r}"
         raise ValueError(f"{culprit} is for regression, not for classes")
     if task == REGRESSION and needs_classes:
         raise ValueError("classes and class_weight are for classification, not for regression")
+    return task and str(task)
+
+
+def choose_task(given: dict[str, Any], y: NDArray[Any], classes: Any = None) -> str:
+    task = implied_task(given, classes) or _guess_task(as_labels(y))
     fractional = y.dtype.kind == "f" and as_labels(y).ndim == 1 and (y != np.round(y)).any()
     if task == CLASSIFICATION and fractional and len(np.unique(y)) > MOST_OBVIOUS_CLASSES:
         raise ValueError("the targets are continuous values, not classes; set task to regression")
@@ -165,6 +173,10 @@ class Objective:
         return len(self._setting) if self.function.setting_per_output else 1
 
     @property
+    def learns_spread(self) -> bool:
+        return self.function.outputs_per_target == 2 or self.repeats > 1
+
+    @property
     def middle_level(self) -> int:
         """Which of them stands for the target in scores: the one nearest the median."""
         return int(np.argmin(np.abs(np.array(self.settings.quantiles) - 0.5)))
@@ -189,6 +201,14 @@ class Objective:
         if isinstance(self.targets, ClassTargets):
             return self.targets.encode(as_labels(y), *self.settings.targets)
         return self.targets.encode(y, self.function, self.settings.output, self.repeats)
+
+    def reweighted(self) -> "Objective":
+        """With the class weights that the settings now ask for."""
+        targets = self.targets
+        if not isinstance(targets, ClassTargets):
+            return self
+        weights = weigh_classes(self.settings.class_weight, targets.classes, targets.shares)
+        return replace(self, targets=replace(targets, class_weights=weights))
 
     def row_weights(
         self, y: NDArray[Any], sample_weight: NDArray[np.float64] | None, order: Indices

@@ -141,13 +141,16 @@ def plot_comparison(comparison: dict[str, Any], path: str) -> None:
     """Each candidate's first seed: its learning curve, and a histogram of its outputs."""
     with _figure(path, 2) as figure:
         curves, histograms = figure.subplots(1, 2)
-        for result in (each for each in comparison["results"] if each["test"]):
+        sound = [each for each in comparison["results"] if each["test"]]
+        for result in sound:
             _curve(curves, result["curve"], label=result["loss"])
             edges, shares = result["histogram"]["edges"], result["histogram"]["shares"]
             histograms.stairs(shares, edges, linewidth=1.5)
-        curves.set(title=comparison["curve"])
-        curves.legend()
         classes = comparison["task"] == "classification"
+        curves.set(
+            title=" or ".join(sorted({each["curve_of"] for each in sound})).replace("_", " ")
+        )
+        curves.legend()
         histograms.set(
             yscale="log", ylabel="share", title=f"test {'outputs' if classes else 'residuals'}"
         )

@@ -15,17 +15,15 @@ from fastnet.initial import initial_parameters
 from fastnet.kernels.machine import thread_limit
 from fastnet.labels import ClassTargets
 from fastnet.limits import MAX_INPUTS, check_limit
-from fastnet.losses.definition import CLASSIFICATION
 from fastnet.objective import (
     Objective,
-    as_labels,
     check_sample_weight,
     choose_function,
     choose_task,
     learn_targets,
     target_array,
 )
-from fastnet.options import GIVEN_ROWS
+from fastnet.options import GIVEN_ROWS, Settings
 from fastnet.scaling import Scaling, looks_like_pixels
 from fastnet.state import State
 from fastnet.tables.encoding import TableEncoding, is_frame
@@ -79,6 +77,13 @@ def new_part(state: State, x: Any, y: Any, sample_weight: Any = None, name: str 
     return make_part(state.objective, rows, target_array(y, rows.count), order, sample_weight)
 
 
+def hold_out_part(part: Part, share: float, settings: Settings) -> tuple[Part, Part | None]:
+    strata = strata_of(part.y, settings.task) if share else None
+    orders = hold_out(part.examples.order, share, [settings.seed, 0], strata)
+    kept, held = (Part(part.examples._replace(order=order), part.y) for order in orders)
+    return kept, held if len(orders[1]) else None
+
+
 def _target_names(y: Any) -> tuple[str, ...]:
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     return tuple(str(name) for name in names if name is not None)
@@ -96,7 +101,7 @@ def prepare(
     task = choose_task(given, y, extras.classes)
     function = choose_function(given, task)
 
-    share = given.get("validation", defaults.validation_share(len(order)))
+    share = given.get("validation", defaults.validation_share(len(order), task))
     share = share if extras.validation is None else 0.0
     strata = strata_of(y, task) if share else None
     order, held = hold_out(order, share, [given.get("seed", 0), 0], strata)
@@ -125,7 +130,9 @@ def prepare(
     objective = Objective(settings, function, targets)
     training = make_part(objective, rows, y, order, sample_weight)
     widths = (rows.width, *settings.hidden, objective.kernel.outputs)
-    parameters = initial_parameters(widths, settings, pixels, extras.weights, extras.biases)
+    parameters = initial_parameters(
+        widths, settings, len(order), pixels, extras.weights, extras.biases
+    )
     state = State(objective, scaling, parameters, table, target_names)
     if extras.validation is not None:
         return state, training, new_part(state, *extras.validation, name="the validation x")

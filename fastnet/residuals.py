@@ -39,13 +39,12 @@ def residual_advice(
     if len(y) < FEWEST_ROWS:
         return None
     chance = len(y) ** -0.5
-    learns_spread = objective.function.outputs_per_target == 2 or objective.repeats > 1
     for column in range(y.shape[1]):
         centre = predicted.centre[:, column]
         residuals = (targets[:, column] - centre) / predicted.spread[:, column]
         which = f" of target {column}" if y.shape[1] > 1 else ""
         growth = _spread_growth(residuals, centre)
-        if growth > 1.5 + 10 * chance and not learns_spread:
+        if growth > 1.5 + 10 * chance and not objective.learns_spread:
             return (
                 f"The spread{which} grows with the prediction ({growth:.1f}x from the lowest third "
                 f"to the highest): try {_remedies(objective, y[:, column])}."

@@ -74,9 +74,9 @@ class Run:
         self._check_weights()
         record: Epoch = {"epoch": len(self.history) + 1, "loss": self.loss / count}
         if self.validation:
-            record |= self._validate(self.validation)
+            record |= self.validate(self.validation, learner.score(self.validation.examples))
             best = self.history[self.best_epoch - 1] if self.best_epoch else None
-            if best is None or record["validation_loss"] < best["validation_loss"]:
+            if best is None or self.merit(record) > self.merit(best):
                 self.best_epoch, self.best[:] = record["epoch"], self.arena.buffer[0]
         self.history.append(record)
         self.block, self.loss, self.steps = 0, 0.0, self.steps + learner.steps_per_epoch
@@ -100,9 +100,12 @@ class Run:
         weights = examples.weights[examples.order].astype(np.float64)
         return float((losses * weights).sum() / (weights.sum() or 1))
 
-    def _validate(self, part: Part) -> Epoch:
+    def merit(self, record: Epoch) -> float:
+        """The epoch with the most is kept."""
+        return -float(record["validation_loss"])
+
+    def validate(self, part: Part, z: Array) -> Epoch:
         examples, targets = part.examples, self.objective.targets
-        z = self.learner.score(examples)
         record = {"validation_loss": self._mean_loss(examples, z)}
         if not math.isfinite(record["validation_loss"]):
             raise self._divergence("the validation loss is no longer finite")

@@ -76,7 +76,7 @@ def class_scores(
     }
 
 
-def _fit_scores(predicted: Values, y: Values) -> Scores:
+def fit_scores(predicted: Values, y: Values) -> Scores:
     errors = predicted - y
     squares, variance = np.mean(errors**2, axis=0), y.var(axis=0)
     unexplained = np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0)
@@ -97,10 +97,10 @@ def value_scores(
         scores["loss"] = float(objective.kernel.score(z, encoded)[0].mean(dtype=float))
     outputs = objective.kernel.apply_link(z)
     predicted = predict_values(objective, calibration, outputs)
-    scores |= _fit_scores(predicted[:, objective.middle_level :: objective.repeats], y)
+    scores |= fit_scores(predicted[:, objective.middle_level :: objective.repeats], y)
     if calibration and (nll := calibration.nll(objective, outputs, y)) is not None:
         scores["nll"] = nll
-    scores["baseline"] = _fit_scores(targets.mean, y)
+    scores["baseline"] = fit_scores(targets.mean, y)
     advice = residual_advice(
         objective, forecast(objective, outputs), transform(y, targets.power), y
     )

@@ -54,7 +54,7 @@ def _finish(
         stack.enter_context(run.learner.network.team())
         watchers: list[Callable[[Run], None]] = []
         if progress:
-            from fastnet.progress import progress_bar  # noqa: PLC0415 (rich is slow to import)
+            from fastnet.progress import progress_bar
 
             watchers.append(stack.enter_context(progress_bar(run)))
         if checkpoints:

@@ -1,6 +1,6 @@
 """One flat buffer for a net's weights and their moments, in the layout that the kernels read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 

@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from typing import IO, Any
 
-import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 

@@ -121,8 +121,7 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
             place
             for place in frame
             if labels.get(place)
-            or not header
-            and place < len(names) - 1
+            or (not header and place < len(names) - 1)
             or frame[place].notna().any()
         ]
     ]

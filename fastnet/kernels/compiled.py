@@ -29,7 +29,7 @@ class Kernel(Generic[Parameters, Result]):
 
     @cached_property
     def address(self) -> int:
-        from fastnet.kernels.codegen.build import build  # noqa: PLC0415 (Numba is slow to import)
+        from fastnet.kernels.codegen.build import build
 
         with _building:
             build([*KERNELS, self])

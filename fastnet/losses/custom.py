@@ -28,7 +28,7 @@ class CustomErrorFunction(ErrorFunction):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By value, so that a worker that cannot import the user's script can still run it."""
-        import cloudpickle  # noqa: PLC0415
+        import cloudpickle
 
         return _unpickle, (self.name, cloudpickle.dumps(self.formulas["linear"].function))
 
@@ -37,7 +37,7 @@ _UNPICKLED: dict[tuple[str, bytes], CustomErrorFunction] = {}  # so that a worke
 
 
 def _unpickle(name: str, pickled: bytes) -> CustomErrorFunction:
-    import cloudpickle  # noqa: PLC0415
+    import cloudpickle
 
     if (name, pickled) not in _UNPICKLED:
         _UNPICKLED[name, pickled] = _define(name, cloudpickle.loads(pickled))

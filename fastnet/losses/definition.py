@@ -90,6 +90,6 @@ def on_every_link(formula: Formula) -> dict[str, Formula]:
 
 
 def _by_name(name: str) -> ErrorFunction:
-    from fastnet.losses.family import find_saved_function  # noqa: PLC0415 (it imports this module)
+    from fastnet.losses.family import find_saved_function
 
     return find_saved_function(name)

@@ -87,6 +87,7 @@ GAUSSIAN = ErrorFunction(
     {"linear": Formula("pair", gaussian)},
     value_link="linear",
     noise=noise.LearnedGaussian(),
+    adam_rate=0.02,
     sgd_rate=0.003,
 )
 

@@ -1,0 +1,86 @@
+"""The error functions on trial, each perhaps with its own link, transform or backward pass."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.errors import unknown_name
+from fastnet.losses.custom import load_error_function
+from fastnet.losses.definition import CLASSIFICATION
+from fastnet.losses.family import find_error_function
+from fastnet.objective import implied_task
+from fastnet.options import LINKS, check_options
+
+VARIATIONS: dict[str, dict[str, Any]] = {
+    **{link: {"output": link} for link in LINKS},
+    **{name: {"target_transform": name} for name in ("log", "sqrt")},
+    **{name: {"backprop": name} for name in ("exact", "split")},
+    "last": {"validation": 0},
+}
+LARGEST_MEAN_COUNT = 100
+
+
+class Candidate(NamedTuple):
+    label: str
+    options: dict[str, Any]
+
+
+def _variation(word: str) -> dict[str, Any]:
+    try:
+        return VARIATIONS.get(word) or {"target_transform": float(word)}
+    except ValueError:
+        raise ValueError(
+            unknown_name("variation of a loss", word, [*VARIATIONS, "a power"])
+        ) from None
+
+
+def _from_text(text: str) -> Candidate:
+    file, in_file, rest = text.rpartition(".py:")
+    name, *words = rest.split(":")
+    options: dict[str, Any] = {
+        "loss": load_error_function(f"{file}.py:{name}") if in_file else name
+    }
+    for word in words:
+        options |= _variation(word)
+    return Candidate(rest, options)
+
+
+def make_candidate(entry: Any) -> Candidate:
+    """From text such as "naive:softmax", a custom error function, or a dict of options."""
+    if isinstance(entry, Candidate):
+        return entry
+    if isinstance(entry, str):
+        label, options = _from_text(entry.strip())
+    else:
+        options = dict(entry) if isinstance(entry, Mapping) else {"loss": entry}
+        others = [f"{name}={value}" for name, value in options.items() if name != "loss"]
+        label = ":".join([find_error_function(options.get("loss")).name, *others])
+    find_error_function(options["loss"])
+    if options.keys() & {"seed", "task"} or options.get("validation"):
+        raise ValueError(
+            "candidates share their seeds, task and validation rows; set those for all"
+        )
+    return Candidate(label, check_options(options))
+
+
+def common_task(candidates: list[Candidate], options: dict[str, Any]) -> str:
+    """A candidate that suits only one task decides for all. Otherwise "auto"."""
+    every = [options, *(options | candidate.options for candidate in candidates)]
+    return next(filter(None, map(implied_task, every)), "auto")
+
+
+def suitable_losses(task: str, y: NDArray[Any], options: dict[str, Any]) -> list[str]:
+    if options.get("backprop") == "split":
+        return ["squared", "naive"]
+    if task == CLASSIFICATION:
+        one_label = y.ndim == 1 or y.shape[1] == 1 or bool((y.sum(axis=1) == 1).all())
+        free_link = one_label and "output" not in options and "targets" not in options
+        return ["cross_entropy", "squared", "naive", *["naive:softmax"] * free_link]
+    losses = ["squared", "naive", "huber", "gaussian"]
+    if options.get("target_transform") is None and "output" not in options:
+        losses += ["squared:log", "gamma"] * bool(y.min() > 0)
+        counts = y.min() >= 0 and y.mean() < LARGEST_MEAN_COUNT and (y == np.round(y)).all()
+        losses += ["poisson"] * bool(counts)
+    return losses

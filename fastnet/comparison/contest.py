@@ -1,0 +1,152 @@
+"""`fastnet.compare`: the same rows and starting weights for all, and each its own rate."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from fastnet import checks, defaults
+from fastnet.comparison.candidates import Candidate, common_task, make_candidate, suitable_losses
+from fastnet.comparison.executors import RunAll, trial_runner
+from fastnet.comparison.summary import judge, summarise
+from fastnet.comparison.trial import Outcome, Splits
+from fastnet.holdout import TEST_SHARE, Labelled, split_orders
+from fastnet.labels import distinct
+from fastnet.losses.definition import CLASSIFICATION
+from fastnet.losses.family import find_error_function
+from fastnet.objective import as_labels, check_sample_weight, choose_task, target_array
+from fastnet.options import check_options
+from fastnet.preparation import Extras, prepare
+from fastnet.values import as_columns, transform
+
+RATE_FACTORS = (1, 0.3, 3)  # a tie goes to the first
+Report = Callable[[str], None]
+
+
+def _corrupt(rows: Labelled, classes: Any, share: float, seed: list[int]) -> Labelled:
+    """Give exactly `share` of the rows another class's label."""
+    rng, y = np.random.default_rng(seed), as_labels(np.array(rows.y))
+    wrong = rng.permutation(len(y))[: round(share * len(y))]
+    moved = np.searchsorted(classes, y[wrong]) + rng.integers(1, len(classes), len(wrong))
+    y[wrong] = classes[moved % len(classes)]
+    return Labelled(rows.x, y)
+
+
+def _split(
+    rows: Labelled, test: Any, validation: Any, sample_weight: Any, task: str, seed: int
+) -> Splits:
+    y, order = np.asarray(rows.y), np.arange(len(rows.y))
+    if test is None:
+        order, held = split_orders(y, order, TEST_SHARE, task, [seed, 2])
+        test = rows.take(held)
+    if not isinstance(validation, tuple | list):
+        share = validation or defaults.validation_share(len(order), task) or TEST_SHARE
+        order, held = split_orders(y, order, share, task, [seed, 0])
+        validation = rows.take(held)
+    weights = None if sample_weight is None else sample_weight[order]
+    return Splits(rows.take(order), Labelled(*validation), Labelled(*test), weights)
+
+
+def _rates(splits: Splits, options: dict[str, Any]) -> list[float]:
+    """Preparing the run also finds a candidate's mistakes before any time is spent."""
+    extras = Extras(tuple(splits.validation), splits.sample_weight)
+    default = prepare(*splits.training, options, extras)[0].objective.settings.lr
+    return [default] if "lr" in options else [float(f"{default * k:.2g}") for k in RATE_FACTORS]
+
+
+def _run_round(
+    run_all: RunAll, plan: list[tuple[Candidate, list[dict[str, Any]]]], report: Report
+) -> list[list[Outcome]]:
+    outcomes = run_all(
+        [candidate.options | trial for candidate, trials in plan for trial in trials]
+    )
+    grouped: list[list[Outcome]] = [[] for _ in plan]
+    for group, (candidate, trials) in zip(grouped, plan, strict=True):
+        for _ in trials:
+            group.append(run := next(outcomes))
+            report(
+                f"{candidate.label}, rate {run.lr:g}, seed {run.seed}: {run.divergence or 'done'}"
+            )
+    return grouped
+
+
+def _check_values(options: dict[str, Any], y: Any) -> None:
+    """Before the split, so that a refused target is named by the caller's own row number."""
+    function = find_error_function(options["loss"])
+    function.domain.check(as_columns(y), f"loss {function.name!r}")
+    transform(as_columns(y), options.get("target_transform"))
+
+
+def compare(
+    x: Any,
+    y: Any,
+    losses: Iterable[Any] | str | None = None,
+    seeds: int = 3,
+    executor: Any = None,
+    *,
+    test: tuple[Any, Any] | None = None,
+    validation: Any = None,
+    sample_weight: Any = None,
+    label_noise: float = 0.0,
+    cluster: str | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train with each of `losses` and several seeds, and score each on the same test rows.
+
+    Returns what `fastnet compare --json` prints. Without `test`, a fifth of the rows are held out.
+    `label_noise` makes that share of the training and validation labels wrong. Trials run on
+    `executor`, or on the Dask scheduler at `cluster`. Other options are those of `train`.
+    """
+    if "loss" in options:
+        raise TypeError("compare takes losses, a list, not loss")
+    seeds, label_noise = (
+        checks.whole(1)("seeds", seeds),
+        checks.fraction("label_noise", label_noise),
+    )
+    options = defaults.with_recipe(check_options(options))
+    validation = options.get("validation") if validation is None else validation
+    if not isinstance(validation, tuple | list | None) and not checks.fraction(
+        "validation", validation
+    ):
+        options["validation"] = 0.0
+    else:
+        options.pop("validation", None)
+    entries = losses.split(",") if isinstance(losses, str) else losses or ()
+    candidates = [make_candidate(entry) for entry in entries]
+    targets = target_array(y, x.shape[0] if hasattr(x, "shape") else len(x))
+    task = choose_task(options | {"task": common_task(candidates, options)}, targets)
+    first_seed = options.get("seed", 0)
+    candidates = candidates or list(map(make_candidate, suitable_losses(task, targets, options)))
+    shared = options | {"task": task, "seed": first_seed}
+    candidates = [Candidate(label, shared | own) for label, own in candidates]
+    for candidate in candidates if task != CLASSIFICATION else ():
+        _check_values(candidate.options, targets)
+
+    sample_weight = check_sample_weight(sample_weight, len(targets))
+    splits = _split(Labelled(x, targets), test, validation, sample_weight, task, first_seed)
+    if label_noise:
+        if task != CLASSIFICATION or as_labels(targets).ndim != 1:
+            raise ValueError("label_noise needs one class label a row")
+        classes = distinct(as_labels(targets))
+        splits = splits._replace(
+            training=_corrupt(splits.training, classes, label_noise, [first_seed, 3]),
+            validation=_corrupt(splits.validation, classes, label_noise, [first_seed, 4]),
+        )
+
+    report: Report = (lambda line: print(line, file=sys.stderr)) if progress else lambda _: None
+    rates = [(each, [{"lr": lr} for lr in _rates(splits, each.options)]) for each in candidates]
+    with trial_runner(splits, executor, cluster) as run_all:
+        searches = _run_round(run_all, rates, report)
+        chosen = [max(search, key=lambda outcome: outcome.merit) for search in searches]
+        reruns = [
+            (each, [{"lr": best.lr, "seed": first_seed + offset} for offset in range(1, seeds)])
+            for each, best in zip(candidates, chosen, strict=True)
+        ]
+        repeats = _run_round(run_all, reruns, report)
+    results = [
+        summarise(each.label, search, [best, *more])
+        for each, search, best, more in zip(candidates, searches, chosen, repeats, strict=True)
+    ]
+    return {"task": task, "results": results, **judge(results)}

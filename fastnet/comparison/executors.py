@@ -1,0 +1,60 @@
+"""Where trials run: here, on any `concurrent.futures` executor, or on a Dask cluster."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from fastnet.comparison.trial import Outcome, Splits, run_trial
+from fastnet.errors import import_extra
+
+RunAll = Callable[[list[dict[str, Any]]], Iterator[Outcome]]
+CONNECT_SECONDS = 10
+
+
+class _Parcel:
+    """Dask looks inside tuples for its own tasks; it leaves this alone."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _same(parcel: _Parcel) -> _Parcel:
+    return parcel
+
+
+def _run_parcels(splits: _Parcel, options: _Parcel) -> Outcome:
+    return run_trial(splits.content, options.content)
+
+
+def _connect(address: str) -> Any:
+    distributed = import_extra("distributed", "cluster")
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise ValueError(f"no Dask scheduler answers at {address}; check the address") from None
+
+
+@contextmanager
+def trial_runner(splits: Splits, executor: Any, cluster: str | None) -> Iterator[RunAll]:
+    """Yields a function from trials' options to their outcomes, in order."""
+    if executor is None and cluster is None:
+        yield lambda trials: (run_trial(splits, options) for options in trials)
+        return
+    if executor is not None and cluster is not None:
+        raise ValueError("give an executor or a cluster, not both")
+    with ExitStack() as stack:
+        executor = executor if cluster is None else stack.enter_context(_connect(cluster))
+        data = _Parcel(splits)
+        if hasattr(executor, "scatter"):
+            # As a task and not scattered: the scheduler keeps it, so it outlives any worker.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                data = executor.submit(_same, data, pure=False)
+
+        def run_all(trials: list[dict[str, Any]]) -> Iterator[Outcome]:
+            futures = [executor.submit(_run_parcels, data, _Parcel(options)) for options in trials]
+            for future in futures:
+                stack.callback(future.cancel)
+            return (future.result() for future in futures)
+
+        yield run_all

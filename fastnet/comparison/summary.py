@@ -1,0 +1,69 @@
+"""From the trials' outcomes to means, spreads and a verdict."""
+
+import math
+import statistics
+from typing import Any
+
+from fastnet.comparison.trial import Outcome
+
+Result = dict[str, Any]
+# Student's t, two-sided 5%, for 1 to 8 degrees of freedom.
+CRITICAL_T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
+
+
+def summarise(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
+    """`runs` has an outcome for each seed at the chosen rate; `search` one for each rate tried."""
+    scores = [run.test for run in runs if run.test]
+    sound = [run for run in runs if run.test]
+    names = [name for name in (scores[0] if scores else ()) if all(name in each for each in scores)]
+    by_name = {name: [each[name] for each in scores] for name in names}
+    return {
+        "loss": label,
+        "lr": runs[0].lr,
+        "rates_tried": sorted(run.lr for run in search),
+        "seeds": len(scores),
+        "test": {name: statistics.fmean(values) for name, values in by_name.items()} or None,
+        "spread": {
+            name: statistics.stdev(v) if len(v) > 1 else None for name, v in by_name.items()
+        },
+        "samples_per_second": statistics.median([run.samples_per_second for run in sound] or [0]),
+        "diverged": [
+            {"lr": run.lr, "seed": run.seed, "message": run.divergence}
+            for run in [*search, *runs[1:]]
+            if run.divergence
+        ],
+        "curve": list(sound[0].curve) if sound else [],
+        "curve_of": sound[0].curve_of if sound else None,
+        "histogram": sound[0].histogram if sound else None,
+    }
+
+
+def _within_noise(first: Result, second: Result, metric: str) -> bool | None:
+    """A two-sample t-test on the seeds. None where one seed leaves the noise unknown."""
+    if min(first["seeds"], second["seeds"]) < 2:
+        return None
+    error = math.sqrt(sum(each["spread"][metric] ** 2 / each["seeds"] for each in (first, second)))
+    freedom = first["seeds"] + second["seeds"] - 2
+    critical = CRITICAL_T[freedom - 1] if freedom <= len(CRITICAL_T) else 1.96 + 2.7 / freedom
+    return bool(abs(first["test"][metric] - second["test"][metric]) <= critical * error)
+
+
+def judge(results: list[Result]) -> dict[str, Any]:
+    """Name the best, and mark each result as within its noise or not."""
+    sound = [result for result in results if result["test"]]
+    if not sound:
+        return {"metric": None, "best": None, "verdict": "Every run diverged; try a lower lr."}
+    metric = next(m for m in ("accuracy", "nll", "r2") if all(m in each["test"] for each in sound))
+    best = (min if metric == "nll" else max)(sound, key=lambda result: result["test"][metric])
+    for result in sound:
+        result["within_noise"] = _within_noise(best, result, metric)
+    others = [result for result in sound if result is not best]
+    close = [result["loss"] for result in others if result["within_noise"]]
+    verdict = f"Best {metric}: {best['loss']}."
+    if close:
+        verdict += f" Its lead over {', '.join(close)} is within the seeds' noise."
+    elif any(result["within_noise"] is None for result in others):
+        verdict += " One seed cannot show whether its lead is noise."
+    elif others:
+        verdict += " Its lead is larger than the seeds' noise."
+    return {"metric": metric, "best": best["loss"], "verdict": verdict}

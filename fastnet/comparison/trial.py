@@ -1,0 +1,108 @@
+"""One run of one candidate. It may run in another process, so all that it takes and gives pickles."""
+
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastnet.errors import DivergenceError
+from fastnet.holdout import Labelled
+from fastnet.kernels.step import lead
+from fastnet.labels import ClassTargets
+from fastnet.model import Model
+from fastnet.objective import as_labels
+from fastnet.training import train
+
+CALIBRATION_BINS = 15
+HISTOGRAM_BINS = 40
+
+
+class Splits(NamedTuple):
+    training: Labelled
+    validation: Labelled
+    test: Labelled
+    sample_weight: Any = None
+
+
+class Outcome(NamedTuple):
+    lr: float
+    seed: int
+    divergence: str | None = None
+    merit: tuple[float, ...] = (-np.inf,)  # on the validation rows
+    test: dict[str, float] | None = None
+    samples_per_second: float = 0.0
+    curve: tuple[float, ...] = ()
+    curve_of: str = ""
+    histogram: dict[str, list[float]] | None = None
+
+
+def _histogram(values: Any, low: float, high: float) -> dict[str, list[float]]:
+    counts, edges = np.histogram(np.clip(values, low, high), HISTOGRAM_BINS, (low, high))
+    return {"edges": edges.tolist(), "shares": (counts / counts.sum()).tolist()}
+
+
+def _class_measures(
+    model: Model, targets: ClassTargets, test: Labelled
+) -> tuple[dict[str, float], Any]:
+    outputs, shares, y = (
+        model.outputs(test.x),
+        model.predict_proba(test.x),
+        as_labels(np.asarray(test.y)),
+    )
+    if targets.form == "multilabel":
+        belief, happened = shares.ravel(), y.ravel()
+    else:
+        belief, happened = shares.max(axis=1), shares.argmax(axis=1) == targets.codes(y)
+    gaps = np.bincount(
+        (belief * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1), belief - happened
+    )
+    measures = {
+        "calibration_error": float(np.abs(gaps).sum() / len(belief)),
+        "polarisation": float(np.mean((outputs <= 0.1) | (outputs >= 0.9))),
+    }
+    return measures, _histogram(outputs, 0, 1)
+
+
+def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
+    y, objective = np.asarray(test.y, np.float64).reshape(len(test.y), -1), model.state.objective
+    lower, upper = (bound.reshape(y.shape) for bound in model.predict_interval(test.x, 0.9))
+    predicted = model.predict(test.x).reshape(len(y), -1)[
+        :, objective.middle_level :: objective.repeats
+    ]
+    reach = float(y.std()) or 1.0
+    return {"coverage": float(np.mean((lower <= y) & (y <= upper)))}, _histogram(
+        y - predicted, -reach, reach
+    )
+
+
+def _measure(model: Model, splits: Splits, seconds: float) -> Outcome:
+    targets, checked = model.state.objective.targets, model.evaluate(*splits.validation)
+    scores = {
+        name: value
+        for name, value in model.evaluate(*splits.test).items()
+        if isinstance(value, float)
+    }
+    if isinstance(targets, ClassTargets):
+        measures, histogram = _class_measures(model, targets, splits.test)
+    else:
+        measures, histogram = _value_measures(model, splits.test)
+    key = next(
+        k for k in ("validation_accuracy", "validation_loss", "loss") if k in model.history[0]
+    )
+    return Outcome(
+        model.config["lr"], model.config["seed"], None, (checked.get("accuracy", 0), -checked["loss"]),
+        scores | measures, model.state.samples / seconds, tuple(epoch[key] for epoch in model.history),
+        key, histogram,
+    )  # fmt: skip
+
+
+def run_trial(splits: Splits, options: dict[str, Any]) -> Outcome:
+    """With `validation=0` the last epoch is kept; the validation rows then only judge the rate."""
+    _ = lead.address  # compile before the clock starts
+    began = time.perf_counter()
+    try:
+        options = {"validation": tuple(splits.validation)} | options
+        model = train(*splits.training, sample_weight=splits.sample_weight, **options)
+    except DivergenceError as error:
+        return Outcome(options["lr"], options["seed"], str(error))
+    return _measure(model, splits, time.perf_counter() - began)

@@ -1,0 +1,77 @@
+"""The two estimators."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION
+from fastnet.preparation import Extras
+from fastnet.sklearn.base import BaseMLP
+
+
+def _flat(y: Any) -> Any:
+    return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+
+
+@dataclass(repr=False, eq=False)
+class MLPClassifier(ClassifierMixin, BaseMLP):
+    """scikit-learn's MLPClassifier on fastnet's engine. docs/scikit-learn.md lists the differences."""
+
+    _: KW_ONLY
+    loss: Any = "log_loss"
+    class_weight: Any = None
+
+    task = CLASSIFICATION
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
+        X, y = super()._checked(X, y, reset)
+        check_classification_targets(y)
+        return X, _flat(y)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """One epoch on these rows. The first call must list all `classes`."""
+        if not hasattr(self, "classes_"):
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit")
+        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(f"classes={classes!r} differs from the earlier {self.classes_!r}")
+        return self._fit(X, y, Extras(sample_weight=sample_weight, classes=classes), partial=True)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self._apply("predict_proba", X)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+@dataclass(repr=False, eq=False)
+class MLPRegressor(RegressorMixin, BaseMLP):
+    """scikit-learn's MLPRegressor on fastnet's engine. docs/scikit-learn.md lists the differences."""
+
+    _: KW_ONLY
+    loss: Any = "squared_error"
+
+    task = REGRESSION
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
+        X, y = super()._checked(X, y, reset)
+        return X, y[:, 0] if y.shape[1:] == (1,) else y
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One epoch on these rows."""
+        return self._fit(X, y, Extras(sample_weight=sample_weight), partial=True)
