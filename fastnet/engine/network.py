@@ -66,10 +66,9 @@ class Network:
             size=split.threads, arrivals=allocate(split.threads * SPACING, np.int64),
             dismissed=self._dismissed, **_system_calls(),
         )  # fmt: skip
-        small_blocks = max(16 // split.block_rows, 1) if split.crew > 1 else 1
         self.plan = Plan(
             job=self.job, team=team, last=len(widths) - 2, arena=arena.buffer, gap=arena.gap,
-            block_rows=split.block_rows, block_count=split.crew * small_blocks, crew=split.crew,
+            block_rows=split.block_rows, crew=split.crew,
             unit_parts=split.unit_parts, row_parts=split.row_parts, shift=shift, scale=scale,
             zeros=allocate(max(padded(max(widths[1:])), GRADIENT_FLOATS)),
             one=np.ones(1, np.float32), **plan_fields,

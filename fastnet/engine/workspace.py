@@ -76,25 +76,22 @@ def _output_sources(arena: Arena, hidden: Slice, crew_rank: int) -> list[Slice]:
     ]
 
 
-def _layers(
-    arena: Arena, plan: Plan, slices: list[list[Slice]], crew_rank: int, needs: Needs
-) -> Any:
+def _layers(arena: Arena, plan: Plan, slices: list[list[Slice]], block: Block, crew_rank: int, needs: Needs) -> Any:
     layers = []
     for depth, owners in enumerate(slices):
         layer = Layer(
-            slices=struct_array(owners), slice_count=len(owners), source_count=1,
+            slices=struct_array(owners), slice_count=len(owners),
             sparse=depth == 0 and needs.entries is not None, bias_row=arena.bias_row(depth),
         )  # fmt: skip
-        sources = slices[depth - 1] if depth else []
+        sources = slices[depth - 1] if depth else [block.kept("inputs")]
         if depth < plan.last:
             activate, differentiate = ACTIVATION_KERNELS[needs.activations[depth]]
             layer.set(activate=activate.address, differentiate=differentiate.address)
             layer.set(own=owners[crew_rank], owns_bias=True)
         else:
             layer.set(own=owners[0], owns_bias=crew_rank == plan.crew - 1)
-            sources = sources and _output_sources(arena, sources[crew_rank], crew_rank)
-        if sources:
-            layer.set(sources=struct_array(sources), source_count=len(sources))
+            sources = _output_sources(arena, sources[crew_rank], crew_rank) if depth else sources
+        layer.set(sources=struct_array(sources), source_count=len(sources))
         layers.append(layer)
     return struct_array(layers)
 
@@ -105,11 +102,11 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
         [_slice(arena, plan, depth, owner, needs) for owner in range(plan.crew)]
         for depth in range(last)
     ]
-    blocks = struct_array([_block(plan, widths[0], needs) for _ in range(plan.block_count)])
     partials = allocate_matrix(2 * plan.unit_parts * rows, widths[-1])
     workers: list[Worker] = []
     for crew_rank in range(plan.crew):
         output, losses = _slice(arena, plan, last, 0, needs), allocate(rows)
+        block = _block(plan, widths[0], needs)
         if crew_rank == 0:
             first_output, first_losses = output, losses
         elif plan.shares_scoring:
@@ -117,8 +114,8 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
             losses = first_losses
         worker = Worker(
             plan=plan, crew_rank=crew_rank, first_part=arena.first_parts[crew_rank],
-            layers=_layers(arena, plan, [*hidden, [output]], crew_rank, needs),
-            blocks=blocks, partials=partials, losses=losses, factors=allocate(rows + STRIP),
+            layers=_layers(arena, plan, [*hidden, [output]], block, crew_rank, needs),
+            block=block, partials=partials, losses=losses, factors=allocate(rows + STRIP),
             scratch=allocate(max(GRADIENT_FLOATS, max(widths[1:]) * BACK_WIDTH)),
             positions=allocate(widths[0] + 8, np.int32),
             centred_bias=allocate(padded(widths[1])), drift=allocate(padded(widths[1])),

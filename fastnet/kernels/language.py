@@ -135,6 +135,11 @@ def hash_integers(first: int, second: int) -> int:
 
 
 @primitive
+def rescale_eight(out: Floats, values: Pointer[Any], shift: Doubles, scale: Doubles) -> None:
+    """`out = (values - shift) * scale` for eight elements, worked out in float64."""
+
+
+@primitive
 def list_nonzeros(values: Pointer[Any], first: int, positions: Ints) -> int:
     """Write the indices of the non-zeros among `values[first:first + 8]`, and count them.
 

@@ -129,7 +129,6 @@ class Plan(Struct):
     arena: Floats  # weights, then each moment, `gap` elements apart
     gap: int
     block_rows: int
-    block_count: int  # staged at a time
     crew: int  # threads that share a block, each with its own units
     unit_parts: int  # partial sums that make up an output
     row_parts: int  # partial sums that make up a gradient
@@ -166,7 +165,7 @@ class Worker(Struct):
     crew_rank: int
     first_part: int  # of the output's partial sums
     layers: Layer
-    blocks: Block
+    block: Block
     scorer: Scorer
     partials: Matrix  # two sets, used in turn, of `unit_parts` x `block_rows` rows
     losses: Floats
@@ -175,7 +174,6 @@ class Worker(Struct):
     positions: Ints
     centred_bias: Floats  # b - centre @ W
     drift: Floats  # lazy: the step that a bias has taken during this job
-    block: Block
     position: int
     rows: int
     step: int

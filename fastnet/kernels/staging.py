@@ -15,6 +15,7 @@ from fastnet.kernels.language import (
     inline,
     list_nonzeros,
     prefetch,
+    rescale_eight,
 )
 from fastnet.kernels.machine import LINE_BYTES
 from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Source, Worker
@@ -23,70 +24,84 @@ PREFETCH_BYTES = 2048
 
 
 @inline
-def _extent(source: Source, row: int) -> tuple[int, int]:
-    """Where a row's values start, and how many are stored."""
-    if source.compressed:
-        return source.starts[row], source.starts[row + 1] - source.starts[row]
-    return row * source.width, source.width
-
-
-@inline
-def _expand(plan: Plan, values: Pointer[Any], columns: Ints, count: int, out: Floats) -> None:
+def _expand(plan: Plan, values: Pointer[Any], coming: Pointer[Any], out: Floats) -> None:
     """One dense row. Scaling is in float64, so the source's type cannot change the result."""
-    source, shift, scale = plan.job.source, plan.shift, plan.scale
-    if source.compressed:
-        for column in range(source.width):
-            out[column] = (0.0 - shift[column]) * scale[column]
-        for index in range(count):
-            column = columns[index]
-            out[column] = (values[index] - shift[column]) * scale[column]
-    else:
-        for column in range(count):
-            out[column] = (values[column] - shift[column]) * scale[column]
+    width, shift, scale = plan.job.source.width, plan.shift, plan.scale
+    for first in range(0, width - 7, 8):
+        prefetch(coming + first)
+        rescale_eight(out + first, values + first, shift + first, scale + first)
+    for column in range(width & -8, width):
+        out[column] = (values[column] - shift[column]) * scale[column]
 
 
 @inline
-def _compress(worker: Worker, values: Pointer[Any], columns: Ints, count: int, out: Ints) -> int:
-    """One row as (column, value) pairs. Returns their number."""
-    scale, out_values = worker.plan.scale, Floats(out) + 1
-    if worker.plan.job.source.compressed:
-        for index in range(count):
-            column = columns[index]
-            out[2 * index] = column
-            out_values[2 * index] = values[index] * scale[column]
-        return count
-    positions, found, whole = worker.positions, 0, count & -8
-    for first in range(0, whole, 8):
+def _compress(worker: Worker, values: Pointer[Any], coming: Pointer[Any], out: Ints) -> int:
+    """One dense row as (column, value) pairs. Returns their number."""
+    width, scale, positions = worker.plan.job.source.width, worker.plan.scale, worker.positions
+    found = 0
+    for first in range(0, width - 7, 8):
+        prefetch(coming + first)
         found += list_nonzeros(values, first, positions + found)
-    for column in range(whole, count):
+    for column in range(width & -8, width):
         positions[found] = column
         found += values[column] != 0
     for index in range(found):
         column = positions[index]
         out[2 * index] = column
-        out_values[2 * index] = values[column] * scale[column]
+        Floats(out)[2 * index + 1] = values[column] * scale[column]
     return found
 
 
 @inline
-def _stage_rows(worker: Worker, block: Block, data: Pointer[Any], position: int, rows: int) -> None:
-    plan = worker.plan
-    job, sparse, starts = plan.job, worker.layers.sparse, block.row_starts
-    source, order = job.source, job.source_order + (position - job.source_position)
-    known = job.source_position + job.source_count - position
-    ahead = 1 + min(PREFETCH_BYTES // (source.width * source.element), 15)
-    for row in range(rows):
-        if row + ahead < known:  # shuffled rows are a cache miss each
-            first, count = _extent(source, order[row + ahead])
-            for byte in range(0, count * source.element + LINE_BYTES - 1, LINE_BYTES):
-                prefetch(Bytes(data + first) + byte)
-        first, count = _extent(source, order[row])
-        values, columns = data + first, source.indices + first
-        if sparse:
-            found = _compress(worker, values, columns, count, block.row_entries + 2 * starts[row])
+def _stage_dense(worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int) -> None:
+    """Shuffled rows are a cache miss each, so a later one is fetched while one is read."""
+    source, starts, values = worker.plan.job.source, block.row_starts, block.inputs.values
+    width = source.width
+    ahead = 1 + min(PREFETCH_BYTES // (width * source.element), 15)
+    for row in range(worker.rows):
+        here, coming = data + order[row] * width, data + order[min(row + ahead, known - 1)] * width
+        prefetch(coming + (width - 1))
+        if worker.layers.sparse:
+            found = _compress(worker, here, coming, block.row_entries + 2 * starts[row])
             starts[row + 1] = starts[row] + found
         else:
-            _expand(plan, values, columns, count, at(block.inputs.values, row, 0).data)
+            _expand(worker.plan, here, coming, at(values, row, 0).data)
+
+
+@inline
+def _stage_compressed(worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int) -> None:
+    plan, starts, out = worker.plan, block.row_starts, block.row_entries
+    source, shift, scale = plan.job.source, plan.shift, plan.scale
+    for row in range(worker.rows):
+        coming = source.starts[order[min(row + 2, known - 1)]]
+        first, stop = source.starts[order[row]], source.starts[order[row] + 1]
+        for index in range(coming, coming + stop - first + 7, 8):
+            prefetch(data + index)
+            prefetch(source.indices + index)
+        values, columns = data + first, source.indices + first
+        if worker.layers.sparse:
+            pairs, starts[row + 1] = out + 2 * starts[row], starts[row] + stop - first
+            for index in range(stop - first):
+                pairs[2 * index] = columns[index]
+                Floats(pairs)[2 * index + 1] = values[index] * scale[columns[index]]
+        else:
+            dense = at(block.inputs.values, row, 0).data
+            for column in range(source.width):
+                dense[column] = (0.0 - shift[column]) * scale[column]
+            for index in range(stop - first):
+                column = columns[index]
+                dense[column] = (values[index] - shift[column]) * scale[column]
+
+
+@inline
+def _stage_inputs(worker: Worker, block: Block, data: Pointer[Any], position: int) -> None:
+    job = worker.plan.job
+    skipped = position - job.source_position
+    order, known = job.source_order + skipped, job.source_count - skipped
+    if job.source.compressed:
+        _stage_compressed(worker, block, data, order, known)
+    else:
+        _stage_dense(worker, block, data, order, known)
 
 
 @kernel
@@ -155,15 +170,16 @@ def _stage_targets(plan: Plan, block: Block, position: int, rows: int) -> None:
 
 
 @kernel
-def stage(worker: Worker, block: Block, position: int, rows: int) -> None:
-    plan = worker.plan
-    source = plan.job.source
+def stage(worker: Worker) -> None:
+    """Every thread of a crew stages the block for itself. Passing it between cores costs more."""
+    plan, block, position = worker.plan, worker.block, worker.position
+    source, rows = plan.job.source, worker.rows
     if source.element == UINT8:
-        _stage_rows(worker, block, source.data, position, rows)
+        _stage_inputs(worker, block, source.data, position)
     elif source.element == FLOAT32:
-        _stage_rows(worker, block, Floats(source.data), position, rows)
+        _stage_inputs(worker, block, Floats(source.data), position)
     else:
-        _stage_rows(worker, block, Doubles(source.data), position, rows)
+        _stage_inputs(worker, block, Doubles(source.data), position)
     if not plan.job.learning:
         _track_peak(worker, block, rows)
         return

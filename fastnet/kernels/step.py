@@ -21,7 +21,7 @@ from fastnet.kernels.layers import (
 )
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.optimizers import Pace
-from fastnet.kernels.plan import SPACING, Plan, Schedule, Worker
+from fastnet.kernels.plan import SPACING, Schedule, Worker
 from fastnet.kernels.scoring import STRIP, export_terms, score_strip
 from fastnet.kernels.staging import stage
 from fastnet.kernels.team import meet, meet_crew
@@ -144,33 +144,6 @@ def _pace(schedule: Schedule, step: int, batch_rows: int) -> Pace:
 
 
 @inline
-def _locate(plan: Plan, batch: int, within: int) -> tuple[int, int, int]:
-    """A block's position in the pass, its rows, and its batch's rows."""
-    job = plan.job
-    batch_rows = min(job.batch_rows, job.rows - batch * job.batch_rows)
-    skipped = within * plan.block_rows
-    return batch * job.batch_rows + skipped, min(plan.block_rows, batch_rows - skipped), batch_rows
-
-
-@inline
-def _fetch_block(worker: Worker, index: int) -> None:
-    """Each thread of a crew stages different blocks, for all of them to use."""
-    plan = worker.plan
-    job = plan.job
-    slot = (index - job.first) % plan.block_count
-    if slot == 0:
-        meet_crew(worker)
-        share = plan.block_count // plan.crew
-        first = index + worker.crew_rank * share
-        for coming in range(first, min(first + share, job.stop)):
-            position, rows, _ = _locate(plan, coming // job.batch_blocks, coming % job.batch_blocks)
-            stage(worker, worker.blocks[coming - index], position, rows)
-        meet_crew(worker)
-    worker.block = worker.blocks[slot]
-    worker.layers[0].sources = worker.block.inputs
-
-
-@inline
 def _finish_batch(worker: Worker, parts: int) -> None:
     plan = worker.plan
     if not plan.fused:
@@ -194,14 +167,17 @@ def run_job(worker: Worker) -> None:
         centre_bias(worker)
     for index in range(job.first, job.stop):
         batch, within = divmod(index, job.batch_blocks)
-        worker.position, worker.rows, batch_rows = _locate(plan, batch, within)
+        batch_rows = min(job.batch_rows, job.rows - batch * job.batch_rows)
+        skipped = within * plan.block_rows
+        worker.position = batch * job.batch_rows + skipped
+        worker.rows = min(plan.block_rows, batch_rows - skipped)
         worker.step = job.first_step + batch
         worker.part, worker.opens_part = within % plan.row_parts, within < plan.row_parts
-        ends_batch = job.learning and within * plan.block_rows + worker.rows == batch_rows
+        ends_batch = job.learning and skipped + worker.rows == batch_rows
         if ends_batch:
             worker.pace = _pace(plan.schedule, worker.step, batch_rows)
         if worker.part % crews == worker.rank // plan.crew:
-            _fetch_block(worker, index)
+            stage(worker)
             forward(worker)
             if job.learning:
                 judge(worker, batch_rows)

@@ -11,6 +11,7 @@ from numba.core import cgutils
 from fastnet.kernels import language
 from fastnet.kernels.codegen.typemap import (
     BYTE,
+    FLOAT,
     INT,
     LONG,
     MASK,
@@ -156,6 +157,14 @@ def _list_nonzeros(builder: IRBuilder, values: Value, first: Value, positions: V
     base = splat(builder, builder.trunc(first, INT), 8)
     store(builder, positions, builder.add(builder.zext(offsets, base.type), base))
     return builder.ctpop(mask)
+
+
+@implements(language.rescale_eight)
+def _rescale_eight(builder: IRBuilder, out: Value, values: Value, shift: Value, scale: Value) -> None:
+    eight, shifts, scales = (load(builder, pointer, 8) for pointer in (values, shift, scale))
+    widen = builder.uitofp if eight.type.element == BYTE else builder.fpext
+    scaled = builder.fmul(builder.fsub(widen(eight, shifts.type), shifts), scales)
+    store(builder, out, builder.fptrunc(scaled, ir.VectorType(FLOAT, 8)))
 
 
 @implements(language.prefetch)
