@@ -69,7 +69,7 @@ class Run:
         ):
             if not math.isfinite(self.loss):
                 raise self._divergence("the loss is no longer finite")
-            if self.block < learner.network.count_blocks():
+            if learner.locate(self.block) < count:
                 yield None
         self._check_weights()
         record: Epoch = {"epoch": len(self.history) + 1, "loss": self.loss / count}
@@ -85,7 +85,7 @@ class Run:
     @property
     def share_done(self) -> float:
         """Of the present epoch."""
-        return self.learner.network.locate(self.block) / len(self.training.examples.order)
+        return self.learner.locate(self.block) / len(self.training.examples.order)
 
     @property
     def finished(self) -> bool:

@@ -14,7 +14,7 @@ from fastnet.kernels.products import FEW_ROWS
 from fastnet.limits import check_network
 
 Array = NDArray[np.float32]
-DELTA_BYTES = 28 * 1024  # a sparse layer rereads a panel's deltas, so they should fit in cache
+CACHE_BYTES = 20 * 1024  # what can be counted on to stay in the first-level cache
 
 
 class Parameters(NamedTuple):
@@ -60,29 +60,40 @@ class Arena:
         check_network(widths)
         self.widths, self.moments = widths, moments
         self.part_cuts = even_cuts(widths[-2], split.unit_parts)
-        self.first_parts = even_cuts(split.unit_parts, split.crew, 1)
-        self.slice_cuts = [even_cuts(width, split.crew) for width in widths[1:-1]]
-        if self.slice_cuts:  # the output's partial sums must not straddle threads
-            self.slice_cuts[-1] = [self.part_cuts[part] for part in self.first_parts]
-        self.slice_cuts.append([0, widths[-1]])
-        self.panels: list[list[list[PanelPlace]]] = []
+        self.panels: list[list[PanelPlace]] = []
         offset = 0
-        for depth, cuts in enumerate(self.slice_cuts):
-            vectors = ROW_VECTORS if wide or split.block_rows <= FEW_ROWS else TILE_VECTORS
-            if sparse and depth == 0 and not wide:
-                vectors = min(max(DELTA_BYTES // (4 * LANES * split.block_rows), 8), ROW_VECTORS)
+        for depth in range(len(widths) - 1):
+            cuts = self.slice_cuts(depth, split.crew)
+            small = 4 * self.bias_row(depth) * cuts[1] <= CACHE_BYTES
+            vectors = ROW_VECTORS if wide or small or split.block_rows <= FEW_ROWS else TILE_VECTORS
+            multiple = 2 * LANES
+            if sparse and depth == 0 and not wide:  # a panel's deltas are read over and over
+                vectors = min(max(CACHE_BYTES // (4 * LANES * split.block_rows), 8), ROW_VECTORS)
+                multiple = LANES
             self.panels.append([])
             for first, stop in pairwise(cuts):
                 total = padded(stop - first)
-                width = padded(-(-total // max(-(-total // (vectors * LANES)), 1)) or 1)
-                self.panels[-1].append([])
+                count = max(-(-total // (vectors * LANES)), 1)
+                width = padded(-(-total // count) or 1, multiple)
                 for column in range(0, total, width):
                     place = PanelPlace(first + column, min(width, total - column), offset)
-                    self.panels[-1][-1].append(place)
+                    self.panels[-1].append(place)
                     offset += padded((self.bias_row(depth) + 1) * place.width, 32)
         # A gap of whole pages would put a weight and its moments in one cache set.
         self.gap = padded(offset, 1024) + 320
         self.buffer = allocate((1 + moments) * self.gap).reshape(1 + moments, self.gap)
+
+    def first_parts(self, crew: int) -> list[int]:
+        """Bounds of each thread's share of the output's partial sums."""
+        return even_cuts(len(self.part_cuts) - 1, crew, 1)
+
+    def slice_cuts(self, depth: int, crew: int) -> list[int]:
+        """Bounds of each thread's units. A crew of one can use any crew's panels."""
+        if depth == len(self.widths) - 2:
+            return [0, self.widths[-1]]
+        if depth == len(self.widths) - 3:  # the output's partial sums must not straddle threads
+            return [self.part_cuts[part] for part in self.first_parts(crew)]
+        return even_cuts(self.widths[depth + 1], crew)
 
     def bias_row(self, depth: int) -> int:
         """Rows up to it that no input feeds stay zero, which keeps padding units from learning."""
@@ -91,7 +102,7 @@ class Arena:
     def _pieces(self, flat: Array, parameters: Parameters) -> Iterator[tuple[Array, Array]]:
         for depth, (weights, biases) in enumerate(zip(*parameters, strict=True)):
             rows = self.bias_row(depth) + 1
-            for first, width, offset in (place for own in self.panels[depth] for place in own):
+            for first, width, offset in self.panels[depth]:
                 columns = weights[:, first : first + width]
                 panel = flat[offset : offset + rows * width].reshape(rows, width)
                 yield panel[: columns.shape[0], : columns.shape[1]], columns

@@ -1,6 +1,8 @@
 """Passes of training over a set of rows."""
 
+import time
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +10,9 @@ import numpy as np
 from fastnet.engine.arena import Arena, Array
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.network import InputMap, Network
+from fastnet.engine.pacer import Pacer
 from fastnet.engine.rows import Indices, Rows
-from fastnet.engine.split import choose_split
+from fastnet.engine.split import Split, choose_split
 from fastnet.engine.workspace import Needs
 from fastnet.kernels import staging
 from fastnet.kernels.elementwise import OPTIMIZER_KERNELS
@@ -20,6 +23,8 @@ from fastnet.kernels.plan import SPACING, Schedule
 from fastnet.options import Settings
 
 WARMUP_SHARE = 0.1
+DIRECT_ROWS = 4  # with more, adding each row's step to a weight in turn would round too often
+SHARED_SCORES = 512  # outputs in a block that repay one more barrier
 
 
 class Examples(NamedTuple):
@@ -69,26 +74,52 @@ class Learner:
 
         fused = split.batch_blocks == 1
         decays = bool(settings.weight_decay or settings.l2)
-        lazy = sparse and fused and not self.schedule.moments and not decays
         centre = (inputs.shift * inputs.scale * sparse).astype(np.float32)
         entries = max(each.most_entries(split.block_rows) for each in (rows, others or rows))
-        self.network = Network(
-            self.arena, split, inputs, Needs(settings.activation, entries if sparse else None, True),
-            [error.make_scorer() for _ in range(split.threads)],
-            schedule=self.schedule, fused=fused,
-            gradients=allocate(0 if fused else split.row_parts * self.arena.gap),
-            part_losses=allocate(split.row_parts * SPACING, np.float64),
-            shares_scoring=split.crew > 1 and split.block_rows * error.outputs >= 512,
-            negative_centre=-centre, centred_columns=rows.width * bool(centre.any()),
-            centre_norm=float(np.square(centre, dtype=np.float64).sum()),
-            lazy=lazy, scatters=lazy and multiplied * split.block_rows < 2 * rows.width,
-            targets=targets, target_width=error.target_width, weighted=weights is not None,
-            row_weights=allocate(0) if weights is None else weights,
-            learns_biases=settings.bias, sends_raw=settings.backprop == "split",
-            signed=settings.backprop == "split" and error.function.signed,
-            keep=1 - settings.dropout, seed=settings.seed,
+        plain = fused and not self.schedule.moments and not decays
+        lazy = plain and sparse
+        self._plan_fields = {
+            "schedule": self.schedule,
+            "fused": fused,
+            "gradients": allocate(0 if fused else split.row_parts * self.arena.gap),
+            "part_losses": allocate(split.row_parts * SPACING, np.float64),
+            "negative_centre": -centre,
+            "centred_columns": rows.width * bool(centre.any()),
+            "centre_norm": float(np.square(centre, dtype=np.float64).sum()),
+            "direct": plain and self.batch_rows <= DIRECT_ROWS,
+            "lazy": lazy,
+            "scatters": lazy and multiplied * split.block_rows < 2 * rows.width,
+            "targets": targets,
+            "target_width": error.target_width,
+            "weighted": weights is not None,
+            "row_weights": allocate(0) if weights is None else weights,
+            "learns_biases": settings.bias,
+            "sends_raw": settings.backprop == "split",
+            "signed": settings.backprop == "split" and error.function.signed,
+            "keep": 1 - settings.dropout,
+            "seed": settings.seed,
+        }
+        self._error, self._inputs = error, inputs
+        self._needs = Needs(settings.activation, entries if sparse else None, learning=True)
+        self.network = self._make_network(split)
+        self._pacer = Pacer(split.threads > 1, self.batch_rows)
+
+    def _make_network(self, split: Split) -> Network:
+        network = Network(
+            self.arena, split, self._inputs, self._needs,
+            [self._error.make_scorer() for _ in range(split.threads)],
+            shares_scoring=split.crew > 1 and split.block_rows * self._error.outputs >= SHARED_SCORES,
+            **self._plan_fields,
         )  # fmt: skip
-        self.network.job.batch_rows = self.batch_rows
+        network.job.batch_rows = self.batch_rows
+        return network
+
+    @cached_property
+    def _alone(self) -> Network:
+        return self._make_network(self.network.split._replace(threads=1))
+
+    def _next_network(self) -> Network:
+        return self._alone if self._pacer.alone else self.network
 
     def _order(self, epoch: int) -> Indices:
         order = self.examples.order
@@ -105,19 +136,25 @@ class Learner:
         After each, yields the block at which the pass could be taken up again, and the loss summed
         up to there. Inside a batch that is the batch's start, since the weights have not yet moved.
         """
-        network, rows, order = self.network, self.examples.rows, self._order(epoch)
-        network.job.set(learning=1, rows=len(order), order=order, first_step=first_step)
-        leader = network.workers[0]
-        leader.loss_total = loss
-        blocks, step = network.count_blocks(), network.job_blocks(rows)
+        rows, order = self.examples.rows, self._order(epoch)
+        blocks, step = self.network.count_blocks(len(order)), self.network.job_blocks(rows)
         for first in range(block, blocks, step):
-            stop = min(first + step, blocks)
-            network.run_blocks(rows, order, first, stop)
-            unfinished = 0 if stop == blocks else stop % network.job.batch_blocks
-            yield stop - unfinished, leader.loss_total
+            network, stop = self._next_network(), min(first + step, blocks)
+            network.job.set(learning=1, rows=len(order), order=order, first_step=first_step)
+            leader = network.workers[0]
+            leader.loss_total, began = loss, time.perf_counter()
+            done = network.run_blocks(rows, order, first, stop)
+            if 2 * (stop - first) >= min(step, blocks):
+                self._pacer.record(time.perf_counter() - began, done)
+            loss, unfinished = leader.loss_total, stop % network.job.batch_blocks * (stop < blocks)
+            yield stop - unfinished, loss
+
+    def locate(self, block: int) -> int:
+        """How many of an epoch's rows come before this block."""
+        return self.network.locate(block, len(self.examples.order))
 
     def score(self, examples: Examples) -> Array:
         """The output layer's pre-activations for other rows, with the present weights."""
         scores = np.empty((len(examples.order), self.arena.widths[-1]), np.float32)
-        self.network.score(examples.rows, examples.order, scores)
+        self._next_network().score(examples.rows, examples.order, scores)
         return scores

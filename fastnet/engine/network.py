@@ -16,7 +16,7 @@ from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.split import Split
 from fastnet.engine.workspace import Needs, make_workers
 from fastnet.kernels.layers import GRADIENT_FLOATS
-from fastnet.kernels.memory import address_of, allocate, padded
+from fastnet.kernels.memory import allocate, padded
 from fastnet.kernels.plan import SPACING, Job, Plan, Source, Team
 from fastnet.kernels.scoring import Scorer
 from fastnet.kernels.step import follow, lead
@@ -98,35 +98,34 @@ class Network:
                 if thread.is_alive():
                     thread.join()
 
-    def locate(self, block: int) -> int:
-        """The position in the pass at which a block starts."""
-        batch, within = divmod(block, self.job.batch_blocks)
-        return min(batch * self.job.batch_rows + within * self.split.block_rows, self.job.rows)
+    def locate(self, block: int, count: int) -> int:
+        """The position at which a block starts, in a pass over `count` rows."""
+        batch, within = divmod(block, self.split.batch_blocks)
+        return min(batch * self.job.batch_rows + within * self.split.block_rows, count)
 
-    def count_blocks(self) -> int:
-        batches, rest = divmod(self.job.rows, self.job.batch_rows)
-        return batches * self.job.batch_blocks - (-rest // self.split.block_rows)
+    def count_blocks(self, count: int) -> int:
+        batches, rest = divmod(count, self.job.batch_rows)
+        return batches * self.split.batch_blocks - (-rest // self.split.block_rows)
 
-    def run_blocks(self, rows: Rows, order: Indices, first: int, stop: int) -> None:
+    def run_blocks(self, rows: Rows, order: Indices, first: int, stop: int) -> int:
+        """Returns the number of rows in them."""
         if rows.width != self.arena.widths[0]:
             raise ValueError(f"x has {rows.width} columns, not {self.arena.widths[0]}")
-        job, position = self.job, self.locate(first)
-        source_order = rows.aim(self.source, order[position : self.locate(stop)])
+        job, position = self.job, self.locate(first, len(order))
+        source_order = rows.aim(self.source, order[position : self.locate(stop, len(order))])
         job.set(source_order=source_order, source_count=len(source_order))
         job.source_position, job.first, job.stop = position, first, stop
         lead.run(self._leader)
+        return len(source_order)
 
     def score(self, rows: Rows, order: Indices, out: Array) -> None:
         """Write the output layer's pre-activations for the rows in `order`."""
-        job = self.job
-        job.learning, job.rows = 0, len(order)
-        job.scores = address_of(out)  # type: ignore[assignment]
-        blocks, step = self.count_blocks(), self.job_blocks(rows)
+        self.job.set(learning=0, rows=len(order), scores=out)
+        blocks, step = self.count_blocks(len(order)), self.job_blocks(rows)
         for first in range(0, blocks, step):
             self.run_blocks(rows, order, first, min(first + step, blocks))
 
     def job_blocks(self, rows: Rows) -> int:
         """Blocks to a compiled call: few enough that Ctrl-C is heard and a chunk stays small."""
-        most_rows = min(rows.chunk_rows, 2**31 // self.arena.gap)
-        blocks = most_rows // self.split.block_rows if self.split.block_rows > 4 else most_rows // 8
-        return padded(max(blocks, 1), 16 if self.split.row_parts > 1 else 2)
+        blocks = min(self.split.job_rows, rows.chunk_rows) // self.split.block_rows
+        return padded(max(blocks, 1), self.split.row_parts)

@@ -30,7 +30,8 @@ class Predictor:
             biases = [(biases[0] - offset).astype(np.float32), *biases[1:]]
             inputs = InputMap(np.zeros_like(inputs.shift), inputs.scale)
         widths = parameters.widths
-        self.split = Split(min(BLOCK_ROWS, block_limit(widths, widths[0])))
+        job_rows = 2**32 // sum(layer.size for layer in weights)
+        self.split = Split(min(BLOCK_ROWS, block_limit(widths, widths[0])), job_rows)
         self.arena = Arena(widths, self.split, sparse, moments=0, wide=True)
         self.arena.write(self.arena.buffer[0], Parameters(weights, biases))
         self.inputs, self.threads, self.outputs = inputs, threads, widths[-1]

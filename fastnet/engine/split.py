@@ -16,11 +16,13 @@ BLOCK_FLOATS = 2**24  # bounds a block of a very wide net
 PART_ROWS = 32  # fewer would not pay for a gradient of their own
 PART_UNITS = 32
 CACHED_PARAMETERS = 40_000  # a net this small fits each core's cache with its gradient
+JOB_WORK = 2**26  # multiply-adds of the forward pass: a few milliseconds of training
 MEETING_WORK = 12_000  # multiply-adds that a thread must have between barriers to earn its place
 
 
 class Split(NamedTuple):
     block_rows: int
+    job_rows: int  # in one compiled call
     batch_blocks: int = 1
     unit_parts: int = 1
     row_parts: int = 1
@@ -60,7 +62,9 @@ def choose_split(widths: tuple[int, ...], inputs: float, batch_rows: int, limit:
     """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros."""
     hidden = widths[1:-1]
     parameters = sum(a * padded(b) for a, b in pairwise(widths))
-    work = batch_rows * (parameters - (widths[0] - inputs) * padded(widths[1]))
+    work = batch_rows * (parameters - (widths[0] - max(inputs, 1)) * padded(widths[1]))
+    # A job may also sweep all the weights once or twice, which must not outweigh its rows.
+    job_rows = int(max(JOB_WORK / min(1 + 8 / batch_rows, 4), 30 * parameters) * batch_rows / work)
     blocks = -(-batch_rows // block_limit(widths, inputs))
     unit_parts = _parts(max(hidden, default=0), PART_UNITS)
     # Row parts pass gradients between cores; unit parts pass the units' values.
@@ -70,8 +74,8 @@ def choose_split(widths: tuple[int, ...], inputs: float, batch_rows: int, limit:
         row_parts = min(row_parts, _parts(BLOCK_FLOATS, parameters))
         block_rows = -(-batch_rows // padded(blocks, row_parts))
         threads = _threads(row_parts, work / (2 * MEETING_WORK + 4 * parameters), limit)
-        return Split(block_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
+        return Split(block_rows, job_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
     block_rows = -(-batch_rows // blocks)
     meetings = 1 if len(hidden) == 1 else 2 * len(hidden) + 1
     threads = _threads(unit_parts, work / (meetings * MEETING_WORK), limit)
-    return Split(block_rows, -(-batch_rows // block_rows), unit_parts, 1, threads)
+    return Split(block_rows, job_rows, -(-batch_rows // block_rows), unit_parts, 1, threads)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastnet.engine.arena import Arena
 from fastnet.engine.split import Split
 from fastnet.kernels.elementwise import ACTIVATION_KERNELS
-from fastnet.kernels.layers import BACK_WIDTH, GRADIENT_FLOATS
+from fastnet.kernels.layers import BACK_WIDTH, GRADIENT_FLOATS, STRIP_UNITS
 from fastnet.kernels.memory import allocate, allocate_matrix, padded, struct_array
 from fastnet.kernels.plan import Block, Layer, Panel, Plan, Slice, Worker
 from fastnet.kernels.scoring import STRIP, Scorer
@@ -25,15 +25,17 @@ class Needs(NamedTuple):
 
 
 def _slice(arena: Arena, plan: Plan, depth: int, owner: int, needs: Needs) -> Slice:
-    first, stop = arena.slice_cuts[depth][owner : owner + 2]
+    first, stop = arena.slice_cuts(depth, plan.crew)[owner : owner + 2]
     panels = [
         Panel(column=place.first - first, width=place.width, offset=place.offset)
-        for place in arena.panels[depth][owner]
+        for place in arena.panels[depth]
+        if first <= place.first < stop
     ]
     units = Slice(
         first=first, units=stop - first, width=padded(stop - first),
         values=allocate_matrix(plan.block_rows, stop - first),
         panels=struct_array(panels), panel_count=len(panels),
+        widest_panel=max((panel.width for panel in panels), default=0),
     )  # fmt: skip
     if needs.learning:
         deltas = allocate_matrix(plan.block_rows + 1, stop - first)
@@ -66,9 +68,9 @@ def _block(plan: Plan, width: int, needs: Needs) -> Block:
     return block
 
 
-def _output_sources(arena: Arena, hidden: Slice, crew_rank: int) -> list[Slice]:
+def _output_sources(arena: Arena, plan: Plan, hidden: Slice, crew_rank: int) -> list[Slice]:
     """The thread's units of the last hidden layer, cut into the output's parts."""
-    first_part, stop_part = arena.first_parts[crew_rank : crew_rank + 2]
+    first_part, stop_part = arena.first_parts(plan.crew)[crew_rank : crew_rank + 2]
     values: NDArray[np.float32] = hidden.kept("values")
     return [
         Slice(first=first, units=stop - first, values=values[:, first - hidden.first :])
@@ -76,7 +78,9 @@ def _output_sources(arena: Arena, hidden: Slice, crew_rank: int) -> list[Slice]:
     ]
 
 
-def _layers(arena: Arena, plan: Plan, slices: list[list[Slice]], block: Block, crew_rank: int, needs: Needs) -> Any:
+def _layers(
+    arena: Arena, plan: Plan, slices: list[list[Slice]], block: Block, crew_rank: int, needs: Needs
+) -> Any:
     layers = []
     for depth, owners in enumerate(slices):
         layer = Layer(
@@ -90,7 +94,9 @@ def _layers(arena: Arena, plan: Plan, slices: list[list[Slice]], block: Block, c
             layer.set(own=owners[crew_rank], owns_bias=True)
         else:
             layer.set(own=owners[0], owns_bias=crew_rank == plan.crew - 1)
-            sources = _output_sources(arena, sources[crew_rank], crew_rank) if depth else sources
+            sources = (
+                _output_sources(arena, plan, sources[crew_rank], crew_rank) if depth else sources
+            )
         layer.set(sources=struct_array(sources), source_count=len(sources))
         layers.append(layer)
     return struct_array(layers)
@@ -113,10 +119,11 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
             output.set(deltas=first_output.kept("deltas"), errors=first_output.kept("errors"))
             losses = first_losses
         worker = Worker(
-            plan=plan, crew_rank=crew_rank, first_part=arena.first_parts[crew_rank],
+            plan=plan, crew_rank=crew_rank, first_part=arena.first_parts(plan.crew)[crew_rank],
             layers=_layers(arena, plan, [*hidden, [output]], block, crew_rank, needs),
             block=block, partials=partials, losses=losses, factors=allocate(rows + STRIP),
             scratch=allocate(max(GRADIENT_FLOATS, max(widths[1:]) * BACK_WIDTH)),
+            flipped=allocate_matrix(STRIP_UNITS * needs.learning, rows),
             positions=allocate(widths[0] + 8, np.int32),
             centred_bias=allocate(padded(widths[1])), drift=allocate(padded(widths[1])),
         )  # fmt: skip

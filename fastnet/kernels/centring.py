@@ -30,16 +30,12 @@ def centre_bias(worker: Worker) -> None:
 @kernel
 def descend_lazily(worker: Worker) -> None:
     plan, block, own, rows = worker.plan, worker.block, worker.layers[0].own, worker.rows
-    deltas, drift, centred_bias, rate = (
-        own.deltas,
-        worker.drift,
-        worker.centred_bias,
-        worker.pace.rate,
-    )
+    deltas, drift, centred_bias = own.deltas, worker.drift, worker.centred_bias
+    factor = 1.0 if plan.direct else -worker.pace.rate
     for row in range(rows):
         pull = plan.learns_biases + plan.centre_norm + block.overlaps[row]
         for unit in range(0, own.width, LANES):
-            step = load(at(deltas, row, unit).data) * -rate
+            step = load(at(deltas, row, unit).data) * factor
             store(at(deltas, row, unit).data, step)
             store(drift + unit, load(drift + unit) + step)
             store(centred_bias + unit, load(centred_bias + unit) + pull * step)

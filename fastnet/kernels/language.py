@@ -183,7 +183,7 @@ def multiply_tiles(
 def gather_tiles(
     out: Matrix, start: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, vectors: int
 ) -> None:
-    """As `multiply_tiles`, with a sparse left side.
+    """`out = start + left @ right`, with a sparse left side.
 
     Row r is the (int32 index, float32 value) pairs from `starts[r]` to `starts[r + 1]`.
     """

@@ -14,8 +14,13 @@ from fastnet.kernels.plan import Layer, Panel, Plan, Slice, Worker
 from fastnet.kernels.products import gather, multiply, transpose
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
-GRADIENT_FLOATS = 1536  # a piece of gradient stays in the first-level cache until it is used
+GRADIENT_FLOATS = 2304  # a piece of gradient stays in the first-level cache until it is used
 GRADIENT_DEPTH = 128  # and so do the deltas that make it
+STRIP_UNITS = 96
+FLIP_ROWS, FLIP_WIDTH = (
+    80,
+    112,
+)  # past both, reading down the inputs' columns costs more than a copy
 BACK_WIDTH = TILE_VECTORS * LANES
 
 
@@ -83,7 +88,7 @@ def send_back(worker: Worker, depth: int) -> None:
         for row in range(rows):
             for unit in range(0, own.width, LANES):
                 error = load(at(errors, row, unit).data)
-                store(at(own.deltas, row, unit).data, sign(error) * worker.factors[row])
+                store(at(own.deltas, row, unit).data, sign(error) * abs(worker.factors[row]))
         errors = own.deltas
     call(below.differentiate, own.deltas, errors, own.values, plan.keep, rows, own.width)
 
@@ -102,6 +107,8 @@ def update(worker: Worker, offset: int, gradient: Floats, count: int, is_bias: i
 def _gradient_space(worker: Worker, offset: int, width: int) -> tuple[Matrix, Matrix]:
     """Where a piece of gradient goes, and what it is added to."""
     plan = worker.plan
+    if plan.direct:
+        return Matrix(plan.arena + offset, width), Matrix(plan.arena + offset, width)
     if plan.fused:
         return Matrix(worker.scratch, width), Matrix(plan.zeros, 0)
     out = Matrix(plan.gradients + (worker.part * plan.gap + offset), width)
@@ -109,23 +116,48 @@ def _gradient_space(worker: Worker, offset: int, width: int) -> tuple[Matrix, Ma
 
 
 @inline
-def _descend_piece(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, top: int, count: int
-) -> None:
-    block, rows, width = worker.block, worker.rows, panel.width
-    offset = panel.offset + (source.first + top) * width
-    out, start = _gradient_space(worker, offset, width)
-    deltas = at(layer.own.deltas, 0, panel.column)
-    if layer.sparse:
-        gather(out, start, block.column_starts + top, block.column_entries, deltas, count, width)
-    else:
-        for row in range(0, rows, GRADIENT_DEPTH):
-            flipped = Matrix(at(source.values, row, top).data, 1)
-            depth, step = min(GRADIENT_DEPTH, rows - row), source.values.stride
-            multiply(out, start, flipped, step, at(deltas, row, 0), count, depth, width)
-            start = out
-    if worker.plan.fused:
-        update(worker, offset, out.data, count * width, False)
+def _use_gradient(worker: Worker, offset: int, gradient: Floats, count: int, is_bias: bool) -> None:
+    if worker.plan.fused and not worker.plan.direct:
+        update(worker, offset, gradient, count, is_bias)
+
+
+@inline
+def _descend_sparse(worker: Worker, layer: Layer) -> None:
+    """Panel by panel, so that the deltas stay in cache."""
+    own, block = layer.own, worker.block
+    for index in range(own.panel_count):
+        panel = own.panels[index]
+        deltas, width = at(own.deltas, 0, panel.column), panel.width
+        for top in range(0, block.inputs.units, GRADIENT_FLOATS // width):
+            count = min(GRADIENT_FLOATS // width, block.inputs.units - top)
+            out, start = _gradient_space(worker, panel.offset + top * width, width)
+            gather(
+                out, start, block.column_starts + top, block.column_entries, deltas, count, width
+            )
+            _use_gradient(worker, panel.offset + top * width, out.data, count * width, False)
+
+
+@inline
+def _descend_dense(worker: Worker, own: Slice, source: Slice) -> None:
+    """A strip of inputs at a time, so that it stays in cache across the panels."""
+    rows, height = worker.rows, min(GRADIENT_FLOATS // own.widest_panel, STRIP_UNITS)
+    for top in range(0, source.units, height):
+        count = min(height, source.units - top)
+        inputs, step = Matrix(source.values.data + top, 1), source.values.stride
+        if rows > FLIP_ROWS and own.width >= FLIP_WIDTH:
+            transpose(worker.flipped, at(source.values, 0, top), rows, count)
+            inputs, step = worker.flipped, 1
+        for index in range(own.panel_count):
+            panel = own.panels[index]
+            offset, width = panel.offset + (source.first + top) * panel.width, panel.width
+            out, start = _gradient_space(worker, offset, width)
+            for row in range(0, rows, GRADIENT_DEPTH):
+                left, deltas = at(inputs, 0, row * step), at(own.deltas, row, panel.column)
+                multiply(
+                    out, start, left, step, deltas, count, min(GRADIENT_DEPTH, rows - row), width
+                )
+                start = out
+            _use_gradient(worker, offset, out.data, count * width, False)
 
 
 @kernel
@@ -138,25 +170,18 @@ def descend(worker: Worker, layer: Layer) -> None:
     ones = Matrix(plan.one, 0)
     if layer.owns_bias:
         multiply(sums, Matrix(plan.zeros, 0), ones, 0, own.deltas, 1, worker.rows, own.width)
-    height = GRADIENT_FLOATS // own.panels.width
-    for owner in range(layer.source_count):
-        source = layer.sources[owner]
-        # Dense inputs are worth keeping in cache across panels; with sparse ones, the deltas are.
-        sweep = source.units if layer.sparse else height
-        for first in range(0, source.units, max(sweep, 1)):
-            stop = min(first + sweep, source.units)
-            for index in range(own.panel_count):
-                for top in range(first, stop, height):
-                    count = min(height, stop - top)
-                    _descend_piece(worker, layer, source, own.panels[index], top, count)
+    if layer.sparse:
+        _descend_sparse(worker, layer)
+    else:
+        for owner in range(layer.source_count):
+            _descend_dense(worker, own, layer.sources[owner])
     if layer.owns_bias and plan.learns_biases:
         for index in range(own.panel_count):
             panel = own.panels[index]
             offset = panel.offset + layer.bias_row * panel.width
             out, start = _gradient_space(worker, offset, panel.width)
             multiply(out, start, ones, 0, at(sums, 0, panel.column), 1, 1, panel.width)
-            if plan.fused:
-                update(worker, offset, out.data, panel.width, True)
+            _use_gradient(worker, offset, out.data, panel.width, True)
 
 
 @inline

@@ -42,6 +42,7 @@ class Slice(Struct):
     deltas: Matrix  # dE/dz
     panels: Panel
     panel_count: int
+    widest_panel: int
 
 
 @struct
@@ -141,6 +142,7 @@ class Plan(Struct):
     negative_centre: Floats  # sparse rows are centred by a rank-one term
     centred_columns: int
     centre_norm: float  # squared
+    direct: int  # plain SGD on very few rows: deltas carry -rate, and products add into the weights
     lazy: int  # plain SGD on sparse rows: only rows with a non-zero input are touched
     scatters: int  # lazy, and so few non-zeros that an index by column would not pay
     targets: Matrix
@@ -171,6 +173,7 @@ class Worker(Struct):
     losses: Floats
     factors: Floats  # each row's share of the batch's gradient
     scratch: Floats
+    flipped: Matrix  # a strip of a layer's inputs, transposed
     positions: Ints
     centred_bias: Floats  # b - centre @ W
     drift: Floats  # lazy: the step that a bias has taken during this job

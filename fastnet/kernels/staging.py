@@ -4,7 +4,6 @@ from typing import Any
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
-    Bytes,
     Doubles,
     Floats,
     Ints,
@@ -17,8 +16,7 @@ from fastnet.kernels.language import (
     prefetch,
     rescale_eight,
 )
-from fastnet.kernels.machine import LINE_BYTES
-from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Source, Worker
+from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Worker
 
 PREFETCH_BYTES = 2048
 
@@ -53,7 +51,9 @@ def _compress(worker: Worker, values: Pointer[Any], coming: Pointer[Any], out: I
 
 
 @inline
-def _stage_dense(worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int) -> None:
+def _stage_dense(
+    worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int
+) -> None:
     """Shuffled rows are a cache miss each, so a later one is fetched while one is read."""
     source, starts, values = worker.plan.job.source, block.row_starts, block.inputs.values
     width = source.width
@@ -69,7 +69,9 @@ def _stage_dense(worker: Worker, block: Block, data: Pointer[Any], order: Longs,
 
 
 @inline
-def _stage_compressed(worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int) -> None:
+def _stage_compressed(
+    worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int
+) -> None:
     plan, starts, out = worker.plan, block.row_starts, block.row_entries
     source, shift, scale = plan.job.source, plan.shift, plan.scale
     for row in range(worker.rows):

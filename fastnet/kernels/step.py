@@ -76,7 +76,8 @@ def judge(worker: Worker, batch_rows: int) -> None:
     first, stop = 0, rows
     if plan.shares_scoring:
         first, stop = rows * worker.rank // plan.crew, rows * (worker.rank + 1) // plan.crew
-    factors, losses, share = worker.factors, worker.losses, 1 / batch_rows
+    factors, losses = worker.factors, worker.losses
+    share = (-worker.pace.rate if plan.direct else 1.0) / batch_rows
     for row in range(rows):
         factors[row] = row_weights[row] * share
     for top in range(first, stop, STRIP):

@@ -160,7 +160,9 @@ def _list_nonzeros(builder: IRBuilder, values: Value, first: Value, positions: V
 
 
 @implements(language.rescale_eight)
-def _rescale_eight(builder: IRBuilder, out: Value, values: Value, shift: Value, scale: Value) -> None:
+def _rescale_eight(
+    builder: IRBuilder, out: Value, values: Value, shift: Value, scale: Value
+) -> None:
     eight, shifts, scales = (load(builder, pointer, 8) for pointer in (values, shift, scale))
     widen = builder.uitofp if eight.type.element == BYTE else builder.fpext
     scaled = builder.fmul(builder.fsub(widen(eight, shifts.type), shifts), scales)

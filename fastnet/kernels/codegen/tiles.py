@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from fastnet.kernels import language
 from fastnet.kernels.codegen.primitives import advance, load, row_pointer, store, vector_intrinsic
-from fastnet.kernels.codegen.typemap import FLOAT, INT, LONG, implements, splat
+from fastnet.kernels.codegen.typemap import FLOAT, INT, LONG, VECTOR, implements, splat
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 
 TALLEST_TILE = 8  # each row's address takes a general register
@@ -53,9 +53,8 @@ def _load_row(builder: IRBuilder, matrix: Value, row: Value, width: int) -> list
 class _Sums:
     """One row of a tile, held in registers."""
 
-    def __init__(self, builder: IRBuilder, start: Value, row: Value, width: int) -> None:
+    def __init__(self, builder: IRBuilder, row: Value, first: list[Value]) -> None:
         self.builder, self.row = builder, row
-        first = _load_row(builder, start, row, width)
         self.slots = [cgutils.alloca_once_value(builder, vector) for vector in first]
 
     def add(self, factor: Value, vectors: list[Value]) -> None:
@@ -71,10 +70,21 @@ class _Sums:
             store(self.builder, pointer, self.builder.load(slot))
 
 
-def _heights(width: int) -> list[int]:
-    if width > TILE_VECTORS:
-        return [1]
-    return sorted({min(TILE_SUMS // width, TALLEST_TILE), 4, 2, 1}, reverse=True)
+def _each_height(builder: IRBuilder, rows: Value, width: int) -> Iterator[tuple[int, Value, Value]]:
+    """Heights with their row ranges. Tiles are near equal: a short one cannot fill the pipeline."""
+    tallest = min(TILE_SUMS // width, TALLEST_TILE) if width <= TILE_VECTORS else 1
+    if tallest == 1:
+        yield 1, LONG(0), rows
+        return
+    tiles = builder.udiv(builder.add(rows, LONG(tallest - 1)), LONG(tallest))
+    done = LONG(0)
+    for height in range(tallest, 0, -1):
+        # As many of this height as leave height - 1 rows for each of the other tiles.
+        count = builder.sub(builder.sub(rows, done), builder.mul(tiles, LONG(height - 1)))
+        count = builder.select(builder.icmp_signed(">", count, LONG(0)), count, LONG(0))
+        stop = builder.add(done, builder.mul(count, LONG(height)))
+        yield height, done, stop
+        done, tiles = stop, builder.sub(tiles, count)
 
 
 @implements(language.multiply_tiles)
@@ -83,19 +93,10 @@ def _multiply_tiles(
     rows: Value, depth: Value, vectors: Value,
 ) -> None:  # fmt: skip
     for width in _each_width(builder, vectors):
-        done = LONG(0)
-        for height in _heights(width):
-            remainder = builder.urem(builder.sub(rows, done), LONG(height))
-            if height == 6:  # 6 + 2 rows run faster as 4 + 4: two rows cannot fill the pipeline
-                short = builder.icmp_signed("==", remainder, LONG(2))
-                short = builder.and_(short, builder.icmp_signed(">", rows, LONG(2)))
-                remainder = builder.select(short, LONG(8), remainder)
-            stop = builder.sub(rows, remainder)
-            with _loop(builder, done, stop, height) as top:
-                tile = [
-                    _Sums(builder, start, builder.add(top, LONG(row)), width)
-                    for row in range(height)
-                ]
+        for height, first, stop in _each_height(builder, rows, width):
+            with _loop(builder, first, stop, height) as top:
+                tile_rows = (builder.add(top, LONG(row)) for row in range(height))
+                tile = [_Sums(builder, r, _load_row(builder, start, r, width)) for r in tile_rows]
                 with _loop(builder, LONG(0), depth) as k:
                     right_row = _load_row(builder, right, k, width)
                     column = builder.mul(k, step)
@@ -104,7 +105,6 @@ def _multiply_tiles(
                         sums.add(builder.load(factor), right_row)
                 for sums in tile:
                     sums.save(out)
-            done = stop
 
 
 @contextmanager
@@ -126,9 +126,11 @@ def _gather_tiles(
 ) -> None:  # fmt: skip
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
-            sums = _Sums(builder, start, row, width)
+            sums = _Sums(builder, row, [VECTOR(0.0)] * width)
             with _each_entry(builder, starts, entries, row) as (index, value):
                 sums.add(value, _load_row(builder, right, index, width))
+            # Last, so that small steps on a large weight add up before they are rounded.
+            sums.add(FLOAT(1.0), _load_row(builder, start, row, width))
             sums.save(out)
 
 
