@@ -111,3 +111,32 @@ WORKLOADS = {
         2,
     ),
 }
+
+
+def _case(widths, batch_size=64, rows=20_000, density=1.0, optimizer="adam", epochs=3, **more):
+    classes = widths[-1] > 1
+    data = synthetic(rows, widths[0], widths[-1], classes, density)
+    loss, lr = "cross_entropy" if classes else "squared", 0.001 if optimizer == "adam" else 0.02
+    return Workload(data, widths, "sigmoid", loss, optimizer, batch_size, lr, epochs, **more)
+
+
+# Shapes that nothing was tuned to.
+SWEEP = {
+    "width 3": _case((20, 3, 2)),
+    "width 333": _case((90, 333, 5), 100),
+    "width 2048": _case((300, 2048, 2048, 10), 128, rows=2560, epochs=2),
+    "depth 0": _case((200, 10)),
+    "depth 5": _case((50, 100, 100, 100, 100, 100, 3), 50),
+    "batch 1, dense": _case((30, 64, 64, 1), 1, rows=5000, optimizer="sgd"),
+    "batch 1, Adam": _case((100, 128, 4), 1, rows=3000),
+    "batch 7": _case((100, 128, 4), 7, rows=7000),
+    "batch 1000": _case((100, 256, 128, 4), 1000),
+    "full batch": _case((300, 200, 10), 20_000, epochs=10),
+    "density 0.1%": _case((20_000, 64, 5), 100, rows=5000, density=0.001, sparse_matrix=True),
+    "density 3%": _case((2000, 128, 5), 100, rows=10_000, density=0.03),
+    "density 35%": _case((600, 300, 5), 100, density=0.35),
+    "1000 classes": _case((64, 128, 1000), 128, rows=12_800),
+    "100 rows": _case((8, 32, 3), 20, rows=100, epochs=200),
+    "a million rows": _case((10, 32, 32, 1), 200, rows=1_000_000, epochs=2),
+    "dropout": _case((100, 256, 256, 4), 100, extras={"dropout": 0.2}),
+}

@@ -82,7 +82,7 @@ def several(check: Check, count: int | None = None, least: int = 0) -> Check:
 
 
 def weights_by_label(name: str, value: Any) -> Any:
-    """ "balanced", or (label, weight) pairs from a dict or from text such as "cat=2"."""
+    """The word balanced, or (label, weight) pairs from a dict or from text such as "cat=2"."""
     if isinstance(value, str) and "=" not in value:
         return one_of(["balanced"])(name, value)
     try:

@@ -52,10 +52,10 @@ def _rate(chosen: dict[str, Any], function: ErrorFunction, inputs: int) -> float
             rate *= 0.3
     else:
         damped = function.formulas[chosen["output"]].by_output and chosen["output"] != "linear"
-        rate = function.sgd_rate * (20 if damped else 1) * min(batch_rows / 32, 1) ** 0.5
+        rate = function.sgd_rate * (10 if damped else 1) * min(batch_rows / 32, 1) ** 0.5
         if not damped and chosen["task"] != CLASSIFICATION:  # unbounded steps grow with the fan-in
-            rate *= min(64 / (inputs, *chosen["hidden"])[-1], 1)
-        rate *= (1 if bounded else 0.2) * min(3 * (1 - chosen.get("momentum", 0)), 1)
+            rate *= min(64 / chosen["hidden"][-1] if chosen["hidden"] else 32 / inputs, 1)
+        rate *= (1 if bounded else 0.25) * min(3 * (1 - chosen.get("momentum", 0)), 1)
     return float(f"{rate:.2g}")
 
 

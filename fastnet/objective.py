@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ def target_array(y: Any, rows: int) -> NDArray[Any]:
     if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
         raise ValueError("y has masked values; drop those rows")
     array = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    if array.dtype.kind == "U" and isinstance(y, list) and not all(map(isinstance, y, repeat(str))):
+        array = np.array(y, object)  # NumPy would have turned a NaN among text into "nan"
     if array.ndim not in (1, 2) or len(array) != rows or 0 in array.shape[1:]:
         raise ValueError(
             f"x has {rows} rows, so y needs {rows} too, but its shape is {array.shape}"

@@ -139,9 +139,11 @@ def prepare(
     return state, training, Part(training.examples._replace(order=held), y) if len(held) else None
 
 
-def fingerprint(*parts: Part | None) -> str:
+def fingerprint(state: State, *parts: Part | None) -> str:
     """A hash of the data, by which a resumed run knows its own."""
-    digest = hashlib.sha256()
+    classes = getattr(state.objective.targets, "classes", np.zeros(0))
+    shift = getattr(state.objective.targets, "shift", np.zeros(0))
+    digest = hashlib.sha256(repr((classes.tolist(), shift.tolist(), state.table)).encode())
     for part in filter(None, parts):
         rows, *arrays = part.examples
         digest.update(repr((rows.count, rows.width)).encode())

@@ -112,7 +112,7 @@ def train(
 
     extras = Extras(pair, sample_weight, classes, weights, biases)
     state, training, held_out = prepare(x, y, given, extras)
-    data = fingerprint(training, held_out) if saved or checkpoints else ""
+    data = fingerprint(state, training, held_out) if saved or checkpoints else ""
     if saved:
         state = _take_up(saved, state, data)
     if checkpoints:

@@ -58,7 +58,7 @@ def row_losses(loss, link, z, t, quantiles=(0.5,)):
 
 def error_terms(loss, link, z, t, **options):
     """dE/dz by central differences, so that no derivation is shared with the kernels."""
-    terms, step = np.zeros_like(z), 1e-7
+    terms, step = np.zeros_like(z), 1e-6
     for column, nudge in enumerate(step * np.eye(z.shape[1])):
         above, below = (row_losses(loss, link, z + s * nudge, t, **options) for s in (1, -1))
         terms[:, column] = (above - below) / (2 * step)

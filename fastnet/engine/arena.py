@@ -35,7 +35,7 @@ class Parameters(NamedTuple):
             found = [array.shape for array in arrays]
             if found != shapes:
                 raise ValueError(f"{name} must have shapes {shapes} for this net, not {found}")
-            if not all(np.isfinite(array).all() for array in arrays):
+            if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays):
                 raise ValueError(f"{name} must be finite float32 numbers")
 
 

@@ -97,7 +97,7 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
             if 2 * sum(map(is_number, present)) > len(present):
                 return True
             repeats.append(cell in present)
-    if all(repeats) or (numbers and any(repeats)):
+    if (repeats and all(repeats)) or (numbers and any(repeats)):
         return False
     if not numbers:
         return True

@@ -47,7 +47,7 @@ def _unpickle(name: str, pickled: bytes) -> CustomErrorFunction:
 def _define(name: str, function: Scalar) -> CustomErrorFunction:
     return CustomErrorFunction(
         name, on_every_link(Formula("scalar", function)), class_link="sigmoid",
-        value_link="linear", learns="custom estimate", sgd_rate=0.05, soft_targets=True,
+        value_link="linear", learns="custom estimate", soft_targets=True,
     )  # fmt: skip
 
 

@@ -26,7 +26,6 @@ SQUARED = ErrorFunction(
     class_link="sigmoid",
     value_link="linear",
     noise=noise.Gaussian(),
-    sgd_rate=0.05,
     soft_targets=True,
     splits=True,
 )
@@ -44,7 +43,6 @@ NAIVE = ErrorFunction(
     value_link="linear",
     learns="median",
     noise=noise.Laplace(),
-    sgd_rate=0.05,
     soft_targets=True,
     splits=True,
     signed=True,
@@ -66,7 +64,7 @@ CROSS_ENTROPY = ErrorFunction(
     {"softmax": Formula("score", categorical), "sigmoid": Formula("score", bernoulli)},
     class_link="softmax",
     domain=UNIT_INTERVAL,
-    sgd_rate=0.3,
+    sgd_rate=0.6,
 )
 
 
@@ -88,7 +86,7 @@ GAUSSIAN = ErrorFunction(
     value_link="linear",
     noise=noise.LearnedGaussian(),
     adam_rate=0.02,
-    sgd_rate=0.003,
+    sgd_rate=0.02,
 )
 
 
@@ -103,7 +101,6 @@ POISSON = ErrorFunction(
     value_link="exp",
     domain=NON_NEGATIVE,
     noise=noise.Poisson(),
-    sgd_rate=0.02,
 )
 
 
@@ -118,7 +115,6 @@ GAMMA = ErrorFunction(
     value_link="exp",
     domain=POSITIVE,
     noise=noise.Gamma(),
-    sgd_rate=0.02,
 )
 
 
@@ -134,7 +130,6 @@ HUBER = ErrorFunction(
     value_link="linear",
     learns="robust centre",
     noise=noise.Huber(),
-    sgd_rate=0.05,
     setting="huber_delta",
 )
 

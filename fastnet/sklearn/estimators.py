@@ -19,7 +19,7 @@ def _flat(y: Any) -> Any:
 
 @dataclass(repr=False, eq=False)
 class MLPClassifier(ClassifierMixin, BaseMLP):
-    """scikit-learn's MLPClassifier on fastnet's engine. docs/scikit-learn.md lists the differences."""
+    """scikit-learn's MLPClassifier on fastnet's engine. See docs/scikit-learn.md."""
 
     _: KW_ONLY
     loss: Any = "log_loss"
@@ -56,7 +56,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
 @dataclass(repr=False, eq=False)
 class MLPRegressor(RegressorMixin, BaseMLP):
-    """scikit-learn's MLPRegressor on fastnet's engine. docs/scikit-learn.md lists the differences."""
+    """scikit-learn's MLPRegressor on fastnet's engine. See docs/scikit-learn.md."""
 
     _: KW_ONLY
     loss: Any = "squared_error"

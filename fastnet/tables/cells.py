@@ -62,7 +62,7 @@ def _fits(found: Spellings, parsed: list[bool]) -> tuple[int, int]:
 
 
 def kind_of(column: pd.Series) -> str:
-    """ "number", "date" or "text". A few stray cells do not make a column text: they are refused."""
+    """Number, date or text. A few stray cells do not make a column text: they are refused."""
     if is_declared_text(column):
         return "text"
     if column.dtype.kind in "biufmM":

@@ -14,7 +14,7 @@ from fastnet.errors import DataWarning
 from fastnet.limits import MAX_CATEGORIES, check_limit
 from fastnet.tables import cells
 from fastnet.tables.cells import Numbers
-from fastnet.tables.encoding import Column
+from fastnet.tables.encoding import UNBOUNDED, Column, Range
 
 FEWEST_TO_IDENTIFY = 20
 QUANTILE_ROWS = 20_000
@@ -33,18 +33,27 @@ def _counts_rows(name: str, values: Numbers, alone: bool) -> bool:
     return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
 
 
-def _fences(known: Numbers) -> tuple[float, float]:
-    """Bounds a little outside the training values, or inside the wild ones among them."""
+def _fences(known: Numbers) -> tuple[Range, Range]:
+    """The range that cells are clipped to, and the wider one outside which they are mistakes.
+
+    A cell is a mistake when it lies further out than the column's own tail could explain.
+    """
     sample = np.sort(known[:: -(-len(known) // QUANTILE_ROWS)])
     for values in (sample, np.unique(sample)):  # the second, for a column of mostly one value
-        trimmed = max(len(values) // 100, 1) * (len(values) > 10)
-        low, high = float(values[trimmed]), float(values[-1 - trimmed])
-        if low < high:
-            span = high - low
-            return max(low - 2 * span, known.min() - span / 4), min(
-                high + 2 * span, known.max() + span / 4
+        outer, inner = max(len(values) // 100, 1), max(len(values) // 10, 3)
+        if len(values) > 10 and (span := float(values[-1 - outer] - values[outer])) > 0:
+            low, high = float(values[outer]), float(values[-1 - outer])
+            tails = float(values[inner]) - low, high - float(values[-1 - inner])
+            below, above = (max(8 * tail, 0.75 * span) for tail in tails)
+            clipped = (
+                max(low - 2 * span, float(known[known >= low - below].min()) - span / 4),
+                min(high + 2 * span, float(known[known <= high + above].max()) + span / 4),
             )
-    return -np.inf, np.inf
+            return clipped, (low - below, high + above)
+    span = float(np.ptp(known))  # too few values to speak of tails
+    return (
+        (float(known.min()) - span, float(known.max()) + span) if span else UNBOUNDED
+    ), UNBOUNDED
 
 
 def _learn_text(column: pd.Series, order: Indices) -> Column:
@@ -70,10 +79,10 @@ def learn_column(column: pd.Series, order: Indices, guarded: bool, alone: bool) 
     known = values[order][~np.isnan(values[order])]
     if len(known) == 0:
         return Column(name, "empty")
-    low, high = _fences(known) if guarded else (-np.inf, np.inf)
+    clipped, sane = _fences(known) if guarded else (UNBOUNDED, UNBOUNDED)
     return Column(
-        name, kind, fill=float(np.median(known)), flagged=len(known) < len(order),
-        bounds=(float(low), float(high)) if low > -np.inf else None,
+        name, kind, fill=float(np.median(known)), flagged=len(known) < len(order), clipped=clipped,
+        sane=sane if kind == "number" else UNBOUNDED,  # a later date is no mistake
         seen=(float(known.min()), float(known.max())), day_first=day_first,
     )  # fmt: skip
 
@@ -93,7 +102,7 @@ def _category_numbers(rule: Column, column: pd.Series) -> NDArray[np.intp]:
 
 
 def encode_column(rule: Column, column: pd.Series, warn: bool) -> Iterator[tuple[Any, Numbers]]:
-    """One or two entries for each row, each as its offset within the rule's width, and its value."""
+    """One or two entries a row, each as its offset within the rule's width and its value."""
     if rule.kind == "text":
         numbers = _category_numbers(rule, column)
         yield np.maximum(numbers, 0), (numbers >= 0) * 1.0
@@ -102,18 +111,19 @@ def encode_column(rule: Column, column: pd.Series, warn: bool) -> Iterator[tuple
         cells.dates(column, rule.day_first)[0] if rule.kind == "date" else cells.numbers(column)
     )
     missing = np.isnan(values)
-    values = np.where(missing, rule.fill, values)
-    if rule.bounds:
-        low, high = rule.bounds
-        wild = (values < min(low, rule.seen[0])) | (values > max(high, rule.seen[1]))
-        if warn and wild.any():
-            warnings.warn(
-                f"{cells.place(column, int(wild.argmax()))} is far outside the training range; "
-                f"{wild.sum()} such cell(s) were taken as the nearest value within it",
-                DataWarning,
-                stacklevel=2,
-            )
-        values = values.clip(low, high)
-    yield 0, values
+    mistaken = (values < rule.sane[0]) | (values > rule.sane[1])
+    tamed = np.where(missing | mistaken, rule.fill, values.clip(*rule.clipped))
+    if (
+        warn
+        and (new := (tamed != values) & ((values < rule.seen[0]) | (values > rule.seen[1]))).any()
+    ):
+        row = int(new.argmax())
+        warnings.warn(
+            f"{cells.place(column, row)} is far outside the training range, so {values[row]:g} was "
+            f"taken as {tamed[row]:g} ({new.sum()} such in the column)",
+            DataWarning,
+            stacklevel=2,
+        )
+    yield 0, tamed
     if rule.flagged:
         yield 1, missing * 1.0

@@ -1,5 +1,6 @@
 """A table's columns as a matrix of numbers. pandas is imported only once there is a table."""
 
+import sys
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,8 @@ from fastnet.limits import MAX_INPUTS, check_limit
 from fastnet.scaling import FEWEST_PIXELS, looks_like_pixels
 
 Encoded = NDArray[Any] | Compressed
+Range = tuple[float, float]
+UNBOUNDED = (-sys.float_info.max, sys.float_info.max)
 LEFT_OUT = {"identifier": "it only identifies rows", "empty": "it has no values"}
 
 
@@ -32,10 +35,17 @@ class Column:
     kind: str  # number, date, text, or one of LEFT_OUT
     fill: float = 0.0  # for a missing cell
     flagged: bool = False  # an extra input says whether the cell was missing
-    bounds: tuple[float, float] | None = None  # values are clipped to them
-    seen: tuple[float, float] = (0.0, 0.0)  # the training rows' range
+    clipped: Range = UNBOUNDED
+    sane: Range = UNBOUNDED  # a cell outside it is filled like a missing one
+    seen: Range = (0.0, 0.0)  # in the training rows
     day_first: bool | None = None
     categories: tuple[str, ...] = ()
+
+    @property
+    def has_wild_cells(self) -> bool:
+        return any(
+            self.seen[0] < low or self.seen[1] > high for low, high in (self.clipped, self.sane)
+        )
 
     @property
     def width(self) -> int:
@@ -67,7 +77,7 @@ class TableEncoding:
 
     @classmethod
     def learn(cls, frame: Any, order: Indices, guarded: bool) -> tuple["TableEncoding", Encoded]:
-        """The encoding and the encoded frame. With `guarded`, wild cells are clipped."""
+        """The encoding and the encoded frame. With `guarded`, wild cells are tamed."""
         from fastnet.tables.columns import learn_column
 
         names = _column_names(frame)
@@ -105,7 +115,7 @@ class TableEncoding:
             array = x.toarray() if hasattr(x, "toarray") else np.asarray(x)
             if array.ndim < 2 or np.prod(array.shape[1:]) != len(self.columns):
                 raise ValueError(
-                    f"the model takes a table of {len(self.columns)} columns, not shape {array.shape}"
+                    f"the model takes {len(self.columns)} columns, not shape {array.shape}"
                 )
             names = [column.name for column in self.columns]
             x = pd.DataFrame(array.reshape(len(array), len(names)), columns=names, copy=False)
@@ -166,11 +176,7 @@ class TableEncoding:
             "Missing cells filled with the median and flagged": [
                 c.name for c in self.columns if c.flagged
             ],
-            "Wild cells clipped": [
-                c.name
-                for c in self.columns
-                if c.bounds and not c.bounds[0] <= c.seen[0] <= c.seen[1] <= c.bounds[1]
-            ],
+            "Wild cells tamed": [c.name for c in self.columns if c.has_wild_cells],
         }
         notes = [f"{title}: {', '.join(names)}" for title, names in described.items() if names]
         left_out = (c for c in self.columns if c.kind in LEFT_OUT)
@@ -188,8 +194,7 @@ class TableEncoding:
                 "name": str(fields["name"]),
                 "fill": checks.finite("fill", fields["fill"]),
                 "flagged": checks.boolean("flagged", fields["flagged"]),
-                "bounds": fields["bounds"] and pair("bounds", fields["bounds"]),
-                "seen": pair("seen", fields["seen"]),
+                **{name: pair(name, fields[name]) for name in ("clipped", "sane", "seen")},
                 "categories": tuple(map(str, fields["categories"])),
             }
             columns.append(Column(**fields | checked))

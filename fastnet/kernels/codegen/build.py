@@ -10,7 +10,7 @@ from typing import Any
 
 import numba
 from llvmlite import binding, ir
-from numba.core import event
+from numba.core import errors, event
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
@@ -51,14 +51,23 @@ class _CompileNotice(event.Listener):
 def _compile(kernel: Kernel[..., Any]) -> CFunc:
     result, parameters = declared_signature(kernel.function)
     kernel.function.__qualname__ = f"{kernel.name}_{_cache_key()}"
-    compile_with = lambda cached: numba.cfunc(result(*parameters), cache=cached, **OPTIONS)  # noqa: E731
+
+    def attempt(cached: bool) -> CFunc:
+        return numba.cfunc(result(*parameters), cache=cached, **OPTIONS)(kernel.function)
+
     if not kernel.built_in:
-        return compile_with(False)(kernel.function)
+        try:
+            return attempt(cached=False)
+        except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+            raise TypeError(
+                "Numba cannot compile the error function: it may use only arithmetic, `if`, the "
+                "math module and other @numba.njit functions"
+            ) from error
     with event.install_listener("numba:run_pass", _CompileNotice()):
         try:
-            return compile_with(True)(kernel.function)
+            return attempt(cached=True)
         except (RuntimeError, OSError):  # no cache folder can be written, or its disk is full
-            return compile_with(False)(kernel.function)
+            return attempt(cached=False)
 
 
 def _link(kernel: Kernel[..., Any], code: CFunc) -> None:

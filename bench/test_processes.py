@@ -1,0 +1,54 @@
+"""Whole processes, from start to exit."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fastnet.io.datasets import bundled_folder
+
+SMALL_MODEL = (
+    "import fastnet; fastnet.train([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], epochs=50)"
+)
+
+
+def python(*arguments, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, env=os.environ | environment, capture_output=True, check=True
+    ).stdout
+
+
+def test_mnist_process(race, tmp_path):
+    pytest.importorskip("jax")
+    script = Path(__file__).with_name("jax_mnist.py")
+    printed, peers = race(
+        lambda: python("-m", "fastnet", "train", "--json", "--out", tmp_path / "digits.npz"),
+        {"JAX script": lambda: python(script, bundled_folder("mnist"))},
+        target=3,
+        rounds=3,
+    )
+    assert min(json.loads(printed)["test"]["accuracy"], float(peers["JAX script"])) >= 0.98
+
+
+def cold_start():
+    with tempfile.TemporaryDirectory() as cache:
+        python("-c", SMALL_MODEL, NUMBA_CACHE_DIR=cache)
+
+
+STARTS = {
+    "help": lambda: python("-m", "fastnet", "--help"),
+    "warm": lambda: python("-c", SMALL_MODEL),
+    "cold": cold_start,
+}
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_start(benchmark, figure, start):
+    STARTS["warm"]()
+    benchmark.pedantic(STARTS[start], rounds=1 if start == "cold" else 5)
+    figure("s", float)

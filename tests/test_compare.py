@@ -1,0 +1,138 @@
+"""`compare` is fair, and gives the same numbers wherever it runs."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+import distributed
+import numpy as np
+import pytest
+
+import fastnet
+from fastnet.comparison import trial
+
+
+def numbers(comparison):
+    return [{**result, "samples_per_second": 0} for result in comparison["results"]]
+
+
+def spy_on_training():
+    return mock.patch.object(trial, "train", wraps=trial.train)
+
+
+def test_all_candidates_get_the_same_rows_and_seeds(blobs):
+    x, y = blobs
+    with spy_on_training() as train:
+        comparison = fastnet.compare(x, y, seeds=2, epochs=30, label_noise=0.4, test=(x, y))
+    assert [each["loss"] for each in comparison["results"]] == [
+        "cross_entropy",
+        "squared",
+        "naive",
+        "naive:softmax",
+    ]
+    calls = train.call_args_list
+    assert len({(call.args[0].tobytes(), call.args[1].tobytes()) for call in calls}) == 1
+    assert [call.kwargs["seed"] for call in calls] == [0] * 12 + [1] * 4
+    truth = dict(zip(map(bytes, x), y, strict=True))
+    for rows, labels in (calls[0].args, calls[0].kwargs["validation"]):
+        assert np.mean([truth[bytes(row)] for row in rows] != labels) == pytest.approx(
+            0.4, abs=0.02
+        )
+    assert comparison["results"][0]["test"]["accuracy"] > 0.8  # so the test labels are clean
+
+
+def test_the_rate_is_chosen_without_the_test_rows(line):
+    x, y = line
+    first, second = (
+        fastnet.compare(x, y, ["huber"], 1, epochs=2, test=(x, t)) for t in (y, 40 - y)
+    )
+    assert first["results"][0]["lr"] == second["results"][0]["lr"] == 0.03
+    assert first["results"][0]["rates_tried"] == [0.003, 0.01, 0.03]
+
+
+def test_the_verdict_tells_a_lead_from_noise():
+    rng = np.random.default_rng(0)
+    x = rng.random((3000, 1))
+    y = np.exp(4 * x[:, 0] + rng.normal(0, 0.3, 3000))
+    comparison = fastnet.compare(
+        x,
+        y,
+        ["squared", "squared:log", {"loss": "squared", "target_transform": "log"}],
+        lr=0.01,
+        epochs=20,
+    )
+    assert (comparison["metric"], comparison["best"]) == ("nll", "squared:log")
+    assert [each["within_noise"] for each in comparison["results"]] == [False, True, True]
+    assert "within the seeds' noise" in comparison["verdict"]
+
+
+def test_a_diverged_run_is_reported_and_the_rest_go_on(line):
+    wild = {"loss": "squared", "optimizer": "sgd", "lr": 1e4}
+    broken, sound = fastnet.compare(*line, [wild, "naive"], seeds=2, epochs=5)["results"]
+    assert (broken["test"], len(broken["diverged"])) == (None, 2)
+    assert sound["test"]["r2"] > 0.9
+
+
+def test_the_command_prints_a_table_or_json(cli):
+    arguments = (
+        "compare",
+        "penguins",
+        "--losses",
+        "naive:softmax,cross_entropy:last",
+        "--epochs",
+        20,
+    )
+    results = cli(*arguments, "--json", "--plot", "c.png").json["results"]
+    assert {"accuracy", "calibration_error", "polarisation"} <= set(results[0]["test"])
+    assert Path("c.png").stat().st_size > 10_000
+    assert f"{results[1]['test']['accuracy']:.2%}" in cli(*arguments).out
+    assert "unknown variation" in cli("compare", "penguins", "--losses", "naive:soft").mistake
+
+
+def make_custom():
+    return fastnet.error_function(lambda o, t: ((o - t) ** 4, 4 * (o - t) ** 3))
+
+
+def test_any_executor_gives_the_same_numbers(line):
+    arguments, options = (*line, ["naive", make_custom()], 2), {"epochs": 3}
+    expected = numbers(fastnet.compare(*arguments, **options))
+    for executor in (
+        ThreadPoolExecutor(3),
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")),
+    ):
+        with executor:
+            assert numbers(fastnet.compare(*arguments, executor, **options)) == expected
+
+
+def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_is_killed(line):
+    arguments, options = (*line, ["squared", "gaussian", make_custom()]), {"epochs": 100}
+    expected = numbers(fastnet.compare(*arguments, **options))
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+        processes, killed = client.run(os.getpid), []
+
+        def kill_a_busy_worker():
+            for _ in range(2000):
+                busy = [worker for worker, keys in client.processing().items() if len(keys) > 1]
+                if busy:
+                    os.kill(processes[busy[0]], signal.SIGKILL)
+                    killed.append(busy[0])
+                    return
+                time.sleep(0.01)
+
+        killer = threading.Thread(target=kill_a_busy_worker)
+        killer.start()
+        comparison = fastnet.compare(*arguments, cluster=cluster.scheduler_address, **options)
+        killer.join()
+    assert killed
+    assert numbers(comparison) == expected

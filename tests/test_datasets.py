@@ -1,0 +1,81 @@
+"""The bundled sets, IDX folders and .npz files."""
+
+import gzip
+import hashlib
+import struct
+
+import numpy as np
+import pytest
+
+import fastnet
+from fastnet.io.datasets import bundled_folder
+
+IMAGES, LABELS = np.arange(24, dtype=np.uint8).reshape(4, 2, 3), np.uint8([0, 1, 1, 0])
+
+
+def idx(array):
+    return struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes()
+
+
+def test_mnist_is_the_published_set(mnist):
+    files = sorted(bundled_folder("mnist").iterdir())
+    assert [hashlib.md5(gzip.decompress(file.read_bytes())).hexdigest() for file in files] == [
+        "2646ac647ad5339dbf082846283269ea",
+        "27ae3e4e09519cfbb04c329615203637",
+        "6bbc9ace898e44ae57da46a324031adb",
+        "a25bea736e30d166cdddb491f175f624",
+    ]
+    assert (mnist.x_train.shape, mnist.x_train.dtype) == ((60_000, 784), np.uint8)
+    assert mnist.y_test[:5].tolist() == [7, 2, 1, 0, 4]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "name", ["train-{}-idx{}-ubyte", "train-{}.idx{}-ubyte", "kana-train-{}-idx{}-ubyte.gz"]
+)
+def test_idx_files_are_read_whatever_their_names_say(tmp_path, name, pack):
+    (tmp_path / name.format("images", 3)).write_bytes(pack(idx(IMAGES)))
+    (tmp_path / name.format("labels", 1)).write_bytes(pack(idx(LABELS)))
+    data = fastnet.load_dataset(tmp_path)
+    np.testing.assert_array_equal(data.x_train, IMAGES.reshape(4, 6))
+    np.testing.assert_array_equal(data.y_train, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "magic"),
+        (b"<html>not found</html>", "magic"),
+        (idx(IMAGES)[:9], "cut short"),
+        (idx(IMAGES)[:-1], "truncated"),
+        (idx(IMAGES) + b"\0", "holds more"),
+        (gzip.compress(idx(IMAGES))[:-9], "not a sound IDX"),
+        (gzip.compress(idx(IMAGES))[:-8] + bytes(8), "CRC"),
+        (idx(IMAGES[:3]), "3 images"),
+        (idx(IMAGES[:0]), "empty"),
+        (idx(LABELS), "not images"),
+        (struct.pack(">4I", 0x803, 2**32 - 1, 2**32 - 1, 28), "limit"),
+        (struct.pack(">4I", 0x803, 10**7, 28, 28), "truncated"),
+    ],
+)
+def test_a_broken_idx_file_is_refused(tmp_path, content, message):
+    (tmp_path / "train-images-idx3-ubyte").write_bytes(content)
+    (tmp_path / "train-labels-idx1-ubyte").write_bytes(idx(LABELS))
+    with pytest.raises(ValueError, match=f"train-images.*{message}"):
+        fastnet.load_dataset(tmp_path)
+
+
+def test_npz_names(tmp_path):
+    np.savez_compressed(
+        tmp_path / "a.npz", X=IMAGES, y=LABELS, x_test=IMAGES[:1], y_test=LABELS[:1]
+    )
+    data = fastnet.load_dataset(tmp_path / "a.npz")
+    assert (len(data.x_train), len(data.y_test)) == (4, 1)
+    np.savez(tmp_path / "b.npz", IMAGES)
+    with pytest.raises(ValueError, match=r"needs arrays x and y.*arr_0"):
+        fastnet.load_dataset(tmp_path / "b.npz")
+
+
+def test_an_unknown_set_is_refused():
+    with pytest.raises(ValueError, match="did you mean 'mnist'"):
+        fastnet.load_dataset("mnits")

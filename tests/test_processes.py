@@ -1,0 +1,124 @@
+"""Forks, threads, the compile cache and other tile shapes."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from problems import assert_same_bits, forced_engine
+
+import fastnet
+from fastnet.engine.pacer import Pacer
+from fastnet.kernels.machine import SHAPE_NAME, SHAPES, thread_limit
+
+TRAIN = (
+    "import fastnet; m = fastnet.train([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], epochs=5);"
+    "print(m.history[-1]['loss'])"
+)
+NOTICE = "compiling"
+
+
+def train_on_two_threads(_=None):
+    x = np.random.default_rng(0).normal(size=(2000, 50))
+    return fastnet.train(x, x[:, 0] > x[:, 1], hidden=(200,), epochs=3, threads=2)
+
+
+def test_the_same_bits_after_fork_and_from_several_threads():
+    with forced_engine():
+        expected = train_on_two_threads()
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            forked = pool.map(train_on_two_threads, range(2))
+        with ThreadPoolExecutor(4) as pool:
+            threaded = list(pool.map(train_on_two_threads, range(4)))
+    for model in forked + threaded:
+        assert_same_bits(model, expected)
+
+
+def test_one_model_predicts_from_several_threads(mnist):
+    model = fastnet.train(mnist.x_train[:500], mnist.y_train[:500], epochs=1)
+    with ThreadPoolExecutor(4) as pool:
+        pieces = list(pool.map(model.outputs, np.split(mnist.x_test, 200)))
+    np.testing.assert_array_equal(np.vstack(pieces), model.outputs(mnist.x_test))
+
+
+def test_the_thread_count_respects_affinity_and_joblibs_limit(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with mock.patch("os.sched_getaffinity", return_value={0, 2, 5}, create=True):
+        assert [thread_limit(count) for count in (None, 2, 64)] == [3, 2, 3]
+        monkeypatch.setenv("OMP_NUM_THREADS", "1")
+        assert [thread_limit(count) for count in (None, 2)] == [1, 2]
+
+
+@pytest.mark.parametrize("team_seconds", [0.5, 3.0])
+def test_the_pacer_settles_on_the_faster_way(team_seconds):
+    pacer, total = Pacer(has_team=True, batch_rows=1), 0
+    for _ in range(2000):
+        seconds = 1.0 if pacer.alone else team_seconds
+        pacer.record(seconds, 10**6)
+        total += seconds
+    assert total < 1.02 * 2000 * min(team_seconds, 1)
+
+
+def start(script, folder=None, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-c", script], cwd=folder, env=os.environ | environment, text=True,
+        stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+    )  # fmt: skip
+
+
+def finish(process):
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    return out, err
+
+
+def test_a_cold_cache_is_shared_reused_and_never_stale(tmp_path):
+    shutil.copytree(
+        Path(fastnet.__file__).parent,
+        tmp_path / "fastnet",
+        ignore=shutil.ignore_patterns("__pycache__", "data"),
+    )
+    where = {"folder": tmp_path, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    (first, said), (second, also) = map(finish, [start(TRAIN, **where) for _ in range(2)])
+    assert first == second
+    assert NOTICE in said + also
+
+    files = sorted((tmp_path / "cache").rglob("*"))
+    assert finish(start(TRAIN, **where)) == (first, "")
+    assert finish(start(TRAIN.replace("epochs", "loss='naive', epochs"), **where))[1] == ""
+    assert sorted((tmp_path / "cache").rglob("*")) == files
+
+    callee = tmp_path / "fastnet/kernels/maths.py"
+    callee.write_text(
+        callee.read_text().replace("return 1.0 / (1.0 + exp", "return 0.9 / (1.0 + exp")
+    )
+    assert finish(start(TRAIN, **where))[0] != first
+
+
+def test_it_runs_where_no_cache_can_be_written():
+    refuse = "import tempfile, unittest.mock as m; tempfile.TemporaryFile = m.Mock(side_effect=PermissionError);"
+    out, err = finish(start(refuse + TRAIN))
+    assert NOTICE in err
+    assert out == finish(start(TRAIN))[0]
+
+
+def test_help_loads_no_compiler():
+    script = "import sys, fastnet.cli.main as m; m.main(['train', '--help']); print(*sys.modules)"
+    out, _ = finish(start(script))
+    assert "--batch-size" in out
+    assert not {"numba", "llvmlite", "pandas"} & set(out.split())
+
+
+@pytest.mark.parametrize("shape", [name for name in SHAPES if name != SHAPE_NAME])
+def test_the_other_tile_shapes_agree_with_the_reference(shape):
+    tests = [str(Path(__file__).with_name(f"test_{name}.py")) for name in ("engine", "properties")]
+    run = f"import sys, pytest; sys.exit(pytest.main(['-qx', '-p', 'no:cacheprovider', *{tests}]))"
+    process = start(run, FASTNET_TILE=shape)
+    out, _ = process.communicate()
+    assert process.returncode == 0, out

@@ -1,0 +1,129 @@
+"""The estimators keep scikit-learn's contract, and its parameters keep their meaning."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn import neural_network
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fastnet.sklearn import MLPClassifier, MLPRegressor
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+UNEQUAL = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows change the batches"
+    for kind in ("dense", "sparse")
+}
+
+
+@pytest.mark.filterwarnings("ignore::fastnet.errors.DataWarning")
+@parametrize_with_checks(
+    [MLPClassifier(), MLPRegressor()], expected_failed_checks=lambda _: UNEQUAL
+)
+def test_check_estimator(estimator, check):
+    check(estimator)
+
+
+def test_pipeline_grid_search_clone_and_pickle(blobs):
+    pipeline = make_pipeline(StandardScaler(), MLPClassifier(random_state=0))
+    search = GridSearchCV(pipeline, {"mlpclassifier__loss": ["log_loss", "naive"]}, n_jobs=2).fit(
+        *blobs
+    )
+    assert search.best_score_ > 0.98
+    expected = search.predict_proba(blobs[0])
+    for twin in (pickle.loads(pickle.dumps(search)), clone(search.best_estimator_).fit(*blobs)):
+        np.testing.assert_array_equal(twin.predict_proba(blobs[0]), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"solver": "adam", "alpha": 3.0, "beta_1": 0.8, "epsilon": 1e-12},
+        {"solver": "sgd", "alpha": 1.0, "learning_rate_init": 0.01, "activation": "logistic"},
+        {"solver": "sgd", "nesterovs_momentum": False, "batch_size": 50, "activation": "tanh"},
+    ],
+)
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
+def test_from_the_same_coefficients_it_takes_scikit_learns_steps(blobs, kind, options):
+    x, y = blobs if kind is MLPClassifier else (blobs[0], blobs[0][:, :2] ** 2 / 9)
+    options = {"max_iter": 8, "shuffle": False, "warm_start": True, "random_state": 0} | options
+    theirs, ours = (
+        getattr(neural_network, kind.__name__)(hidden_layer_sizes=(9,), **options).fit(x, y),
+        kind((9,), **options).fit(x, y),
+    )
+    ours.coefs_, ours.intercepts_ = (
+        [a.copy() for a in each] for each in (theirs.coefs_, theirs.intercepts_)
+    )
+    for estimator in (theirs, ours):
+        estimator.fit(x, y)
+    for a, b in zip(
+        ours.coefs_ + ours.intercepts_, theirs.coefs_ + theirs.intercepts_, strict=True
+    ):
+        np.testing.assert_allclose(a, b, atol=2e-5)
+    np.testing.assert_allclose(ours.loss_curve_[8:], theirs.loss_curve_[8:], rtol=0.02)
+    for name in ("n_iter_", "t_", "n_layers_", "n_outputs_", "out_activation_"):
+        assert getattr(ours, name) == getattr(theirs, name)
+
+
+def test_coefs_act_on_the_users_units(line):
+    x, y = line[0] * 100 + 7, line[1] * 1000
+    model = MLPRegressor(max_iter=30, random_state=0).fit(x, y)
+    hidden = np.maximum(x @ model.coefs_[0] + model.intercepts_[0], 0)
+    np.testing.assert_allclose(
+        (hidden @ model.coefs_[1] + model.intercepts_[1])[:, 0], model.predict(x), 1e-5
+    )
+    assert model.loss_ == pytest.approx(np.mean((model.predict(x) - y) ** 2) / 2, 0.05)
+
+
+def test_early_stopping_on_ones_own_validation_rows(line):
+    x, y = line
+    model = MLPRegressor(early_stopping=True, learning_rate_init=0.02, random_state=0)
+    model.fit(x[:60], y[:60], X_val=x[60:], y_val=y[60:])
+    assert len(model.validation_loss_curve_) == len(model.loss_curve_) == model.n_iter_ < 200
+    assert model.score(x[60:], y[60:]) == pytest.approx(model.best_validation_score_)
+    assert model.validation_scores_[-1] < model.best_validation_score_
+
+
+def test_tol_max_iter_and_the_rate_policies(line):
+    assert MLPRegressor(tol=10, n_iter_no_change=3).fit(*line).n_iter_ == 5
+    with pytest.warns(ConvergenceWarning):
+        MLPRegressor(max_iter=2).fit(*line)
+    sgd = {"solver": "sgd", "random_state": 0, "tol": 10, "n_iter_no_change": 1}
+    assert MLPRegressor(learning_rate="adaptive", **sgd).fit(*line).n_iter_ == 13
+    slowed, steady = (
+        MLPRegressor(learning_rate=each, **sgd).fit(*line) for each in ("invscaling", "constant")
+    )
+    assert slowed.loss_curve_[0] == steady.loss_curve_[0]
+    assert slowed.loss_ > steady.loss_
+
+
+def test_partial_fit_learns_from_chunks_that_lack_classes(blobs):
+    x, y = blobs
+    model = MLPClassifier(random_state=0, learning_rate_init=0.003)
+    with pytest.raises(ValueError, match="classes must be passed"):
+        model.partial_fit(x, y)
+    for rows in np.split(np.arange(180), 3) * 40:
+        model.partial_fit(x[rows], y[rows], classes=np.unique(y))
+    assert model.score(x, y) > 0.97
+    assert len(model.loss_curve_) == 120
+
+
+def test_class_weight_and_dropout_take_effect():
+    x, y = np.random.default_rng(0).normal(size=(400, 1)), np.arange(400) % 10 == 0
+    plain, weighted, dropped = (
+        MLPClassifier(random_state=0, **options).fit(x, y)
+        for options in ({}, {"class_weight": {True: 100}}, {"dropout": 0.5})
+    )
+    assert plain.predict(x).mean() < 0.1 < 0.9 < weighted.predict(x).mean()
+    assert dropped.loss_curve_[0] != plain.loss_curve_[0]
+
+
+@pytest.mark.parametrize("options", [{"solver": "lbfgs"}, {"max_fun": 15000}])
+def test_what_fastnet_lacks_is_refused_by_name(blobs, options):
+    with pytest.raises(ValueError, match=r"lbfgs.*max_fun"):
+        MLPClassifier(**options).fit(*blobs)

@@ -1,0 +1,189 @@
+"""A table as people save it trains like the clean file, or is refused with the cause."""
+
+import gzip
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from problems import assert_same_bits
+
+import fastnet
+
+
+def clean_text():
+    rng = np.random.default_rng(0)
+    lines = ["size,town,rooms,built,kind"]
+    for row in range(40):
+        size = "" if row in (3, 17) else f"{rng.uniform(900, 3000):.2f}"
+        town = "" if row == 5 else rng.choice(["Zürich", "Bad Ems", "Ayr"])
+        lines.append(
+            f"{size},{town},{row % 6},2020-{row % 12 + 1:02}-{row % 28 + 1:02},{['None', 'flat'][row % 2]}"
+        )
+    return "\n".join(lines) + "\n"
+
+
+CLEAN = clean_text()
+
+
+def each_cell(change, separator=","):
+    return "".join(
+        separator.join(map(change, line.split(","))) + "\n" for line in CLEAN.splitlines()
+    )
+
+
+def with_line(number, text):
+    lines = CLEAN.splitlines()
+    return "\n".join([*lines[: number - 1], text, *lines[number:]]) + "\n"
+
+
+SAME = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal commas and thousands": re.sub(
+        r"\b(\d)(\d{3},)", r"\1.\2", CLEAN.replace(",", ";").replace(".", ",")
+    ),
+    "quoted decimal commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', CLEAN),
+    "currency and thousands": re.sub(r"\b(\d)(\d{3}\.\d+)", r'"$\1,\2"', CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "blank rows": "\n" + CLEAN.replace("flat\n", "flat\n\n,,,,\n  \n"),
+    "title": "Houses sold\nSource: the registry, 2020\n\n" + CLEAN,
+    "padded title": "Houses sold,,,,\n,,,,\n" + CLEAN,
+    "spaces": each_cell(lambda cell: f"  {cell} "),
+    "quotes": each_cell(lambda cell: f'"{cell}"'),
+    "spaces and quotes": each_cell(lambda cell: f'"{cell}"', ", "),
+    "separator after every line": CLEAN.replace("\n", ",\n"),
+    "separator after every record": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "header in capitals": CLEAN.replace("kind", "KIND"),
+    "day first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", CLEAN),
+    "month first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\2/\3/\1", CLEAN),
+    "index column": "".join(
+        f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())
+    ),
+    **{
+        f"missing as {word}": each_cell(lambda cell, word=word: cell or word)
+        for word in ("NA", "N/A", "n/a", "NaN", "null", "NULL", "?", "#N/A", "None", "-", " ")
+    },
+}
+
+
+def train_on(path, target="kind", **dialect):
+    data = fastnet.load_dataset(path, target, **dialect)
+    return fastnet.train(data.x_train, data.y_train, epochs=3), data
+
+
+@pytest.fixture
+def clean(tmp_path):
+    (tmp_path / "clean.csv").write_text(CLEAN, "utf-8")
+    return train_on(tmp_path / "clean.csv")[0]
+
+
+def test_the_clean_file_is_read_as_meant(clean):
+    assert clean.classes.tolist() == ["None", "flat"]
+    found = [(column.kind, column.width) for column in clean.state.table.columns]
+    assert found == [("number", 2), ("text", 4), ("number", 1), ("date", 1)]
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_a_saved_form_trains_like_the_clean_file(clean, tmp_path, text):
+    (tmp_path / "saved.csv").write_bytes(text.encode())
+    model, _ = train_on(tmp_path / "saved.csv")
+    assert_same_bits(model, clean)
+    assert model.classes.tolist() == ["None", "flat"]
+
+
+def test_gzip_parquet_other_encodings_and_no_header(clean, tmp_path):
+    (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(SAME["tabs"].encode()))
+    assert_same_bits(train_on(tmp_path / "a.tsv.gz")[0], clean)
+    frame = pd.read_csv(
+        tmp_path / "clean.csv", keep_default_na=False, na_values=[""], parse_dates=["built"]
+    )
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert_same_bits(train_on(tmp_path / "a.parquet")[0], clean)
+    for encoding in ("cp1252", "utf-16"):
+        (tmp_path / "b.csv").write_text(CLEAN, encoding)
+        assert_same_bits(train_on(tmp_path / "b.csv", encoding=encoding)[0], clean)
+    (tmp_path / "c.csv").write_text(CLEAN.partition("\n")[2], "utf-8")
+    assert_same_bits(train_on(tmp_path / "c.csv", -1)[0], clean)
+
+
+@pytest.mark.parametrize("header", ["", ",".join(["label", *(f"pixel{i}" for i in range(784))])])
+def test_mnist_as_csv_trains_like_idx(cli, mnist, header):
+    x, y = mnist.x_train[:200], mnist.y_train[:200]
+    np.savetxt("digits.csv", np.column_stack([y, x]), "%d", ",", header=header, comments="")
+    np.savetxt("unlabelled.csv", x, "%d", ",")
+    np.savez("digits.npz", x=x, y=y)
+    results = [
+        cli("train", f"digits.{kind}", "--epochs", 2, "--out", kind, "--json").json
+        for kind in ("csv", "npz")
+    ]
+    assert results[0]["test"] == results[1]["test"]
+    assert_same_bits(fastnet.load("csv"), fastnet.load("npz"))
+    sources = ("digits.csv", "digits.npz", "unlabelled.csv")
+    printed = {cli("predict", model, source).out for model in ("csv", "npz") for source in sources}
+    assert [len(each.splitlines()) for each in printed] == [201]
+    assert (
+        cli("evaluate", "csv", "digits.npz", "--json").json
+        == cli("evaluate", "npz", "digits.csv", "--json").json
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode("cp1252"), r"line \d+ is not utf-8.*--encoding"),
+        (CLEAN.encode("utf-16-le").replace(b"\xfc", b"u"), "zero bytes.*--encoding"),
+        (with_line(9, "1,Ayr,2,2020-01-01,flat,x"), "line 9 has 6 fields"),
+        (with_line(2, "1,Ayr,2,2020-01-01,flat,x"), "line 2 has 6 fields"),
+        (with_line(9, "1,Ayr,2,flat"), "line 9 has 4 fields"),
+        (with_line(9, '1,"Ayr,2,2020-01-01,flat'), "line 9 opens a quote"),
+        (
+            with_line(9, "12 m2,Ayr,2,2020-01-01,flat"),
+            "line 9, column 'size': '12 m2' is not a number",
+        ),
+        (with_line(9, "inf,Ayr,2,2020-01-01,flat"), "line 9, column 'size'"),
+        (with_line(9, "1,Ayr,2,2020-13-45,flat"), "line 9, column 'built'.*not a date"),
+        ("\n\n" + with_line(9, "1,Ayr,2,2020-01-01,"), "line 11, column 'kind'.*no target"),
+        (with_line(9, "1,Ayr,2,2020-01-01,NA"), "line 9.*--categorical"),
+        (re.sub(r"2020-(\d\d)-\d\d", r"01/\1/2020", CLEAN), "day or the month"),
+        (re.sub(r"\d+\.\d+", '"1,234"', CLEAN), "--decimal"),
+        (CLEAN.replace("rooms", "size"), "two columns are named 'size'"),
+        (CLEAN.replace("kind", "kinds"), "did you mean 'kinds'"),
+        ("kind,2019,2020\na,1,2\nb,3,4\n", "--header or --no-header"),
+        ("size,kind\n", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_an_ambiguous_or_broken_file_is_refused_with_its_cause(cli, content, message):
+    Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert re.search(message, cli("train", "t.csv", "--target", "kind", "--test", "t.csv").mistake)
+    assert not list(Path().glob("*.npz"))
+
+
+def test_labels_are_written_back_as_spelt_and_stay_text(cli):
+    labels = ["=1+1", "007", "@home", "-", "NA", "a,b", "two\nlines", "-3"]
+    pd.DataFrame({"key": list("abcdefgh") * 9, "label": labels * 9}).to_csv("t.csv", index=False)
+    assert (
+        cli("train", "t.csv", "--target", "label", "--categorical", "label", "--out", "m").status
+        == 0
+    )
+    assert cli("predict", "m", "t.csv", "--out", "p.csv").status == 0
+    written = pd.read_csv("p.csv", dtype=str, keep_default_na=False)["prediction"].tolist()
+    assert written == ["'=1+1", "007", "'@home", "'-", "NA", "a,b", "two\nlines", "-3"] * 9
+    assert cli("evaluate", "m", "t.csv", "--categorical", "label", "--json").json["accuracy"] == 1
+
+
+def test_a_category_that_looks_numeric_in_a_later_file_still_matches(cli):
+    pd.DataFrame({"zone": ["01", "1", "A", "B", "C"] * 20, "y": list("pqrst") * 20}).to_csv(
+        "t.csv", index=False
+    )
+    Path("new.csv").write_text("zone,note\n01,x\n1,y\n")
+    assert cli("train", "t.csv", "--target", "y", "--out", "m").status == 0
+    assert cli("predict", "m", "new.csv").out.split() == ["prediction", "p", "q"]
