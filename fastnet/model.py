@@ -22,7 +22,7 @@ from fastnet.labels import ClassTargets
 from fastnet.losses.family import find_error_function
 from fastnet.objective import target_array
 from fastnet.preparation import encoded_rows, new_part
-from fastnet.run import Run
+from fastnet.run import Bench, Run
 from fastnet.scaling import LARGEST_INPUT
 from fastnet.scores import Scores, class_scores, value_scores
 from fastnet.state import Epoch, State
@@ -34,6 +34,7 @@ class Model:
     """What `fastnet.train` returns and `fastnet.load` reads. Predicting is safe from any thread."""
 
     def __init__(self, state: State) -> None:
+        self._bench = Bench()
         self._adopt(state)
 
     def _adopt(self, state: State) -> None:
@@ -192,8 +193,8 @@ class Model:
             state = replace(state, objective=replace(state.objective, function=function))
         if lr is None:
             lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)
-        settings = replace(settings, schedule="constant", lr=checks.positive("lr", lr))
-        run = Run(state, new_part(state, x, y, sample_weight), None, settings)
+        settings = replace(settings, epochs=1, schedule="constant", lr=checks.positive("lr", lr))
+        run = Run(state, new_part(state, x, y, sample_weight), None, settings, self._bench)
         with run.learner.network.team():
             list(run.advance())
             self._adopt(run.finish())

@@ -19,10 +19,38 @@ from fastnet.values import as_columns
 
 BLOW_UP = 100  # a final loss this many times the untrained net's is a divergence, though finite
 FEWEST_TO_RECALIBRATE = 50
+MOST_KEPT_CELLS = 2**18  # a kept learner keeps its rows alive
 
 
 def _sample(examples: Examples, most: int) -> Examples:
     return examples._replace(order=examples.order[:: -(-len(examples.order) // most)].copy())
+
+
+def _make_learner(
+    state: State, settings: Settings, training: Part, validation: Part | None
+) -> Learner:
+    widths, density = state.parameters.widths, state.scaling.density
+    nonzeros = None
+    if density is not None and sparse_pays(density, widths[1], settings.batch_size):
+        nonzeros = density * widths[0]
+    others = validation.examples.rows if validation else None
+    return Learner(
+        settings, state.objective.kernel, state.scaling.inputs, nonzeros, training.examples, others
+    )
+
+
+class Bench:
+    """Keeps a small run's learner for the next `partial_fit`. A pickled bench is empty."""
+
+    def __init__(self) -> None:
+        self.learner: Learner | None = None
+
+    def take(self) -> Learner | None:
+        learner, self.learner = self.learner, None
+        return learner
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Bench, ()
 
 
 class Run:
@@ -34,6 +62,7 @@ class Run:
         training: Part,
         validation: Part | None,
         settings: Settings | None = None,
+        bench: Bench | None = None,
     ) -> None:
         self.start, self.training, self.validation = state, training, validation
         self.objective = state.objective
@@ -43,13 +72,12 @@ class Run:
                 f"this model was trained with the custom error function {settings.loss!r}, which "
                 "files do not hold; pass it as loss"
             )
-        widths, density = state.parameters.widths, state.scaling.density
-        skips = density is not None and sparse_pays(density, widths[1], settings.batch_size)
-        self.learner = Learner(
-            settings, self.objective.kernel, state.scaling.inputs,
-            (density or 0) * widths[0] if skips else None,
-            training.examples, validation.examples.rows if validation else None,
-        )  # fmt: skip
+        spare = bench.take() if bench else None
+        if spare and spare.take_over(settings, state.scaling.inputs, training.examples):
+            self.learner: Learner = spare
+        else:
+            self.learner = _make_learner(state, settings, training, validation)
+        self._bench = bench
         self.arena = arena = self.learner.arena
         for flat, parameters in zip(arena.buffer, [state.parameters, *state.moments], strict=False):
             arena.write(flat, parameters)
@@ -177,4 +205,7 @@ class Run:
         if self.best_epoch:
             self.arena.buffer[0] = self.best
         self._check_blow_up()
-        return self._state(None, self._calibrate())
+        state = self._state(None, self._calibrate())
+        if self._bench and self.training.examples.rows.array.size <= MOST_KEPT_CELLS:
+            self._bench.learner = self.learner
+        return state

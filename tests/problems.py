@@ -19,6 +19,7 @@ def forced_engine(sparse=None):
     """Use as many threads as asked, however small the work, and perhaps one first-layer path."""
     with (
         mock.patch("fastnet.kernels.machine.usable_cores", return_value=16),
+        mock.patch("fastnet.engine.learner.TEAM_WORK", 0),
         mock.patch("fastnet.engine.split._threads", lambda parts, _, limit: min(parts, limit)),
     ):
         if sparse is None:

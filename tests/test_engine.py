@@ -177,4 +177,4 @@ def test_the_seed_sets_the_order():
     ],
 )
 def test_sixteen_cores_are_used_as_far_as_the_work_allows(widths, inputs, batch, threads):
-    assert choose_split(widths, inputs, batch, 16).threads == threads
+    assert choose_split(widths, inputs, batch, 2, 16).threads == threads

@@ -4,6 +4,9 @@ import shlex
 import sys
 import time
 import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from fastnet.checkpoints import RunInterrupted
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.report import print_json, print_scores, tell
 from fastnet.cli.sources import check_output, naming_lines, training_rows
+from fastnet.io.datasets import locate
 from fastnet.kernels.step import lead
 from fastnet.losses.custom import load_error_function
 from fastnet.model import load
@@ -55,7 +59,12 @@ def run(
     check_output(out, data, test, loss_file)
     check_output(plot, data, test, loss_file, out, resume)
     check_picture(plot)
-    rows, test_rows, options["task"] = training_rows(data, target, test, dialect, given)
+    read: Callable[[], Any] = partial(training_rows, data, target, test, dialect, given)
+    if locate(data).is_dir():  # unpacking IDX files releases the GIL, so kernels load meanwhile
+        with ThreadPoolExecutor(1) as pool:
+            read = pool.submit(read).result
+            _ = lead.address
+    rows, test_rows, options["task"] = read()
 
     _ = lead.address  # compile now, so that the clock times training alone
     began = time.perf_counter()

@@ -1,8 +1,10 @@
 """Passes of training over a set of rows."""
 
+import math
 import time
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from fastnet.kernels.plan import SPACING, Schedule
 from fastnet.options import Settings
 
 WARMUP_SHARE = 0.1
+TEAM_WORK = 2**23  # multiply-adds in a whole run that repay starting threads
 DIRECT_ROWS = 4  # with more, adding each row's step to a weight in turn would round too often
 SHARED_SCORES = 512  # outputs in a block that repay one more barrier
 
@@ -69,7 +72,9 @@ class Learner:
         self.schedule = _schedule(settings, self.steps_per_epoch)
         widths, sparse = (rows.width, *settings.hidden, error.outputs), nonzeros is not None
         multiplied = rows.width if nonzeros is None else nonzeros
-        split = choose_split(widths, multiplied, self.batch_rows, thread_limit(settings.threads))
+        work = settings.epochs * len(order) * sum(a * b for a, b in pairwise(widths))
+        limit = thread_limit(settings.threads) if work > TEAM_WORK else 1
+        split = choose_split(widths, multiplied, self.batch_rows, self.schedule.moments, limit)
         self.arena = Arena(widths, split, sparse, self.schedule.moments)
 
         fused = split.batch_blocks == 1
@@ -100,9 +105,29 @@ class Learner:
             "seed": settings.seed,
         }
         self._error, self._inputs = error, inputs
-        self._needs = Needs(settings.activation, entries if sparse else None, learning=True)
+        self._needs = Needs(settings.activation, max(entries, 1) if sparse else None, learning=True)
         self.network = self._make_network(split)
         self._pacer = Pacer(split.threads > 1, self.batch_rows)
+
+    def take_over(self, settings: Settings, inputs: InputMap, examples: Examples) -> bool:
+        """Turn to new rows of the same form, if this learner fits them. Building one is slow."""
+        old, network = self.examples, self.network
+        fits = (
+            settings == self.settings
+            and inputs.scale is self._inputs.scale
+            and network.split.threads == 1
+            and (examples.rows.width, len(examples.order)) == (old.rows.width, len(old.order))
+            and examples.targets.shape == (examples.rows.count, self._error.target_width)
+            and (examples.weights is None) == (old.weights is None)
+            and (self._needs.entries or math.inf)
+            >= examples.rows.most_entries(network.split.block_rows)
+        )
+        if fits:
+            self.examples = examples
+            network.plan.set(targets=examples.targets)
+            if examples.weights is not None:
+                network.plan.set(row_weights=examples.weights)
+        return fits
 
     def _make_network(self, split: Split) -> Network:
         network = Network(

@@ -61,17 +61,19 @@ def _compress(matrix: Any) -> Compressed:
         raise ValueError(f"x must have rows and columns, but its shape is {matrix.shape}")
     check_limit("input columns", matrix.shape[1], MAX_INPUTS)
     try:
-        matrix = matrix.copy()  # which checks a COO matrix's indices
-        if hasattr(matrix, "indptr"):
+        if hasattr(matrix, "indptr"):  # a new object on the same arrays, with nothing cached
+            matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
             matrix.check_format(full_check=True)
             if (np.diff(matrix.indptr) < 0).any():
                 raise ValueError("indptr must not decrease")
-        matrix = matrix.tocsr()
-        matrix.check_format(full_check=True)
+        if matrix.format != "csr":
+            matrix = matrix.copy().tocsr()  # copying checks a COO matrix's indices
+            matrix.check_format(full_check=True)
     except (ValueError, IndexError) as error:
         raise ValueError(f"x is a malformed sparse matrix: {error}") from None
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
     starts = np.require(matrix.indptr, np.int64, "CA")
     columns = np.require(matrix.indices, np.int32, "CA")
     return Compressed(starts, columns, _readable(real_array(matrix.data, "x")), matrix.shape[1])
@@ -107,9 +109,16 @@ class Rows:
         per_row = self.width if self.sparse is None else len(self.array) // max(self.count, 1)
         return max(CHUNK_ELEMENTS // max(per_row, 1), 1)
 
-    def dense(self, order: Indices | slice) -> NDArray[Any]:
-        """These rows of a dense array, flat and readable."""
-        return _readable(self.array[order]).reshape(-1, self.width)
+    def dense(self, order: Indices) -> NDArray[Any]:
+        """A copy of these rows, flat and readable."""
+        if self.sparse is None:
+            return _readable(self.array[order]).reshape(-1, self.width)
+        copy = np.zeros((len(order), self.width), self.array.dtype)
+        for row, first, stop in zip(
+            copy, self.sparse.starts[order], self.sparse.starts[order + 1], strict=True
+        ):
+            row[self.sparse.columns[first:stop]] = self.array[first:stop]
+        return copy
 
     def aim(self, source: Source, order: Indices) -> Indices:
         """Point `source` at the rows in `order`, and return their numbers within it."""
@@ -132,7 +141,7 @@ class Rows:
     def chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
         """A dense array in pieces, each with its first row's number."""
         for top in range(0, self.count, self.chunk_rows):
-            yield top, self.dense(slice(top, top + self.chunk_rows))
+            yield top, _readable(self.array[top : top + self.chunk_rows]).reshape(-1, self.width)
 
     def refuse_non_finite(self, name: str = "x") -> None:
         """Name the first NaN or infinite cell. This is slow: call it once a kernel has met one."""

@@ -15,7 +15,7 @@ BLOCK_ROWS = 256
 BLOCK_FLOATS = 2**24  # bounds a block of a very wide net
 PART_ROWS = 32  # fewer would not pay for a gradient of their own
 PART_UNITS = 32
-CACHED_PARAMETERS = 40_000  # a net this small fits each core's cache with its gradient
+UPDATE_ROWS = 3  # an optimiser costs as much as this many rows for each of its moments
 JOB_WORK = 2**26  # multiply-adds of the forward pass: a few milliseconds of training
 MEETING_WORK = 12_000  # multiply-adds that a thread must have between barriers to earn its place
 
@@ -58,7 +58,9 @@ def _threads(parts: int, worth: float, limit: int) -> int:
     return -(-parts // turns)
 
 
-def choose_split(widths: tuple[int, ...], inputs: float, batch_rows: int, limit: int) -> Split:
+def choose_split(
+    widths: tuple[int, ...], inputs: float, batch_rows: int, moments: int, limit: int
+) -> Split:
     """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros."""
     hidden = widths[1:-1]
     parameters = sum(a * padded(b) for a, b in pairwise(widths))
@@ -67,15 +69,17 @@ def choose_split(widths: tuple[int, ...], inputs: float, batch_rows: int, limit:
     job_rows = int(max(JOB_WORK / min(1 + 8 / batch_rows, 4), 30 * parameters) * batch_rows / work)
     blocks = -(-batch_rows // block_limit(widths, inputs))
     unit_parts = _parts(max(hidden, default=0), PART_UNITS)
-    # Row parts pass gradients between cores; unit parts pass the units' values.
-    tall = parameters <= CACHED_PARAMETERS and batch_rows * sum(hidden) >= parameters
+    # Row parts pass weights and gradients between cores. Unit parts pass the units' values and
+    # deltas, and each thread stages every row.
+    passed = sum(hidden[:-1] + hidden[1:]) / 2 + padded(widths[-1]) + inputs / 5
     row_parts = _parts(batch_rows, max(PART_ROWS, min(batch_rows // 2, 4 * PART_ROWS)))
-    if row_parts > 1 and (tall or unit_parts == 1):
-        row_parts = min(row_parts, _parts(BLOCK_FLOATS, parameters))
+    row_parts = min(row_parts, _parts(BLOCK_FLOATS, parameters))
+    if row_parts > 1 and (batch_rows * passed >= parameters or unit_parts == 1):
         block_rows = -(-batch_rows // padded(blocks, row_parts))
         threads = _threads(row_parts, work / (2 * MEETING_WORK + 4 * parameters), limit)
         return Split(block_rows, job_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
     block_rows = -(-batch_rows // blocks)
     meetings = 1 if len(hidden) == 1 else 2 * len(hidden) + 1
+    work += UPDATE_ROWS * moments * parameters
     threads = _threads(unit_parts, work / (meetings * MEETING_WORK), limit)
     return Split(block_rows, job_rows, -(-batch_rows // block_rows), unit_parts, 1, threads)

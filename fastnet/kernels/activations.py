@@ -31,7 +31,7 @@ def tanh_slope(output: Vec) -> Vec:
 
 @inline
 def relu(z: Vec) -> Vec:
-    return where(z < 0.0, 0.0, z)
+    return 0.5 * (z + abs(z))  # a select here becomes a masked store, which AMD cores run slowly
 
 
 @inline

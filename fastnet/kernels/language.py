@@ -105,6 +105,11 @@ def store(pointer: Floats, value: Vec) -> None:
 
 
 @primitive
+def store_totals(pointer: Floats, a: Vec, b: Vec, c: Vec, d: Vec) -> None:
+    """Four numbers to memory: the sum of each Vec's lanes."""
+
+
+@primitive
 def where(mask: Mask, chosen: Vec | float, otherwise: Vec | float) -> Vec:
     """Choose lane by lane."""
 

@@ -6,7 +6,18 @@ and X^T D. Each function works on the units that the calling thread owns.
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.elementwise import drop
-from fastnet.kernels.language import Floats, Matrix, at, call, hash_integers, inline, load, store
+from fastnet.kernels.language import (
+    Floats,
+    Matrix,
+    Vec,
+    at,
+    call,
+    hash_integers,
+    inline,
+    load,
+    store,
+    store_totals,
+)
 from fastnet.kernels.machine import LANES, TILE_VECTORS
 from fastnet.kernels.maths import sign
 from fastnet.kernels.optimizers import Pace
@@ -21,6 +32,7 @@ FLIP_ROWS, FLIP_WIDTH = (
     80,
     112,
 )  # past both, reading down the inputs' columns costs more than a copy
+DOT_ROWS = 3
 BACK_WIDTH = TILE_VECTORS * LANES
 
 
@@ -59,16 +71,10 @@ def apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
         drop(values, plan.keep, key, worker.position, own.first, worker.rows, own.width)
 
 
-@kernel
-def send_back(worker: Worker, depth: int) -> None:
-    """From the errors of layer `depth`, make the deltas of our units in the layer below."""
-    plan, layer, below, rows = (
-        worker.plan,
-        worker.layers[depth],
-        worker.layers[depth - 1],
-        worker.rows,
-    )
-    own = below.own
+@inline
+def _multiply_back(worker: Worker, layer: Layer, own: Slice) -> None:
+    """D W^T with the usual tiles, on a transposed copy of a few rows of W at a time."""
+    plan = worker.plan
     for unit in range(0, own.width, BACK_WIDTH):
         width = min(BACK_WIDTH, own.width - unit)
         out, start = at(own.errors, 0, unit), Matrix(plan.zeros, 0)
@@ -80,8 +86,43 @@ def send_back(worker: Worker, depth: int) -> None:
                 weights = weights_of(plan, panel, own.first + unit)
                 columns = min(panel.width, above.units - panel.column)
                 transpose(at(flipped, panel.column, 0), weights, width, columns)
-            multiply(out, start, above.errors, 1, flipped, rows, above.units, width)
+            multiply(out, start, above.errors, 1, flipped, worker.rows, above.units, width)
             start = out
+
+
+@kernel
+def dot_back(worker: Worker, layer: Layer, own: Slice, row: int) -> None:
+    """One row of D W^T as dot products, since so few rows cannot pay for a transposed copy."""
+    plan = worker.plan
+    for unit in range(0, own.width, 4):
+        a = b = c = d = Vec(0.0)
+        for owner in range(layer.slice_count):
+            above = layer.slices[owner]
+            for index in range(above.panel_count):
+                panel = above.panels[index]
+                weights, errors = (
+                    weights_of(plan, panel, own.first + unit),
+                    at(above.errors, row, panel.column),
+                )
+                for column in range(0, panel.width, LANES):
+                    error = load(errors.data + column)
+                    a += error * load(at(weights, 0, column).data)
+                    b += error * load(at(weights, 1, column).data)
+                    c += error * load(at(weights, 2, column).data)
+                    d += error * load(at(weights, 3, column).data)
+        store_totals(at(own.errors, row, unit).data, a, b, c, d)
+
+
+@kernel
+def send_back(worker: Worker, depth: int) -> None:
+    """From the errors of layer `depth`, make the deltas of our units in the layer below."""
+    plan, layer, below = worker.plan, worker.layers[depth], worker.layers[depth - 1]
+    own, rows = below.own, worker.rows
+    if rows <= DOT_ROWS:
+        for row in range(rows):
+            dot_back(worker, layer, own, row)
+    else:
+        _multiply_back(worker, layer, own)
     apply_dropout(worker, depth - 1, own.errors)
     errors = own.errors
     if plan.signed:

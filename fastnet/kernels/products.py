@@ -6,13 +6,14 @@ from fastnet.kernels.language import (
     Matrix,
     at,
     gather_tiles,
+    inline,
     multiply_tiles,
     scatter_tiles,
     transpose_tile,
 )
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 
-FEW_ROWS = 2  # up to here, one wide row keeps more sums in flight than a tile does
+FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row do best
 
 
 @kernel
@@ -21,7 +22,7 @@ def multiply(
     width: int,
 ) -> None:  # fmt: skip
     """`out = start + left @ right`, with `left` as in `multiply_tiles`. Any padded width."""
-    strip = LANES * (ROW_VECTORS if rows <= FEW_ROWS else TILE_VECTORS)
+    strip = LANES * (ROW_VECTORS if min(rows, depth) <= FEW_ROWS else TILE_VECTORS)
     column = 0
     while column < width:
         multiply_tiles(
@@ -45,15 +46,23 @@ def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, 
     scatter_tiles(out, starts, entries, right, rows, width // LANES)
 
 
+@inline
+def _transpose_at(out: Matrix, source: Matrix, row: int, column: int) -> None:
+    transpose_tile(at(out, column, row), at(source, row, column))
+
+
 @kernel
 def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
     """`out = source.T`. It touches nothing outside the two shapes."""
-    if rows >= 8 and columns >= 8:
+    # The longer side is the inner loop, and its last tile overlaps the one before.
+    if rows >= columns >= 8:
+        for left in range(0, columns, 8):
+            for top in range(0, rows, 8):
+                _transpose_at(out, source, min(top, rows - 8), min(left, columns - 8))
+    elif columns >= rows >= 8:
         for top in range(0, rows, 8):
-            row = min(top, rows - 8)  # the last tile overlaps the one before
             for left in range(0, columns, 8):
-                column = min(left, columns - 8)
-                transpose_tile(at(out, column, row), at(source, row, column))
+                _transpose_at(out, source, min(top, rows - 8), min(left, columns - 8))
     elif rows >= columns:
         for column in range(columns):
             for row in range(rows):

@@ -28,12 +28,42 @@ def _add_rows(data: Pointer[Any], width: int, order: Longs, count: int, totals: 
             here[5 * width] = max(here[5 * width], high)
 
 
+@inline
+def _add_entries(
+    data: Pointer[Any], source: Source, order: Longs, count: int, totals: Doubles
+) -> None:
+    width = source.width
+    for row in range(count):
+        for index in range(source.starts[order[row]], source.starts[order[row] + 1]):
+            value, here = data[index], totals + source.indices[index]
+            if value != 0:
+                offset = value - here[0]
+                here[width] += offset
+                here[2 * width] += offset * offset
+                here[3 * width] += 1
+                here[4 * width], here[5 * width] = (
+                    min(here[4 * width], value),
+                    max(here[5 * width], value),
+                )
+
+
+@inline
+def _add(data: Pointer[Any], source: Source, order: Longs, count: int, totals: Doubles) -> None:
+    if source.compressed:
+        _add_entries(data, source, order, count, totals)
+    else:
+        _add_rows(data, source.width, order, count, totals)
+
+
 @kernel
 def survey(source: Source, order: Longs, count: int, totals: Doubles) -> None:
-    """Add rows, a multiple of GROUP, to `totals`: a row of each of TOTALS, summed about the pivot."""
+    """Add rows to `totals`, which has a row for each of TOTALS. Sums are taken about the pivot.
+
+    Dense rows come in multiples of GROUP. The zeros of compressed rows are left to the caller.
+    """
     if source.element == UINT8:
-        _add_rows(source.data, source.width, order, count, totals)
+        _add(source.data, source, order, count, totals)
     elif source.element == FLOAT32:
-        _add_rows(Floats(source.data), source.width, order, count, totals)
+        _add(Floats(source.data), source, order, count, totals)
     else:
-        _add_rows(Doubles(source.data), source.width, order, count, totals)
+        _add(Doubles(source.data), source, order, count, totals)

@@ -15,6 +15,7 @@ from fastnet.losses.family import find_error_function
 from fastnet.model import Model
 from fastnet.options import check_options
 from fastnet.preparation import Extras, Part, hold_out_part, new_part, prepare
+from fastnet.run import Bench
 from fastnet.sklearn.stopping import EstimatorRun
 from fastnet.sklearn.units import fold_scaling, with_coefficients
 from fastnet.state import State
@@ -24,6 +25,7 @@ THEIR_NAMES = {
     "absolute_error": "naive",
 }  # fmt: skip
 LINK_NAMES = {"sigmoid": "logistic", "linear": "identity"}
+ANY_NUMBERS = {"accept_sparse": True, "ensure_all_finite": False}
 FEWEST_TO_SCALE = 30  # rows in a first `partial_fit`
 OWN_CHECKS = {
     "hidden_layer_sizes": checks.several(checks.whole(1)), "solver": checks.one_of(("adam", "sgd")),
@@ -83,6 +85,8 @@ class BaseMLP(BaseEstimator):
         for name, check in OWN_CHECKS.items():
             check(name, getattr(self, name))
         seed, threads, sgd = self.random_state, self.n_jobs, self.solver == "sgd"
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
         return check_options({
             "task": self.task, "hidden": self.hidden_layer_sizes, "loss": _translate(self.loss),
             "activation": _translate(self.activation), "optimizer": self.solver, "l2": self.alpha,
@@ -91,21 +95,30 @@ class BaseMLP(BaseEstimator):
             "lr": self.learning_rate_init, "epochs": self.max_iter, "shuffle": self.shuffle,
             "momentum": self.momentum if sgd else 0, "nesterov": sgd and self.nesterovs_momentum,
             "betas": (self.beta_1, self.beta_2), "epsilon": self.epsilon, "dropout": self.dropout,
-            "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1),
+            "seed": seed,
             "threads": max(usable_cores() + 1 + threads, 1) if threads and threads < 0 else threads,
             "validation": self.validation_fraction if self.early_stopping else 0,
             "class_weight": getattr(self, "class_weight", None), "scale": self.scale,
         })  # fmt: skip
 
-    def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
-        """fastnet looks for NaN itself, as it reads the rows."""
-        X, y = validate_data(
-            self, X, y, reset=reset, accept_sparse=True, multi_output=True, ensure_all_finite=False
+    def _is_plain(self, X: Any) -> bool:
+        """scikit-learn's checks take longer than a small call's work, and such an X passes them."""
+        is_matrix = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) > 0
+        return (
+            is_matrix
+            and X.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
         )
+
+    def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
+        """fastnet looks for NaN and mismatched lengths itself, as it reads the rows."""
+        if reset or not (self._is_plain(X) and type(y) is np.ndarray):
+            X, y = validate_data(self, X, y, reset=reset, multi_output=True, **ANY_NUMBERS)
         return X, y
 
     def _model(self) -> Model:
-        check_is_fitted(self, "model_")
+        if not hasattr(self, "model_"):
+            check_is_fitted(self, "model_")
         pairs = zip([*self.coefs_, *self.intercepts_], self._published, strict=True)
         if not all(now is then or np.array_equal(now, then) for now, then in pairs):
             self._publish(with_coefficients(self.model_.state, self.coefs_, self.intercepts_))
@@ -141,6 +154,7 @@ class BaseMLP(BaseEstimator):
         if more_to_come:  # a column that is constant so far may yet vary
             scale = np.where(state.scaling.scale == 0, 1.0, state.scaling.scale)
             state = replace(state, scaling=replace(state.scaling, scale=scale, peak=0.0))
+        self._bench = Bench()
         self.t_, self.n_iter_ = 0, 0
         self.loss_curve_: list[float] = []
         self.validation_scores_: Any = None
@@ -157,7 +171,8 @@ class BaseMLP(BaseEstimator):
         for name in ("hidden", "activation", "loss", "optimizer"):
             if options[name] != getattr(settings, name):
                 raise ValueError(f"{name} has changed since the last fit, so training cannot go on")
-        share, options["scale"] = options.pop("validation"), settings.scale
+        share = options.pop("validation")
+        options |= {"scale": settings.scale, "seed": settings.seed}
         objective = replace(state.objective, settings=replace(settings, **options))
         state = replace(state, objective=objective.reweighted(), best_epoch=None)
         if not keep_moments:
@@ -175,15 +190,17 @@ class BaseMLP(BaseEstimator):
             extras = extras._replace(validation=self._checked(*extras.validation, reset=False))
         if partial and (self.early_stopping or self.learning_rate == "cosine"):
             raise ValueError("partial_fit takes neither early_stopping nor learning_rate='cosine'")
-        run = EstimatorRun(
-            self, *(self._go_on if goes_on else self._begin)(X, y, options, extras, partial)
+        options["epochs"] = 1 if partial else self.max_iter
+        state, training, held_out = (self._go_on if goes_on else self._begin)(
+            X, y, options, extras, partial
         )
+        run = EstimatorRun(self, state, training, held_out, None, self._bench if partial else None)
         if run.validation and self.validation_scores_ is None:
             self.validation_scores_, self.validation_loss_curve_ = [], []
         elif self.early_stopping and not run.validation:
             raise ValueError("early_stopping needs validation rows; raise validation_fraction")
         with run.learner.network.team():
-            run.train(1 if partial else self.max_iter, may_stop=not partial)
+            run.train(options["epochs"], may_stop=not partial)
             self._publish(run.finish())
         self.best_loss_ = None if self.early_stopping else min(self.loss_curve_)
         self.best_validation_score_ = max(self.validation_scores_) if self.early_stopping else None
@@ -200,7 +217,8 @@ class BaseMLP(BaseEstimator):
 
     def _apply(self, method: str, X: Any) -> Any:
         model = self._model()
-        X = validate_data(self, X, reset=False, accept_sparse=True, ensure_all_finite=False)
+        if not self._is_plain(X):
+            X = validate_data(self, X, reset=False, **ANY_NUMBERS)
         return getattr(model, method)(X)
 
     def predict(self, X: Any) -> Any:

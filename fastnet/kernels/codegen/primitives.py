@@ -1,6 +1,7 @@
 """LLVM IR for vector arithmetic, pointers and atomics. No instruction is chosen by name."""
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -94,6 +95,30 @@ def load(builder: IRBuilder, pointer: Value, lanes: int = LANES) -> Value:
 @implements(language.store)
 def store(builder: IRBuilder, pointer: Value, value: Value) -> None:
     builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+
+def shuffle(builder: IRBuilder, first: Value, second: Value, order: Iterable[int]) -> Value:
+    lanes = list(order)
+    return builder.shuffle_vector(first, second, ir.VectorType(INT, len(lanes))(lanes))
+
+
+@implements(language.store_totals)
+def _store_totals(builder: IRBuilder, pointer: Value, *vectors: Value) -> None:
+    def halve(vector: Value) -> Value:
+        count = vector.type.count
+        return builder.fadd(
+            *(
+                shuffle(builder, vector, vector, range(at, at + count // 2))
+                for at in (0, count // 2)
+            )
+        )
+
+    def add_pairs(first: Value, second: Value) -> Value:
+        return builder.fadd(*(shuffle(builder, first, second, range(odd, 8, 2)) for odd in (0, 1)))
+
+    while vectors[0].type.count > 4:
+        vectors = tuple(map(halve, vectors))
+    store(builder, pointer, add_pairs(add_pairs(*vectors[:2]), add_pairs(*vectors[2:])))
 
 
 @implements(language.where)

@@ -8,8 +8,15 @@ from llvmlite.ir import IRBuilder, Value
 from numba.core import cgutils
 
 from fastnet.kernels import language
-from fastnet.kernels.codegen.primitives import advance, load, row_pointer, store, vector_intrinsic
-from fastnet.kernels.codegen.typemap import FLOAT, INT, LONG, VECTOR, implements, splat
+from fastnet.kernels.codegen.primitives import (
+    advance,
+    load,
+    row_pointer,
+    shuffle,
+    store,
+    vector_intrinsic,
+)
+from fastnet.kernels.codegen.typemap import FLOAT, LONG, VECTOR, implements, splat
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 
 TALLEST_TILE = 8  # each row's address takes a general register
@@ -41,20 +48,19 @@ def _loop(builder: IRBuilder, first: Value, stop: Value, step: int = 1) -> Itera
     latch.terminator.set_metadata("llvm.loop", identity)
 
 
-def _vector_pointers(builder: IRBuilder, matrix: Value, row: Value, width: int) -> list[Value]:
-    first = row_pointer(builder, matrix, row)
-    return [advance(builder, first, vector * LANES) for vector in range(width)]
+def _vector_pointers(builder: IRBuilder, row: Value, width: int) -> list[Value]:
+    return [advance(builder, row, vector * LANES) for vector in range(width)]
 
 
-def _load_row(builder: IRBuilder, matrix: Value, row: Value, width: int) -> list[Value]:
-    return [load(builder, pointer) for pointer in _vector_pointers(builder, matrix, row, width)]
+def _load_row(builder: IRBuilder, row: Value, width: int) -> list[Value]:
+    return [load(builder, pointer) for pointer in _vector_pointers(builder, row, width)]
 
 
 class _Sums:
     """One row of a tile, held in registers."""
 
-    def __init__(self, builder: IRBuilder, row: Value, first: list[Value]) -> None:
-        self.builder, self.row = builder, row
+    def __init__(self, builder: IRBuilder, first: list[Value]) -> None:
+        self.builder = builder
         self.slots = [cgutils.alloca_once_value(builder, vector) for vector in first]
 
     def add(self, factor: Value, vectors: list[Value]) -> None:
@@ -64,8 +70,8 @@ class _Sums:
             total = vector_intrinsic(builder, "fmuladd", spread, vector, builder.load(slot))
             builder.store(total, slot)
 
-    def save(self, out: Value) -> None:
-        pointers = _vector_pointers(self.builder, out, self.row, len(self.slots))
+    def save(self, row: Value) -> None:
+        pointers = _vector_pointers(self.builder, row, len(self.slots))
         for pointer, slot in zip(pointers, self.slots, strict=True):
             store(self.builder, pointer, self.builder.load(slot))
 
@@ -87,6 +93,18 @@ def _each_height(builder: IRBuilder, rows: Value, width: int) -> Iterator[tuple[
         done, tiles = stop, builder.sub(tiles, count)
 
 
+def _opaque(builder: IRBuilder, value: Value) -> Value:
+    """The same value, hidden from LLVM, which would keep a counter for each of a tile's addresses."""
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)
+
+
+def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> list[Value]:
+    pointers, stride = [row_pointer(builder, matrix, top)], builder.extract_value(matrix, 1)
+    while len(pointers) < count:
+        pointers.append(_opaque(builder, advance(builder, pointers[-1], stride)))
+    return pointers
+
+
 @implements(language.multiply_tiles)
 def _multiply_tiles(
     builder: IRBuilder, out: Value, start: Value, left: Value, step: Value, right: Value,
@@ -94,17 +112,20 @@ def _multiply_tiles(
 ) -> None:  # fmt: skip
     for width in _each_width(builder, vectors):
         for height, first, stop in _each_height(builder, rows, width):
-            with _loop(builder, first, stop, height) as top:
-                tile_rows = (builder.add(top, LONG(row)) for row in range(height))
-                tile = [_Sums(builder, r, _load_row(builder, start, r, width)) for r in tile_rows]
+            with _loop(builder, first, stop, height) as counter:
+                top = _opaque(builder, counter)
+                tile = [
+                    _Sums(builder, _load_row(builder, row, width))
+                    for row in _rows_from(builder, start, top, height)
+                ]
+                left_rows = _rows_from(builder, left, top, height)
                 with _loop(builder, LONG(0), depth) as k:
-                    right_row = _load_row(builder, right, k, width)
+                    right_row = _load_row(builder, row_pointer(builder, right, k), width)
                     column = builder.mul(k, step)
-                    for sums in tile:
-                        factor = advance(builder, row_pointer(builder, left, sums.row), column)
-                        sums.add(builder.load(factor), right_row)
-                for sums in tile:
-                    sums.save(out)
+                    for sums, row in zip(tile, left_rows, strict=True):
+                        sums.add(builder.load(advance(builder, row, column)), right_row)
+                for sums, row in zip(tile, _rows_from(builder, out, top, height), strict=True):
+                    sums.save(row)
 
 
 @contextmanager
@@ -126,12 +147,12 @@ def _gather_tiles(
 ) -> None:  # fmt: skip
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
-            sums = _Sums(builder, row, [VECTOR(0.0)] * width)
+            sums = _Sums(builder, [VECTOR(0.0)] * width)
             with _each_entry(builder, starts, entries, row) as (index, value):
-                sums.add(value, _load_row(builder, right, index, width))
+                sums.add(value, _load_row(builder, row_pointer(builder, right, index), width))
             # Last, so that small steps on a large weight add up before they are rounded.
-            sums.add(FLOAT(1.0), _load_row(builder, start, row, width))
-            sums.save(out)
+            sums.add(FLOAT(1.0), _load_row(builder, row_pointer(builder, start, row), width))
+            sums.save(row_pointer(builder, out, row))
 
 
 @implements(language.scatter_tiles)
@@ -141,10 +162,10 @@ def _scatter_tiles(
 ) -> None:  # fmt: skip
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
-            right_row = _load_row(builder, right, row, width)
+            right_row = _load_row(builder, row_pointer(builder, right, row), width)
             with _each_entry(builder, starts, entries, row) as (index, value):
                 spread = splat(builder, value)
-                targets = _vector_pointers(builder, out, index, width)
+                targets = _vector_pointers(builder, row_pointer(builder, out, index), width)
                 for target, vector in zip(targets, right_row, strict=True):
                     old = load(builder, target)
                     store(
@@ -154,18 +175,20 @@ def _scatter_tiles(
 
 @implements(language.transpose_tile)
 def _transpose_tile(builder: IRBuilder, out: Value, source: Value) -> None:
-    def shuffle(first: Value, second: Value, order: list[int]) -> Value:
-        return builder.shuffle_vector(first, second, ir.VectorType(INT, 8)(order))
-
     def half(row: int, column: int) -> Value:
         return load(builder, advance(builder, row_pointer(builder, source, LONG(row)), column), 4)
 
     # Pairing rows r and r + 4 as they load leaves only shuffles within 128-bit halves.
     for column in (0, 4):
-        rows = [shuffle(half(r, column), half(r + 4, column), list(range(8))) for r in range(4)]
+        rows = [shuffle(builder, half(r, column), half(r + 4, column), range(8)) for r in range(4)]
         for _ in range(2):
             rows = [
-                shuffle(rows[r], rows[r + 2], [lane + side for lane in (0, 8, 1, 9, 4, 12, 5, 13)])
+                shuffle(
+                    builder,
+                    rows[r],
+                    rows[r + 2],
+                    [lane + side for lane in (0, 8, 1, 9, 4, 12, 5, 13)],
+                )
                 for r in (0, 1)
                 for side in (0, 2)
             ]
