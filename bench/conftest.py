@@ -83,7 +83,8 @@ def pytest_terminal_summary(terminalreporter):
             f"against the fastest peer (FMA peak {fma_peak() / 1e9:.0f} GFLOP/s)"
         )
         write(
-            f"{'case':<44}{'fastnet':>9}{'ratio':>8}{'target':>8}{'of peak':>9}  peers (~ from a short run)"
+            f"{'case':<44}{'fastnet':>9}{'ratio':>8}{'target':>8}{'of peak':>9}"
+            "  peers (~: from a short run)"
         )
     for row in RACES:
         target = f"{row['target']:g}x" if row["target"] else ""

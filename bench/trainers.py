@@ -28,12 +28,24 @@ def _inputs(work):
 def fastnet_trainer(work, **options):
     x, y, weights = _inputs(work), work.data()[1], work.initial_weights()
     options = {
-        "activation": work.activation, "loss": work.loss, "optimizer": work.optimizer,
-        "batch_size": work.batch_size, "lr": work.lr, "epochs": work.epochs, "weights": weights,
-        "schedule": "constant", "validation": 0, "scale": None,
-        **({"classes": range(work.widths[-1]), "targets": (0, 1), "output": work.link} if work.classifies else {}),
-        **work.extras, **options,
-    }  # fmt: skip
+        "activation": work.activation,
+        "loss": work.loss,
+        "optimizer": work.optimizer,
+        "batch_size": work.batch_size,
+        "lr": work.lr,
+        "epochs": work.epochs,
+        "weights": weights,
+        "schedule": "constant",
+        "validation": 0,
+        "scale": None,
+        **(
+            {"classes": range(work.widths[-1]), "targets": (0, 1), "output": work.link}
+            if work.classifies
+            else {}
+        ),
+        **work.extras,
+        **options,
+    }
     return lambda: fastnet.train(x, y, **options).history[-1]["loss"]
 
 
@@ -126,8 +138,8 @@ def torch_trainer(work, threads):
             total = 0.0
             for z, target in batches:
                 for w, b in zip(weights[:-1], biases[:-1], strict=True):
-                    z = activation(torch.addmm(b, z, w))  # noqa: PLW2901
-                    z = functional.dropout(z, dropout) if dropout else z  # noqa: PLW2901
+                    z = activation(torch.addmm(b, z, w))
+                    z = functional.dropout(z, dropout) if dropout else z
                 out = torch.addmm(biases[-1], z, weights[-1])
                 if work.link == "softmax":
                     loss = functional.cross_entropy(out, target)
@@ -151,11 +163,19 @@ def sklearn_trainer(work, threads):
 
     x, y = _inputs(work), work.data()[1].squeeze()
     estimator = (MLPClassifier if work.classifies else MLPRegressor)(
-        hidden_layer_sizes=work.widths[1:-1], activation=work.activation.replace("sigmoid", "logistic"),
-        solver=work.optimizer, batch_size=work.batch_size, learning_rate_init=work.lr, alpha=0,
-        momentum=0, nesterovs_momentum=False, max_iter=work.epochs, n_iter_no_change=work.epochs,
-        shuffle=False, random_state=0,
-    )  # fmt: skip
+        hidden_layer_sizes=work.widths[1:-1],
+        activation=work.activation.replace("sigmoid", "logistic"),
+        solver=work.optimizer,
+        batch_size=work.batch_size,
+        learning_rate_init=work.lr,
+        alpha=0,
+        momentum=0,
+        nesterovs_momentum=False,
+        max_iter=work.epochs,
+        n_iter_no_change=work.epochs,
+        shuffle=False,
+        random_state=0,
+    )
 
     def run():
         with warnings.catch_warnings(action="ignore"), threadpool_limits(threads):

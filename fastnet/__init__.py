@@ -14,17 +14,31 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "DataWarning", "Dataset", "DivergenceError", "Model", "compare", "error_function",
-    "error_term", "load", "load_dataset", "train",
-]  # fmt: skip
+    "DataWarning",
+    "Dataset",
+    "DivergenceError",
+    "Model",
+    "compare",
+    "error_function",
+    "error_term",
+    "load",
+    "load_dataset",
+    "train",
+]
 
 # Names load on first use, so that `fastnet --help` does not wait for LLVM.
 _HOMES = {
-    "DataWarning": "errors", "Dataset": "io.datasets", "DivergenceError": "errors",
-    "Model": "model", "compare": "comparison", "error_function": "losses.custom",
-    "error_term": "losses.terms", "load": "model", "load_dataset": "io.datasets",
+    "DataWarning": "errors",
+    "Dataset": "io.datasets",
+    "DivergenceError": "errors",
+    "Model": "model",
+    "compare": "comparison",
+    "error_function": "losses.custom",
+    "error_term": "losses.terms",
+    "load": "model",
+    "load_dataset": "io.datasets",
     "train": "training",
-}  # fmt: skip
+}
 
 
 def __getattr__(name: str) -> Any:

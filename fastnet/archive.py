@@ -49,7 +49,9 @@ def save_state(state: State, path: str | os.PathLike[str]) -> None:
 
 
 def _settings(record: dict[str, Any]) -> Settings:
-    unchecked = {"validation": GIVEN_ROWS} if record["validation"] == GIVEN_ROWS else {}
+    unchecked: dict[str, Any] = (
+        {"validation": GIVEN_ROWS} if record["validation"] == GIVEN_ROWS else {}
+    )
     settings = Settings(**check_options(record | dict.fromkeys(unchecked)) | unchecked)
     checks.whole(1)("batch_size", settings.batch_size)
     return settings
@@ -67,11 +69,8 @@ def _check(state: State) -> None:
     settings, targets = objective.settings, objective.targets
     widths = (len(scaling.shift), *settings.hidden, objective.kernel.outputs)
     check_network(checks.several(checks.whole(1))("a layer's width", widths))
-    for parameters in (
-        state.parameters,
-        *state.moments,
-        *filter(None, [bookmark and bookmark.best]),
-    ):
+    best = [bookmark.best] if bookmark and bookmark.best else []
+    for parameters in (state.parameters, *state.moments, *best):
         parameters.check(widths)
     _check_numbers(scaling, widths[:1], "shift", "scale")
     checks.several(checks.non_negative)(

@@ -14,7 +14,7 @@ from fastnet.values import ValueTargets, transform
 
 MOST_RESIDUALS = 5000
 SMEARING_BINS = 24
-SCEPTICISM = 30  # a learned spread is blended with a constant one that counts as this many rows
+TRUSTED_ROWS = 25  # with no more held-out rows than this, a learned spread is mostly overruled
 
 
 def _targets(objective: Objective) -> ValueTargets:
@@ -42,7 +42,8 @@ class Calibration:
         predicted, noise = forecast(objective, outputs), objective.function.noise
         targets = transform(y, _targets(objective).power)
         errors, count = targets - predicted.centre, len(y)
-        floor = np.sqrt(np.mean(errors**2, axis=0) * SCEPTICISM / count) * objective.learns_spread
+        doubt = (TRUSTED_ROWS / count) ** 0.75 * objective.learns_spread
+        floor = doubt * np.sqrt(np.mean(errors**2, axis=0))
         predicted = predicted._replace(spread=np.hypot(predicted.spread, floor))
         dispersion = noise.fit_dispersion(targets, predicted) if noise else np.ones(y.shape[1])
         widest = np.sort(predicted.spread, axis=0)[count * 99 // 100]
@@ -76,7 +77,7 @@ class Calibration:
         return total
 
     def _quantile(self, level: float) -> Values:
-        """Rank level * (n + 1), as in split conformal prediction; a Gaussian tail beyond the ends."""
+        """Rank level * (n + 1), as in conformal prediction, with Gaussian tails past the ends."""
         count, normal = len(self.residuals), NormalDist()
         rank = min(max(level * (count + 1), 1), count)
         below, above = self.residuals[int(rank) - 1], self.residuals[min(int(rank), count - 1)]

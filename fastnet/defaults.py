@@ -7,13 +7,21 @@ from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
 from fastnet.options import Settings
 
 CLASSIC = {
-    "hidden": (200,), "loss": "squared", "bias": False, "optimizer": "sgd", "batch_size": 1,
-    "schedule": "constant", "epochs": 5, "validation": 0.0,
-}  # fmt: skip
+    "hidden": (200,),
+    "loss": "squared",
+    "bias": False,
+    "optimizer": "sgd",
+    "batch_size": 1,
+    "schedule": "constant",
+    "epochs": 5,
+    "validation": 0.0,
+}
 CLASSIC_RATES = {
-    ("squared", "exact"): 0.3, ("naive", "exact"): 0.3,
-    ("squared", "split"): 0.1, ("naive", "split"): 0.03,
-}  # fmt: skip
+    ("squared", "exact"): 0.3,
+    ("naive", "exact"): 0.3,
+    ("squared", "split"): 0.1,
+    ("naive", "split"): 0.03,
+}
 
 BATCH_ROWS = 128
 MANY_INPUTS = 200

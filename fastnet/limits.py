@@ -1,5 +1,7 @@
 """Sizes past which fastnet refuses at once, rather than run out of memory or time."""
 
+from itertools import pairwise
+
 MAX_LAYERS = 100
 MAX_WIDTH = 100_000  # units in a hidden layer
 MAX_INPUTS = 20_000_000
@@ -22,5 +24,5 @@ def check_network(widths: tuple[int, ...]) -> None:
     check_limit("input columns", widths[0], MAX_INPUTS)
     check_limit("width of a hidden layer", max(widths[1:-1], default=0), MAX_WIDTH)
     check_limit("outputs", widths[-1], MAX_OUTPUTS)
-    parameters = sum((a + 1) * b for a, b in zip(widths, widths[1:], strict=False))
+    parameters = sum((a + 1) * b for a, b in pairwise(widths))
     check_limit("parameters", parameters, MAX_PARAMETERS)

@@ -92,9 +92,13 @@ class Model:
         density = state.scaling.density
         sparse = density is not None and sparse_pays(density, state.parameters.widths[1], 128)
         return Predictor(
-            state.parameters, settings.activation, state.scaling.inputs, sparse,
-            state.scaling.pixels, settings.threads,
-        )  # fmt: skip
+            state.parameters,
+            settings.activation,
+            state.scaling.inputs,
+            sparse,
+            state.scaling.pixels,
+            settings.threads,
+        )
 
     def rows_of(self, x: Any) -> Rows:
         """`x` checked and, if it is a table, encoded."""

@@ -83,7 +83,9 @@ class Settings:
     weight_decay: float = option(checks.non_negative, "Decoupled decay; it spares biases.", 0.0)
     l2: float = option(checks.non_negative, "An L2 penalty, as scikit-learn's alpha.", 0.0)
     dropout: float = option(checks.fraction, "The share of hidden units dropped at a step.", 0.0)
-    class_weight: Any = option(checks.weights_by_label, "balanced, or LABEL=WEIGHT,...", None)
+    class_weight: str | tuple[tuple[object, float], ...] | None = option(
+        checks.weights_by_label, "balanced, or LABEL=WEIGHT,...", None
+    )
     validation: float | str = option(
         checks.fraction, "The share of rows held out to pick the best epoch; 0 keeps the last."
     )

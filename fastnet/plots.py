@@ -33,7 +33,7 @@ def _figure(path: str, panels: int) -> Iterator[Any]:
     import matplotlib
     from matplotlib.figure import Figure
 
-    style = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
     with matplotlib.rc_context(style):  # users' labels are text, never TeX
         figure = Figure(figsize=(5.2 * panels, 4.4), dpi=110, layout="constrained")
         yield figure

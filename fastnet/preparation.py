@@ -135,7 +135,11 @@ def prepare(
     )
     state = State(objective, scaling, parameters, table, target_names)
     if extras.validation is not None:
-        return state, training, new_part(state, *extras.validation, name="the validation x")
+        return (
+            state,
+            training,
+            new_part(state, extras.validation[0], extras.validation[1], name="the validation x"),
+        )
     return state, training, Part(training.examples._replace(order=held), y) if len(held) else None
 
 
@@ -145,11 +149,12 @@ def fingerprint(state: State, *parts: Part | None) -> str:
     shift = getattr(state.objective.targets, "shift", np.zeros(0))
     digest = hashlib.sha256(repr((classes.tolist(), shift.tolist(), state.table)).encode())
     for part in filter(None, parts):
-        rows, *arrays = part.examples
+        rows, order, targets, weights = part.examples
         digest.update(repr((rows.count, rows.width)).encode())
-        for array in arrays:
+        for array in (order, targets, weights):
             digest.update(b"" if array is None else array.tobytes())
     for rows in dict.fromkeys(part.examples.rows for part in filter(None, parts)):
-        for array in rows.sparse[:3] if rows.sparse else (chunk for _, chunk in rows.chunks()):
-            digest.update(array.data)
+        pieces: Any = rows.sparse[:3] if rows.sparse else (chunk for _, chunk in rows.chunks())
+        for piece in pieces:
+            digest.update(piece.data)
     return digest.hexdigest()

@@ -92,9 +92,8 @@ class Run:
     def advance(self) -> Iterator[Epoch | None]:
         """Train one epoch in short bursts. Yields None after each but the last, then its record."""
         learner, count = self.learner, len(self.training.examples.order)
-        for self.block, self.loss in learner.run_epoch(
-            len(self.history), self.steps, self.block, self.loss
-        ):
+        for place in learner.run_epoch(len(self.history), self.steps, self.block, self.loss):
+            self.block, self.loss = place
             if not math.isfinite(self.loss):
                 raise self._divergence("the loss is no longer finite")
             if learner.locate(self.block) < count:
@@ -190,10 +189,16 @@ class Run:
         epochs = len(self.history) - len(self.start.history)
         parameters, *moments = map(self.arena.read, self.arena.buffer)
         return replace(
-            self.start, parameters=parameters, moments=moments, steps=self.steps, samples=self.start.samples + epochs * len(self.training.examples.order),
-            history=list(self.history), best_epoch=self.best_epoch, bookmark=bookmark,
+            self.start,
+            parameters=parameters,
+            moments=moments,
+            steps=self.steps,
+            samples=self.start.samples + epochs * len(self.training.examples.order),
+            history=list(self.history),
+            best_epoch=self.best_epoch,
+            bookmark=bookmark,
             calibration=calibration,
-        )  # fmt: skip
+        )
 
     def snapshot(self, fingerprint: str) -> State:
         """The run as it stands, such that going on from it gives the bits of an unbroken run."""

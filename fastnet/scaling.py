@@ -70,10 +70,13 @@ class Scaling:
         if foldable and (pixels or stats.density.mean() < 0.9):
             peak = max(peak, float(np.abs(ends * scale).max()))
         return cls(
-            shift, scale, bool(pixels and foldable),
+            shift,
+            scale,
+            bool(pixels and foldable),
             float(stats.density.mean()) if foldable else None,
-            peak, float(np.sqrt(lit)) / 50 if pixels and foldable else 0.0,
-        )  # fmt: skip
+            peak,
+            float(np.sqrt(lit)) / 50 if pixels and foldable else 0.0,
+        )
 
     @property
     def inputs(self) -> InputMap:

@@ -88,9 +88,12 @@ def fit_scores(predicted: Values, y: Values) -> Scores:
 
 
 def value_scores(
-    objective: Objective, targets: ValueTargets, calibration: Calibration | None, z: Array,
+    objective: Objective,
+    targets: ValueTargets,
+    calibration: Calibration | None,
+    z: Array,
     y: NDArray[Any],
-) -> Scores:  # fmt: skip
+) -> Scores:
     encoded, y = objective.encode(y), as_columns(y)
     scores: Scores = {}
     if objective.function.formulas:

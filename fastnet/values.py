@@ -52,9 +52,14 @@ class ValueTargets:
 
     @classmethod
     def learn(
-        cls, y: NDArray[Any], order: Indices, function: ErrorFunction, link: str,
-        power: float | None, scaled: bool,
-    ) -> "ValueTargets":  # fmt: skip
+        cls,
+        y: NDArray[Any],
+        order: Indices,
+        function: ErrorFunction,
+        link: str,
+        power: float | None,
+        scaled: bool,
+    ) -> "ValueTargets":
         if power is not None and link != "linear":
             raise ValueError(f"target_transform needs the linear link, not {link}")
         raw = as_columns(y)

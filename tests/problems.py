@@ -68,9 +68,13 @@ class Problem:
     def train(self, x=None, **run):
         fixed = {"task": "regression", "scale": None, "validation": 0, "shuffle": False}
         return fastnet.train(
-            self.x if x is None else x, self.t, weights=self.weights, biases=self.biases,
-            sample_weight=self.row_weights, **fixed | self.options | run,
-        )  # fmt: skip
+            self.x if x is None else x,
+            self.t,
+            weights=self.weights,
+            biases=self.biases,
+            sample_weight=self.row_weights,
+            **fixed | self.options | run,
+        )
 
     def check_against_reference(self, threads=1, sparse=None, scale=None, **run):
         run = {"lr": 0.02, "epochs": 2, "schedule": "cosine"} | run

@@ -55,9 +55,16 @@ def test_a_weight_of_two_is_the_row_twice(loss, link):
     x, t = rng.normal(size=(12, 3)), random_targets(rng, loss, link, 12, 2)
     counts, widths = np.arange(12) % 3, (3, 2 * FAMILY[loss].outputs_per_target)
     options = {
-        "loss": loss, "output": link, "task": "regression", "scale": None, "batch_size": "full",
-        "optimizer": "sgd", "lr": 0.02, "epochs": 5, "weights": [np.full(widths, 0.1)],
-    }  # fmt: skip
+        "loss": loss,
+        "output": link,
+        "task": "regression",
+        "scale": None,
+        "batch_size": "full",
+        "optimizer": "sgd",
+        "lr": 0.02,
+        "epochs": 5,
+        "weights": [np.full(widths, 0.1)],
+    }
     repeated = fastnet.train(x.repeat(counts, 0), t.repeat(counts, 0), **options)
     for factor in (1, 1000):
         weighted = fastnet.train(x, t, sample_weight=counts * factor, **options)

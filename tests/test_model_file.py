@@ -168,7 +168,8 @@ def test_a_kill_in_the_middle_of_a_save_leaves_the_earlier_file_whole(saved):
     before = saved.read_bytes()
     script = (
         "import fastnet, resource, signal, sys; model = fastnet.load(sys.argv[1]);"
-        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); resource.setrlimit(resource.RLIMIT_CORE, (0, 0));"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL);"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0));"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); model.save(sys.argv[1])"
     )
     assert (

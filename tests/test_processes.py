@@ -67,9 +67,13 @@ def test_the_pacer_settles_on_the_faster_way(team_seconds):
 
 def start(script, folder=None, **environment):
     return subprocess.Popen(
-        [sys.executable, "-c", script], cwd=folder, env=os.environ | environment, text=True,
-        stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-    )  # fmt: skip
+        [sys.executable, "-c", script],
+        cwd=folder,
+        env=os.environ | environment,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
 
 
 def finish(process):
@@ -102,7 +106,10 @@ def test_a_cold_cache_is_shared_reused_and_never_stale(tmp_path):
 
 
 def test_it_runs_where_no_cache_can_be_written():
-    refuse = "import tempfile, unittest.mock as m; tempfile.TemporaryFile = m.Mock(side_effect=PermissionError);"
+    refuse = (
+        "import tempfile, unittest.mock as m;"
+        "tempfile.TemporaryFile = m.Mock(side_effect=PermissionError);"
+    )
     out, err = finish(start(refuse + TRAIN))
     assert NOTICE in err
     assert out == finish(start(TRAIN))[0]

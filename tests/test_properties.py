@@ -29,10 +29,18 @@ def runs(draw):
         )
     )
     problem = Problem.make(
-        widths, rows, loss, link, density=draw(st.sampled_from([0, 0.05, 0.5, 1])),
+        widths,
+        rows,
+        loss,
+        link,
+        density=draw(st.sampled_from([0, 0.05, 0.5, 1])),
         activation=draw(st.sampled_from(["sigmoid", "tanh"])),
-        **draw(st.sampled_from([{"optimizer": "sgd"}, {"optimizer": "sgd", "momentum": 0.5}, {"epsilon": 1e-4}])),
-    )  # fmt: skip
+        **draw(
+            st.sampled_from(
+                [{"optimizer": "sgd"}, {"optimizer": "sgd", "momentum": 0.5}, {"epsilon": 1e-4}]
+            )
+        ),
+    )
     batch_size = draw(st.integers(-(-rows // 10), rows))
     return (
         problem,

@@ -10,16 +10,18 @@ import fastnet
 @pytest.fixture
 def houses():
     rng = np.random.default_rng(0)
-    x = pd.DataFrame({
-        "house_id": rng.permutation(9000)[:600],
-        "owner": [f"owner {row}" for row in range(600)],
-        "area": rng.uniform(50, 150, 600),
-        "town": rng.choice(["Ayr", "Ely", "Rye"], 600),
-        "sold": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1000, 600), "D"),
-        "garden": rng.random(600) < 0.5,
-        "floors": pd.array(rng.choice([1, 2, None], 600), "Int64"),
-        "country": "UK",
-    })  # fmt: skip
+    x = pd.DataFrame(
+        {
+            "house_id": rng.permutation(9000)[:600],
+            "owner": [f"owner {row}" for row in range(600)],
+            "area": rng.uniform(50, 150, 600),
+            "town": rng.choice(["Ayr", "Ely", "Rye"], 600),
+            "sold": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1000, 600), "D"),
+            "garden": rng.random(600) < 0.5,
+            "floors": pd.array(rng.choice([1, 2, None], 600), "Int64"),
+            "country": "UK",
+        }
+    )
     days = (x["sold"] - x["sold"].min()).dt.days
     return x, x["area"] + 40 * (x["town"] == "Ely") + days / 20 + 20 * x["garden"] + 30 * x[
         "floors"

@@ -18,9 +18,8 @@ def clean_text():
     for row in range(40):
         size = "" if row in (3, 17) else f"{rng.uniform(900, 3000):.2f}"
         town = "" if row == 5 else rng.choice(["Zürich", "Bad Ems", "Ayr"])
-        lines.append(
-            f"{size},{town},{row % 6},2020-{row % 12 + 1:02}-{row % 28 + 1:02},{['None', 'flat'][row % 2]}"
-        )
+        built, kind = f"2020-{row % 12 + 1:02}-{row % 28 + 1:02}", ["None", "flat"][row % 2]
+        lines.append(f"{size},{town},{row % 6},{built},{kind}")
     return "\n".join(lines) + "\n"
 
 

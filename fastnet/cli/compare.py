@@ -54,9 +54,17 @@ def _print_table(comparison: dict[str, Any]) -> None:
 
 
 def run(
-    data: str, target: str | None, test: str | None, losses: str | None, seeds: int,
-    label_noise: float, cluster: str | None, plot: str | None, as_json: bool, **flags: Any,
-) -> None:  # fmt: skip
+    data: str,
+    target: str | None,
+    test: str | None,
+    losses: str | None,
+    seeds: int,
+    label_noise: float,
+    cluster: str | None,
+    plot: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
     dialect, options = sort_flags(flags)
     check_output(plot, data, test)
     check_picture(plot)
@@ -66,9 +74,15 @@ def run(
     rows, test_rows, options["task"] = training_rows(data, target, test, dialect, given)
     with naming_lines(rows.y):
         comparison = compare(
-            *rows, candidates, seeds, test=test_rows, label_noise=label_noise, cluster=cluster,
-            progress=True, **options,
-        )  # fmt: skip
+            *rows,
+            candidates,
+            seeds,
+            test=test_rows,
+            label_noise=label_noise,
+            cluster=cluster,
+            progress=True,
+            **options,
+        )
     if as_json:
         print_json(comparison)
     else:

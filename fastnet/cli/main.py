@@ -1,6 +1,8 @@
 """The commands. Each imports its work when it runs, so that `--help` is instant."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -99,6 +101,7 @@ def _exit(status: int, message: object) -> NoReturn:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    atexit.register(gc.freeze)  # a last collection of Numba's objects would take 0.1 s
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():

@@ -32,7 +32,8 @@ def describe_predictions(model: Model) -> str:
 
 def print_scores(model: Model, scores: Scores, rows: int) -> None:
     lines = [
-        f"Test {title}: {show(name, scores[name])} (constant guess: {show(name, scores['baseline'][name])})"
+        f"Test {title}: {show(name, scores[name])} "
+        f"(constant guess: {show(name, scores['baseline'][name])})"
         for name, title in TITLES.items()
         if name in scores
     ]
@@ -47,9 +48,7 @@ def print_scores(model: Model, scores: Scores, rows: int) -> None:
         )
     lines.append(f"Scored on {rows:,} rows.")
     if "unknown_labels" in scores:
-        lines.append(
-            f"{scores['unknown_labels']:,} have a class that the model never saw; they count as misses."
-        )
+        lines.append(f"{scores['unknown_labels']:,} have a class that the model never saw: misses.")
     if model.classes is None:
         lines.append(describe_predictions(model))
     if "residual_check" in scores:

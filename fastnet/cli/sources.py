@@ -89,7 +89,7 @@ def _table_rows(path: Path, dialect: dict[str, Any], layout: Layout, labelled: b
     _tell_notes(frame)
     target, y = layout.target, None
     by_name = frame.attrs.get("header", True) and not all(map(str.isdecimal, layout.names))
-    by_name = by_name or set(layout.names or [None]) <= set(frame.columns)
+    by_name = by_name or (bool(layout.names) and set(layout.names) <= set(frame.columns))
     if frame.shape[1] == MNIST_COLUMNS and loosely(target) not in map(loosely, frame.columns):
         target = None
     if labelled:

@@ -43,9 +43,15 @@ def _resume_command(out: str) -> str:
 
 
 def run(
-    data: str, target: str | None, test: str | None, out: str | None, resume: str | None,
-    plot: str | None, as_json: bool, **flags: Any,
-) -> None:  # fmt: skip
+    data: str,
+    target: str | None,
+    test: str | None,
+    out: str | None,
+    resume: str | None,
+    plot: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
     dialect, options = sort_flags(flags)
     loss_file = None
     if ".py:" in str(options.get("loss")):
@@ -85,9 +91,16 @@ def run(
     with naming_lines(test_rows.y):
         scores = model.evaluate(*test_rows)
     if as_json:
-        print_json({
-            "config": model.config, "history": model.history, "train_seconds": seconds,
-            "samples_per_second": speed, "model": out, "predicts": model.predicts, "test": scores,
-        })  # fmt: skip
+        print_json(
+            {
+                "config": model.config,
+                "history": model.history,
+                "train_seconds": seconds,
+                "samples_per_second": speed,
+                "model": out,
+                "predicts": model.predicts,
+                "test": scores,
+            }
+        )
     else:
         print_scores(model, scores, len(test_rows.y))

@@ -1,4 +1,4 @@
-"""One run of one candidate. It may run in another process, so all that it takes and gives pickles."""
+"""One run of one candidate. It may run in another process, so all it takes and gives pickles."""
 
 import time
 from typing import Any, NamedTuple
@@ -90,10 +90,16 @@ def _measure(model: Model, splits: Splits, seconds: float) -> Outcome:
         k for k in ("validation_accuracy", "validation_loss", "loss") if k in model.history[0]
     )
     return Outcome(
-        model.config["lr"], model.config["seed"], None, (checked.get("accuracy", 0), -checked["loss"]),
-        scores | measures, model.state.samples / seconds, tuple(epoch[key] for epoch in model.history),
-        key, histogram,
-    )  # fmt: skip
+        model.config["lr"],
+        model.config["seed"],
+        None,
+        (checked.get("accuracy", 0), -checked["loss"]),
+        scores | measures,
+        model.state.samples / seconds,
+        tuple(epoch[key] for epoch in model.history),
+        key,
+        histogram,
+    )
 
 
 def run_trial(splits: Splits, options: dict[str, Any]) -> Outcome:

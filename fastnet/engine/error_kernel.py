@@ -32,13 +32,21 @@ class ErrorKernel:
         z, o, t, terms = (allocate(self.outputs * STRIP) for _ in range(4))
         chained = formula is not None and formula.by_output and self.link != "linear"
         return Scorer(
-            outputs=self.outputs, target_width=self.target_width,
-            labelled=self.label_targets is not None, off=off, on=on, link=link.address,
+            outputs=self.outputs,
+            target_width=self.target_width,
+            labelled=self.label_targets is not None,
+            off=off,
+            on=on,
+            link=link.address,
             formula=formula_kernel(formula).address if formula else 0,
             jacobian=jacobian.address if chained else 0,
-            settings=np.resize(np.float32(self.settings), self.outputs),
-            z=z, o=o, t=t, terms=terms, losses=allocate(STRIP),
-        )  # fmt: skip
+            settings=np.resize(np.array(self.settings, np.float32), self.outputs),
+            z=z,
+            o=o,
+            t=t,
+            terms=terms,
+            losses=allocate(STRIP),
+        )
 
     def _borrow(self) -> Scorer:
         """A scorer that no other thread is using."""
@@ -49,7 +57,7 @@ class ErrorKernel:
 
     def score(self, z: Array, targets: Array) -> tuple[Array, Array]:
         """A loss for each row, and dE/dz."""
-        z, targets = (np.require(array, np.float32, "CA") for array in (z, targets))
+        z, targets = (np.require(array, np.float32, ["C", "A"]) for array in (z, targets))
         if z.shape[1:] != (self.outputs,) or targets.shape != (len(z), self.target_width):
             raise ValueError(f"targets of shape {targets.shape} do not fit z of shape {z.shape}")
         losses, terms = np.empty(len(z), np.float32), np.empty_like(z)

@@ -48,21 +48,32 @@ def _schedule(settings: Settings, steps: int) -> Schedule:
     total = steps * settings.epochs if settings.schedule == "cosine" else 0
     adaptive = OPTIMIZERS[settings.optimizer].adaptive
     return Schedule(
-        update=OPTIMIZER_KERNELS[settings.optimizer].address, moments=count_moments(settings),
-        rate=settings.lr, warmup_steps=int(total * WARMUP_SHARE), total_steps=total,
-        weight_decay=settings.weight_decay, l2=settings.l2, epsilon=settings.epsilon,
+        update=OPTIMIZER_KERNELS[settings.optimizer].address,
+        moments=count_moments(settings),
+        rate=settings.lr,
+        warmup_steps=int(total * WARMUP_SHARE),
+        total_steps=total,
+        weight_decay=settings.weight_decay,
+        l2=settings.l2,
+        epsilon=settings.epsilon,
         first_decay=settings.betas[0] if adaptive else settings.momentum,
-        second_decay=settings.betas[1], nesterov=settings.nesterov,
-    )  # fmt: skip
+        second_decay=settings.betas[1],
+        nesterov=settings.nesterov,
+    )
 
 
 class Learner:
     """Trains an arena on `examples`. `nonzeros` is a row's mean count, or None for dense blocks."""
 
     def __init__(
-        self, settings: Settings, error: ErrorKernel, inputs: InputMap, nonzeros: float | None,
-        examples: Examples, others: Rows | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        settings: Settings,
+        error: ErrorKernel,
+        inputs: InputMap,
+        nonzeros: float | None,
+        examples: Examples,
+        others: Rows | None = None,
+    ) -> None:
         rows, order, targets, weights = self.examples = examples
         if targets.shape != (rows.count, error.target_width):
             raise ValueError(f"the targets' shape {targets.shape} does not fit the net")
@@ -131,11 +142,15 @@ class Learner:
 
     def _make_network(self, split: Split) -> Network:
         network = Network(
-            self.arena, split, self._inputs, self._needs,
+            self.arena,
+            split,
+            self._inputs,
+            self._needs,
             [self._error.make_scorer() for _ in range(split.threads)],
-            shares_scoring=split.crew > 1 and split.block_rows * self._error.outputs >= SHARED_SCORES,
+            shares_scoring=split.crew > 1
+            and split.block_rows * self._error.outputs >= SHARED_SCORES,
             **self._plan_fields,
-        )  # fmt: skip
+        )
         network.job.batch_rows = self.batch_rows
         return network
 

@@ -45,11 +45,16 @@ class Network:
     """Runs jobs on an arena. One Python thread may use it at a time."""
 
     def __init__(
-        self, arena: Arena, split: Split, inputs: InputMap, needs: Needs,
-        scorers: list[Scorer], **plan_fields: Any,
-    ) -> None:  # fmt: skip
+        self,
+        arena: Arena,
+        split: Split,
+        inputs: InputMap,
+        needs: Needs,
+        scorers: list[Scorer],
+        **plan_fields: Any,
+    ) -> None:
         widths = arena.widths
-        shift, scale = (np.require(values, np.float64, "CA") for values in inputs)
+        shift, scale = (np.require(values, np.float64, ["C", "A"]) for values in inputs)
         if (
             not shift.shape == scale.shape == widths[:1]
             or len(needs.activations) != len(widths) - 2
@@ -58,21 +63,33 @@ class Network:
         self.arena, self.split, self.needs = arena, split, needs
         self.source = Source()
         self.job = Job(
-            source=self.source, batch_blocks=split.batch_blocks,
+            source=self.source,
+            batch_blocks=split.batch_blocks,
             batch_rows=split.block_rows * split.batch_blocks,
-        )  # fmt: skip
+        )
         self._dismissed = allocate(1, np.int64)
         team = Team(
-            size=split.threads, arrivals=allocate(split.threads * SPACING, np.int64),
-            dismissed=self._dismissed, **_system_calls(),
-        )  # fmt: skip
+            size=split.threads,
+            arrivals=allocate(split.threads * SPACING, np.int64),
+            dismissed=self._dismissed,
+            **_system_calls(),
+        )
         self.plan = Plan(
-            job=self.job, team=team, last=len(widths) - 2, arena=arena.buffer, gap=arena.gap,
-            block_rows=split.block_rows, crew=split.crew,
-            unit_parts=split.unit_parts, row_parts=split.row_parts, shift=shift, scale=scale,
+            job=self.job,
+            team=team,
+            last=len(widths) - 2,
+            arena=arena.buffer,
+            gap=arena.gap,
+            block_rows=split.block_rows,
+            crew=split.crew,
+            unit_parts=split.unit_parts,
+            row_parts=split.row_parts,
+            shift=shift,
+            scale=scale,
             zeros=allocate(max(padded(max(widths[1:])), GRADIENT_FLOATS)),
-            one=np.ones(1, np.float32), **plan_fields,
-        )  # fmt: skip
+            one=np.ones(1, np.float32),
+            **plan_fields,
+        )
         self.workers = make_workers(arena, self.plan, split, needs, scorers)
         self._leader = ctypes.addressof(self.workers[0])
 

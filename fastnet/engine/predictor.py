@@ -21,9 +21,14 @@ class Predictor:
     """With `folded`, the inputs' shift moves into the first biases, so that zeros stay zeros."""
 
     def __init__(
-        self, parameters: Parameters, activations: tuple[str, ...], inputs: InputMap,
-        sparse: bool, folded: bool, threads: int | None,
-    ) -> None:  # fmt: skip
+        self,
+        parameters: Parameters,
+        activations: tuple[str, ...],
+        inputs: InputMap,
+        sparse: bool,
+        folded: bool,
+        threads: int | None,
+    ) -> None:
         weights, biases = parameters
         if sparse or folded:
             offset = np.einsum("i,ij->j", inputs.shift * inputs.scale, weights[0])
@@ -48,7 +53,8 @@ class Predictor:
         worker = network.workers[0]
         worker.peak_bits = 0
         network.score(rows, np.arange(first, first + len(out), dtype=np.int64), out)
-        network.source.__dict__.clear()  # let go of the caller's rows
+        network.source.__dict__.clear()  # let go of the caller's rows and of `out`
+        del network.job.__dict__["scores"]
         peak_bits = worker.peak_bits
         self._idle.append(network)
         return peak_bits

@@ -74,8 +74,8 @@ def _compress(matrix: Any) -> Compressed:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    starts = np.require(matrix.indptr, np.int64, "CA")
-    columns = np.require(matrix.indices, np.int32, "CA")
+    starts = np.require(matrix.indptr, np.int64, ["C", "A"])
+    columns = np.require(matrix.indices, np.int32, ["C", "A"])
     return Compressed(starts, columns, _readable(real_array(matrix.data, "x")), matrix.shape[1])
 
 

@@ -32,11 +32,14 @@ def _slice(arena: Arena, plan: Plan, depth: int, owner: int, needs: Needs) -> Sl
         if first <= place.first < stop
     ]
     units = Slice(
-        first=first, units=stop - first, width=padded(stop - first),
+        first=first,
+        units=stop - first,
+        width=padded(stop - first),
         values=allocate_matrix(plan.block_rows, stop - first),
-        panels=struct_array(panels), panel_count=len(panels),
+        panels=struct_array(panels),
+        panel_count=len(panels),
         widest_panel=max((panel.width for panel in panels), default=0),
-    )  # fmt: skip
+    )
     if needs.learning:
         deltas = allocate_matrix(plan.block_rows + 1, stop - first)
         errors = allocate_matrix(plan.block_rows, stop - first) if plan.sends_raw else deltas
@@ -84,9 +87,11 @@ def _layers(
     layers = []
     for depth, owners in enumerate(slices):
         layer = Layer(
-            slices=struct_array(owners), slice_count=len(owners),
-            sparse=depth == 0 and needs.entries is not None, bias_row=arena.bias_row(depth),
-        )  # fmt: skip
+            slices=struct_array(owners),
+            slice_count=len(owners),
+            sparse=depth == 0 and needs.entries is not None,
+            bias_row=arena.bias_row(depth),
+        )
         sources = slices[depth - 1] if depth else [block.kept("inputs")]
         if depth < plan.last:
             activate, differentiate = ACTIVATION_KERNELS[needs.activations[depth]]
@@ -119,14 +124,20 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
             output.set(deltas=first_output.kept("deltas"), errors=first_output.kept("errors"))
             losses = first_losses
         worker = Worker(
-            plan=plan, crew_rank=crew_rank, first_part=arena.first_parts(plan.crew)[crew_rank],
+            plan=plan,
+            crew_rank=crew_rank,
+            first_part=arena.first_parts(plan.crew)[crew_rank],
             layers=_layers(arena, plan, [*hidden, [output]], block, crew_rank, needs),
-            block=block, partials=partials, losses=losses, factors=allocate(rows + STRIP),
+            block=block,
+            partials=partials,
+            losses=losses,
+            factors=allocate(rows + STRIP),
             scratch=allocate(max(GRADIENT_FLOATS, max(widths[1:]) * BACK_WIDTH)),
             flipped=allocate_matrix(STRIP_UNITS * needs.learning, rows),
             positions=allocate(widths[0] + 8, np.int32),
-            centred_bias=allocate(padded(widths[1])), drift=allocate(padded(widths[1])),
-        )  # fmt: skip
+            centred_bias=allocate(padded(widths[1])),
+            drift=allocate(padded(widths[1])),
+        )
         workers.append(worker)
     return workers
 

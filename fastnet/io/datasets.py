@@ -47,7 +47,8 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 
 def _read_idx_folder(folder: Path, test_only: bool) -> Dataset:
-    files, parts = find_idx_files(folder), {}
+    files = find_idx_files(folder)
+    parts: dict[str, Any] = {}
     present = [part for part in ("train", "test") if (part, "images") in files]
     if not present:
         raise ValueError(f"{folder} holds no IDX images, such as train-images-idx3-ubyte.gz")
@@ -60,11 +61,13 @@ def _read_idx_folder(folder: Path, test_only: bool) -> Dataset:
 def _read_arrays(path: Path) -> Dataset:
     arrays = read_npz(path, "an .npz file of arrays")
     named = {_NPZ_NAMES.get(name.lower(), name.lower()): array for name, array in arrays.items()}
-    parts = {name: named.get(name) for name in ("x_train", "y_train", "x_test", "y_test")}
+    parts: dict[str, Any] = {
+        name: named.get(name) for name in ("x_train", "y_train", "x_test", "y_test")
+    }
     if parts["x_train"] is None and parts["x_test"] is None:
         found = ", ".join(list(arrays)[:8])
         raise ValueError(f"{path} needs arrays x and y, or x_train and y_train; it has {found}")
-    return Dataset(*parts.values())
+    return Dataset(**parts)
 
 
 def table_files(source: str | os.PathLike[str]) -> dict[str, Path]:
@@ -101,7 +104,8 @@ def load_dataset(
     from fastnet.io.tables import Dialect, read_table, split_target
 
     target = BUNDLED_TARGETS.get(str(source)) if target is None else target
-    as_text, parts = [] if target is None else [str(target)], []
+    as_text = [] if target is None else [str(target)]
+    parts: list[Any] = []
     for path in files.values():
         parts += split_target(read_table(path, Dialect(**dialect), as_text), target)
     return Dataset(*parts)

@@ -48,7 +48,7 @@ def _parse(stream: BufferedIOBase) -> NDArray[Any]:
 
 
 def read_idx(path: Path) -> NDArray[Any]:
-    """Browsers unpack downloads and keep the name, so the first bytes tell whether it is gzipped."""
+    """Browsers unpack downloads and keep the name, so the first bytes say if it is gzipped."""
     with path.open("rb") as file:
         try:
             return _parse(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == GZIP_MAGIC else file)

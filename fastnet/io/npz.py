@@ -15,9 +15,18 @@ from fastnet.limits import MAX_FILE_BYTES, check_limit
 
 MOST_DEFLATION = 1032  # the best ratio that zlib can reach
 _DAMAGE = (
-    ValueError, TypeError, EOFError, OSError, RuntimeError, SyntaxError, OverflowError,
-    zipfile.BadZipFile, zlib.error, lzma.LZMAError, tokenize.TokenError,
-)  # fmt: skip
+    ValueError,
+    TypeError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    OverflowError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    tokenize.TokenError,
+)
 
 
 def _read_member(member: IO[bytes], info: zipfile.ZipInfo) -> NDArray[Any]:

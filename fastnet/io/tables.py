@@ -16,8 +16,9 @@ from fastnet.io import delimited
 from fastnet.io.delimited import Record
 from fastnet.tables import cells
 from fastnet.tables.encoding import loosely
-from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, has_leading_zero
+from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, has_leading_zero, is_number
 
+Sample = list[tuple[str, ...]]  # some cells of each column
 MNIST_COLUMNS = 785
 SAMPLE_CELLS = 20_000
 _MISSING = {
@@ -65,7 +66,7 @@ def _read_lines(path: Path, encoding: str) -> list[str]:
     return io.StringIO(text, newline=None).readlines()
 
 
-def _sample_columns(records: list[Record], separator: str) -> list[tuple[str, ...]]:
+def _sample_columns(records: list[Record], separator: str) -> Sample:
     wanted = max(SAMPLE_CELLS // records[0].fields, 20) if records else 1
     rows = [
         delimited.cells_of(record, separator) for record in records[:: len(records) // wanted + 1]
@@ -73,15 +74,45 @@ def _sample_columns(records: list[Record], separator: str) -> list[tuple[str, ..
     return list(zip(*rows, strict=False))
 
 
-def _parse(records: list[Record], separator: str, decimal: str, text: list[int]) -> pd.DataFrame:
-    frame = pd.read_csv(
-        io.BytesIO("".join([record.text for record in records]).encode()), engine="c", sep=separator,
-        header=None, decimal=decimal, skipinitialspace=True, skip_blank_lines=False,
-        dtype=dict.fromkeys(text, object), keep_default_na=False, low_memory=False,
-        na_values={place: {""} if place in text else _MISSING for place in range(records[0].fields)},
-    )  # fmt: skip
+def _parse(records: list[Record], separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
+    """Columns are numbered. Those in `text` keep their spelling, for `tables.cells` to judge."""
+    places = range(records[0].fields)
+    if decimal == separator:  # pandas cannot read such numbers
+        decimal, text = ".", set(places)
+    missing: Any = {place: {""} if place in text else _MISSING for place in places}
+    frame: pd.DataFrame = pd.read_csv(
+        io.BytesIO("".join([record.text for record in records]).encode()),
+        engine="c",
+        sep=separator,
+        header=None,
+        decimal=decimal,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        dtype=dict.fromkeys(text, object),
+        keep_default_na=False,
+        na_values=missing,
+        low_memory=False,
+    )
     frame.index = pd.Index([record.line for record in records], name="line")
     return frame
+
+
+def _text_columns(names: list[str], sample: Sample, as_text: Collection[str]) -> set[int]:
+    """Those asked for, by name or position, and any that pandas might retype, such as true."""
+    asked = {loosely(name) for name in as_text}
+    return {
+        place
+        for place, (name, column) in enumerate(zip(names, sample, strict=False))
+        if {loosely(name), str(place), str(place - len(names))} & asked
+        or not all(is_number(cell) or cell in _MISSING for cell in set(column))
+    }
+
+
+def _name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """A column with neither a name nor a value is only a stray separator."""
+    names = (names + [""] * frame.shape[1])[: frame.shape[1]]
+    kept = [place for place, name in enumerate(names) if name or frame[place].notna().any()]
+    return frame.iloc[:, kept].set_axis([names[p] or f"unnamed {p}" for p in kept], axis=1)
 
 
 def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.DataFrame:
@@ -98,36 +129,15 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     if header is None:
         raise ValueError(f"line {first.line} could be names or data; give --header or --no-header")
     if not header:
-        names, body = [str(place) for place in range(first.fields)], [first, *body]
+        body = [first, *body]
         sample = _sample_columns(body, separator)
+        stray = not any(sample[-1])
+        names = [str(place) for place in range(first.fields - stray)] + [""] * stray
     if not body:
         raise ValueError("it has a header but no rows")
-    decimal = dialect.decimal or find_decimal_mark(
-        {c for column in sample for c in column}, separator
-    )
-    # Columns that pandas might retype (true, 007) stay text, for `cells` to judge.
-    forced = {loosely(name) for name in as_text}
-    text = [
-        place
-        for place, (name, column) in enumerate(zip(names, sample, strict=False))
-        if {loosely(name), str(place), str(place - len(names))} & forced
-        or decimal == separator
-        or not all(delimited.is_number(cell) or cell in _MISSING for cell in set(column))
-    ]
-    frame = _parse(body, separator, "." if decimal == separator else decimal, text)
-    labels = dict(enumerate(names if header else []))
-    frame = frame[
-        [
-            place
-            for place in frame
-            if labels.get(place)
-            or (not header and place < len(names) - 1)
-            or frame[place].notna().any()
-        ]
-    ]
-    frame.columns = pd.Index(
-        [labels.get(p) or (f"unnamed {p}" if header else str(p)) for p in frame]
-    )
+    decimal = dialect.decimal or find_decimal_mark(set().union(*sample), separator)
+    frame = _parse(body, separator, decimal, _text_columns(names, sample, as_text))
+    frame = _name_columns(frame, names)
     notes = [f"{path.name}: skipped the title above line {first.line}."] * bool(titles)
     notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
     frame.attrs.update(decimal=decimal, header=header, notes=notes)
@@ -143,9 +153,8 @@ def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> p
         else:
             frame = _read_text(path, dialect, [*as_text, *dialect.categorical])
         if frame.columns.has_duplicates:
-            raise ValueError(
-                f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename one"
-            )
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise ValueError(f"two columns are named {twice!r}; rename one")
         for name in (find_column(list(frame.columns), each) for each in dialect.categorical):
             frame[name] = frame[name].astype("category")
     except (ValueError, LookupError, EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:

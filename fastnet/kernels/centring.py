@@ -21,10 +21,15 @@ def centre_bias(worker: Worker) -> None:
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
         multiply(
-            Matrix(worker.centred_bias + panel.column, 0), weights_of(plan, panel, layer.bias_row),
-            Matrix(plan.negative_centre, 0), 1, weights_of(plan, panel, 0),
-            1, plan.centred_columns, panel.width,
-        )  # fmt: skip
+            Matrix(worker.centred_bias + panel.column, 0),
+            weights_of(plan, panel, layer.bias_row),
+            Matrix(plan.negative_centre, 0),
+            1,
+            weights_of(plan, panel, 0),
+            1,
+            plan.centred_columns,
+            panel.width,
+        )
 
 
 @kernel

@@ -21,10 +21,17 @@ class Kernel(Generic[Parameters, Result]):
     Kernels call each other through symbols, so that none is optimised twice.
     """
 
-    def __init__(self, function: Callable[Parameters, Result], name: str, built_in: bool) -> None:
+    def __init__(
+        self,
+        function: Callable[Parameters, Result],
+        name: str,
+        built_in: bool,
+        is_variant: bool = False,
+    ) -> None:
         self.function = function
         self.name = name
         self.built_in = built_in
+        self.is_variant = is_variant
         self.code: Any = None
 
     @cached_property
@@ -32,7 +39,9 @@ class Kernel(Generic[Parameters, Result]):
         from fastnet.kernels.codegen.build import build
 
         with _building:
-            build([*KERNELS, self])
+            # Variants load on demand. A first run compiles them all, so that no later one has to.
+            if build([*(each for each in KERNELS if not each.is_variant), self]):
+                build(KERNELS)
         return int(self.code.address)
 
     @cached_property
@@ -48,7 +57,7 @@ class Kernel(Generic[Parameters, Result]):
 
 
 def kernel(function: Callable[Parameters, Result], variant: str = "") -> Kernel[Parameters, Result]:
-    """Declare a kernel. Closures from one factory each need a `variant` name."""
-    declared = Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), built_in=True)
+    """Declare a kernel. Closures from one factory each need a `variant` name, and go by address."""
+    declared = Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True, bool(variant))
     KERNELS.append(declared)
     return declared

@@ -174,9 +174,15 @@ def call(address: int, *arguments: Any) -> None:
 
 @primitive
 def multiply_tiles(
-    out: Matrix, start: Matrix, left: Matrix, step: int, right: Matrix, rows: int, depth: int,
+    out: Matrix,
+    start: Matrix,
+    left: Matrix,
+    step: int,
+    right: Matrix,
+    rows: int,
+    depth: int,
     vectors: int,
-) -> None:  # fmt: skip
+) -> None:
     """`out = start + left @ right` for a strip `vectors` wide, summed in registers.
 
     Element (r, k) of `left` is at `r * left.stride + k * step`. Each output is one chain of fused

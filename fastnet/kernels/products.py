@@ -18,17 +18,29 @@ FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row
 
 @kernel
 def multiply(
-    out: Matrix, start: Matrix, left: Matrix, step: int, right: Matrix, rows: int, depth: int,
+    out: Matrix,
+    start: Matrix,
+    left: Matrix,
+    step: int,
+    right: Matrix,
+    rows: int,
+    depth: int,
     width: int,
-) -> None:  # fmt: skip
+) -> None:
     """`out = start + left @ right`, with `left` as in `multiply_tiles`. Any padded width."""
     strip = LANES * (ROW_VECTORS if min(rows, depth) <= FEW_ROWS else TILE_VECTORS)
     column = 0
     while column < width:
         multiply_tiles(
-            at(out, 0, column), at(start, 0, column), left, step, at(right, 0, column),
-            rows, depth, min(strip, width - column) // LANES,
-        )  # fmt: skip
+            at(out, 0, column),
+            at(start, 0, column),
+            left,
+            step,
+            at(right, 0, column),
+            rows,
+            depth,
+            min(strip, width - column) // LANES,
+        )
         column += strip
 
 

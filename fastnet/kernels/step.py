@@ -139,9 +139,16 @@ def _pace(schedule: Schedule, step: int, batch_rows: int) -> Pace:
         first_boost = 1 / (1 - schedule.first_decay ** (step + 1.0))
         second_boost = 1 / math.sqrt(1 - schedule.second_decay ** (step + 1.0))
     return Pace(
-        rate, 1 - rate * schedule.weight_decay, schedule.l2 / batch_rows, schedule.first_decay,
-        schedule.second_decay, first_boost, second_boost, schedule.epsilon, schedule.nesterov * 1.0,
-    )  # fmt: skip
+        rate,
+        1 - rate * schedule.weight_decay,
+        schedule.l2 / batch_rows,
+        schedule.first_decay,
+        schedule.second_decay,
+        first_boost,
+        second_boost,
+        schedule.epsilon,
+        schedule.nesterov * 1.0,
+    )
 
 
 @inline

@@ -46,9 +46,13 @@ def _unpickle(name: str, pickled: bytes) -> CustomErrorFunction:
 
 def _define(name: str, function: Scalar) -> CustomErrorFunction:
     return CustomErrorFunction(
-        name, on_every_link(Formula("scalar", function)), class_link="sigmoid",
-        value_link="linear", learns="custom estimate", soft_targets=True,
-    )  # fmt: skip
+        name,
+        on_every_link(Formula("scalar", function)),
+        class_link="sigmoid",
+        value_link="linear",
+        learns="custom estimate",
+        soft_targets=True,
+    )
 
 
 def _value(function: Scalar, output: float, target: float) -> tuple[float, float] | None:

@@ -49,14 +49,14 @@ class Noise:
         return self.penalty(residuals, forecast.level) + np.log(size * self.area)
 
     def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        """The likeliest dispersion. The mean nll is convex in its log, so a ternary search works."""
+        """The likeliest dispersion, by ternary search: the nll is convex in its log."""
         low, high = np.full((2, targets.shape[1]), [[-16.0], [16.0]])
         for _ in range(26):
             left, right = 0.55 * low + 0.45 * high, 0.45 * low + 0.55 * high
             costs = [self.nll(targets, forecast, np.exp(x)).sum(axis=0) for x in (left, right)]
             falling = costs[1] < costs[0]
             low, high = np.where(falling, left, low), np.where(falling, high, right)
-        return np.exp((low + high) / 2)
+        return np.asarray(np.exp((low + high) / 2))
 
 
 class Gaussian(Noise):
@@ -67,7 +67,7 @@ class Gaussian(Noise):
 
     def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
         residuals = (targets - forecast.centre) / forecast.spread
-        return np.sqrt(np.mean(residuals**2, axis=0) + TINY)
+        return np.asarray(np.sqrt(np.mean(residuals**2, axis=0) + TINY))
 
 
 class LearnedGaussian(Gaussian):

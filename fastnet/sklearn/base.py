@@ -21,20 +21,29 @@ from fastnet.sklearn.units import fold_scaling, with_coefficients
 from fastnet.state import State
 
 THEIR_NAMES = {
-    "logistic": "sigmoid", "log_loss": "cross_entropy", "squared_error": "squared",
+    "logistic": "sigmoid",
+    "log_loss": "cross_entropy",
+    "squared_error": "squared",
     "absolute_error": "naive",
-}  # fmt: skip
+}
 LINK_NAMES = {"sigmoid": "logistic", "linear": "identity"}
 ANY_NUMBERS = {"accept_sparse": True, "ensure_all_finite": False}
 FEWEST_TO_SCALE = 30  # rows in a first `partial_fit`
 OWN_CHECKS = {
-    "hidden_layer_sizes": checks.several(checks.whole(1)), "solver": checks.one_of(("adam", "sgd")),
-    "alpha": checks.non_negative, "learning_rate_init": checks.positive, "power_t": checks.non_negative,
+    "hidden_layer_sizes": checks.several(checks.whole(1)),
+    "solver": checks.one_of(("adam", "sgd")),
+    "alpha": checks.non_negative,
+    "learning_rate_init": checks.positive,
+    "power_t": checks.non_negative,
     "learning_rate": checks.one_of(("constant", "invscaling", "adaptive", "cosine")),
-    "max_iter": checks.whole(1), "tol": checks.non_negative, "warm_start": checks.boolean,
-    "early_stopping": checks.boolean, "validation_fraction": checks.fraction,
-    "beta_1": checks.fraction, "beta_2": checks.fraction,
-}  # fmt: skip
+    "max_iter": checks.whole(1),
+    "tol": checks.non_negative,
+    "warm_start": checks.boolean,
+    "early_stopping": checks.boolean,
+    "validation_fraction": checks.fraction,
+    "beta_1": checks.fraction,
+    "beta_2": checks.fraction,
+}
 
 
 def _translate(value: Any) -> Any:
@@ -87,19 +96,33 @@ class BaseMLP(BaseEstimator):
         seed, threads, sgd = self.random_state, self.n_jobs, self.solver == "sgd"
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        return check_options({
-            "task": self.task, "hidden": self.hidden_layer_sizes, "loss": _translate(self.loss),
-            "activation": _translate(self.activation), "optimizer": self.solver, "l2": self.alpha,
-            "batch_size": 200 if self.batch_size == "auto" else self.batch_size,
-            "schedule": "cosine" if self.learning_rate == "cosine" else "constant",
-            "lr": self.learning_rate_init, "epochs": self.max_iter, "shuffle": self.shuffle,
-            "momentum": self.momentum if sgd else 0, "nesterov": sgd and self.nesterovs_momentum,
-            "betas": (self.beta_1, self.beta_2), "epsilon": self.epsilon, "dropout": self.dropout,
-            "seed": seed,
-            "threads": max(usable_cores() + 1 + threads, 1) if threads and threads < 0 else threads,
-            "validation": self.validation_fraction if self.early_stopping else 0,
-            "class_weight": getattr(self, "class_weight", None), "scale": self.scale,
-        })  # fmt: skip
+        return check_options(
+            {
+                "task": self.task,
+                "hidden": self.hidden_layer_sizes,
+                "loss": _translate(self.loss),
+                "activation": _translate(self.activation),
+                "optimizer": self.solver,
+                "l2": self.alpha,
+                "batch_size": 200 if self.batch_size == "auto" else self.batch_size,
+                "schedule": "cosine" if self.learning_rate == "cosine" else "constant",
+                "lr": self.learning_rate_init,
+                "epochs": self.max_iter,
+                "shuffle": self.shuffle,
+                "momentum": self.momentum if sgd else 0,
+                "nesterov": sgd and self.nesterovs_momentum,
+                "betas": (self.beta_1, self.beta_2),
+                "epsilon": self.epsilon,
+                "dropout": self.dropout,
+                "seed": seed,
+                "threads": max(usable_cores() + 1 + threads, 1)
+                if threads and threads < 0
+                else threads,
+                "validation": self.validation_fraction if self.early_stopping else 0,
+                "class_weight": getattr(self, "class_weight", None),
+                "scale": self.scale,
+            }
+        )
 
     def _is_plain(self, X: Any) -> bool:
         """scikit-learn's checks take longer than a small call's work, and such an X passes them."""
@@ -179,7 +202,11 @@ class BaseMLP(BaseEstimator):
             state, self.n_iter_ = replace(state, moments=[], steps=0), 0
         training = new_part(state, X, y, extras.sample_weight)
         if extras.validation is not None:
-            return state, training, new_part(state, *extras.validation, name="X_val")
+            return (
+                state,
+                training,
+                new_part(state, extras.validation[0], extras.validation[1], name="X_val"),
+            )
         return state, *hold_out_part(training, share, objective.settings)
 
     def _fit(self, X: Any, y: Any, extras: Extras, partial: bool) -> Self:
@@ -187,7 +214,8 @@ class BaseMLP(BaseEstimator):
         goes_on = hasattr(self, "model_") and (partial or self.warm_start)
         X, y = self._checked(X, y, reset=not goes_on)
         if extras.validation is not None:
-            extras = extras._replace(validation=self._checked(*extras.validation, reset=False))
+            X_val, y_val = extras.validation
+            extras = extras._replace(validation=self._checked(X_val, y_val, reset=False))
         if partial and (self.early_stopping or self.learning_rate == "cosine"):
             raise ValueError("partial_fit takes neither early_stopping nor learning_rate='cosine'")
         options["epochs"] = 1 if partial else self.max_iter

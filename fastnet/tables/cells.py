@@ -136,9 +136,10 @@ def dates(column: pd.Series, day_first: bool | None) -> tuple[Numbers, bool | No
     order = r"\3/\1/\4" if day_first else r"\1/\3/\4"
     cells = [
         (_SHORT_DATE.sub(order, cell, 1) if _SHORT_DATE.match(cell) else cell)
-        if _DATE.fullmatch(cell) else None
+        if _DATE.fullmatch(cell)
+        else None
         for cell in found.cells
-    ]  # fmt: skip
+    ]
     moments = pd.to_datetime(
         pd.Series(cells, dtype=object), format="mixed", utc=True, errors="coerce"
     )

@@ -15,6 +15,7 @@ from fastnet.limits import MAX_CATEGORIES, check_limit
 from fastnet.tables import cells
 from fastnet.tables.cells import Numbers
 from fastnet.tables.encoding import UNBOUNDED, Column, Range
+from fastnet.tables.spelling import MISSING_TEXT
 
 FEWEST_TO_IDENTIFY = 20
 QUANTILE_ROWS = 20_000
@@ -81,10 +82,15 @@ def learn_column(column: pd.Series, order: Indices, guarded: bool, alone: bool) 
         return Column(name, "empty")
     clipped, sane = _fences(known) if guarded else (UNBOUNDED, UNBOUNDED)
     return Column(
-        name, kind, fill=float(np.median(known)), flagged=len(known) < len(order), clipped=clipped,
+        name,
+        kind,
+        fill=float(np.median(known)),
+        flagged=len(known) < len(order),
+        clipped=clipped,
         sane=sane if kind == "number" else UNBOUNDED,  # a later date is no mistake
-        seen=(float(known.min()), float(known.max())), day_first=day_first,
-    )  # fmt: skip
+        seen=(float(known.min()), float(known.max())),
+        day_first=day_first,
+    )
 
 
 def _category_numbers(rule: Column, column: pd.Series) -> NDArray[np.intp]:
@@ -93,9 +99,7 @@ def _category_numbers(rule: Column, column: pd.Series) -> NDArray[np.intp]:
     folded = {category.casefold(): number for category, number in exact.items()}
     spelt, codes = cells.spellings(column)
     numbers = [
-        exact.get(
-            cell, folded.get("" if cell.lower() in cells.MISSING_TEXT else cell.casefold(), -1)
-        )
+        exact.get(cell, folded.get("" if cell.lower() in MISSING_TEXT else cell.casefold(), -1))
         for cell in spelt
     ]
     return np.array(numbers)[codes]
@@ -105,7 +109,7 @@ def encode_column(rule: Column, column: pd.Series, warn: bool) -> Iterator[tuple
     """One or two entries a row, each as its offset within the rule's width and its value."""
     if rule.kind == "text":
         numbers = _category_numbers(rule, column)
-        yield np.maximum(numbers, 0), (numbers >= 0) * 1.0
+        yield np.maximum(numbers, 0), (numbers >= 0).astype(np.float64)
         return
     values = (
         cells.dates(column, rule.day_first)[0] if rule.kind == "date" else cells.numbers(column)

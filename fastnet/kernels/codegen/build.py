@@ -11,7 +11,6 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 from numba.core import errors, event
-from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from fastnet.kernels.codegen import primitives, tiles  # noqa: F401 (importing registers their IR)
@@ -48,11 +47,11 @@ class _CompileNotice(event.Listener):
         pass
 
 
-def _compile(kernel: Kernel[..., Any]) -> CFunc:
+def _compile(kernel: Kernel[..., Any]) -> Any:
     result, parameters = declared_signature(kernel.function)
     kernel.function.__qualname__ = f"{kernel.name}_{_cache_key()}"
 
-    def attempt(cached: bool) -> CFunc:
+    def attempt(cached: bool) -> Any:
         return numba.cfunc(result(*parameters), cache=cached, **OPTIONS)(kernel.function)
 
     if not kernel.built_in:
@@ -70,7 +69,7 @@ def _compile(kernel: Kernel[..., Any]) -> CFunc:
             return attempt(cached=False)
 
 
-def _link(kernel: Kernel[..., Any], code: CFunc) -> None:
+def _link(kernel: Kernel[..., Any], code: Any) -> None:
     symbol = f"fastnet_{kernel.name}"
     binding.add_symbol(symbol, code.address)
 
@@ -79,8 +78,8 @@ def _link(kernel: Kernel[..., Any], code: CFunc) -> None:
         call_symbol(builder, symbol, ir.VoidType(), *values)
 
 
-def build(kernels: Iterable[Kernel[..., Any]]) -> None:
-    """Make each kernel callable. They come in the order of definition, so callees come first."""
+def build(kernels: Iterable[Kernel[..., Any]]) -> bool:
+    """Make each kernel callable; callees must come first. Returns whether the cache was cold."""
     while INLINE_FUNCTIONS:
         options = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
         register_jitable(**options)(INLINE_FUNCTIONS.pop())
@@ -90,3 +89,4 @@ def build(kernels: Iterable[Kernel[..., Any]]) -> None:
             if kernel.built_in:
                 _link(kernel, code)
             kernel.code = code
+    return _CompileNotice.given

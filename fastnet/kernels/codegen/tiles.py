@@ -94,7 +94,7 @@ def _each_height(builder: IRBuilder, rows: Value, width: int) -> Iterator[tuple[
 
 
 def _opaque(builder: IRBuilder, value: Value) -> Value:
-    """The same value, hidden from LLVM, which would keep a counter for each of a tile's addresses."""
+    """The same value, hidden from LLVM, which would keep a counter for each address of a tile."""
     return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)
 
 
@@ -107,9 +107,16 @@ def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> lis
 
 @implements(language.multiply_tiles)
 def _multiply_tiles(
-    builder: IRBuilder, out: Value, start: Value, left: Value, step: Value, right: Value,
-    rows: Value, depth: Value, vectors: Value,
-) -> None:  # fmt: skip
+    builder: IRBuilder,
+    out: Value,
+    start: Value,
+    left: Value,
+    step: Value,
+    right: Value,
+    rows: Value,
+    depth: Value,
+    vectors: Value,
+) -> None:
     for width in _each_width(builder, vectors):
         for height, first, stop in _each_height(builder, rows, width):
             with _loop(builder, first, stop, height) as counter:
@@ -142,9 +149,15 @@ def _each_entry(
 
 @implements(language.gather_tiles)
 def _gather_tiles(
-    builder: IRBuilder, out: Value, start: Value, starts: Value, entries: Value, right: Value,
-    rows: Value, vectors: Value,
-) -> None:  # fmt: skip
+    builder: IRBuilder,
+    out: Value,
+    start: Value,
+    starts: Value,
+    entries: Value,
+    right: Value,
+    rows: Value,
+    vectors: Value,
+) -> None:
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
             sums = _Sums(builder, [VECTOR(0.0)] * width)
@@ -157,9 +170,14 @@ def _gather_tiles(
 
 @implements(language.scatter_tiles)
 def _scatter_tiles(
-    builder: IRBuilder, out: Value, starts: Value, entries: Value, right: Value, rows: Value,
+    builder: IRBuilder,
+    out: Value,
+    starts: Value,
+    entries: Value,
+    right: Value,
+    rows: Value,
     vectors: Value,
-) -> None:  # fmt: skip
+) -> None:
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
             right_row = _load_row(builder, row_pointer(builder, right, row), width)
