@@ -88,9 +88,9 @@ def _check(state: State) -> None:
         fits = targets.power == settings.target_transform
         if calibration := state.calibration:
             _check_numbers(calibration, targets.shift.shape, "dispersion", "floor", "widest")
-            _check_numbers(
-                calibration, (len(calibration.residuals) or 1, *targets.shift.shape), "residuals"
-            )
+            groups, rows = (size or 1 for size in calibration.residuals.shape[:2])
+            _check_numbers(calibration, (groups, rows, len(targets.shift)), "residuals")
+            _check_numbers(calibration, (groups - 1, len(targets.shift)), "group_starts")
     fits &= len(settings.activation) == len(settings.hidden)
     fits &= len(state.moments) == count_moments(settings)
     fits &= settings.output in (objective.function.formulas or ("sigmoid", "softmax", "linear"))

@@ -14,6 +14,7 @@ from fastnet.values import ValueTargets, transform
 
 MOST_RESIDUALS = 5000
 SMEARING_BINS = 24
+GROUP_ROWS = 500
 TRUSTED_ROWS = 25  # with no more held-out rows than this, a learned spread is mostly overruled
 
 
@@ -31,7 +32,10 @@ def forecast(objective: Objective, outputs: Array) -> Forecast:
 
 @dataclass(frozen=True)
 class Calibration:
-    residuals: Values  # each target's, divided by the forecast's spread, sorted
+    # Divided by the forecast's spread, and sorted: groups x rows x targets. Narrow and wide
+    # forecasts can miss in different ways, so with enough rows each third has its own.
+    residuals: Values
+    group_starts: Values  # the spreads at which the groups after the first begin
     dispersion: Values
     floor: Values  # added to the spread in quadrature
     widest: Values  # the largest spread that a back-transformed mean may use
@@ -46,8 +50,16 @@ class Calibration:
         floor = doubt * np.sqrt(np.mean(errors**2, axis=0))
         predicted = predicted._replace(spread=np.hypot(predicted.spread, floor))
         dispersion = noise.fit_dispersion(targets, predicted) if noise else np.ones(y.shape[1])
-        widest = np.sort(predicted.spread, axis=0)[count * 99 // 100]
-        return cls(np.sort(errors / predicted.spread, axis=0), dispersion, floor, widest, held_out)
+        by_spread = np.argsort(predicted.spread, axis=0, kind="stable")
+        spreads, residuals = (
+            np.take_along_axis(values, by_spread, 0)
+            for values in (predicted.spread, errors / predicted.spread)
+        )
+        groups = 3 if count >= 3 * GROUP_ROWS and (spreads[0] < spreads[-1]).all() else 1
+        size = count // groups
+        grouped = np.sort(residuals[: groups * size].reshape(groups, size, -1), axis=1)
+        starts, widest = spreads[size : groups * size : size], spreads[count * 99 // 100]
+        return cls(grouped, starts, dispersion, floor, widest, held_out)
 
     def forecast(self, objective: Objective, outputs: Array) -> Forecast:
         predicted = forecast(objective, outputs)
@@ -58,11 +70,10 @@ class Calibration:
     @cached_property
     def _smearing(self) -> tuple[Values, Values]:
         """The residuals in brief: two points a bin, with the bin's mean and variance."""
-        bins = np.array_split(self.residuals, min(SMEARING_BINS, len(self.residuals)))
+        pooled = np.sort(np.vstack(list(self.residuals)), axis=0)
+        bins = np.array_split(pooled, min(SMEARING_BINS, len(pooled)))
         points = [each.mean(axis=0) + side * each.std(axis=0) for each in bins for side in (-1, 1)]
-        return np.array(points), np.repeat([len(each) for each in bins], 2) / 2 / len(
-            self.residuals
-        )
+        return np.array(points), np.repeat([len(each) for each in bins], 2) / 2 / len(pooled)
 
     def mean(self, objective: Objective, outputs: Array) -> Values:
         """The mean of the back-transformed target, by Duan's smearing or a row's own Gaussian."""
@@ -78,17 +89,22 @@ class Calibration:
 
     def _quantile(self, level: float) -> Values:
         """Rank level * (n + 1), as in conformal prediction, with Gaussian tails past the ends."""
-        count, normal = len(self.residuals), NormalDist()
+        count, normal = self.residuals.shape[1], NormalDist()
         rank = min(max(level * (count + 1), 1), count)
-        below, above = self.residuals[int(rank) - 1], self.residuals[min(int(rank), count - 1)]
+        below, above = (
+            self.residuals[:, int(rank) - 1],
+            self.residuals[:, min(int(rank), count - 1)],
+        )
         beyond = normal.inv_cdf(level) - normal.inv_cdf(rank / (count + 1))
-        size = np.sqrt(np.mean(self.residuals**2, axis=0))
+        size = np.sqrt(np.mean(self.residuals**2, axis=1))
         return np.asarray(below + (rank % 1) * (above - below) + beyond * size)
 
     def interval(self, objective: Objective, outputs: Array, level: float) -> Values:
         """Rows x targets x (lower, upper)."""
         predicted, function = self.forecast(objective, outputs), objective.function
-        ends = np.stack([self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)], axis=1)
+        ends = np.stack([self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)], axis=2)
+        group = (predicted.spread[:, None] >= self.group_starts).sum(axis=1)
+        ends = ends[group, np.arange(group.shape[1])]
         bounds = predicted.centre[..., None] + predicted.spread[..., None] * ends
         bounds = _targets(objective).invert(bounds)
         if objective.settings.output in ("sigmoid", "softmax"):

@@ -11,6 +11,7 @@ from fastnet.tables.spelling import is_missing, is_number
 SEPARATORS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers
 SAMPLE_LINES = 100
 LONGEST_TITLE = 30
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')
 
 
@@ -122,3 +123,14 @@ def check_field_counts(header: Record, records: list[Record], separator: str) ->
                 f"line {record.line} has {record.fields} fields, but line {header.line} has "
                 f"{header.fields}; {cure}"
             )
+
+
+def refuse_totals(records: list[Record], separator: str) -> None:
+    """A last row headed "Total" is not a sample, unless other rows are headed so too."""
+    title = next(filter(None, cells_of(records[-1], separator)), "")
+    if (
+        _TOTAL.fullmatch(title)
+        and len(records) > 2
+        and not any(title in r.text for r in records[:-1])
+    ):
+        raise ValueError(f"line {records[-1].line} looks like a row of totals; delete it")

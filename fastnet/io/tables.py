@@ -16,7 +16,13 @@ from fastnet.io import delimited
 from fastnet.io.delimited import Record
 from fastnet.tables import cells
 from fastnet.tables.encoding import loosely
-from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, has_leading_zero, is_number
+from fastnet.tables.spelling import (
+    MISSING_NUMBER,
+    find_decimal_mark,
+    has_leading_zero,
+    is_number,
+    likeness,
+)
 
 Sample = list[tuple[str, ...]]  # some cells of each column
 MNIST_COLUMNS = 785
@@ -135,6 +141,7 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
         names = [str(place) for place in range(first.fields - stray)] + [""] * stray
     if not body:
         raise ValueError("it has a header but no rows")
+    delimited.refuse_totals(body, separator)
     decimal = dialect.decimal or find_decimal_mark(set().union(*sample), separator)
     frame = _parse(body, separator, decimal, _text_columns(names, sample, as_text))
     frame = _name_columns(frame, names)
@@ -160,6 +167,16 @@ def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> p
     except (ValueError, LookupError, EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
     return frame
+
+
+def _refuse_lookalikes(column: pd.Series, spelt: list[str], codes: Any) -> None:
+    first_spellings: dict[str, str] = {}
+    for code, cell in enumerate(spelt):
+        if (first := first_spellings.setdefault(likeness(cell), cell)) != cell:
+            raise ValueError(
+                f"{cells.place(column, int((codes == code).argmax()))}: {cell!r} is nearly the "
+                f"label {first!r}; spell them alike, or give --categorical if they are two classes"
+            )
 
 
 def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
@@ -190,6 +207,8 @@ def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
             f"{cells.place(column, row)}: the row has no target{literal}; fill it in or delete "
             f"the row ({missing.sum()} in all)"
         )
+    if target.dtype.kind == "O" and not cells.is_declared_text(column):
+        _refuse_lookalikes(column, spelt, codes)
     return target
 
 

@@ -1,6 +1,8 @@
 """Read a data frame's column as numbers, dates or text."""
 
 import re
+import unicodedata
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 from fastnet.tables.spelling import MISSING_TEXT, is_missing, parse_number
 
 Numbers = NDArray[np.float64]
+MOST_CODES = 12  # "36 months" and "60 months" are fine as categories
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s?([^\d\s.,]{1,8}[23]?)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _SHORT_DATE = re.compile(r"(\d\d?)([-./])(\d\d?)\2(\d\d(?:\d\d)?)\b")
 _DATE = re.compile(
@@ -34,7 +38,7 @@ def place(column: pd.Series, row: int) -> str:
 
 def _as_text(value: Any) -> str:
     is_whole = isinstance(value, float) and value.is_integer()
-    return str(int(value)) if is_whole else str(value).strip()
+    return str(int(value)) if is_whole else unicodedata.normalize("NFC", str(value).strip())
 
 
 def spellings(column: pd.Series) -> Spellings:
@@ -75,6 +79,15 @@ def kind_of(column: pd.Series) -> str:
         good, stray = _fits(found, list(map(parses, found.cells)))
         if good > stray and stray <= max(2, good / 9):
             return kind
+    units = {
+        match and match[1]
+        for match in map(_WITH_UNIT.fullmatch, filterfalse(is_missing, found.cells))
+    }
+    if len(found.cells) > MOST_CODES and len(units) == 1 and (unit := units.pop()):
+        raise ValueError(
+            f"column {column.name!r} holds numbers with the unit {unit!r}; remove the unit, or "
+            "declare the column categorical (--categorical)"
+        )
     return "text"
 
 

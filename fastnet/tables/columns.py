@@ -15,7 +15,7 @@ from fastnet.limits import MAX_CATEGORIES, check_limit
 from fastnet.tables import cells
 from fastnet.tables.cells import Numbers
 from fastnet.tables.encoding import UNBOUNDED, Column, Range
-from fastnet.tables.spelling import MISSING_TEXT
+from fastnet.tables.spelling import MISSING_TEXT, likeness
 
 FEWEST_TO_IDENTIFY = 20
 QUANTILE_ROWS = 20_000
@@ -60,12 +60,16 @@ def _fences(known: Numbers) -> tuple[Range, Range]:
 def _learn_text(column: pd.Series, order: Indices) -> Column:
     name, (spelt, codes) = str(column.name), cells.text_spellings(column)
     # In order of appearance, so that how a category is spelt cannot change the model.
-    categories = tuple(dict.fromkeys(spelt[code] for code in pd.unique(codes[order])))
+    met = dict.fromkeys(spelt[code] for code in pd.unique(codes[order]))
+    by_key: dict[str, str] = {}
+    for cell in met:
+        by_key.setdefault(cell if cells.is_declared_text(column) else likeness(cell), cell)
+    categories = tuple(by_key.values())
     filled = int(np.array([cell != "" for cell in spelt])[codes[order]].sum())
     if filled >= FEWEST_TO_IDENTIFY and len(categories) > 0.9 * filled:
         return Column(name, "identifier")
     check_limit(f"categories in column {name!r}", len(categories), MAX_CATEGORIES)
-    return Column(name, "text", categories=categories)
+    return Column(name, "text", categories=categories, merged=len(met) > len(categories))
 
 
 def learn_column(column: pd.Series, order: Indices, guarded: bool, alone: bool) -> Column:
@@ -96,10 +100,10 @@ def learn_column(column: pd.Series, order: Indices, guarded: bool, alone: bool) 
 def _category_numbers(rule: Column, column: pd.Series) -> NDArray[np.intp]:
     """-1 for a category that training never saw."""
     exact = {category: number for number, category in enumerate(rule.categories)}
-    folded = {category.casefold(): number for category, number in exact.items()}
+    folded = {likeness(category): number for category, number in exact.items()}
     spelt, codes = cells.spellings(column)
     numbers = [
-        exact.get(cell, folded.get("" if cell.lower() in MISSING_TEXT else cell.casefold(), -1))
+        exact.get(cell, folded.get("" if cell.lower() in MISSING_TEXT else likeness(cell), -1))
         for cell in spelt
     ]
     return np.array(numbers)[codes]

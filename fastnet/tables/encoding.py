@@ -40,6 +40,7 @@ class Column:
     seen: Range = (0.0, 0.0)  # in the training rows
     day_first: bool | None = None
     categories: tuple[str, ...] = ()
+    merged: bool = False  # some categories had several spellings
 
     @property
     def has_wild_cells(self) -> bool:
@@ -172,6 +173,9 @@ class TableEncoding:
         """What was done to the columns, for the summary."""
         described = {
             "Categories": [f"{c.name} ({c.width})" for c in self.columns if c.kind == "text"],
+            "Spellings that differ only in case, spacing or a final stop were merged": [
+                c.name for c in self.columns if c.merged
+            ],
             "Dates, as numbers": [c.name for c in self.columns if c.kind == "date"],
             "Missing cells filled with the median and flagged": [
                 c.name for c in self.columns if c.flagged

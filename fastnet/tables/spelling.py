@@ -1,6 +1,7 @@
 """How people spell numbers and missing values."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 # In a text column these mean "missing". "None" and "-" are often real categories there.
@@ -42,6 +43,12 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING_NUMBER
+
+
+def likeness(cell: str) -> str:
+    """Equal for words that differ only in case, spacing or a final stop. Short codes stay apart."""
+    plain = " ".join(unicodedata.normalize("NFKC", cell).split())
+    return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
 
 
 def has_leading_zero(cell: str) -> bool:
