@@ -85,7 +85,7 @@ class Calibration:
         total = np.zeros_like(predicted.centre)
         for point, weight in zip(points, weights, strict=True):
             total += weight * invert(predicted.centre + spread * point)
-        return total
+        return np.asarray(total)
 
     def _quantile(self, level: float) -> Values:
         """Rank level * (n + 1), as in conformal prediction, with Gaussian tails past the ends."""

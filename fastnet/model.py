@@ -76,6 +76,11 @@ class Model:
         return self.state.history
 
     @property
+    def finished(self) -> bool:
+        """False for a checkpoint of a run that `train(resume=...)` can finish."""
+        return self.state.bookmark is None
+
+    @property
     def predicts(self) -> str:
         """What `predict` estimates: "label", "mean", "median", "quantile" and so on."""
         objective = self.state.objective

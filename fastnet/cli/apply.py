@@ -19,7 +19,7 @@ Columns = dict[str, NDArray[Any]]
 
 def _load(path: str) -> Model:
     model = load(path)
-    if model.state.bookmark:
+    if not model.finished:
         tell(f"Warning: {path} holds an unfinished run; finish it with fastnet train --resume.")
     return model
 
