@@ -73,9 +73,8 @@ def _check(state: State) -> None:
     for parameters in (state.parameters, *state.moments, *best):
         parameters.check(widths)
     _check_numbers(scaling, widths[:1], "shift", "scale")
-    checks.several(checks.non_negative)(
-        "scaling", (scaling.peak, scaling.faint, scaling.density or 0)
-    )
+    density = 0 if scaling.density is None else scaling.density
+    checks.several(checks.non_negative)("scaling", (scaling.peak, scaling.faint, density))
     checks.several(checks.whole(0))("steps and samples", (state.steps, state.samples))
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
     checks.whole(0)("block", bookmark.block if bookmark else 0)
@@ -128,6 +127,6 @@ def load_state(path: str | os.PathLike[str]) -> State:
     try:
         state = _restore(record)
         _check(state)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a usable fastnet model: {error}") from None
     return state

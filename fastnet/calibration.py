@@ -85,7 +85,7 @@ class Calibration:
         total = np.zeros_like(predicted.centre)
         for point, weight in zip(points, weights, strict=True):
             total += weight * invert(predicted.centre + spread * point)
-        return np.asarray(total)
+        return total
 
     def _quantile(self, level: float) -> Values:
         """Rank level * (n + 1), as in conformal prediction, with Gaussian tails past the ends."""
@@ -105,7 +105,7 @@ class Calibration:
         ends = np.stack([self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)], axis=2)
         group = (predicted.spread[:, None] >= self.group_starts).sum(axis=1)
         ends = ends[group, np.arange(group.shape[1])]
-        bounds = predicted.centre[..., None] + predicted.spread[..., None] * ends
+        bounds: Values = predicted.centre[..., None] + predicted.spread[..., None] * ends
         bounds = _targets(objective).invert(bounds)
         if objective.settings.output in ("sigmoid", "softmax"):
             return bounds.clip(0, 1)

@@ -134,6 +134,9 @@ def test_truncated_and_flipped_files_are_refused_or_unharmed(saved, blobs):
             classes=np.arange(9), shares=np.ones(9), class_weights=np.ones(9)
         ),
         lambda record: record.update(steps=-1),
+        lambda record: record.update(settings=np.zeros(3)),
+        lambda record: record.update(table=np.array(1.0)),
+        lambda record: record["scaling"].update(density=[]),
     ],
 )
 def test_a_sound_checksum_does_not_excuse_unsound_shapes(saved, change):

@@ -129,3 +129,21 @@ def test_the_other_tile_shapes_agree_with_the_reference(shape):
     process = start(run, FASTNET_TILE=shape)
     out, _ = process.communicate()
     assert process.returncode == 0, out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the data limit counts other things")
+def test_under_a_memory_cap_a_larger_map_trains_and_a_huge_net_is_refused(tmp_path):
+    script = f"""
+import resource, numpy as np, psutil, pytest, fastnet
+{TRAIN}
+x = np.lib.format.open_memmap("x.npy", "w+", np.float32, (150_000, 784))
+x[::2, 0], y = 1, np.arange(len(x)) % 2
+cap = psutil.Process().memory_info().data + 200 * 2**20
+resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+with pytest.raises(MemoryError):
+    np.array(x)
+with pytest.raises(ValueError, match="limit"):
+    fastnet.train(x[:9], y[:9], hidden=(99_999, 99_999))
+print(fastnet.train(x, y, hidden=(8,), epochs=1, threads=2).evaluate(x, y)["accuracy"])
+"""
+    assert finish(start(script, tmp_path))[0].split()[-1] == "1.0"

@@ -1,0 +1,57 @@
+"""The manual's examples run, and it keeps up with the code."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from fastnet.losses.family import FAMILY
+from fastnet.options import OPTIONS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SHORT_TRIAL = ["--epochs", "1", "--seeds", "1", "--hidden", "16"]  # in full they take minutes
+
+
+def examples(page):
+    return re.findall(
+        r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
+def test_the_examples_run(cli, page):
+    for language, code in examples(page):
+        if language == "python":
+            named = re.match(r"# (\w+\.py)", code)
+            script = Path(named[1] if named else "example.py")
+            script.write_text(code, "utf-8")
+            runpy.run_path(str(script))
+        for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "fastnet":
+                outcome = cli(*arguments, *SHORT_TRIAL * (arguments[0] == "compare"))
+                assert outcome.status == 0, f"{line}\n{outcome.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+            ]
+
+
+@pytest.mark.parametrize(("page", "names"), [("options", OPTIONS), ("error-functions", FAMILY)])
+def test_every_name_is_documented(page, names):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    assert [name for name in names if f"`{name}`" not in text] == []
