@@ -97,8 +97,9 @@ def test_csv_in_and_out(race, tmp_path):
 def test_compare_against_its_runs(race):
     data = diamonds()[0]
     rows = data.x_train, data.y_train
+    options = {"test": (data.x_test, data.y_test), "lr": 0.01}
     race(
-        lambda: fastnet.compare(*rows, ["squared"], seeds=1, test=(data.x_test, data.y_test)),
+        lambda: fastnet.compare(*rows, ["squared"], seeds=3, **options),
         {"three bare runs": lambda: [fastnet.train(*rows) for _ in range(3)]},
         rounds=3,
     )

@@ -52,9 +52,7 @@ def _settings(record: dict[str, Any]) -> Settings:
     unchecked: dict[str, Any] = (
         {"validation": GIVEN_ROWS} if record["validation"] == GIVEN_ROWS else {}
     )
-    settings = Settings(**check_options(record | dict.fromkeys(unchecked)) | unchecked)
-    checks.whole(1)("batch_size", settings.batch_size)
-    return settings
+    return Settings(**check_options(record | dict.fromkeys(unchecked)) | unchecked)
 
 
 def _check_numbers(part: Any, shape: tuple[int, ...], *names: str) -> None:
@@ -80,6 +78,7 @@ def _check(state: State) -> None:
     checks.whole(0)("block", bookmark.block if bookmark else 0)
     if isinstance(targets, ClassTargets):
         _check_numbers(targets, (len(targets.classes),), "shares", "class_weights")
+        checks.finite("threshold", targets.threshold)
         fits = targets.classes.shape == (max(targets.outputs, 2),)
         fits &= targets.form in ("labels", "one_hot", "shares", "multilabel")
     else:
@@ -87,6 +86,7 @@ def _check(state: State) -> None:
         fits = targets.power == settings.target_transform
         if calibration := state.calibration:
             _check_numbers(calibration, targets.shift.shape, "dispersion", "floor", "widest")
+            checks.whole(0)("samples", calibration.samples)
             groups, rows = (size or 1 for size in calibration.residuals.shape[:2])
             _check_numbers(calibration, (groups, rows, len(targets.shift)), "residuals")
             _check_numbers(calibration, (groups - 1, len(targets.shift)), "group_starts")

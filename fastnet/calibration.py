@@ -15,6 +15,7 @@ from fastnet.values import ValueTargets, transform
 MOST_RESIDUALS = 5000
 SMEARING_BINS = 24
 GROUP_ROWS = 500
+FEWEST_TO_REPLACE = 50
 TRUSTED_ROWS = 25  # with no more held-out rows than this, a learned spread is mostly overruled
 
 
@@ -40,14 +41,17 @@ class Calibration:
     floor: Values  # added to the spread in quadrature
     widest: Values  # the largest spread that a back-transformed mean may use
     held_out: bool
+    samples: int  # that the net had trained on
 
     @classmethod
-    def fit(cls, objective: Objective, outputs: Array, y: Values, held_out: bool) -> "Calibration":
+    def fit(
+        cls, objective: Objective, outputs: Array, y: Values, held_out: bool, samples: int
+    ) -> "Calibration":
         predicted, noise = forecast(objective, outputs), objective.function.noise
         targets = transform(y, _targets(objective).power)
         errors, count = targets - predicted.centre, len(y)
         doubt = (TRUSTED_ROWS / count) ** 0.75 * objective.learns_spread
-        floor = doubt * np.sqrt(np.mean(errors**2, axis=0))
+        floor = doubt * np.hypot.reduce(errors, axis=0) / count**0.5
         predicted = predicted._replace(spread=np.hypot(predicted.spread, floor))
         dispersion = noise.fit_dispersion(targets, predicted) if noise else np.ones(y.shape[1])
         by_spread = np.argsort(predicted.spread, axis=0, kind="stable")
@@ -59,7 +63,12 @@ class Calibration:
         size = count // groups
         grouped = np.sort(residuals[: groups * size].reshape(groups, size, -1), axis=1)
         starts, widest = spreads[size : groups * size : size], spreads[count * 99 // 100]
-        return cls(grouped, starts, dispersion, floor, widest, held_out)
+        return cls(grouped, starts, dispersion, floor, widest, held_out, samples)
+
+    def yields_to(self, rows: int, samples: int) -> bool:
+        """Whether a `partial_fit` chunk knows better: it is as large, or the net has moved on."""
+        is_larger = rows >= self.residuals.shape[0] * self.residuals.shape[1]
+        return rows >= FEWEST_TO_REPLACE and (is_larger or samples >= 2 * self.samples)
 
     def forecast(self, objective: Objective, outputs: Array) -> Forecast:
         predicted = forecast(objective, outputs)

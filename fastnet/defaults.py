@@ -4,7 +4,7 @@ from typing import Any
 
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
-from fastnet.options import Settings
+from fastnet.options import Settings, rows_in_batch
 
 CLASSIC = {
     "hidden": (200,),
@@ -48,10 +48,15 @@ def _epochs(rows: int, batch_rows: int, images: bool) -> int:
     return max(epochs, -(-500 // -(-rows // batch_rows)))  # large batches still need their steps
 
 
-def _rate(chosen: dict[str, Any], function: ErrorFunction, inputs: int) -> float:
-    optimizer, batch_rows = chosen.get("optimizer", "adam"), chosen["batch_size"]
+def _rate(chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_rows: int) -> float:
+    optimizer = chosen.get("optimizer", "adam")
     classic = CLASSIC_RATES.get((function.name, chosen.get("backprop", "exact")))
-    if chosen.get("recipe") == "classic" and optimizer == "sgd" and classic:
+    if (
+        chosen.get("recipe") == "classic"
+        and optimizer == "sgd"
+        and classic
+        and chosen["output"] != "linear"
+    ):
         return classic * (1 - float(chosen.get("momentum", 0)))
     bounded = set(chosen["activation"]) == {"sigmoid"}
     if OPTIMIZERS[optimizer].adaptive:
@@ -107,10 +112,9 @@ def fill_in(
     )
     activation = chosen.get("activation", ("sigmoid",))
     chosen["activation"] = activation * len(hidden) if len(activation) == 1 else activation
-    batch_size = chosen.get("batch_size", BATCH_ROWS)
-    chosen["batch_size"] = rows if batch_size == "full" else min(batch_size, rows)
-    chosen.setdefault("epochs", _epochs(rows, chosen["batch_size"], pixels and many))
-    chosen.setdefault("lr", _rate(chosen, function, inputs))
+    batch_rows = rows_in_batch(chosen.setdefault("batch_size", BATCH_ROWS), rows)
+    chosen.setdefault("epochs", _epochs(rows, batch_rows, pixels and many))
+    chosen.setdefault("lr", _rate(chosen, function, inputs, batch_rows))
     soft = (
         function.soft_targets and chosen["task"] == CLASSIFICATION and chosen["output"] == "sigmoid"
     )

@@ -1,6 +1,7 @@
 """Class targets: from labels to what the kernels read, and from outputs back to labels."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -45,10 +46,13 @@ class ClassTargets:
     outputs: int
     shares: NDArray[np.float64]  # of the training rows, for the constant guess
     class_weights: NDArray[np.float64]
+    threshold: float = 0.0  # the pre-activation halfway between off and on
 
     @staticmethod
     def find_classes(y: NDArray[Any], declared: Any) -> tuple[Form, NDArray[Any]]:
         if y.ndim == 2:
+            if declared is not None and np.asarray(declared).tolist() != list(range(y.shape[1])):
+                raise ValueError("classes names labels, but y is a matrix; give y as labels")
             return matrix_form(y), np.arange(y.shape[1])
         classes = distinct(y if declared is None else np.asarray(declared).ravel())
         check_limit("classes", len(classes), MAX_OUTPUTS)
@@ -57,6 +61,12 @@ class ClassTargets:
                 f"y holds only one class, {classes.tolist()}; declare the others with classes="
             )
         return "labels", classes
+
+    def aimed_at(self, targets: tuple[float, float], link: str) -> "ClassTargets":
+        middle = sum(targets) / 2
+        return replace(
+            self, threshold=middle if link == "linear" else math.log(middle / (1 - middle))
+        )
 
     def codes(self, y: NDArray[Any]) -> Indices:
         """Each row's class number (the likeliest, for a matrix); -1 for a label never seen."""
@@ -91,15 +101,16 @@ class ClassTargets:
             raise TargetError(row, f"is an {unknown_name('class', label, self.classes)}")
         return (codes if self.labelled else np.where(codes, on, off)).astype(np.float32)[:, None]
 
-    def choose(self, z: Array, link: str) -> NDArray[Any]:
+    def choose(self, z: Array) -> NDArray[Any]:
         """Class numbers, or a flag for each label, from pre-activations."""
-        threshold = 0.5 if link == "linear" else 0.0
         if self.form == "multilabel":
-            return (z > threshold).astype(np.int64)
-        return (z[:, 0] > threshold).astype(np.int64) if self.outputs == 1 else z.argmax(axis=1)
+            return (z > self.threshold).astype(np.int64)
+        return (
+            (z[:, 0] > self.threshold).astype(np.int64) if self.outputs == 1 else z.argmax(axis=1)
+        )
 
-    def decode(self, z: Array, link: str) -> NDArray[Any]:
-        chosen = self.choose(z, link)
+    def decode(self, z: Array) -> NDArray[Any]:
+        chosen = self.choose(z)
         if self.form == "labels":
             return self.classes.take(chosen)
         if self.form == "multilabel":
@@ -109,6 +120,8 @@ class ClassTargets:
     def log_probabilities(self, z: Array, link: str) -> NDArray[np.float64]:
         """From z, never from stored outputs, which can all round to 0."""
         scores = z.astype(np.float64)
+        if self.outputs == 1 or self.form == "multilabel":  # so that 0.5 is where `choose` turns
+            scores += 0.5 * (link == "linear") - self.threshold
         if self.outputs == 1:
             scores = np.hstack([(link == "linear") - scores, scores])
         if link == "sigmoid":

@@ -20,8 +20,7 @@ from fastnet.engine.split import sparse_pays
 from fastnet.errors import DataWarning
 from fastnet.labels import ClassTargets
 from fastnet.losses.family import find_error_function
-from fastnet.objective import target_array
-from fastnet.preparation import encoded_rows, new_part
+from fastnet.preparation import encoded_rows, matched_targets, prepare_more
 from fastnet.run import Bench, Run
 from fastnet.scaling import LARGEST_INPUT
 from fastnet.scores import Scores, class_scores, value_scores
@@ -138,7 +137,7 @@ class Model:
         objective, calibration = self.state.objective, self.state.calibration
         targets, link = objective.targets, objective.kernel.apply_link
         if isinstance(targets, ClassTargets):
-            return self._map(x, lambda z: targets.decode(z, objective.settings.output))
+            return self._map(x, targets.decode)
         values = self._map(x, lambda z: predict_values(objective, calibration, link(z)))
         return values[:, 0] if targets.flat and objective.repeats == 1 else values
 
@@ -173,7 +172,7 @@ class Model:
     def evaluate(self, x: Any, y: Any) -> Scores:
         """Scores on these rows, with those of a constant guess under "baseline"."""
         objective, rows = self.state.objective, self.rows_of(x)
-        y = target_array(y, rows.count)
+        y = matched_targets(self.state, y, rows.count)
         if rows.count == 0:
             raise ValueError("x has no rows")
         if isinstance(objective.targets, ClassTargets):
@@ -203,7 +202,7 @@ class Model:
         if lr is None:
             lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)
         settings = replace(settings, epochs=1, schedule="constant", lr=checks.positive("lr", lr))
-        run = Run(state, new_part(state, x, y, sample_weight), None, settings, self._bench)
+        run = Run(*prepare_more(state, x, y, sample_weight), None, settings, self._bench)
         with run.learner.network.team():
             list(run.advance())
             self._adopt(run.finish())

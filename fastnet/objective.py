@@ -121,7 +121,12 @@ def checked_link(link: str, function: ErrorFunction) -> str:
 
 
 def learn_targets(
-    given: dict[str, Any], function: ErrorFunction, y: NDArray[Any], order: Indices, declared: Any
+    given: dict[str, Any],
+    function: ErrorFunction,
+    y: NDArray[Any],
+    order: Indices,
+    declared: Any,
+    several_labels: bool,
 ) -> tuple[ClassTargets | ValueTargets, str]:
     """The targets' encoding, learnt from the rows in `order`, and the link."""
     asked = given.get("output")
@@ -133,6 +138,7 @@ def learn_targets(
         ), link
     y = as_labels(y)
     form, classes = ClassTargets.find_classes(y, declared)
+    form = "multilabel" if several_labels and y.ndim == 2 else form
     binary = len(classes) == 2 and form in ("labels", "one_hot") and asked != "softmax"
     own = "sigmoid" if binary or form == "multilabel" else function.class_link
     link = checked_link(asked or own or "sigmoid", function)
@@ -161,7 +167,7 @@ def check_sample_weight(sample_weight: Any, rows: int) -> NDArray[np.float64] | 
         raise ValueError("sample_weight must be finite and not negative")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row")
-    return weights
+    return np.asarray(weights / weights.max())
 
 
 @dataclass(frozen=True)
@@ -216,13 +222,10 @@ class Objective:
     def row_weights(
         self, y: NDArray[Any], sample_weight: NDArray[np.float64] | None, order: Indices
     ) -> Array | None:
-        """Sample and class weights together, with a mean of 1 over the rows in `order`."""
-        weights = sample_weight
-        if isinstance(self.targets, ClassTargets) and self.settings.class_weight:
-            by_class = self.targets.class_weights[self.targets.codes(as_labels(y))]
+        """Sample weights relative to these rows, times class weights relative to the first run."""
+        weights = None if sample_weight is None else sample_weight / sample_weight[order].mean()
+        if isinstance(targets := self.targets, ClassTargets) and self.settings.class_weight:
+            usual = (targets.class_weights * targets.shares).sum() or 1
+            by_class = targets.class_weights[targets.codes(as_labels(y))] / usual
             weights = by_class if weights is None else by_class * weights
-        if weights is None:
-            return None
-        if not weights[order].any():
-            raise ValueError("the sample and class weights are zero for every row")
-        return np.asarray(weights / weights[order].mean(), np.float32)
+        return None if weights is None else weights.astype(np.float32)

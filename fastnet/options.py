@@ -77,8 +77,8 @@ class Settings:
         checks.one_of(("cosine", "constant")), "cosine (with warm-up) or constant.", "cosine"
     )
     epochs: int = option(checks.whole(1, MAX_EPOCHS), "Passes over the data. Default: by its size.")
-    batch_size: int = option(
-        checks.or_word(checks.whole(1), full="full"), "Rows to a step, or full. Default: up to 128."
+    batch_size: int | str = option(
+        checks.or_word(checks.whole(1), full="full"), "Rows to a step, or full. Default: 128."
     )
     weight_decay: float = option(checks.non_negative, "Decoupled decay; it spares biases.", 0.0)
     l2: float = option(checks.non_negative, "An L2 penalty, as scikit-learn's alpha.", 0.0)
@@ -107,6 +107,10 @@ class Settings:
 
 
 OPTIONS = {each.name: each for each in fields(Settings)}
+
+
+def rows_in_batch(batch_size: int | str, rows: int) -> int:
+    return rows if isinstance(batch_size, str) else min(batch_size, rows)
 
 
 def check_options(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """From the caller's data and options to an untrained model and the examples to train it on."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastnet import defaults
+from fastnet.engine.arena import Parameters
 from fastnet.engine.learner import Examples
 from fastnet.engine.rows import Indices, Rows
-from fastnet.engine.statistics import column_statistics
+from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.holdout import hold_out, strata_of
 from fastnet.initial import initial_parameters
 from fastnet.kernels.machine import thread_limit
@@ -44,6 +46,7 @@ class Extras(NamedTuple):
     classes: Any = None
     weights: Any = None
     biases: Any = None
+    several_labels: bool = False  # even if each of these rows has just one
 
 
 def encoded_rows(x: Any, table: TableEncoding | None, width: int, read_often: bool = False) -> Rows:
@@ -61,20 +64,42 @@ def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Ind
     return np.arange(count) if sample_weight is None else np.flatnonzero(sample_weight)
 
 
-def make_part(
-    objective: Objective, rows: Rows, y: NDArray[Any], order: Indices, sample_weight: Any
-) -> Part:
-    targets = objective.encode(y)
-    return Part(Examples(rows, order, targets, objective.row_weights(y, sample_weight, order)), y)
-
-
-def new_part(state: State, x: Any, y: Any, sample_weight: Any = None, name: str = "x") -> Part:
-    """Checked rows for a model whose encoding is already fixed."""
+def _checked_part(
+    state: State, x: Any, y: Any, sample_weight: Any, name: str
+) -> tuple[Part, Statistics]:
+    objective = state.objective
     rows = encoded_rows(x, state.table, len(state.scaling.shift), read_often=True)
     sample_weight = check_sample_weight(sample_weight, rows.count)
     order = weighted_order(rows.count, sample_weight)
-    column_statistics(rows, order, thread_limit(state.objective.settings.threads), name)
-    return make_part(state.objective, rows, target_array(y, rows.count), order, sample_weight)
+    stats = column_statistics(rows, order, thread_limit(objective.settings.threads), name)
+    y = matched_targets(state, y, rows.count)
+    targets = objective.encode(y)
+    return Part(
+        Examples(rows, order, targets, objective.row_weights(y, sample_weight, order)), y
+    ), stats
+
+
+def matched_targets(state: State, y: Any, count: int) -> NDArray[Any]:
+    """A frame of targets is put in the order of the one that the model was trained on."""
+    names = _target_names(y)
+    if names != state.target_names and sorted(names) == sorted(state.target_names):
+        y = y.iloc[:, [names.index(name) for name in state.target_names]]
+    return target_array(y, count)
+
+
+def validation_part(state: State, pair: Any) -> Part:
+    return _checked_part(state, pair[0], pair[1], None, "the validation x")[0]
+
+
+def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[State, Part]:
+    """More rows for a trained model. A column that was constant joins in, from weights of 0."""
+    part, stats = _checked_part(state, x, y, sample_weight, "x")
+    scaling = state.scaling.widened(stats)
+    if scaling is not state.scaling:
+        (first, *others), biases = state.parameters
+        first = first * (scaling.scale == state.scaling.scale)[:, None]
+        state = replace(state, scaling=scaling, parameters=Parameters([first, *others], biases))
+    return state, part
 
 
 def hold_out_part(part: Part, share: float, settings: Settings) -> tuple[Part, Part | None]:
@@ -107,7 +132,9 @@ def prepare(
     order, held = hold_out(order, share, [given.get("seed", 0), 0], strata)
     validation = GIVEN_ROWS if extras.validation is not None else share * (len(held) > 0)
     given = given | {"task": task, "validation": validation}
-    targets, given["output"] = learn_targets(given, function, y, order, extras.classes)
+    targets, given["output"] = learn_targets(
+        given, function, y, order, extras.classes, extras.several_labels
+    )
 
     scaled, table = given.get("scale", "auto") is not None, None
     if rows is None:
@@ -127,19 +154,22 @@ def prepare(
         given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
     outputs = targets.outputs if isinstance(targets, ClassTargets) else len(targets.shift)
     settings = defaults.fill_in(given, function, len(order), rows.width, outputs, scaling.pixels)
+    if isinstance(targets, ClassTargets):
+        targets = targets.aimed_at(settings.targets, settings.output)
     objective = Objective(settings, function, targets)
-    training = make_part(objective, rows, y, order, sample_weight)
+    encoded_targets, weights = objective.encode(y), objective.row_weights(y, sample_weight, order)
+    if weights is not None:
+        if not weights[order].any():
+            raise ValueError("the sample and class weights are zero for every row")
+        weights /= weights[order].mean(dtype=np.float64)
+    training = Part(Examples(rows, order, encoded_targets, weights), y)
     widths = (rows.width, *settings.hidden, objective.kernel.outputs)
     parameters = initial_parameters(
         widths, settings, len(order), pixels, extras.weights, extras.biases
     )
     state = State(objective, scaling, parameters, table, target_names)
     if extras.validation is not None:
-        return (
-            state,
-            training,
-            new_part(state, extras.validation[0], extras.validation[1], name="the validation x"),
-        )
+        return (state, training, validation_part(state, extras.validation))
     return state, training, Part(training.examples._replace(order=held), y) if len(held) else None
 
 

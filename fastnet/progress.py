@@ -26,7 +26,7 @@ def _describe_run(run: Run) -> list[str]:
         f"Task: {task}; {len(run.training.examples.order):,} rows for training{held}",
         f"Net: {net} {', '.join(dict.fromkeys(settings.activation)) or 'linear'}; "
         f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}, "
-        f"rate {settings.lr:g}, batch {settings.batch_size}",
+        f"rate {settings.lr:g}, batch {run.learner.batch_rows}",
     ]
     return lines + (run.start.table.notes() if run.start.table else [])
 

@@ -12,26 +12,33 @@ from fastnet.engine.learner import Examples, Learner
 from fastnet.engine.split import sparse_pays
 from fastnet.errors import DivergenceError
 from fastnet.labels import ClassTargets
-from fastnet.options import Settings
+from fastnet.options import Settings, rows_in_batch
 from fastnet.preparation import Part
 from fastnet.state import Bookmark, Epoch, State
 from fastnet.values import as_columns
 
 BLOW_UP = 100  # a final loss this many times the untrained net's is a divergence, though finite
-FEWEST_TO_RECALIBRATE = 50
 MOST_KEPT_CELLS = 2**18  # a kept learner keeps its rows alive
 
 
 def _sample(examples: Examples, most: int) -> Examples:
-    return examples._replace(order=examples.order[:: -(-len(examples.order) // most)].copy())
+    """Evenly spaced rows, each as likely as it is heavy, so that they need no weights."""
+    order = examples.order
+    weights = (
+        np.ones(len(order)) if examples.weights is None else examples.weights[order].astype(float)
+    )
+    total = np.cumsum(weights)
+    count = min(most, round(total[-1] ** 2 / (weights * weights).sum())) if total[-1] else 1
+    places = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
+    return examples._replace(order=order[places], weights=None)
 
 
 def _make_learner(
     state: State, settings: Settings, training: Part, validation: Part | None
 ) -> Learner:
     widths, density = state.parameters.widths, state.scaling.density
-    nonzeros = None
-    if density is not None and sparse_pays(density, widths[1], settings.batch_size):
+    nonzeros, batch_rows = None, rows_in_batch(settings.batch_size, len(training.examples.order))
+    if density is not None and sparse_pays(density, widths[1], batch_rows):
         nonzeros = density * widths[0]
     others = validation.examples.rows if validation else None
     return Learner(
@@ -120,6 +127,11 @@ class Run:
         stale = patience is not None and done - (self.best_epoch or done) >= patience
         return done >= self.settings.epochs or stale
 
+    @property
+    def _samples(self) -> int:
+        epochs = len(self.history) - len(self.start.history)
+        return self.start.samples + epochs * len(self.training.examples.order)
+
     def _mean_loss(self, examples: Examples, z: Array) -> float:
         losses, _ = self.objective.kernel.score(z, examples.targets[examples.order])
         if examples.weights is None:
@@ -139,7 +151,7 @@ class Run:
         if isinstance(targets, ClassTargets) and targets.form in ("labels", "one_hot"):
             encoded = examples.targets[examples.order, 0]
             codes = encoded if targets.labelled else encoded > sum(self.settings.targets) / 2
-            hits = np.count_nonzero(targets.choose(z, self.settings.output) == codes)
+            hits = np.count_nonzero(targets.choose(z) == codes)
             record["validation_accuracy"] = int(hits) / len(z)
         return record
 
@@ -171,29 +183,26 @@ class Run:
     def _calibrate(self) -> Calibration | None:
         if isinstance(self.objective.targets, ClassTargets):
             return None
-        examples, y = self.validation or self.training
-        if (
-            self.start.calibration
-            and not self.validation
-            and len(examples.order) < FEWEST_TO_RECALIBRATE
-        ):
-            return self.start.calibration
+        (examples, y), old = self.validation or self.training, self.start.calibration
+        if old and not self.validation and not old.yields_to(len(examples.order), self._samples):
+            return old
         sample = _sample(examples, MOST_RESIDUALS)
         outputs = self.objective.kernel.apply_link(self.learner.score(sample))
         if not np.isfinite(outputs).all():
             raise self._divergence("the outputs are no longer finite", len(self.history))
         held_out = self.validation is not None
-        return Calibration.fit(self.objective, outputs, as_columns(y[sample.order]), held_out)
+        return Calibration.fit(
+            self.objective, outputs, as_columns(y[sample.order]), held_out, self._samples
+        )
 
     def _state(self, bookmark: Bookmark | None, calibration: Calibration | None) -> State:
-        epochs = len(self.history) - len(self.start.history)
         parameters, *moments = map(self.arena.read, self.arena.buffer)
         return replace(
             self.start,
             parameters=parameters,
             moments=moments,
             steps=self.steps,
-            samples=self.start.samples + epochs * len(self.training.examples.order),
+            samples=self._samples,
             history=list(self.history),
             best_epoch=self.best_epoch,
             bookmark=bookmark,

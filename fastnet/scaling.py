@@ -1,7 +1,7 @@
 """How inputs are scaled, learnt from the training rows' statistics."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -81,6 +81,16 @@ class Scaling:
     @property
     def inputs(self) -> InputMap:
         return InputMap(self.shift, self.scale)
+
+    def widened(self, stats: Statistics) -> "Scaling":
+        """With a scale for each column that was constant and now varies."""
+        reach = np.maximum(stats.high - self.shift, self.shift - stats.low)
+        waking = (self.scale == 0) & (reach > 1e-12 * np.abs(self.shift) + 1e-300)
+        if not waking.any():
+            return self
+        scale = np.divide(2, reach, out=self.scale.copy(), where=waking)
+        density = self.density if np.abs(self.shift * scale).max() <= LARGEST_CENTRE else None
+        return replace(self, scale=scale, density=density, peak=self.peak and max(self.peak, 2))
 
     def check_range(self, peak: float) -> None:
         """Warn if the largest scaled input does not look like the training rows'."""

@@ -42,7 +42,7 @@ def class_scores(
     prior = np.log(np.maximum(targets.shares, SMALLEST_SHARE))
     sums, chosen = np.zeros(3), []
     for rows, z in chunks:
-        chosen.append(targets.choose(z, link))
+        chosen.append(targets.choose(z))
         z_known, y_known, seen = z[known[rows]], y[rows][known[rows]], codes[rows][known[rows]]
         logs = targets.log_probabilities(z_known, link)
         sums[0] += _log_loss(targets, logs, y_known, seen)

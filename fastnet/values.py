@@ -30,7 +30,9 @@ def transform(targets: Values, power: float | None) -> Values:
 
 
 def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
-    centre, spread = targets.mean(axis=0), targets.std(axis=0)
+    unit = 2.0 ** np.frexp(np.abs(targets).max(axis=0))[1]  # keeps the squares in range
+    centre, spread = targets.mean(axis=0), (targets / unit).std(axis=0) * unit
+    spread[np.ptp(targets, axis=0) == 0] = 0
     if robust:  # wild targets are why such a loss was chosen, so they must not set the unit
         centre = np.median(targets, axis=0)
         typical = MAD_TO_DEVIATION * np.median(np.abs(targets - centre), axis=0)
@@ -67,7 +69,6 @@ class ValueTargets:
         shift, scale = np.zeros(raw.shape[1]), np.ones(raw.shape[1])
         if scaled and link == "linear":
             shift, scale = _centre_and_spread(targets, robust=function.learns != "mean")
-            scale = np.where(scale > 0, scale, 1e-6 * np.abs(shift))
         elif scaled and link == "exp":
             scale = targets.mean(axis=0)
         scale = np.where(scale > 0, scale, 1.0)

@@ -62,7 +62,7 @@ def test_json_holds_the_run_and_flags_reach_it(cli):
     )
     config = result["config"]
     assert (config["hidden"], config["activation"]) == ([7, 5], ["tanh", "relu"])
-    assert (config["bias"], config["scale"], config["batch_size"]) == (False, None, 247)
+    assert (config["bias"], config["scale"], config["batch_size"]) == (False, None, "full")
     assert config["class_weight"] == [["Adelie", 2], ["Gentoo", 1]]
     again = cli("train", "penguins", "--epochs", 1, "--hidden", "none", "--json").json
     assert again["model"] != result["model"]

@@ -37,7 +37,8 @@ def test_all_candidates_get_the_same_rows_and_seeds(blobs):
     ]
     calls = train.call_args_list
     assert len({(call.args[0].tobytes(), call.args[1].tobytes()) for call in calls}) == 1
-    assert [call.kwargs["seed"] for call in calls] == [0] * 12 + [1] * 4
+    searched = sum(len(each["rates_tried"]) for each in comparison["results"])
+    assert [call.kwargs["seed"] for call in calls] == [0] * searched + [1] * 4
     truth = dict(zip(map(bytes, x), y, strict=True))
     for rows, labels in (calls[0].args, calls[0].kwargs["validation"]):
         assert np.mean([truth[bytes(row)] for row in rows] != labels) == pytest.approx(
@@ -51,8 +52,8 @@ def test_the_rate_is_chosen_without_the_test_rows(line):
     first, second = (
         fastnet.compare(x, y, ["huber"], 1, epochs=2, test=(x, t)) for t in (y, 40 - y)
     )
-    assert first["results"][0]["lr"] == second["results"][0]["lr"] == 0.03
-    assert first["results"][0]["rates_tried"] == [0.003, 0.01, 0.03]
+    assert first["results"][0]["lr"] == second["results"][0]["lr"] > 0.01
+    assert first["results"][0]["rates_tried"] == [0.003, 0.01, 0.03, 0.09]
 
 
 def test_the_verdict_tells_a_lead_from_noise():

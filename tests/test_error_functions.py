@@ -181,3 +181,11 @@ def test_a_custom_function_trains_and_its_model_needs_no_code(line, tmp_path):
     with pytest.raises(ValueError, match="custom error function 'cauchy'"):
         loaded.partial_fit(x, y)
     assert loaded.partial_fit(x, y, loss=cauchy).history == model.partial_fit(x, y).history
+
+
+def test_a_function_decorated_again_sees_its_globals_anew():
+    names = {"K": 1.0}
+    exec("def scaled(o, t): return K * (o - t) ** 2 / 2, K * (o - t)", names)
+    for names["K"] in (1.0, 5.0):
+        loss = fastnet.error_function(names["scaled"])
+        assert fastnet.error_term(loss, [[1]], [[0]], "linear")[1] == names["K"]

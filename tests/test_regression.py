@@ -150,3 +150,18 @@ def test_the_model_says_what_it_predicts(line):
         for loss in ("gamma", "naive", "quantile")
     ]
     assert names == ["mean", "median", "median"]
+
+
+def test_the_back_transformed_mean_follows_the_sample_weights():
+    heavy = np.arange(4000) % 2 == 0
+    weights, y = np.where(heavy, 20, 1), np.where(heavy, 1.0, 3.0)
+    model = fastnet.train(np.zeros((4000, 1)), y, sample_weight=weights, target_transform="log")
+    assert model.predict([[0]]) == pytest.approx(np.average(y, weights=weights), 0.02)
+
+
+def test_a_small_chunk_does_not_replace_the_calibration(line):
+    x, y = line
+    model = fastnet.train(x, y, target_transform="log")
+    before = model.predict(x)
+    model.partial_fit(x[:60], y[:60] * np.append(100, np.ones(59)), lr=1e-9)
+    np.testing.assert_allclose(model.predict(x), before, rtol=1e-4)

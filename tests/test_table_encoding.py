@@ -54,7 +54,8 @@ def test_columns_match_by_name(houses):
 
 def test_unseen_categories_and_new_gaps_predict(houses):
     x, y = houses
-    predicted = fastnet.train(x, y).predict(x.assign(town="Wye", area=np.nan))
+    with pytest.warns(fastnet.DataWarning, match="no cell of column 'town'"):
+        predicted = fastnet.train(x, y).predict(x.assign(town="Wye", area=np.nan))
     assert y.min() < predicted.min() < predicted.max() < y.max()
 
 
@@ -87,3 +88,21 @@ def test_too_many_categories_are_refused():
     x = pd.DataFrame({"c": pd.Categorical(np.arange(240_000) // 2)})
     with pytest.raises(ValueError, match=r"categories in column 'c'.*limit"):
         fastnet.train(x, np.arange(240_000) % 2)
+
+
+def test_rare_large_values_can_still_carry_the_signal():
+    amount = np.random.default_rng(0).random(2000)
+    amount[::150] = 50
+    x = pd.DataFrame({"amount": amount})
+    assert fastnet.train(x, amount > 30).evaluate(x, amount > 30)["accuracy"] == 1
+
+
+def test_an_unnamed_counter_is_left_out_with_a_warning(houses):
+    with pytest.warns(fastnet.DataWarning, match="'n' only counts the rows"):
+        fastnet.train(houses[0].assign(n=range(600)), houses[1], epochs=1)
+
+
+def test_booleans_match_zeros_and_ones_and_targets_match_by_name(houses):
+    x, y = houses[0], pd.DataFrame({"u": houses[1], "v": houses[0]["area"]})
+    model = fastnet.train(x, y, epochs=1)
+    assert model.evaluate(x.astype({"garden": float}), y[["v", "u"]]) == model.evaluate(x, y)

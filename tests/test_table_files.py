@@ -54,6 +54,7 @@ SAME = {
     "no last newline": CLEAN.rstrip(),
     "blank rows": "\n" + CLEAN.replace("flat\n", "flat\n\n,,,,\n  \n"),
     "title": "Houses sold\nSource: the registry, 2020\n\n" + CLEAN,
+    "title with numbers": "2024,,,,\nExported:,2024-01-05,,,\n" + CLEAN,
     "padded title": "Houses sold,,,,\n,,,,\n" + CLEAN,
     "spaces": each_cell(lambda cell: f"  {cell} "),
     "quotes": each_cell(lambda cell: f'"{cell}"'),
@@ -161,6 +162,12 @@ def test_mnist_as_csv_trains_like_idx(cli, mnist, header):
         (with_line(9, "1,Ayr,2,2020-01-01,Flat"), "line 9.*'Flat' is nearly the label 'flat'"),
         (CLEAN + ",Total,99,,flat\n", "line 42.*totals"),
         (re.sub(r"(\.\d+)", r"\1 m2", CLEAN), "'size'.*unit 'm2'"),
+        ("size;kind\n3.958;a\n904;b\n1.560;a\n", "--decimal"),
+        ('kind,note\na,x\nb,"fine\na,y\nb,size 12"\n', "quote on line 3.*line 5"),
+        ("kind,note\na,x\nb,y\nkind,note\nb,z\n", "line 4 repeats the header"),
+        ("kind,400.5,401.5\n" + "a,1,2\nb,3,4\n" * 3, "--header or --no-header"),
+        ("2019,2020,2021\n0.1,0.2,0.3\n", "--header or --no-header"),
+        (re.sub(r"(?m)^1\d{3}\.\d+", "<2000", CLEAN, count=7), "'<2000' is not a number"),
         ("size,kind\n", "no rows"),
         ("", "empty"),
     ],
@@ -191,3 +198,64 @@ def test_a_category_that_looks_numeric_in_a_later_file_still_matches(cli):
     Path("new.csv").write_text("zone,note\n01,x\n1,y\n")
     assert cli("train", "t.csv", "--target", "y", "--out", "m").status == 0
     assert cli("predict", "m", "new.csv").out.split() == ["prediction", "p", "q"]
+
+
+def predictions(cli, text, *flags):
+    Path("new.csv").write_text(text, "utf-8")
+    outcome = cli("predict", "m", "new.csv", *flags)
+    assert outcome.status == 0, outcome.err
+    return outcome.out.split()[1:]
+
+
+def test_a_later_file_is_read_as_the_training_file_was(cli):
+    Path("t.csv").write_text(
+        re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", SAME["decimal commas"]), "utf-8"
+    )
+    assert (
+        cli("train", "t.csv", "--target", "rooms", "--task", "regression", "--out", "m").status == 0
+    )
+    plain = predictions(cli, "size,town,built,kind\n2500,Ayr,2020-02-01,flat\n,,2020-02-01,flat\n")
+    assert predictions(cli, "size;town;built;kind\n2.500;Ayr;01/02/2020;flat\n") == plain[:1]
+    assert (
+        predictions(cli, ",,2020-02-01,flat\n2500,Ayr,2020-02-01,flat\n", "--no-header")
+        == plain[::-1]
+    )
+    assert (
+        predictions(cli, "2500,Ayr,3,2020-02-01,flat\n", "--no-header", "--target", 2) == plain[:1]
+    )
+    Path("new.csv").write_text("size,town,built,kind\n2500,Ayr,02/13/2020,flat\n")
+    assert "other order" in cli("predict", "m", "new.csv").mistake
+
+
+def test_one_column_files_keep_every_row(cli):
+    fastnet.train(pd.DataFrame({"x": [10.0, 31]}), [0.5, 1], epochs=1).save("m")
+    expected = predictions(cli, 'x\n10.5\n""\n30.2\n')
+    assert len(expected) == 3
+    assert predictions(cli, "x\n10,5\nNA\n30,2\n", "--decimal", ",") == expected
+
+
+def test_labels_that_numbers_would_merge(cli):
+    def classes(labels, *flags):
+        Path("t.csv").write_text(
+            "x,y\n" + "".join(f"{i % 3},{y}\n" for i, y in enumerate(labels * 5))
+        )
+        return cli(
+            "train", "t.csv", "--target", "y", "--task", "classification", "--out", "m", *flags
+        )
+
+    assert "1.10" in classes(["1.1", "1.10", "1.2"]).mistake
+    long = ["1234567890123456788", "1234567890123456789", "5"]
+    assert classes(long, "--epochs", 1).status == 0
+    assert fastnet.load("m").classes.tolist() == long
+
+
+def test_parquet_keeps_a_named_index_and_test_rows_are_checked_first(cli):
+    frame = pd.DataFrame({"town": ["Ayr", "Ely"] * 15, "size": 1.5, "sold": [True, False] * 15})
+    frame.set_index("town").to_parquet("t.parquet")
+    frame.to_csv("t.csv", index=False)
+    arguments = ("train", "t.parquet", "--target", "sold", "--test", "t.csv", "--json")
+    assert cli(*arguments).json["test"]["accuracy"] == 1
+    frame.drop(columns="town").to_csv("t.csv", index=False)
+    refused = cli(*arguments)
+    assert "lacks 1 column" in refused.mistake
+    assert "epoch" not in refused.err

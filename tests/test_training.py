@@ -258,3 +258,34 @@ def test_a_label_never_seen_counts_as_a_miss(blobs):
 def test_bad_options_are_refused_by_name(blobs, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fastnet.train(*blobs, **options)
+
+
+def test_the_threshold_lies_between_the_targets(blobs):
+    x, y = blobs[0][:120], blobs[1][:120]
+    model = fastnet.train(x, y, targets=(0, 0.4))
+    assert (model.predict(x) == y).all()
+    assert (model.classes[model.predict_proba(x).argmax(axis=1)] == y).all()
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_targets_and_weights_of_any_size(line, size):
+    x, y = line
+    model = fastnet.train(x, y * size, sample_weight=np.full(len(y), size * 1e107))
+    assert np.std(model.predict(x) / size - y) < 0.55
+
+
+def test_what_was_constant_at_first_is_learnt_later(line):
+    x, y = line
+    model = fastnet.train(x[:40] * [0, 1, 1], np.full(40, 20.5), epochs=1)
+    for _ in range(60):
+        model.partial_fit(x, y)
+    assert model.evaluate(x, y)["r2"] > 0.9
+
+
+def test_later_chunks_keep_the_batch_size_and_class_weights(blobs):
+    x, y = blobs
+    options = {"optimizer": "sgd", "batch_size": "full", "epochs": 1, "hidden": (), "lr": 1e-4}
+    assert fastnet.train(x[::9], y[::9], **options).partial_fit(x, y).state.steps == 2
+    model = fastnet.train(x, y, class_weight={"ash": 4}, **options)
+    plain = model.evaluate(x[:1], y[:1])["loss"]
+    assert model.partial_fit(x[:1], y[:1]).history[-1]["loss"] == pytest.approx(2 * plain, 1e-4)

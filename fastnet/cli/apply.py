@@ -24,25 +24,13 @@ def _load(path: str) -> Model:
     return model
 
 
-def _as_classes(model: Model, y: Any) -> Any:
-    """A table's labels are text, whatever type the model's have."""
-    if model.classes is None or not hasattr(y, "map") or y.dtype.kind != "O":
-        return y
-    labels = model.classes.tolist()
-    by_text = {
-        spell(str(label)): label for spell in (str.upper, str.lower, str) for label in labels
-    }
-    return y.map(lambda cell: by_text.get(cell, cell))
-
-
 def run_evaluate(
     model_file: str, data: str, target: str | None, plot: str | None, as_json: bool, **flags: Any
 ) -> None:
     check_output(plot, model_file, data)
     check_picture(plot)
     model = _load(model_file)
-    x, y = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model, target), labelled=True)
-    y = _as_classes(model, y)
+    x, y = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model), target)
     with naming_lines(y):
         scores = model.evaluate(x, y)
     if plot:
@@ -84,7 +72,13 @@ def _class_columns(model: Model, classes: NDArray[Any], x: Any, proba: bool) -> 
 
 
 def run_predict(
-    model_file: str, data: str, out: str | None, proba: bool, interval: float | None, **flags: Any
+    model_file: str,
+    data: str,
+    target: str | None,
+    out: str | None,
+    proba: bool,
+    interval: float | None,
+    **flags: Any,
 ) -> None:
     check_output(out, model_file, data)
     model = _load(model_file)
@@ -93,7 +87,7 @@ def run_predict(
         raise ValueError("--proba is for classes; for this regression model use --interval 0.9")
     if interval is not None and classes is not None:
         raise ValueError("--interval is for regression; for this model's classes use --proba")
-    x, _ = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model, None), labelled=False)
+    x, _ = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model), target, labelled=False)
     if classes is None:
         columns = _value_columns(model, x, interval)
         tell(describe_predictions(model))

@@ -60,6 +60,7 @@ def evaluate(**flags: Any) -> None:
 @commands.command()
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
+@target_flag
 @click.option("--out", metavar="FILE.csv", help="Where to write. Default: standard output.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add bounds, such as for 0.9.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastnet.cli.report import tell
 from fastnet.defaults import with_recipe
+from fastnet.engine.rows import Rows
 from fastnet.holdout import Labelled, split_off_test
 from fastnet.io.atomic import check_writable
 from fastnet.io.datasets import BUNDLED_TARGETS, load_dataset, locate, read_arrays, table_files
@@ -16,7 +17,7 @@ from fastnet.io.idx import find_idx_files
 from fastnet.losses.definition import CLASSIFICATION, TargetError
 from fastnet.model import Model
 from fastnet.objective import choose_task, target_array
-from fastnet.tables.encoding import is_frame, loosely
+from fastnet.tables.encoding import TableEncoding, is_frame, loosely
 
 
 class Layout(NamedTuple):
@@ -26,27 +27,35 @@ class Layout(NamedTuple):
     names: list[str]  # empty for a model of arrays
     text: list[str]
     target: str | None
-    text_labels: bool
+    labels: list[Any]  # the classes, unless they are numbers
+    decimal: str | None
 
     @classmethod
-    def of_model(cls, model: Model, target: str | None) -> "Layout":
+    def of_model(cls, model: Model) -> "Layout":
         state, classes = model.state, model.classes
         columns = state.table.columns if state.table else ()
         return cls(
             len(columns) or len(state.scaling.shift),
             [column.name for column in columns],
             [column.name for column in columns if column.kind == "text"],
-            target or next(iter(state.target_names), None),
-            classes is not None and classes.dtype.kind not in "iuf",
+            next(iter(state.target_names), None),
+            [] if classes is None or classes.dtype.kind in "iuf" else classes.tolist(),
+            state.table.decimal if state.table else None,
         )
 
     @classmethod
     def of_rows(cls, rows: Labelled) -> "Layout":
         x, y = rows
+        labels = [] if y.dtype.kind in "iuf" or y.ndim > 1 else list(set(y.tolist()))
         if not is_frame(x):
-            return cls(int(np.prod(x.shape[1:])), [], [], None, y.dtype.kind not in "iuf")
+            return cls(int(np.prod(x.shape[1:])), [], [], None, labels, None)
         text = [name for name, dtype in x.dtypes.items() if dtype.kind == "O"]
-        return cls(x.shape[1], list(x.columns), text, y.name, y.dtype.kind not in "iuf")
+        return cls(x.shape[1], list(x.columns), text, y.name, labels, x.attrs.get("decimal"))
+
+    @property
+    def numbered(self) -> bool:
+        """Whether training knew the columns only by their positions."""
+        return all(map(str.isdecimal, self.names))
 
 
 @contextmanager
@@ -82,29 +91,52 @@ def _tell_notes(x: Any) -> None:
         tell(note)
 
 
-def _table_rows(path: Path, dialect: dict[str, Any], layout: Layout, labelled: bool) -> Labelled:
-    from fastnet.io.tables import MNIST_COLUMNS, Dialect, read_table, split_target, target_name
+def _as_labels(y: Any, labels: list[Any]) -> Any:
+    """A table's labels are text, whatever type the model's have."""
+    by_text = {
+        spell(str(label)): label for spell in (str.upper, str.lower, str) for label in labels
+    }
+    return y.map(lambda cell: by_text.get(cell, cell)) if labels else y
 
-    frame = read_table(path, Dialect(**dialect), [*layout.text, *filter(None, [layout.target])])
+
+def _table_rows(
+    path: Path, dialect: dict[str, Any], layout: Layout, target: str | None, labelled: bool
+) -> Labelled:
+    from fastnet.io.tables import Dialect, read_table, split_target, target_name
+
+    if layout.numbered and len(layout.text) == layout.width:  # no number could give a header away
+        dialect = {"header": False} | dialect
+    as_text = [*layout.text, *filter(None, [target or layout.target])]
+    frame = read_table(path, Dialect(**dialect, usual_decimal=layout.decimal), as_text)
     _tell_notes(frame)
-    target, y = layout.target, None
-    by_name = frame.attrs.get("header", True) and not all(map(str.isdecimal, layout.names))
-    by_name = by_name or (bool(layout.names) and set(layout.names) <= set(frame.columns))
-    if frame.shape[1] == MNIST_COLUMNS and loosely(target) not in map(loosely, frame.columns):
-        target = None
+    by_name = bool(layout.names) and set(layout.names) <= set(frame.columns)
+    by_name |= frame.attrs.get("header", True) and not layout.numbered
+    if target is None and loosely(layout.target) in map(loosely, frame.columns):
+        target = layout.target
     if labelled:
-        frame, y = split_target(frame, target, layout.text_labels)
+        frame, y = split_target(frame, target, bool(layout.labels))
     elif not by_name and frame.shape[1] == layout.width + 1:
         frame = frame.drop(columns=target_name(frame, target))
     if not by_name and frame.shape[1] == len(layout.names):
         frame = frame.set_axis(layout.names, axis=1)
-    return Labelled(frame, y)
+    return Labelled(frame, _as_labels(y, layout.labels) if labelled else None)
 
 
-def scored_rows(source: str, dialect: dict[str, Any], layout: Layout, labelled: bool) -> Labelled:
+def _check_test_rows(x: Any, test_x: Any) -> None:
+    """Before training, so that no run is spent on rows that cannot be scored."""
+    if is_frame(x):
+        if not is_frame(test_x) or not set(x.columns) <= set(test_x.columns):
+            TableEncoding.learn(x, np.arange(len(x)), guarded=False)[0].encode(test_x)
+    elif (found := Rows(test_x).width) != (width := Rows(x).width):
+        raise ValueError(f"the test rows have {found} columns, but the training rows have {width}")
+
+
+def scored_rows(
+    source: str, dialect: dict[str, Any], layout: Layout, target: str | None, labelled: bool = True
+) -> Labelled:
     """A source's test rows, or all its rows if it sets none apart."""
     if files := table_files(source):
-        return _table_rows(files.get("test", files["train"]), dialect, layout, labelled)
+        return _table_rows(files.get("test", files["train"]), dialect, layout, target, labelled)
     data = read_arrays(locate(source), test_only=True)
     x, y = (data.x_train, data.y_train) if data.x_test is None else (data.x_test, data.y_test)
     if labelled and y is None:
@@ -120,7 +152,7 @@ def training_rows(
     given: dict[str, Any],
 ) -> tuple[Labelled, Labelled, str]:
     """Training rows, test rows and the task."""
-    data = load_dataset(source, target, **dialect)
+    data = load_dataset(source, target if table_files(source) or not test else None, **dialect)
     if data.x_train is None or data.y_train is None:
         raise ValueError(f"{source} has no training rows with labels")
     _tell_notes(data.x_train)
@@ -130,8 +162,17 @@ def training_rows(
     with naming_lines(rows.y):
         y = target_array(rows.y, rows.x.shape[0] if rows.x.shape else 0)
     task = choose_task(given, y)
+    if task == CLASSIFICATION and getattr(rows.y, "attrs", {}).get("respelt"):
+        raise ValueError(
+            "some labels are one number spelt two ways, such as 1.1 and 1.10; spell them alike, or "
+            f"give --categorical {rows.y.name}"
+        )
     if test is not None:
-        return rows, scored_rows(test, dialect, Layout.of_rows(rows), labelled=True), task
+        held = scored_rows(
+            test, dialect, Layout.of_rows(rows), None if is_frame(rows.x) else target
+        )
+        _check_test_rows(rows.x, held.x)
+        return rows, held, task
     if data.x_test is not None and data.y_test is not None:
         return rows, Labelled(data.x_test, data.y_test), task
     rows, held = split_off_test(rows, task, given.get("seed", 0))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastnet.errors import unknown_name
 from fastnet.losses.custom import load_error_function
 from fastnet.losses.definition import CLASSIFICATION
-from fastnet.losses.family import find_error_function
+from fastnet.losses.family import FAMILY, find_error_function
 from fastnet.objective import implied_task
 from fastnet.options import LINKS, check_options
 
@@ -25,6 +25,13 @@ LARGEST_MEAN_COUNT = 100
 class Candidate(NamedTuple):
     label: str
     options: dict[str, Any]
+
+    def given(self, shared: dict[str, Any]) -> "Candidate":
+        """With the shared options, apart from those that belong to another error function."""
+        own = find_error_function(self.options["loss"]).setting
+        foreign = {each.setting for each in FAMILY.values()} - {own}
+        kept = {name: value for name, value in shared.items() if name not in foreign}
+        return Candidate(self.label, kept | self.options)
 
 
 def _variation(word: str) -> dict[str, Any]:

@@ -55,6 +55,16 @@ def _rates(splits: Splits, options: dict[str, Any]) -> list[float]:
     return [default] if "lr" in options else [float(f"{default * k:.2g}") for k in RATE_FACTORS]
 
 
+def _best(search: list[Outcome]) -> Outcome:
+    return max(search, key=lambda outcome: outcome.merit)
+
+
+def _beyond(search: list[Outcome]) -> list[dict[str, Any]]:
+    """One more rate, if the best so far is at an end of those tried."""
+    best, usual = _best(search).lr, search[0].lr
+    return [] if best == usual else [{"lr": float(f"{best * best / usual:.2g}")}]
+
+
 def _run_round(
     run_all: RunAll, plan: list[tuple[Candidate, list[dict[str, Any]]]], report: Report
 ) -> list[list[Outcome]]:
@@ -120,7 +130,7 @@ def compare(
     first_seed = options.get("seed", 0)
     candidates = candidates or list(map(make_candidate, suitable_losses(task, targets, options)))
     shared = options | {"task": task, "seed": first_seed}
-    candidates = [Candidate(label, shared | own) for label, own in candidates]
+    candidates = [candidate.given(shared) for candidate in candidates]
     for candidate in candidates if task != CLASSIFICATION else ():
         _check_values(candidate.options, targets)
 
@@ -139,7 +149,12 @@ def compare(
     rates = [(each, [{"lr": lr} for lr in _rates(splits, each.options)]) for each in candidates]
     with trial_runner(splits, executor, cluster) as run_all:
         searches = _run_round(run_all, rates, report)
-        chosen = [max(search, key=lambda outcome: outcome.merit) for search in searches]
+        further = [
+            (each, _beyond(search)) for each, search in zip(candidates, searches, strict=True)
+        ]
+        for search, more in zip(searches, _run_round(run_all, further, report), strict=True):
+            search += more
+        chosen = list(map(_best, searches))
         reruns = [
             (each, [{"lr": best.lr, "seed": first_seed + offset} for offset in range(1, seeds)])
             for each, best in zip(candidates, chosen, strict=True)

@@ -22,7 +22,7 @@ from fastnet.kernels.machine import thread_limit
 from fastnet.kernels.memory import address_of, allocate
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import SPACING, Schedule
-from fastnet.options import Settings
+from fastnet.options import Settings, rows_in_batch
 
 WARMUP_SHARE = 0.1
 TEAM_WORK = 2**23  # multiply-adds in a whole run that repay starting threads
@@ -78,7 +78,7 @@ class Learner:
         if targets.shape != (rows.count, error.target_width):
             raise ValueError(f"the targets' shape {targets.shape} does not fit the net")
         self.settings = settings
-        self.batch_rows = min(settings.batch_size, len(order))
+        self.batch_rows = rows_in_batch(settings.batch_size, len(order))
         self.steps_per_epoch = -(-len(order) // self.batch_rows)
         self.schedule = _schedule(settings, self.steps_per_epoch)
         widths, sparse = (rows.width, *settings.hidden, error.outputs), nonzeros is not None

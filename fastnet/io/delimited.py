@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from itertools import chain
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
 from fastnet.tables.spelling import is_missing, is_number
@@ -28,7 +28,7 @@ def cells_of(record: Record, separator: str) -> list[str]:
     ]
 
 
-def find_separator(lines: list[str]) -> str:
+def find_separator(lines: list[str], decimal: str | None) -> str:
     """The one that gives the most lines the same number of fields."""
     if hint := _SEPARATOR_HINT.fullmatch(lines[0]):
         return hint[1]
@@ -39,6 +39,8 @@ def find_separator(lines: list[str]) -> str:
         return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
     best = max(SEPARATORS, key=agreement)
+    if best == decimal and not any('"' in line for line in sample):
+        return ";"  # one column of decimal commas
     return best if agreement(best) else ","
 
 
@@ -59,28 +61,48 @@ def split_records(lines: list[str], separator: str) -> list[Record]:
             number = first + reader.line_num
             if number > len(lines):
                 raise ValueError(f"line {first + 1} opens a quote that is never closed")
+            if number > first + 1 and all(
+                each.count(separator) == fields - 1 > 0 for each in lines[first:number]
+            ):
+                raise ValueError(
+                    f"a quote on line {first + 1} joins it to whole rows, down to line {number}; "
+                    "remove it, or double it inside a quoted cell"
+                )
             text = "".join(lines[first:number])
-        if text.strip(blank):
+        if text.strip(blank) or text.strip() == '""':  # which is one missing cell
             records.append(Record(first + 1, text, fields))
     return records
 
 
 def count_title_records(records: list[Record], separator: str) -> int:
-    """How many records above the header fill too few of the table's columns to belong to it."""
+    """How many records above the table fill too few of its columns to belong to it."""
     rows = [cells_of(record, separator) for record in records[: LONGEST_TITLE + 1]]
     width = Counter(record.fields for record in records[:SAMPLE_LINES]).most_common(1)[0][0]
     usual = max(sum(map(bool, row)) for row in rows)
-    for index, row in enumerate(rows[:-1]):
-        filled = [cell for cell in row if cell]
-        is_data = len(row) == width and all(is_number(cell) or is_missing(cell) for cell in filled)
-        is_sparse = len(filled) < usual and 2 * len(filled) <= usual
-        is_index_header = len(row) == width and not row[0] and all(row[1:])
-        above_header = len(row) < width and all(
-            cell and not is_number(cell) for cell in rows[index + 1]
+
+    def could_be_title(row: list[str]) -> bool:
+        filled, is_index_header = (
+            sum(map(bool, row)),
+            len(row) == width and not row[0] and all(row[1:]),
         )
-        if is_data or is_index_header or not (is_sparse or above_header):
-            return index
-    return 0
+        return filled < usual and filled <= max(2, usual // 2) and not is_index_header
+
+    titles = len(list(takewhile(could_be_title, rows)))
+    below = [cell for cell in rows[titles] if cell]
+    columns = list(zip(*rows[titles + 1 :], strict=False))
+    if titles and has_header(rows[titles], columns) and not all(map(is_number, below)):
+        return titles
+    # With no header below them, full-width records are rows that lack some cells.
+    return len(list(takewhile(lambda row: len(row) < width and could_be_title(row), rows)))
+
+
+def _could_be_years(numbers: list[str], columns: list[tuple[str, ...]]) -> bool:
+    """Three or more consecutive whole numbers, each longer than any whole part below it."""
+    if len(numbers) < 3 or not all(map(str.isdecimal, numbers)) or not columns:
+        return False
+    counts_up = all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
+    digits = {len(re.split("[.,]", cell)[0]) for column in columns for cell in column}
+    return counts_up and len(numbers[0]) == 4 and 4 not in digits
 
 
 def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
@@ -90,19 +112,20 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
     if len(numbers) > 2 and numbers == [str(position) for position in range(len(numbers))]:
         return True  # as a data frame's default names are
     if len(numbers) == len(named):
-        return False
-    repeats = []
+        return None if _could_be_years(numbers, columns) else False
+    repeats, all_distinct = [], True
     for cell, column in zip(first, columns, strict=False):
         present = [each for each in column if not is_missing(each)]
         if not is_missing(cell) and not is_number(cell):
             if 2 * sum(map(is_number, present)) > len(present):
                 return True
             repeats.append(cell in present)
+            all_distinct &= 2 * len(set(present)) > len(present)
     if (repeats and all(repeats)) or (numbers and any(repeats)):
         return False
     if not numbers:
         return True
-    return False if not all(cell.isdecimal() for cell in numbers) else None
+    return False if all_distinct and not all(cell.isdecimal() for cell in numbers) else None
 
 
 def check_field_counts(header: Record, records: list[Record], separator: str) -> None:
@@ -134,3 +157,11 @@ def refuse_totals(records: list[Record], separator: str) -> None:
         and not any(title in r.text for r in records[:-1])
     ):
         raise ValueError(f"line {records[-1].line} looks like a row of totals; delete it")
+
+
+def refuse_second_header(header: Record, records: list[Record]) -> None:
+    for record in records:
+        if record.text == header.text:
+            raise ValueError(
+                f"line {record.line} repeats the header; delete it, or give --no-header"
+            )

@@ -16,16 +16,11 @@ from fastnet.io import delimited
 from fastnet.io.delimited import Record
 from fastnet.tables import cells
 from fastnet.tables.encoding import loosely
-from fastnet.tables.spelling import (
-    MISSING_NUMBER,
-    find_decimal_mark,
-    has_leading_zero,
-    is_number,
-    likeness,
-)
+from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_code, is_number, likeness
 
 Sample = list[tuple[str, ...]]  # some cells of each column
 MNIST_COLUMNS = 785
+LABEL_NAMES = ("label", "labels", "class", "target", "digit", "y")
 SAMPLE_CELLS = 20_000
 _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
@@ -40,6 +35,7 @@ class Dialect:
     decimal: str | None = None
     header: bool | None = None
     categorical: Collection[str] = ()
+    usual_decimal: str | None = None  # settles only what the file leaves open
 
 
 def find_column(names: list[str], wanted: str | int) -> str:
@@ -123,18 +119,21 @@ def _name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.DataFrame:
     lines = _read_lines(path, dialect.encoding) or [""]
-    separator = delimited.find_separator(lines)
+    separator = delimited.find_separator(lines, dialect.decimal)
     records = delimited.split_records(lines, separator)
     if not records:
         raise ValueError("it is empty")
     titles = delimited.count_title_records(records, separator)
     first, *body = records[titles:]
     delimited.check_field_counts(first, body, separator)
-    names, sample = delimited.cells_of(first, separator), _sample_columns(body, separator)
+    names = delimited.cells_of(first, separator)
+    sample = _sample_columns([record for record in body if record.text != first.text], separator)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
     if header is None:
         raise ValueError(f"line {first.line} could be names or data; give --header or --no-header")
-    if not header:
+    if header:
+        delimited.refuse_second_header(first, body)
+    else:
         body = [first, *body]
         sample = _sample_columns(body, separator)
         stray = not any(sample[-1])
@@ -142,11 +141,17 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     if not body:
         raise ValueError("it has a header but no rows")
     delimited.refuse_totals(body, separator)
-    decimal = dialect.decimal or find_decimal_mark(set().union(*sample), separator)
+    decimal = dialect.decimal or find_decimal_mark(
+        set().union(*sample), separator, dialect.usual_decimal
+    )
     frame = _parse(body, separator, decimal, _text_columns(names, sample, as_text))
     frame = _name_columns(frame, names)
     notes = [f"{path.name}: skipped the title above line {first.line}."] * bool(titles)
     notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
+    empty = sum(
+        separator in line and not line.strip(separator + " \n") for line in lines[first.line :]
+    )
+    notes += [f"{path.name}: skipped {empty:,} row(s) with every cell empty."] * bool(empty)
     frame.attrs.update(decimal=decimal, header=header, notes=notes)
     return frame
 
@@ -156,7 +161,8 @@ def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> p
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
             import_extra("pyarrow", "parquet")
-            frame = pd.read_parquet(path).rename(columns=str)
+            frame = pd.read_parquet(path)
+            frame = frame.reset_index(drop=None in frame.index.names).rename(columns=str)
         else:
             frame = _read_text(path, dialect, [*as_text, *dialect.categorical])
         if frame.columns.has_duplicates:
@@ -185,16 +191,9 @@ def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
     values: Any = pd.array(spelt, object)[codes]
     if column.dtype.kind in "biuf" and not as_labels:
         values = column.to_numpy()
-    elif (
-        not as_labels
-        and cells.kind_of(column) == "number"
-        and not any(map(has_leading_zero, spelt))
-    ):
+    elif not as_labels and cells.kind_of(column) == "number" and not any(map(is_code, spelt)):
         values = cells.numbers(column)
-        if (
-            all(cell.lstrip("+-").isdecimal() and len(cell) < 16 for cell in spelt[:-1])
-            and not column.isna().any()
-        ):
+        if all(cell.lstrip("+-").isdecimal() for cell in spelt[:-1]) and not column.isna().any():
             values = values.astype("int64")
     target = pd.Series(values, column.index, name=column.name)
     missing = (target.isna() | (target == "")).to_numpy()
@@ -209,6 +208,10 @@ def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
         )
     if target.dtype.kind == "O" and not cells.is_declared_text(column):
         _refuse_lookalikes(column, spelt, codes)
+    # As amounts, 1.1 and 1.10 are one number. As classes, they may be two.
+    target.attrs["respelt"] = target.dtype.kind == "f" and target[target % 1 != 0].nunique() < len(
+        {spelt[code] for code in set(codes[values % 1 != 0])}
+    )
     return target
 
 
@@ -216,8 +219,10 @@ def target_name(frame: pd.DataFrame, target: str | int | None) -> str:
     names = list(frame.columns)
     if target is None and len(names) != MNIST_COLUMNS:
         listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
-        raise ValueError(f"say which column to predict with --target; the table has {listed}")
-    return find_column(names, 0 if target is None else target)
+        raise ValueError(f"say which column is the target with --target; the table has {listed}")
+    if target is None:
+        return next((name for name in names if loosely(name) in LABEL_NAMES), names[0])
+    return find_column(names, target)
 
 
 def split_target(

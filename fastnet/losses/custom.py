@@ -6,6 +6,7 @@ import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from fastnet.errors import unknown_name
@@ -91,7 +92,14 @@ def error_function(function: Scalar) -> CustomErrorFunction:
 
     Numba compiles it, so it may use arithmetic, `if` and the `math` module.
     """
-    name = function.__name__
+    source = getattr(function, "py_func", function)  # it may be @numba.njit already
+    if not isinstance(source, FunctionType):
+        raise TypeError(f"an error function must be a def or a lambda, not {function!r}")
+    name = source.__name__
+    # A copy is compiled afresh, with the values that its globals have now.
+    function = FunctionType(
+        source.__code__, dict(source.__globals__), name, source.__defaults__, source.__closure__
+    )
     _check_slope(function)
     return _define(f"custom {name}" if name in FAMILY or name in ALIASES else name, function)
 

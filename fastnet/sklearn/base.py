@@ -14,7 +14,7 @@ from fastnet.kernels.machine import usable_cores
 from fastnet.losses.family import find_error_function
 from fastnet.model import Model
 from fastnet.options import check_options
-from fastnet.preparation import Extras, Part, hold_out_part, new_part, prepare
+from fastnet.preparation import Extras, Part, hold_out_part, prepare, prepare_more, validation_part
 from fastnet.run import Bench
 from fastnet.sklearn.stopping import EstimatorRun
 from fastnet.sklearn.units import fold_scaling, with_coefficients
@@ -173,10 +173,9 @@ class BaseMLP(BaseEstimator):
     ) -> tuple[State, Part, Part | None]:
         if more_to_come and X.shape[0] < FEWEST_TO_SCALE:
             options["scale"] = None
-        state, training, held_out = prepare(X, y, options, extras)
-        if more_to_come:  # a column that is constant so far may yet vary
-            scale = np.where(state.scaling.scale == 0, 1.0, state.scaling.scale)
-            state = replace(state, scaling=replace(state.scaling, scale=scale, peak=0.0))
+        state, training, held_out = prepare(X, y, options, extras._replace(several_labels=True))
+        if more_to_come:  # these rows do not show the whole range
+            state = replace(state, scaling=replace(state.scaling, peak=0.0))
         self._bench = Bench()
         self.t_, self.n_iter_ = 0, 0
         self.loss_curve_: list[float] = []
@@ -200,13 +199,9 @@ class BaseMLP(BaseEstimator):
         state = replace(state, objective=objective.reweighted(), best_epoch=None)
         if not keep_moments:
             state, self.n_iter_ = replace(state, moments=[], steps=0), 0
-        training = new_part(state, X, y, extras.sample_weight)
+        state, training = prepare_more(state, X, y, extras.sample_weight)
         if extras.validation is not None:
-            return (
-                state,
-                training,
-                new_part(state, extras.validation[0], extras.validation[1], name="X_val"),
-            )
+            return (state, training, validation_part(state, extras.validation))
         return state, *hold_out_part(training, share, objective.settings)
 
     def _fit(self, X: Any, y: Any, extras: Extras, partial: bool) -> Self:

@@ -39,6 +39,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """One epoch on these rows. The first call must list all `classes`."""
+        if isinstance(self.class_weight, str):
+            raise ValueError(
+                "partial_fit cannot balance classes that it sees a few at a time; give a dict"
+            )
         if not hasattr(self, "classes_"):
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit")

@@ -36,7 +36,7 @@ class EstimatorRun(Run):
         if "validation_accuracy" in record:
             score = record["validation_accuracy"]
         elif isinstance(objective.targets, ClassTargets):
-            hits = objective.targets.choose(z, self.settings.output) == as_labels(y)
+            hits = objective.targets.choose(z) == as_labels(y)
             score = float(hits.all(axis=1).mean())
         else:
             values = predict_values(objective, None, objective.kernel.apply_link(z))

@@ -13,6 +13,7 @@ from fastnet.tables.spelling import MISSING_TEXT, is_missing, parse_number
 
 Numbers = NDArray[np.float64]
 MOST_CODES = 12  # "36 months" and "60 months" are fine as categories
+MOST_STRAY_WORDS = 5
 _WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s?([^\d\s.,]{1,8}[23]?)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _SHORT_DATE = re.compile(r"(\d\d?)([-./])(\d\d?)\2(\d\d(?:\d\d)?)\b")
@@ -76,8 +77,10 @@ def kind_of(column: pd.Series) -> str:
         ("number", lambda cell: parse_number(cell, decimal) is not None),
         ("date", lambda cell: _DATE.fullmatch(cell) is not None),
     ):
-        good, stray = _fits(found, list(map(parses, found.cells)))
-        if good > stray and stray <= max(2, good / 9):
+        parsed = list(map(parses, found.cells))
+        good, stray = _fits(found, parsed)
+        few_words = sum(parsed) > MOST_CODES and parsed.count(False) <= MOST_STRAY_WORDS
+        if good > stray and (stray <= max(2, good / 9) or few_words):
             return kind
     units = {
         match and match[1]
@@ -125,6 +128,11 @@ def _day_first(column: pd.Series, cells: list[str], known: bool | None) -> bool 
     if not matches:
         return known
     day_first, month_first = (any(int(match[part]) > 12 for match in matches) for part in (1, 3))
+    if day_first != month_first and known not in (None, day_first):
+        raise ValueError(
+            f"column {column.name!r}: day and month are in the other order than in training; "
+            "write the dates as YYYY-MM-DD"
+        )
     if day_first != month_first:
         return day_first
     if not day_first and (known is not None or matches[0][2] == "."):

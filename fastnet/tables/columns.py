@@ -31,7 +31,7 @@ def _counts_rows(name: str, values: Numbers, alone: bool) -> bool:
     counting = span == len(values) - 1 and not alone and not _TIME_NAME.fullmatch(name)
     if len(values) < FEWEST_TO_IDENTIFY or not (named or counting):
         return False
-    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+    return len(np.unique(values)) == len(values)
 
 
 def _fences(known: Numbers) -> tuple[Range, Range]:
@@ -79,7 +79,14 @@ def learn_column(column: pd.Series, order: Indices, guarded: bool, alone: bool) 
     values, day_first = (
         cells.dates(column, None) if kind == "date" else (cells.numbers(column), None)
     )
-    if kind == "number" and _counts_rows(name, values, alone):
+    if column.dtype.kind in "iu" and _counts_rows(name, values, alone):
+        if not _ID_NAME.fullmatch(name):
+            warnings.warn(
+                f"column {name!r} only counts the rows, so it is left out; if it is a measurement, "
+                "give it as floats (with a decimal mark)",
+                DataWarning,
+                stacklevel=2,
+            )
         return Column(name, "identifier")
     known = values[order][~np.isnan(values[order])]
     if len(known) == 0:
@@ -101,6 +108,8 @@ def _category_numbers(rule: Column, column: pd.Series) -> NDArray[np.intp]:
     """-1 for a category that training never saw."""
     exact = {category: number for number, category in enumerate(rule.categories)}
     folded = {likeness(category): number for category, number in exact.items()}
+    for digit, word in (("0", "false"), ("1", "true")):
+        folded.setdefault(digit, folded.get(word, -1))
     spelt, codes = cells.spellings(column)
     numbers = [
         exact.get(cell, folded.get("" if cell.lower() in MISSING_TEXT else likeness(cell), -1))
@@ -110,9 +119,12 @@ def _category_numbers(rule: Column, column: pd.Series) -> NDArray[np.intp]:
 
 
 def encode_column(rule: Column, column: pd.Series, warn: bool) -> Iterator[tuple[Any, Numbers]]:
-    """One or two entries a row, each as its offset within the rule's width and its value."""
+    """Up to three entries a row, each as its offset within the rule's width and its value."""
     if rule.kind == "text":
         numbers = _category_numbers(rule, column)
+        if warn and len(numbers) >= FEWEST_TO_IDENTIFY and (numbers < 0).all():
+            message = f"no cell of column {rule.name!r} is a category that training saw"
+            warnings.warn(message, DataWarning, stacklevel=2)
         yield np.maximum(numbers, 0), (numbers >= 0).astype(np.float64)
         return
     values = (
@@ -135,3 +147,5 @@ def encode_column(rule: Column, column: pd.Series, warn: bool) -> Iterator[tuple
     yield 0, tamed
     if rule.flagged:
         yield 1, missing * 1.0
+    if rule.flags_wild:
+        yield 1 + rule.flagged, np.where(mistaken, np.sign(values - rule.fill), 0.0)

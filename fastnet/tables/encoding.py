@@ -1,7 +1,7 @@
 """A table's columns as a matrix of numbers. pandas is imported only once there is a table."""
 
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,16 +43,19 @@ class Column:
     merged: bool = False  # some categories had several spellings
 
     @property
+    def flags_wild(self) -> bool:
+        """Training had cells outside `sane`, so an input says on which side: they may mean much."""
+        return self.seen[0] < self.sane[0] or self.seen[1] > self.sane[1]
+
+    @property
     def has_wild_cells(self) -> bool:
-        return any(
-            self.seen[0] < low or self.seen[1] > high for low, high in (self.clipped, self.sane)
-        )
+        return self.flags_wild or self.seen[0] < self.clipped[0] or self.seen[1] > self.clipped[1]
 
     @property
     def width(self) -> int:
         if self.kind in LEFT_OUT:
             return 0
-        return len(self.categories) if self.kind == "text" else 1 + self.flagged
+        return len(self.categories) if self.kind == "text" else 1 + self.flagged + self.flags_wild
 
 
 def _plain_matrix(frame: Any) -> NDArray[Any] | None:
@@ -75,6 +78,7 @@ def _column_names(frame: Any) -> list[str]:
 class TableEncoding:
     columns: tuple[Column, ...]
     pixels: bool = False
+    decimal: str | None = None  # the training file's mark, for a later file that leaves it open
 
     @classmethod
     def learn(cls, frame: Any, order: Indices, guarded: bool) -> tuple["TableEncoding", Encoded]:
@@ -95,6 +99,7 @@ class TableEncoding:
                 learn_column(column, order, guarded, len(names) == 1) for _, column in frame.items()
             )
         )
+        table = replace(table, decimal=frame.attrs.get("decimal"))
         check_limit("input columns", table.width, MAX_INPUTS)
         if table.width == 0:
             raise ValueError("x has no columns to learn from. " + " ".join(table.notes()))
@@ -202,4 +207,5 @@ class TableEncoding:
                 "categories": tuple(map(str, fields["categories"])),
             }
             columns.append(Column(**fields | checked))
-        return cls(tuple(columns), bool(record["pixels"]))
+        decimal = record["decimal"] and checks.one_of((".", ","))("decimal", record["decimal"])
+        return cls(tuple(columns), bool(record["pixels"]), decimal or None)

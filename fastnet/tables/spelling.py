@@ -51,25 +51,29 @@ def likeness(cell: str) -> str:
     return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
 
 
-def has_leading_zero(cell: str) -> bool:
-    return re.match(r"0\d", cell) is not None
+def is_code(cell: str) -> bool:
+    """Digits that a number would not give back: 007, or more than a float holds."""
+    return re.match(r"0\d|\d{16,}$", cell) is not None
 
 
-def find_decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark under which more cells are numbers. Cells such as 1,234 are numbers under both."""
-    votes, doubtful = {".": 0, ",": 0}, None
+def find_decimal_mark(cells: Iterable[str], separator: str, usual: str | None) -> str:
+    """The mark under which more cells are numbers. 1,234 and 1.234 are numbers under both."""
+    votes, doubtful = {".": 0, ",": 0}, {}
     for cell in cells:
         if "," in cell or "." in cell:
             marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
             if len(marks) == 1:
                 votes[marks[0]] += 1
-            elif marks and "," in cell:
-                doubtful = cell
-    if votes["."] == votes[","] and doubtful:
-        if separator != ";":
-            raise ValueError(
-                f"{doubtful!r} could hold a decimal comma or a thousands mark; "
-                "give --decimal , or --decimal ."
-            )
-        return ","
-    return "," if votes[","] > votes["."] else "."
+            elif marks:
+                doubtful["," if "," in cell else "."] = cell
+    if votes["."] != votes[","]:
+        return max(votes, key=votes.__getitem__)
+    if usual or not doubtful:
+        return usual or "."
+    expected = "," if separator == ";" else "."
+    if doubtful.keys() == {expected}:
+        return expected
+    raise ValueError(
+        f"in {max(doubtful.values())!r} the mark could set off decimals or thousands; "
+        "give the decimal mark with --decimal , or --decimal ."
+    )
