@@ -147,9 +147,11 @@ def plot_comparison(comparison: dict[str, Any], path: str) -> None:
             edges, shares = result["histogram"]["edges"], result["histogram"]["shares"]
             histograms.stairs(shares, edges, linewidth=1.5)
         classes = comparison["task"] == "classification"
-        curves.set(
-            title=" or ".join(sorted({each["curve_of"] for each in sound})).replace("_", " ")
-        )
+        scores = np.concatenate([each["curve"] for each in sound])
+        low, high = np.quantile(scores, 0.05), scores.max()  # the first epochs would dwarf the rest
+        margin = (high - low) / 20 + 1e-4
+        title = "validation accuracy" if classes else "validation R2"
+        curves.set(title=title, ylim=(low - margin, high + margin))
         curves.legend()
         histograms.set(
             yscale="log", ylabel="share", title=f"test {'outputs' if classes else 'residuals'}"

@@ -44,11 +44,11 @@ def _take_up(saved: State, fresh: State, data: str) -> State:
     return replace(saved, objective=fresh.objective)
 
 
-def _finish(
+def complete(
     run: Run,
-    progress: bool,
-    callback: Callable[[Epoch], Any] | None,
-    checkpoints: Checkpoints | None,
+    progress: bool = False,
+    callback: Callable[[Epoch], Any] | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> Model:
     with ExitStack() as stack:
         stack.enter_context(run.learner.network.team())
@@ -117,4 +117,4 @@ def train(
         state = _take_up(saved, state, data)
     if checkpoints:
         checkpoints.fingerprint = data
-    return _finish(Run(state, training, held_out), progress, callback, checkpoints)
+    return complete(Run(state, training, held_out), progress, callback, checkpoints)

@@ -22,7 +22,7 @@ def numbers(comparison):
 
 
 def spy_on_training():
-    return mock.patch.object(trial, "train", wraps=trial.train)
+    return mock.patch.object(trial, "prepare", wraps=trial.prepare)
 
 
 def test_all_candidates_get_the_same_rows_and_seeds(blobs):
@@ -38,9 +38,9 @@ def test_all_candidates_get_the_same_rows_and_seeds(blobs):
     calls = train.call_args_list
     assert len({(call.args[0].tobytes(), call.args[1].tobytes()) for call in calls}) == 1
     searched = sum(len(each["rates_tried"]) for each in comparison["results"])
-    assert [call.kwargs["seed"] for call in calls] == [0] * searched + [1] * 4
+    assert [call.args[2]["seed"] for call in calls] == [0] * (4 + searched) + [1] * 4
     truth = dict(zip(map(bytes, x), y, strict=True))
-    for rows, labels in (calls[0].args, calls[0].kwargs["validation"]):
+    for rows, labels in (calls[0].args[:2], calls[0].args[3].validation):
         assert np.mean([truth[bytes(row)] for row in rows] != labels) == pytest.approx(
             0.4, abs=0.02
         )

@@ -10,14 +10,13 @@ from fastnet import checks, defaults
 from fastnet.comparison.candidates import Candidate, common_task, make_candidate, suitable_losses
 from fastnet.comparison.executors import RunAll, trial_runner
 from fastnet.comparison.summary import judge, summarise
-from fastnet.comparison.trial import Outcome, Splits
+from fastnet.comparison.trial import Outcome, Splits, prepare_trial
 from fastnet.holdout import TEST_SHARE, Labelled, split_orders
 from fastnet.labels import distinct
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.objective import as_labels, check_sample_weight, choose_task, target_array
 from fastnet.options import check_options
-from fastnet.preparation import Extras, prepare
 from fastnet.values import as_columns, transform
 
 RATE_FACTORS = (1, 0.3, 3)  # a tie goes to the first
@@ -50,8 +49,7 @@ def _split(
 
 def _rates(splits: Splits, options: dict[str, Any]) -> list[float]:
     """Preparing the run also finds a candidate's mistakes before any time is spent."""
-    extras = Extras(tuple(splits.validation), splits.sample_weight)
-    default = prepare(*splits.training, options, extras)[0].objective.settings.lr
+    default = prepare_trial(splits, options)[0].objective.settings.lr
     return [default] if "lr" in options else [float(f"{default * k:.2g}") for k in RATE_FACTORS]
 
 

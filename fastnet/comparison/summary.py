@@ -33,7 +33,6 @@ def summarise(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
             if run.divergence
         ],
         "curve": list(sound[0].curve) if sound else [],
-        "curve_of": sound[0].curve_of if sound else None,
         "histogram": sound[0].histogram if sound else None,
     }
 

@@ -11,7 +11,10 @@ from fastnet.kernels.step import lead
 from fastnet.labels import ClassTargets
 from fastnet.model import Model
 from fastnet.objective import as_labels
-from fastnet.training import train
+from fastnet.preparation import Extras, Part, prepare
+from fastnet.scored_run import ScoredRun
+from fastnet.state import State
+from fastnet.training import complete
 
 CALIBRATION_BINS = 15
 HISTOGRAM_BINS = 40
@@ -32,7 +35,6 @@ class Outcome(NamedTuple):
     test: dict[str, float] | None = None
     samples_per_second: float = 0.0
     curve: tuple[float, ...] = ()
-    curve_of: str = ""
     histogram: dict[str, list[float]] | None = None
 
 
@@ -86,19 +88,23 @@ def _measure(model: Model, splits: Splits, seconds: float) -> Outcome:
         measures, histogram = _class_measures(model, targets, splits.test)
     else:
         measures, histogram = _value_measures(model, splits.test)
-    key = next(
-        k for k in ("validation_accuracy", "validation_loss", "loss") if k in model.history[0]
-    )
     return Outcome(
         model.config["lr"],
         model.config["seed"],
-        None,
-        (checked.get("accuracy", 0), -checked["loss"]),
-        scores | measures,
-        model.state.samples / seconds,
-        tuple(epoch[key] for epoch in model.history),
-        key,
-        histogram,
+        merit=(checked.get("accuracy", 0), -checked["loss"]),
+        test=scores | measures,
+        samples_per_second=model.state.samples / seconds,
+        curve=tuple(epoch["validation_score"] for epoch in model.history),
+        histogram=histogram,
+    )
+
+
+def prepare_trial(splits: Splits, options: dict[str, Any]) -> tuple[State, Part, Part | None]:
+    return prepare(
+        splits.training.x,
+        splits.training.y,
+        options,
+        Extras(splits.validation, splits.sample_weight),
     )
 
 
@@ -106,9 +112,11 @@ def run_trial(splits: Splits, options: dict[str, Any]) -> Outcome:
     """With `validation=0` the last epoch is kept; the validation rows then only judge the rate."""
     _ = lead.address  # compile before the clock starts
     began = time.perf_counter()
+    run = ScoredRun(*prepare_trial(splits, options))
+    if options.get("validation") == 0:
+        run.keep_by = "epoch"
     try:
-        options = {"validation": tuple(splits.validation)} | options
-        model = train(*splits.training, sample_weight=splits.sample_weight, **options)
+        model = complete(run)
     except DivergenceError as error:
         return Outcome(options["lr"], options["seed"], str(error))
     return _measure(model, splits, time.perf_counter() - began)

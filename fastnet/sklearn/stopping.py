@@ -6,42 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastnet.calibration import predict_values
-from fastnet.engine.arena import Array
 from fastnet.labels import ClassTargets
-from fastnet.objective import as_labels
-from fastnet.preparation import Part
-from fastnet.run import Run
-from fastnet.scores import fit_scores
+from fastnet.scored_run import ScoredRun
 from fastnet.state import Epoch
-from fastnet.values import as_columns
 
 SLOWEST_RATE = 1e-6
 
 
-class EstimatorRun(Run):
+class EstimatorRun(ScoredRun):
     def __init__(self, estimator: Any, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.estimator = estimator
-
-    def merit(self, record: Epoch) -> float:
-        return float(record["validation_score" if self.estimator.early_stopping else "epoch"])
-
-    def validate(self, part: Part, z: Array) -> Epoch:
-        record, objective, y = (
-            super().validate(part, z),
-            self.objective,
-            part.y[part.examples.order],
-        )
-        if "validation_accuracy" in record:
-            score = record["validation_accuracy"]
-        elif isinstance(objective.targets, ClassTargets):
-            hits = objective.targets.choose(z) == as_labels(y)
-            score = float(hits.all(axis=1).mean())
-        else:
-            values = predict_values(objective, None, objective.kernel.apply_link(z))
-            score = fit_scores(values, as_columns(y))["r2"]
-        return record | {"validation_score": score}
+        self.keep_by = "validation_score" if estimator.early_stopping else "epoch"
 
     def _penalty(self) -> float:
         if not self.settings.l2:
