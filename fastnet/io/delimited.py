@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from itertools import chain, pairwise, takewhile
+from itertools import chain, compress, count, pairwise, takewhile
 from typing import NamedTuple
 
 from fastnet.tables.spelling import is_missing, is_number
@@ -15,17 +15,20 @@ _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')
 
 
-class Record(NamedTuple):
-    line: int  # its first, counted from 1
-    text: str
-    fields: int
+class Records(NamedTuple):
+    """Three parallel lists: an object for each record would cost more than parsing it."""
+
+    lines: list[int]  # where each starts, counted from 1
+    texts: list[str]
+    fields: list[int]
+
+    def after(self, count: int) -> "Records":
+        return Records(self.lines[count:], self.texts[count:], self.fields[count:])
 
 
-def cells_of(record: Record, separator: str) -> list[str]:
-    return [
-        cell.strip()
-        for cell in next(csv.reader([record.text], delimiter=separator, skipinitialspace=True))
-    ]
+def cells_of(text: str, separator: str) -> list[str]:
+    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
 
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
@@ -44,40 +47,45 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     return best if agreement(best) else ","
 
 
-def split_records(lines: list[str], separator: str) -> list[Record]:
+def _read_quoted(lines: list[str], first: int, separator: str) -> tuple[int, int]:
+    """How many fields and lines the record at `first` has."""
+    rest = chain(map(lines.__getitem__, range(first, len(lines))), ["\0"])
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
+    try:
+        fields = len(next(reader))
+    except csv.Error as error:
+        raise ValueError(f"line {first + 1}: {error}; is a quote left open?") from None
+    stop = first + reader.line_num
+    if stop > len(lines):
+        raise ValueError(f"line {first + 1} opens a quote that is never closed")
+    if stop > first + 1 and all(
+        line.count(separator) == fields - 1 > 0 for line in lines[first:stop]
+    ):
+        raise ValueError(
+            f"a quote on line {first + 1} joins it to whole rows, down to line {stop}; "
+            "remove it, or double it inside a quoted cell"
+        )
+    return fields, reader.line_num
+
+
+def split_records(lines: list[str], separator: str) -> Records:
     """The records that are not blank. Only a line with a quote in it needs a real parser."""
-    records, blank, remaining, number = [], separator + ' \t\r\n"\xa0', iter(lines), 0
-    for line in remaining:
-        first, text, fields = number, line, line.count(separator) + 1
-        number += 1
-        if '"' in line:
-            reader = csv.reader(
-                chain([line], remaining, ["\0"]), delimiter=separator, skipinitialspace=True
-            )
-            try:
-                fields = len(next(reader))
-            except csv.Error as error:
-                raise ValueError(f"line {first + 1}: {error}; is a quote left open?") from None
-            number = first + reader.line_num
-            if number > len(lines):
-                raise ValueError(f"line {first + 1} opens a quote that is never closed")
-            if number > first + 1 and all(
-                each.count(separator) == fields - 1 > 0 for each in lines[first:number]
-            ):
-                raise ValueError(
-                    f"a quote on line {first + 1} joins it to whole rows, down to line {number}; "
-                    "remove it, or double it inside a quoted cell"
-                )
-            text = "".join(lines[first:number])
-        if text.strip(blank) or text.strip() == '""':  # which is one missing cell
-            records.append(Record(first + 1, text, fields))
-    return records
+    texts, fields = lines.copy(), [line.count(separator) + 1 for line in lines]
+    for first in [index for index, line in enumerate(lines) if '"' in line]:
+        if texts[first]:  # else it is part of the record before
+            fields[first], span = _read_quoted(lines, first, separator)
+            texts[first : first + span] = ["".join(lines[first : first + span]), *[""] * (span - 1)]
+    blank = separator + ' \t\r\n"\xa0'
+    kept = [bool(text.lstrip(blank)) or text.strip() == '""' for text in texts]  # one missing cell
+    return Records(
+        list(compress(count(1), kept)), list(compress(texts, kept)), list(compress(fields, kept))
+    )
 
 
-def count_title_records(records: list[Record], separator: str) -> int:
+def count_title_records(records: Records, separator: str) -> int:
     """How many records above the table fill too few of its columns to belong to it."""
-    rows = [cells_of(record, separator) for record in records[: LONGEST_TITLE + 1]]
-    width = Counter(record.fields for record in records[:SAMPLE_LINES]).most_common(1)[0][0]
+    rows = [cells_of(text, separator) for text in records.texts[: LONGEST_TITLE + 1]]
+    width = Counter(records.fields[:SAMPLE_LINES]).most_common(1)[0][0]
     usual = max(sum(map(bool, row)) for row in rows)
 
     def could_be_title(row: list[str]) -> bool:
@@ -128,40 +136,40 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
     return False if all_distinct and not all(cell.isdecimal() for cell in numbers) else None
 
 
-def check_field_counts(header: Record, records: list[Record], separator: str) -> None:
+def check_field_counts(records: Records, separator: str) -> None:
     """A separator at the end of every record is harmless. Any other difference shifts cells."""
-    counts = {record.fields for record in records}
-    if counts == {header.fields + 1} and all(
-        r.text.rstrip("\r\n ").endswith(separator) for r in records
-    ):
-        return
-    if counts == {header.fields - 1} and header.text.rstrip("\r\n ").endswith(separator):
-        return
-    for record in records:
-        if record.fields != header.fields:
-            cure = "fill in the separators, or delete the line"
-            if record.fields > header.fields:
-                cure = f"remove the surplus, or put quotes round a cell that holds {separator!r}"
-            raise ValueError(
-                f"line {record.line} has {record.fields} fields, but line {header.line} has "
-                f"{header.fields}; {cure}"
-            )
+    (wanted, *others), (first, *rest) = records.fields, records.texts
 
+    def trails(text: str) -> bool:
+        return text.rstrip("\r\n ").endswith(separator)
 
-def refuse_totals(records: list[Record], separator: str) -> None:
-    """A last row headed "Total" is not a sample, unless other rows are headed so too."""
-    title = next(filter(None, cells_of(records[-1], separator)), "")
+    surplus = {fields - wanted for fields in set(others)}
     if (
-        _TOTAL.fullmatch(title)
-        and len(records) > 2
-        and not any(title in r.text for r in records[:-1])
+        surplus <= {0}
+        or (surplus == {1} and all(map(trails, rest)))
+        or (surplus == {-1} and trails(first))
     ):
-        raise ValueError(f"line {records[-1].line} looks like a row of totals; delete it")
+        return
+    line, fields = next(
+        each for each in zip(records.lines, records.fields, strict=True) if each[1] != wanted
+    )
+    cure = "fill in the separators, or delete the line"
+    if fields > wanted:
+        cure = f"remove the surplus, or put quotes round a cell that holds {separator!r}"
+    raise ValueError(
+        f"line {line} has {fields} fields, but line {records.lines[0]} has {wanted}; {cure}"
+    )
 
 
-def refuse_second_header(header: Record, records: list[Record]) -> None:
-    for record in records:
-        if record.text == header.text:
-            raise ValueError(
-                f"line {record.line} repeats the header; delete it, or give --no-header"
-            )
+def refuse_totals(records: Records, separator: str) -> None:
+    """A last row headed "Total" is not a sample, unless other rows are headed so too."""
+    *others, last = records.texts
+    title = next(filter(None, cells_of(last, separator)), "")
+    if _TOTAL.fullmatch(title) and len(others) > 1 and not any(title in text for text in others):
+        raise ValueError(f"line {records.lines[-1]} looks like a row of totals; delete it")
+
+
+def refuse_second_header(header: str, body: Records) -> None:
+    if header in body.texts:
+        line = body.lines[body.texts.index(header)]
+        raise ValueError(f"line {line} repeats the header; delete it, or give --no-header")

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fastnet.errors import import_extra, unknown_name
 from fastnet.io import delimited
-from fastnet.io.delimited import Record
+from fastnet.io.delimited import Records
 from fastnet.tables import cells
 from fastnet.tables.encoding import loosely
 from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_code, is_number, likeness
@@ -68,22 +69,20 @@ def _read_lines(path: Path, encoding: str) -> list[str]:
     return io.StringIO(text, newline=None).readlines()
 
 
-def _sample_columns(records: list[Record], separator: str) -> Sample:
-    wanted = max(SAMPLE_CELLS // records[0].fields, 20) if records else 1
-    rows = [
-        delimited.cells_of(record, separator) for record in records[:: len(records) // wanted + 1]
-    ]
+def _sample_columns(records: Records, separator: str, unlike: str = "") -> Sample:
+    step = len(records.texts) // max(SAMPLE_CELLS // records.fields[0], 20) + 1
+    rows = [delimited.cells_of(text, separator) for text in records.texts[::step] if text != unlike]
     return list(zip(*rows, strict=False))
 
 
-def _parse(records: list[Record], separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
+def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
     """Columns are numbered. Those in `text` keep their spelling, for `tables.cells` to judge."""
-    places = range(records[0].fields)
+    places = range(records.fields[0])
     if decimal == separator:  # pandas cannot read such numbers
         decimal, text = ".", set(places)
     missing: Any = {place: {""} if place in text else _MISSING for place in places}
     frame: pd.DataFrame = pd.read_csv(
-        io.BytesIO("".join([record.text for record in records]).encode()),
+        io.BytesIO("".join(records.texts).encode()),
         engine="c",
         sep=separator,
         header=None,
@@ -95,7 +94,7 @@ def _parse(records: list[Record], separator: str, decimal: str, text: set[int]) 
         na_values=missing,
         low_memory=False,
     )
-    frame.index = pd.Index([record.line for record in records], name="line")
+    frame.index = pd.Index(np.array(records.lines), name="line")
     return frame
 
 
@@ -121,37 +120,34 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     lines = _read_lines(path, dialect.encoding) or [""]
     separator = delimited.find_separator(lines, dialect.decimal)
     records = delimited.split_records(lines, separator)
-    if not records:
+    if not records.texts:
         raise ValueError("it is empty")
     titles = delimited.count_title_records(records, separator)
-    first, *body = records[titles:]
-    delimited.check_field_counts(first, body, separator)
-    names = delimited.cells_of(first, separator)
-    sample = _sample_columns([record for record in body if record.text != first.text], separator)
+    records = records.after(titles)
+    delimited.check_field_counts(records, separator)
+    top, first = records.lines[0], records.texts[0]
+    names, sample = delimited.cells_of(first, separator), _sample_columns(records, separator, first)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
     if header is None:
-        raise ValueError(f"line {first.line} could be names or data; give --header or --no-header")
+        raise ValueError(f"line {top} could be names or data; give --header or --no-header")
     if header:
-        delimited.refuse_second_header(first, body)
+        records = records.after(1)
+        delimited.refuse_second_header(first, records)
     else:
-        body = [first, *body]
-        sample = _sample_columns(body, separator)
+        sample = _sample_columns(records, separator)
         stray = not any(sample[-1])
-        names = [str(place) for place in range(first.fields - stray)] + [""] * stray
-    if not body:
+        names = [str(place) for place in range(len(names) - stray)] + [""] * stray
+    if not records.texts:
         raise ValueError("it has a header but no rows")
-    delimited.refuse_totals(body, separator)
-    decimal = dialect.decimal or find_decimal_mark(
-        set().union(*sample), separator, dialect.usual_decimal
-    )
-    frame = _parse(body, separator, decimal, _text_columns(names, sample, as_text))
+    delimited.refuse_totals(records, separator)
+    cells_seen = set().union(*sample)
+    decimal = dialect.decimal or find_decimal_mark(cells_seen, separator, dialect.usual_decimal)
+    frame = _parse(records, separator, decimal, _text_columns(names, sample, as_text))
     frame = _name_columns(frame, names)
-    notes = [f"{path.name}: skipped the title above line {first.line}."] * bool(titles)
+    blank = records.lines[-1] - records.lines[0] - "".join(records.texts[:-1]).count("\n")
+    notes = [f"{path.name}: skipped the title above line {top}."] * bool(titles)
     notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
-    empty = sum(
-        separator in line and not line.strip(separator + " \n") for line in lines[first.line :]
-    )
-    notes += [f"{path.name}: skipped {empty:,} row(s) with every cell empty."] * bool(empty)
+    notes += [f"{path.name}: skipped {blank:,} blank row(s) between others."] * (blank > 0)
     frame.attrs.update(decimal=decimal, header=header, notes=notes)
     return frame
 

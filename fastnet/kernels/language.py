@@ -208,5 +208,10 @@ def scatter_tiles(
 
 
 @primitive
-def transpose_tile(out: Matrix, source: Matrix) -> None:
-    """Transpose 8 x 8 elements."""
+def transpose_tall(out: Matrix, source: Matrix) -> None:
+    """Transpose 8 rows of 4 elements."""
+
+
+@primitive
+def transpose_flat(out: Matrix, source: Matrix) -> None:
+    """Transpose 4 rows of 8 elements."""

@@ -6,10 +6,10 @@ from fastnet.kernels.language import (
     Matrix,
     at,
     gather_tiles,
-    inline,
     multiply_tiles,
     scatter_tiles,
-    transpose_tile,
+    transpose_flat,
+    transpose_tall,
 )
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 
@@ -58,23 +58,20 @@ def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, 
     scatter_tiles(out, starts, entries, right, rows, width // LANES)
 
 
-@inline
-def _transpose_at(out: Matrix, source: Matrix, row: int, column: int) -> None:
-    transpose_tile(at(out, column, row), at(source, row, column))
-
-
 @kernel
 def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
     """`out = source.T`. It touches nothing outside the two shapes."""
     # The longer side is the inner loop, and its last tile overlaps the one before.
-    if rows >= columns >= 8:
-        for left in range(0, columns, 8):
+    if rows >= 8 and rows >= columns >= 4:
+        for left in range(0, columns, 4):
             for top in range(0, rows, 8):
-                _transpose_at(out, source, min(top, rows - 8), min(left, columns - 8))
-    elif columns >= rows >= 8:
-        for top in range(0, rows, 8):
+                row, column = min(top, rows - 8), min(left, columns - 4)
+                transpose_tall(at(out, column, row), at(source, row, column))
+    elif columns >= 8 and rows >= 4:
+        for top in range(0, rows, 4):
             for left in range(0, columns, 8):
-                _transpose_at(out, source, min(top, rows - 8), min(left, columns - 8))
+                row, column = min(top, rows - 4), min(left, columns - 8)
+                transpose_flat(at(out, column, row), at(source, row, column))
     elif rows >= columns:
         for column in range(columns):
             for row in range(rows):

@@ -191,24 +191,39 @@ def _scatter_tiles(
                     )
 
 
-@implements(language.transpose_tile)
-def _transpose_tile(builder: IRBuilder, out: Value, source: Value) -> None:
-    def half(row: int, column: int) -> Value:
-        return load(builder, advance(builder, row_pointer(builder, source, LONG(row)), column), 4)
+def _transpose_halves(builder: IRBuilder, rows: list[Value]) -> list[Value]:
+    """Transpose the two 4 x 4 squares that four vectors hold. No shuffle crosses 128 bits."""
+    for _ in range(2):
+        rows = [
+            shuffle(builder, rows[r], rows[r + 2], [i + side for i in (0, 8, 1, 9, 4, 12, 5, 13)])
+            for r in (0, 1)
+            for side in (0, 2)
+        ]
+    return rows
 
-    # Pairing rows r and r + 4 as they load leaves only shuffles within 128-bit halves.
-    for column in (0, 4):
-        rows = [shuffle(builder, half(r, column), half(r + 4, column), range(8)) for r in range(4)]
-        for _ in range(2):
-            rows = [
-                shuffle(
-                    builder,
-                    rows[r],
-                    rows[r + 2],
-                    [lane + side for lane in (0, 8, 1, 9, 4, 12, 5, 13)],
-                )
-                for r in (0, 1)
-                for side in (0, 2)
-            ]
-        for offset, row in enumerate(rows):
-            store(builder, row_pointer(builder, out, LONG(column + offset)), row)
+
+def _corner_rows(builder: IRBuilder, matrix: Value, count: int) -> list[Value]:
+    corner = _opaque(builder, builder.extract_value(matrix, 0))
+    return _rows_from(builder, builder.insert_value(matrix, corner, 0), LONG(0), count)
+
+
+@implements(language.transpose_tall)
+def _transpose_tall(builder: IRBuilder, out: Value, source: Value) -> None:
+    halves = [load(builder, row, 4) for row in _corner_rows(builder, source, 8)]
+    rows = [shuffle(builder, halves[r], halves[r + 4], range(8)) for r in range(4)]
+    for pointer, row in zip(
+        _corner_rows(builder, out, 4), _transpose_halves(builder, rows), strict=True
+    ):
+        store(builder, pointer, row)
+
+
+@implements(language.transpose_flat)
+def _transpose_flat(builder: IRBuilder, out: Value, source: Value) -> None:
+    rows = _transpose_halves(
+        builder, [load(builder, row, 8) for row in _corner_rows(builder, source, 4)]
+    )
+    halves = [
+        shuffle(builder, row, row, range(first, first + 4)) for first in (0, 4) for row in rows
+    ]
+    for pointer, half in zip(_corner_rows(builder, out, 8), halves, strict=True):
+        store(builder, pointer, half)
