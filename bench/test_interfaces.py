@@ -1,5 +1,6 @@
 """Prediction, tables, the scikit-learn estimators, and options that could cost time."""
 
+import tracemalloc
 from functools import cache
 
 import numpy as np
@@ -124,3 +125,16 @@ def test_variation(race, name):
     plain = {"x": x, "y": y, "hidden": (200,), "epochs": 4, "validation": 0}
     varied = plain | VARIATIONS[name](x)
     race(lambda: fastnet.train(**varied), {"plain": lambda: fastnet.train(**plain)}, rounds=3)
+
+
+@pytest.mark.parametrize("rows", [60_000, 600_000])
+def test_rows(benchmark, figure, rows):
+    data = fastnet.load_dataset("mnist")
+    x, y = np.resize(data.x_train, (rows, 784)), np.resize(data.y_train, rows)
+    tracemalloc.start()
+    fastnet.train(x, y, hidden=(200,), epochs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    benchmark.pedantic(lambda: fastnet.train(x, y, hidden=(200,), epochs=1), rounds=3)
+    figure("s", float)
+    figure("MB at most, beside the rows", lambda _: peak / 1e6)
