@@ -10,6 +10,7 @@ from fastnet.losses.definition import CLASSIFICATION
 from fastnet.objective import as_labels
 
 TEST_SHARE = 0.2
+VALIDATION, TEST = 0, 2  # random streams
 
 
 class Labelled(NamedTuple):
@@ -69,15 +70,21 @@ def hold_out(
 
 
 def split_orders(
-    y: NDArray[Any], order: Indices, share: float, task: str, seed: Any
+    y: NDArray[Any], order: Indices, share: float, task: str, seed: int, stream: int
 ) -> tuple[Indices, Indices]:
-    kept, held = hold_out(order, share, seed, strata_of(y, task))
+    """`stream` is VALIDATION or TEST, so that one seed draws the two independently."""
+    return hold_out(order, share, [seed, stream], strata_of(y, task) if share else None)
+
+
+def split_off(
+    rows: Labelled, order: Indices, share: float, task: str, seed: int, stream: int
+) -> tuple[Indices, Labelled]:
+    """The numbers of the kept rows, and the held rows themselves, of which there must be some."""
+    kept, held = split_orders(np.asarray(rows.y), order, share, task, seed, stream)
     if len(held) == 0:
         raise ValueError("there are too few rows of each class to hold any out; give test rows")
-    return kept, held
+    return kept, rows.take(held)
 
 
-def split_off_test(rows: Labelled, task: str, seed: int) -> tuple[Labelled, Labelled]:
-    y = np.asarray(rows.y)
-    kept, held = split_orders(y, np.arange(len(y)), TEST_SHARE, task, [seed, 2])
-    return rows.take(kept), rows.take(held)
+def split_off_test(rows: Labelled, task: str, seed: int) -> tuple[Indices, Labelled]:
+    return split_off(rows, np.arange(len(rows.y)), TEST_SHARE, task, seed, TEST)

@@ -185,10 +185,10 @@ class Objective:
     def learns_spread(self) -> bool:
         return self.function.outputs_per_target == 2 or self.repeats > 1
 
-    @property
-    def middle_level(self) -> int:
-        """Which of them stands for the target in scores: the one nearest the median."""
-        return int(np.argmin(np.abs(np.array(self.settings.quantiles) - 0.5)))
+    def central(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A column for each target: of several quantiles, the one nearest the median."""
+        middle = int(np.argmin(np.abs(np.array(self.settings.quantiles) - 0.5)))
+        return (values[:, None] if values.ndim == 1 else values)[:, middle :: self.repeats]
 
     @property
     def _setting(self) -> tuple[float, ...]:

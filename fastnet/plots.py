@@ -121,7 +121,7 @@ def plot_errors(model: Model, x: Any, y: Any, path: str) -> None:
     if isinstance(objective.targets, ClassTargets):
         _plot_classes(model, objective.targets, x, y, path)
         return
-    predicted = model.predict(x).reshape(len(y), -1)[:, objective.middle_level :: objective.repeats]
+    predicted = objective.central(model.predict(x))
     residuals, step = y.reshape(predicted.shape) - predicted, -(-len(y) // MOST_POINTS)
     count = min(predicted.shape[1], 4)
     names = model.state.target_names or [f"target {index}" for index in range(count)]

@@ -12,7 +12,7 @@ from fastnet.engine.arena import Parameters
 from fastnet.engine.learner import Examples
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Statistics, column_statistics
-from fastnet.holdout import hold_out, strata_of
+from fastnet.holdout import VALIDATION, split_orders
 from fastnet.initial import initial_parameters
 from fastnet.kernels.machine import thread_limit
 from fastnet.labels import ClassTargets
@@ -103,8 +103,9 @@ def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[Stat
 
 
 def hold_out_part(part: Part, share: float, settings: Settings) -> tuple[Part, Part | None]:
-    strata = strata_of(part.y, settings.task) if share else None
-    orders = hold_out(part.examples.order, share, [settings.seed, 0], strata)
+    orders = split_orders(
+        part.y, part.examples.order, share, settings.task, settings.seed, VALIDATION
+    )
     kept, held = (Part(part.examples._replace(order=order), part.y) for order in orders)
     return kept, held if len(orders[1]) else None
 
@@ -128,8 +129,7 @@ def prepare(
 
     share = given.get("validation", defaults.validation_share(len(order), task))
     share = share if extras.validation is None else 0.0
-    strata = strata_of(y, task) if share else None
-    order, held = hold_out(order, share, [given.get("seed", 0), 0], strata)
+    order, held = split_orders(y, order, share, task, given.get("seed", 0), VALIDATION)
     validation = GIVEN_ROWS if extras.validation is not None else share * (len(held) > 0)
     given = given | {"task": task, "validation": validation}
     targets, given["output"] = learn_targets(

@@ -28,9 +28,7 @@ class ScoredRun(Run):
             score = record["validation_accuracy"]
         elif not isinstance(targets, ClassTargets):
             values = predict_values(objective, None, objective.kernel.apply_link(z))
-            score = fit_scores(
-                values[:, objective.middle_level :: objective.repeats], as_columns(y)
-            )["r2"]
+            score = fit_scores(objective.central(values), as_columns(y))["r2"]
         elif targets.form == "multilabel":
             score = float((targets.choose(z) == (y > 0.5)).all(axis=1).mean())
         else:

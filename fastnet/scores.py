@@ -100,7 +100,7 @@ def value_scores(
         scores["loss"] = float(objective.kernel.score(z, encoded)[0].mean(dtype=float))
     outputs = objective.kernel.apply_link(z)
     predicted = predict_values(objective, calibration, outputs)
-    scores |= fit_scores(predicted[:, objective.middle_level :: objective.repeats], y)
+    scores |= fit_scores(objective.central(predicted), y)
     if calibration and (nll := calibration.nll(objective, outputs, y)) is not None:
         scores["nll"] = nll
     scores["baseline"] = fit_scores(targets.mean, y)

@@ -49,10 +49,8 @@ def _named(title: str, values: NDArray[Any], names: Any) -> Columns:
 
 def _value_columns(model: Model, x: Any, interval: float | None) -> Columns:
     values, levels = model.predict(x), model.config["quantiles"]
-    count = 1 if values.ndim == 1 else values.shape[1] // len(levels)
-    names = model.state.target_names or range(count)
-    middle = model.state.objective.middle_level
-    central = values if values.ndim == 1 else values[:, middle :: len(levels)]
+    central = model.state.objective.central(values)
+    names = model.state.target_names or range(central.shape[1])
     columns = _named("prediction", central, names)
     for index, level in enumerate(levels if len(levels) > 1 else ()):
         columns |= _named(f"quantile_{level:g}", values[:, index :: len(levels)], names)

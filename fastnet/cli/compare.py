@@ -11,12 +11,12 @@ from rich.table import Table
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.report import TITLES, print_json, show, tell
 from fastnet.cli.sources import check_output, naming_lines, training_rows
+from fastnet.cli.status import FAILED
 from fastnet.comparison import compare
 from fastnet.comparison.candidates import common_task, make_candidate
 from fastnet.options import check_options
 from fastnet.plots import check_picture, plot_comparison
 
-FAILED = 1
 COLUMNS = {
     "classification": ("accuracy", "log_loss", "calibration_error", "polarisation"),
     "regression": ("nll", "r2", "mae", "coverage"),

@@ -13,9 +13,8 @@ import click
 
 from fastnet import __version__
 from fastnet.cli.flags import report_flags, table_flags, target_flag, test_flag, training_flags
+from fastnet.cli.status import FAILED, INTERRUPTED, MISTAKE
 from fastnet.errors import DivergenceError
-
-FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -175,6 +175,6 @@ def training_rows(
         return rows, held, task
     if data.x_test is not None and data.y_test is not None:
         return rows, Labelled(data.x_test, data.y_test), task
-    rows, held = split_off_test(rows, task, given.get("seed", 0))
+    kept, held = split_off_test(rows, task, given.get("seed", 0))
     tell(f"No test rows were given, so {len(held.y):,} are held out for the score.")
-    return rows, held, task
+    return rows.take(kept), held, task

@@ -16,6 +16,7 @@ from fastnet.checkpoints import RunInterrupted
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.report import print_json, print_scores, tell
 from fastnet.cli.sources import check_output, naming_lines, training_rows
+from fastnet.cli.status import INTERRUPTED
 from fastnet.io.datasets import locate
 from fastnet.kernels.step import lead
 from fastnet.losses.custom import load_error_function
@@ -23,8 +24,6 @@ from fastnet.model import load
 from fastnet.options import check_options
 from fastnet.plots import check_picture, plot_history
 from fastnet.training import train
-
-INTERRUPTED = 130
 
 
 def _new_name(data: str) -> str:

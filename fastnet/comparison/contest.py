@@ -11,7 +11,7 @@ from fastnet.comparison.candidates import Candidate, common_task, make_candidate
 from fastnet.comparison.executors import RunAll, trial_runner
 from fastnet.comparison.summary import judge, summarise
 from fastnet.comparison.trial import Outcome, Splits, prepare_trial
-from fastnet.holdout import TEST_SHARE, Labelled, split_orders
+from fastnet.holdout import TEST_SHARE, VALIDATION, Labelled, split_off, split_off_test
 from fastnet.labels import distinct
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
@@ -35,14 +35,12 @@ def _corrupt(rows: Labelled, classes: Any, share: float, seed: list[int]) -> Lab
 def _split(
     rows: Labelled, test: Any, validation: Any, sample_weight: Any, task: str, seed: int
 ) -> Splits:
-    y, order = np.asarray(rows.y), np.arange(len(rows.y))
+    order = np.arange(len(rows.y))
     if test is None:
-        order, held = split_orders(y, order, TEST_SHARE, task, [seed, 2])
-        test = rows.take(held)
+        order, test = split_off_test(rows, task, seed)
     if not isinstance(validation, tuple | list):
         share = validation or defaults.validation_share(len(order), task) or TEST_SHARE
-        order, held = split_orders(y, order, share, task, [seed, 0])
-        validation = rows.take(held)
+        order, validation = split_off(rows, order, share, task, seed, VALIDATION)
     weights = None if sample_weight is None else sample_weight[order]
     return Splits(rows.take(order), Labelled(*validation), Labelled(*test), weights)
 

@@ -68,9 +68,7 @@ def _class_measures(
 def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
     y, objective = np.asarray(test.y, np.float64).reshape(len(test.y), -1), model.state.objective
     lower, upper = (bound.reshape(y.shape) for bound in model.predict_interval(test.x, 0.9))
-    predicted = model.predict(test.x).reshape(len(y), -1)[
-        :, objective.middle_level :: objective.repeats
-    ]
+    predicted = objective.central(model.predict(test.x))
     reach = float(y.std()) or 1.0
     return {"coverage": float(np.mean((lower <= y) & (y <= upper)))}, _histogram(
         y - predicted, -reach, reach
