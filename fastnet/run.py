@@ -80,7 +80,9 @@ class Run:
                 "files do not hold; pass it as loss"
             )
         spare = bench.take() if bench else None
-        if spare and spare.take_over(settings, state.scaling.inputs, training.examples):
+        if spare and spare.take_over(
+            settings, self.objective.kernel, state.scaling.inputs, training.examples
+        ):
             self.learner: Learner = spare
         else:
             self.learner = _make_learner(state, settings, training, validation)

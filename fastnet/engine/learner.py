@@ -120,11 +120,14 @@ class Learner:
         self.network = self._make_network(split)
         self._pacer = Pacer(split.threads > 1, self.batch_rows)
 
-    def take_over(self, settings: Settings, inputs: InputMap, examples: Examples) -> bool:
+    def take_over(
+        self, settings: Settings, error: ErrorKernel, inputs: InputMap, examples: Examples
+    ) -> bool:
         """Turn to new rows of the same form, if this learner fits them. Building one is slow."""
         old, network = self.examples, self.network
         fits = (
             settings == self.settings
+            and error.function is self._error.function
             and inputs.scale is self._inputs.scale
             and network.split.threads == 1
             and (examples.rows.width, len(examples.order)) == (old.rows.width, len(old.order))
