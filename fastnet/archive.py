@@ -75,7 +75,7 @@ def _check(state: State) -> None:
     checks.several(checks.non_negative)("scaling", (scaling.peak, scaling.faint, density))
     checks.several(checks.whole(0))("steps and samples", (state.steps, state.samples))
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
-    checks.whole(0)("block", bookmark.block if bookmark else 0)
+    checks.whole(0)("batch", bookmark.batch if bookmark else 0)
     if isinstance(targets, ClassTargets):
         _check_numbers(targets, (len(targets.classes),), "shares", "class_weights")
         checks.finite("threshold", targets.threshold)

@@ -16,7 +16,7 @@ from fastnet.calibration import predict_values
 from fastnet.engine.arena import Array
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
-from fastnet.engine.split import sparse_pays
+from fastnet.engine.zeros import lists_pay
 from fastnet.errors import DataWarning
 from fastnet.labels import ClassTargets
 from fastnet.losses.family import find_error_function
@@ -94,7 +94,7 @@ class Model:
     def _predictor(self) -> Predictor:
         state, settings = self.state, self.state.objective.settings
         density = state.scaling.density
-        sparse = density is not None and sparse_pays(density, state.parameters.widths[1], 128)
+        sparse = density is not None and lists_pay(density, state.parameters.widths[1], 128)
         return Predictor(
             state.parameters,
             settings.activation,

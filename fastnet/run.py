@@ -9,10 +9,9 @@ import numpy as np
 from fastnet.calibration import MOST_RESIDUALS, Calibration
 from fastnet.engine.arena import Array
 from fastnet.engine.learner import Examples, Learner
-from fastnet.engine.split import sparse_pays
 from fastnet.errors import DivergenceError
 from fastnet.labels import ClassTargets
-from fastnet.options import Settings, rows_in_batch
+from fastnet.options import Settings
 from fastnet.preparation import Part
 from fastnet.state import Bookmark, Epoch, State
 from fastnet.values import as_columns
@@ -36,13 +35,9 @@ def _sample(examples: Examples, most: int) -> Examples:
 def _make_learner(
     state: State, settings: Settings, training: Part, validation: Part | None
 ) -> Learner:
-    widths, density = state.parameters.widths, state.scaling.density
-    nonzeros, batch_rows = None, rows_in_batch(settings.batch_size, len(training.examples.order))
-    if density is not None and sparse_pays(density, widths[1], batch_rows):
-        nonzeros = density * widths[0]
-    others = validation.examples.rows if validation else None
+    scaling, others = state.scaling, validation.examples.rows if validation else None
     return Learner(
-        settings, state.objective.kernel, state.scaling.inputs, nonzeros, training.examples, others
+        settings, state.objective.kernel, scaling.inputs, scaling.density, training.examples, others
     )
 
 
@@ -92,7 +87,7 @@ class Run:
             arena.write(flat, parameters)
         self.history, self.steps = list(state.history), state.steps
         bookmark = state.bookmark or Bookmark("")
-        self.block, self.loss = bookmark.block, bookmark.loss
+        self.batch, self.loss = bookmark.batch, bookmark.loss
         self.best_epoch = state.best_epoch if validation else None
         self.best = np.zeros(arena.gap if validation else 0, np.float32)
         if bookmark.best:
@@ -101,11 +96,11 @@ class Run:
     def advance(self) -> Iterator[Epoch | None]:
         """Train one epoch in short bursts. Yields None after each but the last, then its record."""
         learner, count = self.learner, len(self.training.examples.order)
-        for place in learner.run_epoch(len(self.history), self.steps, self.block, self.loss):
-            self.block, self.loss = place
+        for place in learner.run_epoch(len(self.history), self.steps, self.batch, self.loss):
+            self.batch, self.loss = place
             if not math.isfinite(self.loss):
                 raise self._divergence("the loss is no longer finite")
-            if learner.locate(self.block) < count:
+            if self.batch < learner.steps_per_epoch:
                 yield None
         self._check_weights()
         record: Epoch = {"epoch": len(self.history) + 1, "loss": self.loss / count}
@@ -115,13 +110,13 @@ class Run:
             if best is None or self.merit(record) > self.merit(best):
                 self.best_epoch, self.best[:] = record["epoch"], self.arena.buffer[0]
         self.history.append(record)
-        self.block, self.loss, self.steps = 0, 0.0, self.steps + learner.steps_per_epoch
+        self.batch, self.loss, self.steps = 0, 0.0, self.steps + learner.steps_per_epoch
         yield record
 
     @property
     def share_done(self) -> float:
         """Of the present epoch."""
-        return self.learner.locate(self.block) / len(self.training.examples.order)
+        return self.batch / self.learner.steps_per_epoch
 
     @property
     def finished(self) -> bool:
@@ -215,7 +210,7 @@ class Run:
         """The run as it stands, such that going on from it gives the bits of an unbroken run."""
         self._check_weights()
         best = self.arena.read(self.best) if self.best_epoch else None
-        return self._state(Bookmark(fingerprint, self.block, self.loss, best), None)
+        return self._state(Bookmark(fingerprint, self.batch, self.loss, best), None)
 
     def finish(self) -> State:
         if self.best_epoch:

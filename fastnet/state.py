@@ -17,7 +17,7 @@ class Bookmark:
     """Where an unfinished run stands."""
 
     fingerprint: str  # of its data
-    block: int = 0  # within the epoch after those in the history
+    batch: int = 0  # the next, within the epoch after those in the history
     loss: float = 0.0  # summed over that epoch so far
     best: Parameters | None = None
 

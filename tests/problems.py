@@ -11,22 +11,26 @@ import reference
 import fastnet
 from fastnet.losses.family import FAMILY
 
+FORMS = ["dense", "listed", "marked"]  # in which a layer reads its inputs
 LOSSES_AND_LINKS = [(name, link) for name, each in FAMILY.items() for link in each.formulas]
 
 
 @contextmanager
-def forced_engine(sparse=None):
-    """Use as many threads as asked, however small the work, and perhaps one first-layer path."""
+def forced_engine(form=None):
+    """Use as many threads as asked, however small the work, and perhaps one of FORMS."""
     with (
         mock.patch("fastnet.kernels.machine.usable_cores", return_value=16),
         mock.patch("fastnet.engine.learner.TEAM_WORK", 0),
         mock.patch("fastnet.engine.split._threads", lambda parts, _, limit: min(parts, limit)),
     ):
-        if sparse is None:
+        if form is None:
             yield
-        else:
-            with mock.patch("fastnet.run.sparse_pays", return_value=sparse):
-                yield
+            return
+        with (
+            mock.patch("fastnet.engine.zeros._first_layer", return_value=form),
+            mock.patch("fastnet.engine.zeros._skip_width", return_value=int(form == "marked")),
+        ):
+            yield
 
 
 def random_targets(rng, loss, link, rows, columns):
@@ -76,9 +80,9 @@ class Problem:
             **fixed | self.options | run,
         )
 
-    def check_against_reference(self, threads=1, sparse=None, scale=None, **run):
+    def check_against_reference(self, threads=1, form=None, scale=None, **run):
         run = {"lr": 0.02, "epochs": 2, "schedule": "cosine"} | run
-        with forced_engine(sparse):
+        with forced_engine(form):
             model = self.train(threads=threads, scale=scale, **run)
         scaling, targets, net = model.state.scaling, model.state.objective.targets, self.net()
         x, t = (self.x - scaling.shift) * scaling.scale, (self.t - targets.shift) / targets.scale

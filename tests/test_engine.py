@@ -1,9 +1,11 @@
 """The compiled step against finite differences and the NumPy reference."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.sparse
-from problems import LOSSES_AND_LINKS, Problem, assert_same_bits, forced_engine
+from problems import FORMS, LOSSES_AND_LINKS, Problem, assert_same_bits, forced_engine
 from reference import ACTIVATIONS
 
 import fastnet
@@ -18,16 +20,16 @@ OPTIMISERS = {
     "adam with penalties": {"optimizer": "adam", "epsilon": 1e-5, "weight_decay": 0.3, "l2": 0.1},
 }
 ONE_STEP = {"optimizer": "sgd", "lr": 1, "epochs": 1, "batch_size": "full", "schedule": "constant"}
-both_paths = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
+each_form = pytest.mark.parametrize("form", FORMS)
 each_optimiser = pytest.mark.parametrize("optimiser", OPTIMISERS.values(), ids=OPTIMISERS)
 
 
-@both_paths
+@each_form
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize(("loss", "link"), LOSSES_AND_LINKS)
-def test_one_step_follows_the_finite_difference_gradient(loss, link, activation, sparse):
+def test_one_step_follows_the_finite_difference_gradient(loss, link, activation, form):
     problem = Problem.make((5, 9, 4, 3), 11, loss, link, density=0.6, activation=activation)
-    with forced_engine(sparse):
+    with forced_engine(form):
         model = problem.train(**ONE_STEP)
     net = problem.net()
 
@@ -46,17 +48,17 @@ def test_one_step_follows_the_finite_difference_gradient(loss, link, activation,
         np.testing.assert_allclose(start - end, measured, rtol=1e-4, atol=1e-6)
 
 
-@both_paths
+@each_form
 @pytest.mark.parametrize("optimiser", ["momentum", "adam"])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize(("loss", "link"), LOSSES_AND_LINKS)
-def test_ten_steps_for_every_loss_link_and_activation(loss, link, activation, optimiser, sparse):
+def test_ten_steps_for_every_loss_link_and_activation(loss, link, activation, optimiser, form):
     options = OPTIMISERS[optimiser] | {"activation": activation}
     problem = Problem.make((13, 67, 3), 33, loss, link, density=0.4, **options)
-    problem.check_against_reference(threads=2, sparse=sparse, batch_size=7, lr=0.003)
+    problem.check_against_reference(threads=2, form=form, batch_size=7, lr=0.003)
 
 
-@both_paths
+@each_form
 @each_optimiser
 @pytest.mark.parametrize("threads", [1, 2, 3])
 @pytest.mark.parametrize(
@@ -72,26 +74,26 @@ def test_ten_steps_for_every_loss_link_and_activation(loss, link, activation, op
         ((210, 260, 3), 290),
     ],
 )
-def test_ten_steps_at_awkward_shapes(widths, batch_size, threads, optimiser, sparse):
+def test_ten_steps_at_awkward_shapes(widths, batch_size, threads, optimiser, form):
     rows = max(5 * batch_size - batch_size // 2, 5)
     problem = Problem.make(widths, rows, density=0.4, **optimiser)
-    problem.check_against_reference(threads, sparse, scale="auto", batch_size=batch_size, lr=0.005)
+    problem.check_against_reference(threads, form, scale="auto", batch_size=batch_size, lr=0.005)
 
 
-@both_paths
+@each_form
 @pytest.mark.parametrize("link", ["sigmoid", "linear"])
 @pytest.mark.parametrize("loss", ["squared", "naive"])
-def test_split_backward_pass(loss, link, sparse):
+def test_split_backward_pass(loss, link, form):
     options = {"backprop": "split", "optimizer": "sgd"}
     problem = Problem.make((12, 70, 65, 9), 300, loss, link, density=0.5, **options)
-    problem.check_against_reference(2, sparse, batch_size=64)
+    problem.check_against_reference(2, form, batch_size=64)
 
 
-@both_paths
+@each_form
 @pytest.mark.parametrize("batch_size", [1, 40])
-def test_without_biases_they_stay_zero(batch_size, sparse):
+def test_without_biases_they_stay_zero(batch_size, form):
     problem = Problem.make((60, 70, 2), 80, density=0.3, bias=False, optimizer="sgd")
-    model = problem.check_against_reference(2, sparse, scale="auto", batch_size=batch_size)
+    model = problem.check_against_reference(2, form, scale="auto", batch_size=batch_size)
     assert not any(layer.any() for layer in model.biases)
 
 
@@ -106,15 +108,15 @@ def test_labels_train_like_their_target_matrix(output):
     assert_same_bits(problem.train(epochs=2, task="classification"), expected)
 
 
-@both_paths
+@each_form
 @each_optimiser
 @pytest.mark.parametrize(
     ("hidden", "batch_size"), [((200,), 1), ((130, 70), 64), ((20,), 600), ((), 128), ((300,), 700)]
 )
-def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, sparse):
+def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, form):
     problem = Problem.make((150, *hidden, 8), 700, density=0.3, **optimiser)
     run = {"batch_size": batch_size, "epochs": 2, "lr": 0.001, "dropout": 0.2, "shuffle": True}
-    with forced_engine(sparse):
+    with forced_engine(form):
         first, *others = (
             problem.train(threads=count, scale="auto", validation=0.1, **run)
             for count in (1, 2, 3, 8)
@@ -123,16 +125,36 @@ def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, s
         assert_same_bits(first, other)
 
 
-@both_paths
-def test_a_sparse_matrix_trains_like_its_dense_form(sparse):
+@each_form
+def test_a_sparse_matrix_trains_like_its_dense_form(form):
     problem = Problem.make((90, 30, 2), 200, density=0.1)
-    with forced_engine(sparse):
+    with forced_engine(form):
         dense = problem.train(epochs=2)
         compressed = problem.train(scipy.sparse.csc_array(problem.x), epochs=2)
     assert_same_bits(dense, compressed)
     np.testing.assert_array_equal(
         dense.outputs(scipy.sparse.coo_matrix(problem.x)), dense.outputs(problem.x)
     )
+
+
+@pytest.mark.parametrize("optimiser", ["sgd", "adam"])
+@pytest.mark.parametrize("first", FORMS)
+@pytest.mark.parametrize(
+    ("widths", "batch_size"),
+    [((130, 200, 97, 3), 75), ((300, 129, 250), 300), ((65, 64, 1, 150, 2), 64), ((250, 70, 2), 3)],
+)
+def test_skipping_resting_units_changes_no_bit(widths, batch_size, first, optimiser):
+    problem = Problem.make(widths, 450, density=0.5, activation="relu", **OPTIMISERS[optimiser])
+    run = {"batch_size": batch_size, "epochs": 1, "lr": 0.001, "dropout": 0.1, "scale": "auto"}
+    models = []
+    for narrowest, threads in ((0, 1), (1, 1), (1, 3), (48, 2)):
+        with (
+            forced_engine(first),
+            mock.patch("fastnet.engine.zeros._skip_width", return_value=narrowest),
+        ):
+            models.append(problem.train(threads=threads, **run))
+    for other in models[1:]:
+        assert_same_bits(models[0], other)
 
 
 def test_dropout_steps_on_the_gradient_of_the_masked_net():

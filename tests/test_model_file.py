@@ -45,6 +45,18 @@ def test_a_model_of_every_format_version_opens_whole(version, name):
     assert len(model.history) == model.config["epochs"] + 1
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_unfinished_run_of_every_format_version_resumes_at_its_batch(version, diamonds):
+    saved = fastnet.load(FIXTURES / f"format-{version}" / "unfinished.npz")
+    assert saved.state.bookmark.batch == 15
+    rows = diamonds.x_train[["x", "y", "z"]], diamonds.y_train
+    unbroken = fastnet.train(*rows, hidden=(40, 9), batch_size=600, epochs=2, validation=0)
+    for ours, theirs in zip(
+        fastnet.train(*rows, resume=saved).weights, unbroken.weights, strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
 def test_the_file_is_a_plain_npz_at_exactly_that_path(saved):
     assert [path.name for path in saved.parent.iterdir()] == ["model"]
     with np.load(saved, allow_pickle=False) as arrays:
@@ -77,7 +89,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (edit_header(b'"format_version": 1', b'"format_version": 99'), "newer.*upgrade"),
+        (edit_header(b'"format_version": ', b'"format_version": 9'), "newer.*upgrade"),
         (edit_header(b'"sigmoid"', b'"relu"'), "altered"),
         (edit_header(b"{", b"["), "no readable header"),
         (lambda arrays: arrays["weights.0"].fill(1), "altered"),

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from problems import Problem, assert_same_bits, forced_engine
+from problems import FORMS, Problem, assert_same_bits, forced_engine
 
 import fastnet
 from fastnet.engine import arena, error_kernel, learner, network, workspace
@@ -19,7 +19,7 @@ seeded = settings(max_examples=60, deadline=None, derandomize=True, database=Non
 
 
 @st.composite
-def runs(draw):
+def runs(draw, activations=("sigmoid", "tanh")):
     hidden = draw(st.lists(st.integers(1, 150), max_size=3))
     widths = (draw(st.integers(1, 70)), *hidden, draw(st.integers(2, 19)))
     rows = draw(st.integers(2, 600))
@@ -34,7 +34,7 @@ def runs(draw):
         loss,
         link,
         density=draw(st.sampled_from([0, 0.05, 0.5, 1])),
-        activation=draw(st.sampled_from(["sigmoid", "tanh"])),
+        activation=draw(st.sampled_from(activations)),
         **draw(
             st.sampled_from(
                 [{"optimizer": "sgd"}, {"optimizer": "sgd", "momentum": 0.5}, {"epsilon": 1e-4}]
@@ -45,15 +45,15 @@ def runs(draw):
     return (
         problem,
         {"threads": draw(st.integers(1, 4)), "batch_size": batch_size},
-        draw(st.booleans()),
+        draw(st.sampled_from(FORMS)),
     )
 
 
 @seeded
 @given(runs())
 def test_any_run_agrees_with_the_reference(run):
-    problem, options, sparse = run
-    problem.check_against_reference(sparse=sparse, lr=0.003, **options)
+    problem, options, form = run
+    problem.check_against_reference(form=form, lr=0.003, **options)
 
 
 @seeded
@@ -82,9 +82,9 @@ def test_a_prediction_does_not_depend_on_its_neighbours(run, data):
 
 @pytest.mark.filterwarnings("ignore::fastnet.errors.DataWarning")
 @seeded
-@given(runs(), st.booleans())
+@given(runs(["sigmoid", "relu"]), st.booleans())
 def test_kernels_write_nothing_outside_their_buffers(run, compressed):
-    problem, options, sparse = run
+    problem, options, form = run
     guards, allocate = [], memory.allocate
 
     def guarded(count, dtype=np.float32):
@@ -95,7 +95,7 @@ def test_kernels_write_nothing_outside_their_buffers(run, compressed):
 
     x = scipy.sparse.csr_array(problem.x) if compressed else problem.x
     with ExitStack() as stack:
-        stack.enter_context(forced_engine(sparse))
+        stack.enter_context(forced_engine(form))
         for module in (memory, arena, error_kernel, learner, network, workspace):
             stack.enter_context(mock.patch.object(module, "allocate", guarded))
         model = problem.train(

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.split import Split
+from fastnet.engine.zeros import Zeros
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import allocate, padded
-from fastnet.kernels.products import FEW_ROWS
+from fastnet.kernels.products import FEW_ROWS, SKIP_WIDTH
 from fastnet.limits import check_network
 
 Array = NDArray[np.float32]
@@ -55,10 +56,10 @@ class Arena:
     """Each layer is cut into a slice for each thread of the crew, and each slice into panels."""
 
     def __init__(
-        self, widths: tuple[int, ...], split: Split, sparse: bool, moments: int, wide: bool = False
+        self, widths: tuple[int, ...], split: Split, zeros: Zeros, moments: int, wide: bool = False
     ) -> None:
         check_network(widths)
-        self.widths, self.moments = widths, moments
+        self.widths, self.zeros, self.moments = widths, zeros, moments
         self.part_cuts = even_cuts(widths[-2], split.unit_parts)
         self.panels: list[list[PanelPlace]] = []
         offset = 0
@@ -67,9 +68,11 @@ class Arena:
             small = 4 * self.bias_row(depth) * cuts[1] <= CACHE_BYTES
             vectors = ROW_VECTORS if wide or small or split.block_rows <= FEW_ROWS else TILE_VECTORS
             multiple = 2 * LANES
-            if sparse and depth == 0 and not wide:  # a panel's deltas are read over and over
+            if zeros.listed and depth == 0 and not wide:  # a panel's deltas are read over and over
                 vectors = min(max(CACHE_BYTES // (4 * LANES * split.block_rows), 8), ROW_VECTORS)
                 multiple = LANES
+            elif 0 < zeros.skip_width(depth) <= padded(cuts[1]):
+                vectors, multiple = SKIP_WIDTH // LANES, LANES
             self.panels.append([])
             for first, stop in pairwise(cuts):
                 total = padded(stop - first)

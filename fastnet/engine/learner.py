@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from fastnet.engine.pacer import Pacer
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.split import Split, choose_split
 from fastnet.engine.workspace import Needs
+from fastnet.engine.zeros import Zeros, choose_zeros
 from fastnet.kernels import staging
 from fastnet.kernels.elementwise import OPTIMIZER_KERNELS
 from fastnet.kernels.machine import thread_limit
-from fastnet.kernels.memory import address_of, allocate
+from fastnet.kernels.memory import address_of, allocate, padded
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import SPACING, Schedule
 from fastnet.options import Settings, rows_in_batch
@@ -62,61 +63,80 @@ def _schedule(settings: Settings, steps: int) -> Schedule:
     )
 
 
+def _centring(inputs: InputMap, zeros: Zeros) -> tuple[InputMap, dict[str, Any]]:
+    """What staging does to a row, and the plan's fields for a shift that is left until later."""
+    width = len(inputs.shift)
+    negative_centre = allocate(padded(width))
+    if zeros.sparse_inputs:
+        negative_centre[:width] = -inputs.shift * inputs.scale
+        inputs = inputs._replace(shift=np.zeros(width))
+    return inputs, {
+        "negative_centre": negative_centre,
+        "centred_columns": width * bool(negative_centre.any()),
+        "centre_norm": float(np.square(negative_centre, dtype=np.float64).sum()),
+    }
+
+
+def _stepping(settings: Settings, split: Split, arena: Arena, nonzeros: float) -> dict[str, Any]:
+    """The plan's fields for the way from deltas to new weights."""
+    fused = split.batch_blocks == 1
+    plain = fused and not (arena.moments or settings.weight_decay or settings.l2)
+    few_entries = nonzeros * split.block_rows < 2 * arena.widths[0]
+    return {
+        "fused": fused,
+        "gradients": allocate(0 if fused else split.row_parts * arena.gap),
+        "part_losses": allocate(split.row_parts * SPACING, np.float64),
+        "direct": plain and split.block_rows <= DIRECT_ROWS,
+        "lazy": plain and arena.zeros.sparse_inputs,
+        "scatters": plain and arena.zeros.listed and few_entries,
+        "learns_biases": settings.bias,
+        "sends_raw": settings.backprop == "split",
+    }
+
+
 class Learner:
-    """Trains an arena on `examples`. `nonzeros` is a row's mean count, or None for dense blocks."""
+    """Trains an arena on `examples`. `density` is as in `choose_zeros`."""
 
     def __init__(
         self,
         settings: Settings,
         error: ErrorKernel,
         inputs: InputMap,
-        nonzeros: float | None,
+        density: float | None,
         examples: Examples,
         others: Rows | None = None,
     ) -> None:
         rows, order, targets, weights = self.examples = examples
         if targets.shape != (rows.count, error.target_width):
             raise ValueError(f"the targets' shape {targets.shape} does not fit the net")
-        self.settings = settings
+        self.settings, self._error = settings, error
         self.batch_rows = rows_in_batch(settings.batch_size, len(order))
         self.steps_per_epoch = -(-len(order) // self.batch_rows)
         self.schedule = _schedule(settings, self.steps_per_epoch)
-        widths, sparse = (rows.width, *settings.hidden, error.outputs), nonzeros is not None
-        multiplied = rows.width if nonzeros is None else nonzeros
+
+        widths = (rows.width, *settings.hidden, error.outputs)
+        zeros = choose_zeros(widths, density, settings, self.batch_rows)
+        multiplied = rows.width * (density or 0) if zeros.sparse_inputs else rows.width
         work = settings.epochs * len(order) * sum(a * b for a, b in pairwise(widths))
         limit = thread_limit(settings.threads) if work > TEAM_WORK else 1
         split = choose_split(widths, multiplied, self.batch_rows, self.schedule.moments, limit)
-        self.arena = Arena(widths, split, sparse, self.schedule.moments)
+        self.arena = Arena(widths, split, zeros, self.schedule.moments)
 
-        fused = split.batch_blocks == 1
-        decays = bool(settings.weight_decay or settings.l2)
-        centre = (inputs.shift * inputs.scale * sparse).astype(np.float32)
-        entries = max(each.most_entries(split.block_rows) for each in (rows, others or rows))
-        plain = fused and not self.schedule.moments and not decays
-        lazy = plain and sparse
+        self._inputs, centring = _centring(inputs, zeros)
         self._plan_fields = {
+            **centring,
+            **_stepping(settings, split, self.arena, multiplied),
             "schedule": self.schedule,
-            "fused": fused,
-            "gradients": allocate(0 if fused else split.row_parts * self.arena.gap),
-            "part_losses": allocate(split.row_parts * SPACING, np.float64),
-            "negative_centre": -centre,
-            "centred_columns": rows.width * bool(centre.any()),
-            "centre_norm": float(np.square(centre, dtype=np.float64).sum()),
-            "direct": plain and self.batch_rows <= DIRECT_ROWS,
-            "lazy": lazy,
-            "scatters": lazy and multiplied * split.block_rows < 2 * rows.width,
             "targets": targets,
             "target_width": error.target_width,
             "weighted": weights is not None,
             "row_weights": allocate(0) if weights is None else weights,
-            "learns_biases": settings.bias,
-            "sends_raw": settings.backprop == "split",
             "signed": settings.backprop == "split" and error.function.signed,
             "keep": 1 - settings.dropout,
             "seed": settings.seed,
         }
-        self._error, self._inputs = error, inputs
-        self._needs = Needs(settings.activation, max(entries, 1) if sparse else None, learning=True)
+        entries = max(each.most_entries(split.block_rows) for each in (rows, others or rows))
+        self._needs = Needs(settings.activation, max(entries, 1) if zeros.listed else None, True)
         self.network = self._make_network(split)
         self._pacer = Pacer(split.threads > 1, self.batch_rows)
 
@@ -172,16 +192,13 @@ class Learner:
         return order
 
     def run_epoch(
-        self, epoch: int, first_step: int, block: int = 0, loss: float = 0.0
+        self, epoch: int, first_step: int, batch: int = 0, loss: float = 0.0
     ) -> Iterator[tuple[int, float]]:
-        """Train from `block` on, in short calls.
-
-        After each, yields the block at which the pass could be taken up again, and the loss summed
-        up to there. Inside a batch that is the batch's start, since the weights have not yet moved.
-        """
+        """Train from `batch` on. After each short call, yields the batches done and their loss."""
         rows, order = self.examples.rows, self._order(epoch)
         blocks, step = self.network.count_blocks(len(order)), self.network.job_blocks(rows)
-        for first in range(block, blocks, step):
+        batch_blocks = self.network.split.batch_blocks
+        for first in range(batch * batch_blocks, blocks, step):
             network, stop = self._next_network(), min(first + step, blocks)
             network.job.set(learning=1, rows=len(order), order=order, first_step=first_step)
             leader = network.workers[0]
@@ -189,12 +206,8 @@ class Learner:
             done = network.run_blocks(rows, order, first, stop)
             if 2 * (stop - first) >= min(step, blocks):
                 self._pacer.record(time.perf_counter() - began, done)
-            loss, unfinished = leader.loss_total, stop % network.job.batch_blocks * (stop < blocks)
-            yield stop - unfinished, loss
-
-    def locate(self, block: int) -> int:
-        """How many of an epoch's rows come before this block."""
-        return self.network.locate(block, len(self.examples.order))
+            loss = leader.loss_total
+            yield stop // batch_blocks if stop < blocks else self.steps_per_epoch, loss
 
     def score(self, examples: Examples) -> Array:
         """The output layer's pre-activations for other rows, with the present weights."""

@@ -15,7 +15,7 @@ from fastnet.engine.arena import Arena, Array
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.split import Split
 from fastnet.engine.workspace import Needs, make_workers
-from fastnet.kernels.layers import GRADIENT_FLOATS
+from fastnet.kernels.gradients import GRADIENT_FLOATS
 from fastnet.kernels.memory import allocate, padded
 from fastnet.kernels.plan import SPACING, Job, Plan, Source, Team
 from fastnet.kernels.scoring import Scorer
@@ -115,7 +115,7 @@ class Network:
                 if thread.is_alive():
                     thread.join()
 
-    def locate(self, block: int, count: int) -> int:
+    def _locate(self, block: int, count: int) -> int:
         """The position at which a block starts, in a pass over `count` rows."""
         batch, within = divmod(block, self.split.batch_blocks)
         return min(batch * self.job.batch_rows + within * self.split.block_rows, count)
@@ -128,8 +128,8 @@ class Network:
         """Returns the number of rows in them."""
         if rows.width != self.arena.widths[0]:
             raise ValueError(f"x has {rows.width} columns, not {self.arena.widths[0]}")
-        job, position = self.job, self.locate(first, len(order))
-        source_order = rows.aim(self.source, order[position : self.locate(stop, len(order))])
+        job, position = self.job, self._locate(first, len(order))
+        source_order = rows.aim(self.source, order[position : self._locate(stop, len(order))])
         job.set(source_order=source_order, source_count=len(source_order))
         job.source_position, job.first, job.stop = position, first, stop
         lead.run(self._leader)

@@ -10,6 +10,7 @@ from fastnet.engine.network import InputMap, Network
 from fastnet.engine.rows import Rows
 from fastnet.engine.split import Split, block_limit
 from fastnet.engine.workspace import Needs
+from fastnet.engine.zeros import Zeros
 from fastnet.kernels.machine import thread_limit
 
 BLOCK_ROWS = 96
@@ -37,7 +38,7 @@ class Predictor:
         widths = parameters.widths
         job_rows = 2**32 // sum(layer.size for layer in weights)
         self.split = Split(min(BLOCK_ROWS, block_limit(widths, widths[0])), job_rows)
-        self.arena = Arena(widths, self.split, sparse, moments=0, wide=True)
+        self.arena = Arena(widths, self.split, Zeros(listed=sparse), moments=0, wide=True)
         self.arena.write(self.arena.buffer[0], Parameters(weights, biases))
         self.inputs, self.threads, self.outputs = inputs, threads, widths[-1]
         self.needs = Needs(

@@ -7,7 +7,6 @@ number of them gives the same bits.
 from itertools import pairwise
 from typing import NamedTuple
 
-from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import padded
 
 MOST_PARTS = 16
@@ -32,14 +31,6 @@ class Split(NamedTuple):
     def crew(self) -> int:
         """The threads that share each block."""
         return self.threads if self.unit_parts > 1 else 1
-
-
-def sparse_pays(density: float, fan_out: int, batch_rows: int) -> bool:
-    """Whether the first layer should skip zeros. Costs are in cycles an input, as measured."""
-    vectors = padded(fan_out) // LANES
-    dense = vectors * (1.1 if batch_rows > 4 else 3.5) + 0.6
-    sparse = density * (vectors * (2.1 if batch_rows > 4 else 3.2) + 9) + 0.4
-    return sparse < dense
 
 
 def block_limit(widths: tuple[int, ...], inputs: float) -> int:

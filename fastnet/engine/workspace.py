@@ -9,11 +9,16 @@ from numpy.typing import NDArray
 from fastnet.engine.arena import Arena
 from fastnet.engine.split import Split
 from fastnet.kernels.elementwise import ACTIVATION_KERNELS
-from fastnet.kernels.layers import BACK_WIDTH, GRADIENT_FLOATS, STRIP_UNITS
+from fastnet.kernels.gradients import GRADIENT_FLOATS, MARKED_UNITS, STRIP_UNITS
+from fastnet.kernels.language import WORD_BITS
+from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import allocate, allocate_matrix, padded, struct_array
 from fastnet.kernels.plan import Block, Layer, Panel, Plan, Slice, Worker
+from fastnet.kernels.products import SKIP_WIDTH
 from fastnet.kernels.scoring import STRIP, Scorer
 from fastnet.limits import check_limit
+
+SPARE_ROWS = 3  # centring adds a row, and reads four at a time
 
 
 class Needs(NamedTuple):
@@ -22,6 +27,16 @@ class Needs(NamedTuple):
     activations: tuple[str, ...]
     entries: int | None  # the most non-zeros in a block; None for dense blocks
     learning: bool
+
+
+def _add_marks(units: Slice, rows: int, skip_width: int) -> None:
+    def marks(count: int, bits: int) -> NDArray[np.int64]:
+        stride = padded(count, WORD_BITS)
+        return allocate(stride * padded(bits, WORD_BITS) // WORD_BITS, np.int64).reshape(-1, stride)
+
+    if skip_width and units.units:
+        row_marks, unit_marks = marks(rows, units.units), marks(units.units, rows)
+        units.set(marked=1, skip_width=skip_width, row_marks=row_marks, unit_marks=unit_marks)
 
 
 def _slice(arena: Arena, plan: Plan, depth: int, owner: int, needs: Needs) -> Slice:
@@ -40,6 +55,8 @@ def _slice(arena: Arena, plan: Plan, depth: int, owner: int, needs: Needs) -> Sl
         panel_count=len(panels),
         widest_panel=max((panel.width for panel in panels), default=0),
     )
+    if depth < plan.last:
+        _add_marks(units, plan.block_rows, arena.zeros.skip_width(depth + 1))
     if needs.learning:
         deltas = allocate_matrix(plan.block_rows + 1, stop - first)
         errors = allocate_matrix(plan.block_rows, stop - first) if plan.sends_raw else deltas
@@ -47,10 +64,12 @@ def _slice(arena: Arena, plan: Plan, depth: int, owner: int, needs: Needs) -> Sl
     return units
 
 
-def _block(plan: Plan, width: int, needs: Needs) -> Block:
-    rows, inputs, block = plan.block_rows, Slice(units=width), Block()
+def _block(arena: Arena, plan: Plan, needs: Needs) -> Block:
+    rows, width = plan.block_rows, arena.widths[0]
+    inputs, block = Slice(units=width, width=padded(width)), Block()
     if needs.entries is None:
-        inputs.set(values=allocate_matrix(rows, width))
+        inputs.set(values=allocate_matrix(rows + SPARE_ROWS, width))
+        _add_marks(inputs, rows + 1, arena.zeros.skip_width(0))
     else:
         check_limit("non-zeros in a block of rows", needs.entries + width, 2**30)
         block.set(
@@ -67,7 +86,7 @@ def _block(plan: Plan, width: int, needs: Needs) -> Block:
         row_weights = allocate(rows)
         row_weights[:] = 1
         targets = allocate(rows * plan.target_width).reshape(rows, -1)
-        block.set(overlaps=allocate(rows), targets=targets, row_weights=row_weights)
+        block.set(overlaps=allocate(rows + SPARE_ROWS), targets=targets, row_weights=row_weights)
     return block
 
 
@@ -76,7 +95,12 @@ def _output_sources(arena: Arena, plan: Plan, hidden: Slice, crew_rank: int) -> 
     first_part, stop_part = arena.first_parts(plan.crew)[crew_rank : crew_rank + 2]
     values: NDArray[np.float32] = hidden.kept("values")
     return [
-        Slice(first=first, units=stop - first, values=values[:, first - hidden.first :])
+        Slice(
+            first=first,
+            units=stop - first,
+            width=padded(stop - first),
+            values=values[:, first - hidden.first :],
+        )
         for first, stop in pairwise(arena.part_cuts[first_part : stop_part + 1])
     ]
 
@@ -89,7 +113,8 @@ def _layers(
         layer = Layer(
             slices=struct_array(owners),
             slice_count=len(owners),
-            sparse=depth == 0 and needs.entries is not None,
+            listed=depth == 0 and arena.zeros.listed,
+            centred=depth == 0 and bool(plan.lazy or plan.centred_columns),
             bias_row=arena.bias_row(depth),
         )
         sources = slices[depth - 1] if depth else [block.kept("inputs")]
@@ -114,10 +139,13 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
         for depth in range(last)
     ]
     partials = allocate_matrix(2 * plan.unit_parts * rows, widths[-1])
+    marked = any(arena.zeros.skip_widths)
+    piece = MARKED_UNITS * ROW_VECTORS * LANES if marked else GRADIENT_FLOATS
+    back_width = SKIP_WIDTH if marked else TILE_VECTORS * LANES
     workers: list[Worker] = []
     for crew_rank in range(plan.crew):
         output, losses = _slice(arena, plan, last, 0, needs), allocate(rows)
-        block = _block(plan, widths[0], needs)
+        block = _block(arena, plan, needs)
         if crew_rank == 0:
             first_output, first_losses = output, losses
         elif plan.shares_scoring:
@@ -132,8 +160,9 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
             partials=partials,
             losses=losses,
             factors=allocate(rows + STRIP),
-            scratch=allocate(max(GRADIENT_FLOATS, max(widths[1:]) * BACK_WIDTH)),
-            flipped=allocate_matrix(STRIP_UNITS * needs.learning, rows),
+            scratch=allocate(max(piece, max(widths[1:]) * back_width)),
+            flipped=allocate_matrix(STRIP_UNITS * needs.learning, rows + 1),
+            flipped_gradient=allocate(piece * marked),
             positions=allocate(widths[0] + 8, np.int32),
             centred_bias=allocate(padded(widths[1])),
             drift=allocate(padded(widths[1])),

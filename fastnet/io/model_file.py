@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.io.atomic import replacing
+from fastnet.io.migrations import MIGRATIONS
 from fastnet.io.npz import read_npz
 from fastnet.limits import MAX_HEADER_BYTES, check_limit
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(MIGRATIONS) + 1
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -73,12 +74,23 @@ def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{path} has format version {header['format_version']}, which is newer than this "
             f"fastnet's {FORMAT_VERSION}; upgrade fastnet"
         )
-    known = (header.get("format"), header["format_version"]) == ("fastnet", FORMAT_VERSION)
+    version = header["format_version"]
+    known = header.get("format") == "fastnet" and version in range(1, FORMAT_VERSION + 1)
     if not known or header.get("sha256") != checksum(header.get("model"), arrays):
         raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
     try:
-        return dict(_put_back(header["model"], arrays))
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        record = dict(_put_back(header["model"], arrays))
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(record)
+        return record
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RecursionError,
+    ) as error:
         raise ValueError(
             f"{path} is damaged: its header does not fit its arrays ({error})"
         ) from None

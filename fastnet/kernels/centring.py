@@ -12,7 +12,7 @@ from fastnet.kernels.language import Matrix, Vec, at, load, store
 from fastnet.kernels.layers import weights_of
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.plan import Worker
-from fastnet.kernels.products import gather, multiply, scatter
+from fastnet.kernels.products import gather, multiply, multiply_marked, scatter
 
 
 @kernel
@@ -47,7 +47,13 @@ def descend_lazily(worker: Worker) -> None:
     for index in range(own.panel_count):
         panel = own.panels[index]
         weights, steps = weights_of(plan, panel, 0), at(deltas, 0, panel.column)
-        if plan.scatters:
+        if not worker.layers.listed:
+            inputs, stride = block.inputs, block.inputs.values.stride
+            left, marks = Matrix(inputs.values.data, 1), inputs.unit_marks
+            multiply_marked(
+                weights, weights, left, stride, marks, steps, inputs.units, rows, panel.width, 1
+            )
+        elif plan.scatters:
             scatter(weights, block.row_starts, block.row_entries, steps, rows, panel.width)
         else:
             starts, entries = block.column_starts, block.column_entries

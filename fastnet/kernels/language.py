@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 Element = TypeVar("Element")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+WORD_BITS = 64
 INLINE_FUNCTIONS: list[Callable[..., Any]] = []
 
 
@@ -89,6 +90,13 @@ class Matrix(NamedTuple):
     stride: int
 
 
+class Marks(NamedTuple):
+    """A bit for each non-zero of a matrix. Row r's word w is at `w * stride + r`."""
+
+    words: Longs
+    stride: int
+
+
 @primitive
 def at(matrix: Matrix, row: int, column: int) -> Matrix:
     """The part of `matrix` that starts at this element."""
@@ -153,6 +161,11 @@ def list_nonzeros(values: Pointer[Any], first: int, positions: Ints) -> int:
 
 
 @primitive
+def nonzero_bits(value: Vec) -> int:
+    """A bit for each lane that is not zero."""
+
+
+@primitive
 def prefetch(pointer: Pointer[Any]) -> None:
     """Ask for the cache line at `pointer`. Any address is safe."""
 
@@ -187,6 +200,39 @@ def multiply_tiles(
 
     Element (r, k) of `left` is at `r * left.stride + k * step`. Each output is one chain of fused
     multiply-adds in the order of k, so its bits do not depend on the tile that holds it.
+    """
+
+
+@primitive
+def multiply_row(
+    out: Matrix,
+    start: Matrix,
+    left: Matrix,
+    step: int,
+    right: Matrix,
+    rows: int,
+    depth: int,
+    vectors: int,
+) -> None:
+    """`multiply_tiles` with tiles that are one row high, and up to ROW_VECTORS wide."""
+
+
+@primitive
+def skip_tiles(
+    out: Matrix,
+    start: Matrix,
+    left: Matrix,
+    step: int,
+    marks: Longs,
+    right: Matrix,
+    rows: int,
+    vectors: int,
+    nudges: int,
+) -> None:
+    """`multiply_tiles`, over only those k whose bit is set in the row's mark.
+
+    `nudges` is for `out` += small steps: they add up before they meet `start` and are rounded, and
+    a row with no bit is not touched.
     """
 
 

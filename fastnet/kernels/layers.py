@@ -1,13 +1,12 @@
-"""A layer's three products: forward, errors back, and the weights' gradient.
+"""A layer's products with its weights: X W forward, and D W^T back.
 
-With X (rows x fan_in), W (fan_in x fan_out) and deltas D (rows x fan_out), they are X W, D W^T
-and X^T D. Each function works on the units that the calling thread owns.
+X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out. Each function works
+on the units that the calling thread owns.
 """
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.elementwise import drop
 from fastnet.kernels.language import (
-    Floats,
     Matrix,
     Vec,
     at,
@@ -20,20 +19,35 @@ from fastnet.kernels.language import (
 )
 from fastnet.kernels.machine import LANES, TILE_VECTORS
 from fastnet.kernels.maths import sign
-from fastnet.kernels.optimizers import Pace
 from fastnet.kernels.plan import Layer, Panel, Plan, Slice, Worker
-from fastnet.kernels.products import gather, multiply, transpose
+from fastnet.kernels.products import SKIP_WIDTH, gather, multiply, multiply_marked, transpose
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
-GRADIENT_FLOATS = 2304  # a piece of gradient stays in the first-level cache until it is used
-GRADIENT_DEPTH = 128  # and so do the deltas that make it
-STRIP_UNITS = 96
-FLIP_ROWS, FLIP_WIDTH = (
-    80,
-    112,
-)  # past both, reading down the inputs' columns costs more than a copy
 DOT_ROWS = 3
-BACK_WIDTH = TILE_VECTORS * LANES
+
+
+@inline
+def skips(units: Slice, width: int) -> bool:
+    """Whether a product this wide should skip the slice's zeros."""
+    return units.marked != 0 and units.skip_width <= width <= SKIP_WIDTH
+
+
+@inline
+def even_strip(width: int) -> int:
+    """The width of the fewest equal strips in which a product can skip zeros."""
+    strips = -(-width // SKIP_WIDTH)
+    return -(-width // (strips * LANES)) * LANES
+
+
+@inline
+def _multiply_rows(
+    out: Matrix, start: Matrix, left: Matrix, units: Slice, right: Matrix, rows: int, width: int
+) -> None:
+    """`left` is the slice's values, or its deltas."""
+    if skips(units, width):
+        multiply_marked(out, start, left, 1, units.row_marks, right, rows, units.units, width, 0)
+    else:
+        multiply(out, start, left, 1, right, rows, units.units, width)
 
 
 @inline
@@ -51,16 +65,16 @@ def project(worker: Worker, layer: Layer, source: Slice, out: Matrix, begin: int
         start = target if begin == FROM_OUT else Matrix(plan.zeros, 0)
         if begin == FROM_BIAS:
             start = Matrix(weights_of(plan, panel, layer.bias_row).data, 0)
-        if not layer.sparse:
-            multiply(target, start, source.values, 1, weights, rows, source.units, panel.width)
-            continue
-        if plan.lazy or plan.centred_columns:
+        if layer.centred:
             start = Matrix(worker.centred_bias + panel.column, 0)
-        if plan.lazy and plan.centred_columns:
-            drift = Matrix(worker.drift + panel.column, 0)
-            multiply(target, start, Matrix(block.overlaps, 1), 1, drift, rows, 1, panel.width)
-            start = target
-        gather(target, start, block.row_starts, block.row_entries, weights, rows, panel.width)
+            if plan.lazy and plan.centred_columns:
+                drift = Matrix(worker.drift + panel.column, 0)
+                multiply(target, start, Matrix(block.overlaps, 1), 1, drift, rows, 1, panel.width)
+                start = target
+        if layer.listed:
+            gather(target, start, block.row_starts, block.row_entries, weights, rows, panel.width)
+        else:
+            _multiply_rows(target, start, source.values, source, weights, rows, panel.width)
 
 
 @inline
@@ -74,9 +88,11 @@ def apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
 @inline
 def _multiply_back(worker: Worker, layer: Layer, own: Slice) -> None:
     """D W^T with the usual tiles, on a transposed copy of a few rows of W at a time."""
-    plan = worker.plan
-    for unit in range(0, own.width, BACK_WIDTH):
-        width = min(BACK_WIDTH, own.width - unit)
+    plan, strip = worker.plan, TILE_VECTORS * LANES
+    if own.width and skips(layer.own, even_strip(own.width)):
+        strip = even_strip(own.width)
+    for unit in range(0, own.width, strip):
+        width = min(strip, own.width - unit)
         out, start = at(own.errors, 0, unit), Matrix(plan.zeros, 0)
         flipped = Matrix(worker.scratch, width)
         for owner in range(layer.slice_count):
@@ -86,7 +102,7 @@ def _multiply_back(worker: Worker, layer: Layer, own: Slice) -> None:
                 weights = weights_of(plan, panel, own.first + unit)
                 columns = min(panel.width, above.units - panel.column)
                 transpose(at(flipped, panel.column, 0), weights, width, columns)
-            multiply(out, start, above.errors, 1, flipped, worker.rows, above.units, width)
+            _multiply_rows(out, start, above.errors, above, flipped, worker.rows, width)
             start = out
 
 
@@ -132,119 +148,3 @@ def send_back(worker: Worker, depth: int) -> None:
                 store(at(own.deltas, row, unit).data, sign(error) * abs(worker.factors[row]))
         errors = own.deltas
     call(below.differentiate, own.deltas, errors, own.values, plan.keep, rows, own.width)
-
-
-@kernel
-def update(worker: Worker, offset: int, gradient: Floats, count: int, is_bias: int) -> None:
-    """The optimiser's step on a span of the arena. Decay spares biases."""
-    plan, pace = worker.plan, worker.pace
-    if is_bias:
-        pace = Pace(pace.rate, 1.0, 0.0, pace[3], pace[4], pace[5], pace[6], pace[7], pace[8])
-    schedule = plan.schedule
-    call(schedule.update, plan.arena + offset, plan.gap, schedule.moments, gradient, count, pace)
-
-
-@inline
-def _gradient_space(worker: Worker, offset: int, width: int) -> tuple[Matrix, Matrix]:
-    """Where a piece of gradient goes, and what it is added to."""
-    plan = worker.plan
-    if plan.direct:
-        return Matrix(plan.arena + offset, width), Matrix(plan.arena + offset, width)
-    if plan.fused:
-        return Matrix(worker.scratch, width), Matrix(plan.zeros, 0)
-    out = Matrix(plan.gradients + (worker.part * plan.gap + offset), width)
-    return out, Matrix(plan.zeros, 0) if worker.opens_part else out
-
-
-@inline
-def _use_gradient(worker: Worker, offset: int, gradient: Floats, count: int, is_bias: bool) -> None:
-    if worker.plan.fused and not worker.plan.direct:
-        update(worker, offset, gradient, count, is_bias)
-
-
-@inline
-def _descend_sparse(worker: Worker, layer: Layer) -> None:
-    """Panel by panel, so that the deltas stay in cache."""
-    own, block = layer.own, worker.block
-    for index in range(own.panel_count):
-        panel = own.panels[index]
-        deltas, width = at(own.deltas, 0, panel.column), panel.width
-        for top in range(0, block.inputs.units, GRADIENT_FLOATS // width):
-            count = min(GRADIENT_FLOATS // width, block.inputs.units - top)
-            out, start = _gradient_space(worker, panel.offset + top * width, width)
-            gather(
-                out, start, block.column_starts + top, block.column_entries, deltas, count, width
-            )
-            _use_gradient(worker, panel.offset + top * width, out.data, count * width, False)
-
-
-@inline
-def _descend_dense(worker: Worker, own: Slice, source: Slice) -> None:
-    """A strip of inputs at a time, so that it stays in cache across the panels."""
-    rows, height = worker.rows, min(GRADIENT_FLOATS // own.widest_panel, STRIP_UNITS)
-    for top in range(0, source.units, height):
-        count = min(height, source.units - top)
-        inputs, step = Matrix(source.values.data + top, 1), source.values.stride
-        if rows > FLIP_ROWS and own.width >= FLIP_WIDTH:
-            transpose(worker.flipped, at(source.values, 0, top), rows, count)
-            inputs, step = worker.flipped, 1
-        for index in range(own.panel_count):
-            panel = own.panels[index]
-            offset, width = panel.offset + (source.first + top) * panel.width, panel.width
-            out, start = _gradient_space(worker, offset, width)
-            for row in range(0, rows, GRADIENT_DEPTH):
-                left, deltas = at(inputs, 0, row * step), at(own.deltas, row, panel.column)
-                multiply(
-                    out, start, left, step, deltas, count, min(GRADIENT_DEPTH, rows - row), width
-                )
-                start = out
-            _use_gradient(worker, offset, out.data, count * width, False)
-
-
-@kernel
-def descend(worker: Worker, layer: Layer) -> None:
-    """Make the gradient of our weights piece by piece, and step on it or add it to the batch's."""
-    plan, own = worker.plan, layer.own
-    if own.panel_count == 0:
-        return
-    sums = at(own.deltas, worker.rows, 0)  # the spare row, which the centring entries refer to
-    ones = Matrix(plan.one, 0)
-    if layer.owns_bias:
-        multiply(sums, Matrix(plan.zeros, 0), ones, 0, own.deltas, 1, worker.rows, own.width)
-    if layer.sparse:
-        _descend_sparse(worker, layer)
-    else:
-        for owner in range(layer.source_count):
-            _descend_dense(worker, own, layer.sources[owner])
-    if layer.owns_bias and plan.learns_biases:
-        for index in range(own.panel_count):
-            panel = own.panels[index]
-            offset = panel.offset + layer.bias_row * panel.width
-            out, start = _gradient_space(worker, offset, panel.width)
-            multiply(out, start, ones, 0, at(sums, 0, panel.column), 1, 1, panel.width)
-            _use_gradient(worker, offset, out.data, panel.width, True)
-
-
-@inline
-def _settle_span(worker: Worker, parts: int, offset: int, count: int, is_bias: bool) -> None:
-    plan = worker.plan
-    for first in range(offset, offset + count, GRADIENT_FLOATS):
-        size = min(GRADIENT_FLOATS, offset + count - first)
-        total, pieces = Matrix(worker.scratch, 0), Matrix(plan.gradients + first, plan.gap)
-        multiply(total, Matrix(plan.zeros, 0), Matrix(plan.one, 0), 0, pieces, 1, parts, size)
-        update(worker, first, total.data, size, is_bias)
-
-
-@kernel
-def settle(worker: Worker, layer: Layer, parts: int) -> None:
-    """Add up the batch's partial gradients, in a fixed order, and step on our share of them."""
-    plan, rank = worker.plan, worker.rank
-    top = layer.bias_row * rank // plan.team.size
-    count = layer.bias_row * (rank + 1) // plan.team.size - top
-    for owner in range(layer.slice_count):
-        for index in range(layer.slices[owner].panel_count):
-            panel = layer.slices[owner].panels[index]
-            offset, width = panel.offset, panel.width
-            _settle_span(worker, parts, offset + top * width, count * width, False)
-            if plan.learns_biases and rank == plan.team.size - 1:
-                _settle_span(worker, parts, offset + layer.bias_row * width, width, True)

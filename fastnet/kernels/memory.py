@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, get_type_hints
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastnet.kernels.language import Matrix
 from fastnet.kernels.machine import LANES, LINE_BYTES
 
 
@@ -50,8 +49,8 @@ class Struct(ctypes.Structure):
             kind = kinds[name]
             if kind is not int and kind is not float:
                 self.__dict__[name] = value
-                if kind is Matrix:
-                    value = (address_of(value), value.strides[0] // 4)
+                if issubclass(kind, tuple):  # an address and a stride
+                    value = (address_of(value), value.strides[0] // value.itemsize)
                 elif isinstance(value, np.ndarray):
                     value = address_of(value)
                 else:

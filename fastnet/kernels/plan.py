@@ -1,6 +1,6 @@
 """The records that describe a training run to the kernels. `fastnet.engine` fills them in."""
 
-from fastnet.kernels.language import Bytes, Doubles, Floats, Ints, Longs, Matrix
+from fastnet.kernels.language import Bytes, Doubles, Floats, Ints, Longs, Marks, Matrix
 from fastnet.kernels.memory import Struct, struct
 from fastnet.kernels.optimizers import Pace
 from fastnet.kernels.scoring import Scorer
@@ -40,6 +40,10 @@ class Slice(Struct):
     values: Matrix
     errors: Matrix  # what is sent further back: the deltas themselves, unless the pass is split
     deltas: Matrix  # dE/dz
+    marked: int  # so many values are zero that products skip them, and the deltas beside them
+    skip_width: int  # the narrowest product for which that pays
+    row_marks: Marks
+    unit_marks: Marks  # of the transpose
     panels: Panel
     panel_count: int
     widest_panel: int
@@ -54,7 +58,8 @@ class Layer(Struct):
     slice_count: int
     sources: Slice  # the units below that this thread multiplies
     source_count: int
-    sparse: int  # the source is the block's sparse rows
+    listed: int  # the source is the block's lists of non-zeros
+    centred: int  # the source's centre is a rank-one term: see `centring`
     bias_row: int
     owns_bias: int
     activate: int
@@ -174,6 +179,7 @@ class Worker(Struct):
     factors: Floats  # each row's share of the batch's gradient
     scratch: Floats
     flipped: Matrix  # a strip of a layer's inputs, transposed
+    flipped_gradient: Floats
     positions: Ints
     centred_bias: Floats  # b - centre @ W
     drift: Floats  # lazy: the step that a bias has taken during this job

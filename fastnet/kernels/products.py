@@ -2,21 +2,61 @@
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
+    WORD_BITS,
     Ints,
+    Marks,
     Matrix,
     at,
     gather_tiles,
+    inline,
+    multiply_row,
     multiply_tiles,
     scatter_tiles,
+    skip_tiles,
     transpose_flat,
     transpose_tall,
 )
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 
 FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row do best
+SKIP_WIDTH = min(112, ROW_VECTORS * LANES)  # a word's rows of the right side fit the first cache
 
 
 @kernel
+def multiply_tall(
+    out: Matrix,
+    start: Matrix,
+    left: Matrix,
+    step: int,
+    right: Matrix,
+    rows: int,
+    depth: int,
+    width: int,
+) -> None:
+    for column in range(0, width, TILE_VECTORS * LANES):
+        target, first = at(out, 0, column), at(start, 0, column)
+        vectors = min(TILE_VECTORS, (width - column) // LANES)
+        multiply_tiles(target, first, left, step, at(right, 0, column), rows, depth, vectors)
+
+
+@kernel
+def multiply_flat(
+    out: Matrix,
+    start: Matrix,
+    left: Matrix,
+    step: int,
+    right: Matrix,
+    rows: int,
+    depth: int,
+    width: int,
+) -> None:
+    for column in range(0, width, ROW_VECTORS * LANES):
+        target, first = at(out, 0, column), at(start, 0, column)
+        vectors = min(ROW_VECTORS, (width - column) // LANES)
+        multiply_row(target, first, left, step, at(right, 0, column), rows, depth, vectors)
+
+
+@inline
 def multiply(
     out: Matrix,
     start: Matrix,
@@ -28,20 +68,31 @@ def multiply(
     width: int,
 ) -> None:
     """`out = start + left @ right`, with `left` as in `multiply_tiles`. Any padded width."""
-    strip = LANES * (ROW_VECTORS if min(rows, depth) <= FEW_ROWS else TILE_VECTORS)
-    column = 0
-    while column < width:
-        multiply_tiles(
-            at(out, 0, column),
-            at(start, 0, column),
-            left,
-            step,
-            at(right, 0, column),
-            rows,
-            depth,
-            min(strip, width - column) // LANES,
-        )
-        column += strip
+    if rows <= FEW_ROWS or depth <= FEW_ROWS:
+        multiply_flat(out, start, left, step, right, rows, depth, width)
+    else:
+        multiply_tall(out, start, left, step, right, rows, depth, width)
+
+
+@kernel
+def multiply_marked(
+    out: Matrix,
+    start: Matrix,
+    left: Matrix,
+    step: int,
+    marks: Marks,
+    right: Matrix,
+    rows: int,
+    depth: int,
+    width: int,
+    nudges: int,
+) -> None:
+    """`multiply`, to the same bits, without the zeros of `left`. At most SKIP_WIDTH wide."""
+    words, vectors = marks.words, width // LANES
+    for k in range(0, depth, WORD_BITS):
+        factors, terms = at(left, 0, k * step), at(right, k, 0)
+        skip_tiles(out, start, factors, step, words, terms, rows, vectors, nudges)
+        start, words = out, words + marks.stride
 
 
 @kernel

@@ -9,14 +9,20 @@ from fastnet.kernels.language import (
     Ints,
     Longs,
     Pointer,
+    Vec,
     at,
     hash_integers,
     inline,
     list_nonzeros,
+    load,
     prefetch,
     rescale_eight,
+    store,
+    store_totals,
 )
-from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Worker
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.marks import mark_row, mark_units
+from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Slice, Worker
 
 PREFETCH_BYTES = 2048
 
@@ -61,11 +67,13 @@ def _stage_dense(
     for row in range(worker.rows):
         here, coming = data + order[row] * width, data + order[min(row + ahead, known - 1)] * width
         prefetch(coming + (width - 1))
-        if worker.layers.sparse:
+        if worker.layers.listed:
             found = _compress(worker, here, coming, block.row_entries + 2 * starts[row])
             starts[row + 1] = starts[row] + found
         else:
             _expand(worker.plan, here, coming, at(values, row, 0).data)
+            if block.inputs.marked:
+                mark_row(block.inputs, row)
 
 
 @inline
@@ -81,7 +89,7 @@ def _stage_compressed(
             prefetch(data + index)
             prefetch(source.indices + index)
         values, columns = data + first, source.indices + first
-        if worker.layers.sparse:
+        if worker.layers.listed:
             pairs, starts[row + 1] = out + 2 * starts[row], starts[row] + stop - first
             for index in range(stop - first):
                 pairs[2 * index] = columns[index]
@@ -93,6 +101,8 @@ def _stage_compressed(
             for index in range(stop - first):
                 column = columns[index]
                 dense[column] = (values[index] - shift[column]) * scale[column]
+            if block.inputs.marked:
+                mark_row(block.inputs, row)
 
 
 @inline
@@ -133,7 +143,7 @@ def index_columns(plan: Plan, block: Block, rows: int) -> None:
 
 
 @inline
-def _measure_overlaps(plan: Plan, block: Block, rows: int) -> None:
+def _listed_overlaps(plan: Plan, block: Block, rows: int) -> None:
     starts, entries, centre = block.row_starts, block.row_entries, plan.negative_centre
     values = Floats(entries) + 1
     for row in range(rows):
@@ -148,9 +158,33 @@ def _measure_overlaps(plan: Plan, block: Block, rows: int) -> None:
 
 
 @inline
+def _dense_overlaps(plan: Plan, block: Block, rows: int) -> None:
+    values, centre = block.inputs.values, plan.negative_centre
+    for top in range(0, rows, 4):
+        a = b = c = d = Vec(0.0)
+        for column in range(0, block.inputs.width, LANES):
+            a += load(centre + column) * load(at(values, top, column).data)
+            b += load(centre + column) * load(at(values, top + 1, column).data)
+            c += load(centre + column) * load(at(values, top + 2, column).data)
+            d += load(centre + column) * load(at(values, top + 3, column).data)
+        store_totals(block.overlaps + top, a, b, c, d)
+
+
+@inline
+def _mark_inputs(plan: Plan, inputs: Slice, rows: int) -> None:
+    """Centring adds row `rows`, as in `index_columns`."""
+    if plan.centred_columns and not plan.lazy:
+        for column in range(0, inputs.width, LANES):
+            store(at(inputs.values, rows, column).data, load(plan.negative_centre + column))
+        mark_row(inputs, rows)
+        rows += 1
+    mark_units(inputs, rows)
+
+
+@inline
 def _track_peak(worker: Worker, block: Block, rows: int) -> None:
     """As integers, float32 sizes sort with infinity and NaN on top, and indices at the bottom."""
-    if worker.layers.sparse:
+    if worker.layers.listed:
         bits, count = block.row_entries, 2 * block.row_starts[rows]
     else:
         bits, count = Ints(block.inputs.values.data), rows * block.inputs.values.stride
@@ -186,10 +220,15 @@ def stage(worker: Worker) -> None:
         _track_peak(worker, block, rows)
         return
     _stage_targets(plan, block, position, rows)
-    if worker.layers.sparse and not plan.scatters:
+    if worker.layers.listed and not plan.scatters:
         index_columns(plan, block, rows)
+    if block.inputs.marked:
+        _mark_inputs(plan, block.inputs, rows)
     if plan.lazy and plan.centred_columns:
-        _measure_overlaps(plan, block, rows)
+        if worker.layers.listed:
+            _listed_overlaps(plan, block, rows)
+        else:
+            _dense_overlaps(plan, block, rows)
 
 
 @kernel

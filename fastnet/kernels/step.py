@@ -8,18 +8,11 @@ import math
 
 from fastnet.kernels.centring import absorb_drift, centre_bias, descend_lazily
 from fastnet.kernels.compiled import kernel
+from fastnet.kernels.gradients import descend, settle
 from fastnet.kernels.language import Matrix, at, call, inline, load, observe, store
-from fastnet.kernels.layers import (
-    FROM_BIAS,
-    FROM_OUT,
-    FROM_ZERO,
-    apply_dropout,
-    descend,
-    project,
-    send_back,
-    settle,
-)
+from fastnet.kernels.layers import FROM_BIAS, FROM_OUT, FROM_ZERO, apply_dropout, project, send_back
 from fastnet.kernels.machine import LANES
+from fastnet.kernels.marks import mark_row, mark_units
 from fastnet.kernels.optimizers import Pace
 from fastnet.kernels.plan import SPACING, Schedule, Worker
 from fastnet.kernels.scoring import STRIP, export_terms, score_strip
@@ -48,6 +41,10 @@ def forward(worker: Worker) -> None:
             project(worker, layer, layer.sources[index], layer.own.values, begin)
         call(layer.activate, layer.own.values, worker.rows, layer.own.width)
         apply_dropout(worker, depth, layer.own.values)
+        if layer.own.marked:
+            for row in range(worker.rows):
+                mark_row(layer.own, row)
+            mark_units(layer.own, worker.rows)
     layer = worker.layers[plan.last]
     worker.turn = 1 - worker.turn  # a slower teammate may still be reading the other set
     for index in range(layer.source_count):

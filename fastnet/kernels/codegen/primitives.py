@@ -184,6 +184,12 @@ def _list_nonzeros(builder: IRBuilder, values: Value, first: Value, positions: V
     return builder.ctpop(mask)
 
 
+@implements(language.nonzero_bits)
+def _nonzero_bits(builder: IRBuilder, value: Value) -> Value:
+    lanes = builder.fcmp_unordered("!=", value, VECTOR(0.0))
+    return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), LONG)
+
+
 @implements(language.rescale_eight)
 def _rescale_eight(
     builder: IRBuilder, out: Value, values: Value, shift: Value, scale: Value

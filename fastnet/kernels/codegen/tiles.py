@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
@@ -22,11 +23,11 @@ from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 TALLEST_TILE = 8  # each row's address takes a general register
 
 
-def _each_width(builder: IRBuilder, vectors: Value) -> Iterator[int]:
+def _each_width(builder: IRBuilder, vectors: Value, widest: int = ROW_VECTORS) -> Iterator[int]:
     """Emit the caller's loop body once for each width, behind a switch on `vectors`."""
     done = builder.append_basic_block("done")
     switch = builder.switch(vectors, done)
-    for width in range(1, ROW_VECTORS + 1):
+    for width in range(1, widest + 1):
         case = builder.append_basic_block(f"width{width}")
         switch.add_case(LONG(width), case)
         builder.position_at_end(case)
@@ -35,17 +36,21 @@ def _each_width(builder: IRBuilder, vectors: Value) -> Iterator[int]:
     builder.position_at_end(done)
 
 
-@contextmanager
-def _loop(builder: IRBuilder, first: Value, stop: Value, step: int = 1) -> Iterator[Value]:
-    """A counted loop that LLVM must leave rolled: the tile is its unrolling."""
-    with cgutils.for_range_slice(builder, first, stop, LONG(step)) as (index, _):
-        yield index
-        latch = builder.block
+def _keep_rolled(builder: IRBuilder, back_edge: ir.Instruction) -> None:
+    """Stop LLVM from unrolling a loop: the tile is its unrolling."""
     module = builder.module
     rolled = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
     identity = module.add_metadata([rolled, LONG(len(module.metadata))])
     identity.operands = (identity, rolled)
-    latch.terminator.set_metadata("llvm.loop", identity)
+    back_edge.set_metadata("llvm.loop", identity)
+
+
+@contextmanager
+def _loop(builder: IRBuilder, first: Value, stop: Value, step: int = 1) -> Iterator[Value]:
+    with cgutils.for_range_slice(builder, first, stop, LONG(step)) as (index, _):
+        yield index
+        latch = builder.block
+    _keep_rolled(builder, latch.terminator)
 
 
 def _vector_pointers(builder: IRBuilder, row: Value, width: int) -> list[Value]:
@@ -63,6 +68,10 @@ class _Sums:
         self.builder = builder
         self.slots = [cgutils.alloca_once_value(builder, vector) for vector in first]
 
+    def set(self, vectors: list[Value]) -> None:
+        for slot, vector in zip(self.slots, vectors, strict=True):
+            self.builder.store(vector, slot)
+
     def add(self, factor: Value, vectors: list[Value]) -> None:
         builder = self.builder
         spread = splat(builder, factor)
@@ -76,9 +85,10 @@ class _Sums:
             store(self.builder, pointer, self.builder.load(slot))
 
 
-def _each_height(builder: IRBuilder, rows: Value, width: int) -> Iterator[tuple[int, Value, Value]]:
+def _each_height(
+    builder: IRBuilder, rows: Value, tallest: int
+) -> Iterator[tuple[int, Value, Value]]:
     """Heights with their row ranges. Tiles are near equal: a short one cannot fill the pipeline."""
-    tallest = min(TILE_SUMS // width, TALLEST_TILE) if width <= TILE_VECTORS else 1
     if tallest == 1:
         yield 1, LONG(0), rows
         return
@@ -105,8 +115,9 @@ def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> lis
     return pointers
 
 
-@implements(language.multiply_tiles)
-def _multiply_tiles(
+def _multiply(
+    widest: int,
+    tallest: int,
     builder: IRBuilder,
     out: Value,
     start: Value,
@@ -117,8 +128,9 @@ def _multiply_tiles(
     depth: Value,
     vectors: Value,
 ) -> None:
-    for width in _each_width(builder, vectors):
-        for height, first, stop in _each_height(builder, rows, width):
+    for width in _each_width(builder, vectors, widest):
+        highest = max(min(TILE_SUMS // width, tallest), 1)
+        for height, first, stop in _each_height(builder, rows, highest):
             with _loop(builder, first, stop, height) as counter:
                 top = _opaque(builder, counter)
                 tile = [
@@ -133,6 +145,57 @@ def _multiply_tiles(
                         sums.add(builder.load(advance(builder, row, column)), right_row)
                 for sums, row in zip(tile, _rows_from(builder, out, top, height), strict=True):
                     sums.save(row)
+
+
+implements(language.multiply_tiles)(partial(_multiply, TILE_VECTORS, TALLEST_TILE))
+implements(language.multiply_row)(partial(_multiply, ROW_VECTORS, 1))
+
+
+@contextmanager
+def _each_bit(builder: IRBuilder, word: Value) -> Iterator[Value]:
+    before = builder.block
+    body, done = builder.append_basic_block("bit"), builder.append_basic_block("no_bits")
+    builder.cbranch(builder.icmp_unsigned("!=", word, LONG(0)), body, done)
+    builder.position_at_end(body)
+    bits = builder.phi(LONG)
+    bits.add_incoming(word, before)
+    yield builder.cttz(bits, cgutils.true_bit)
+    rest = builder.and_(bits, builder.sub(bits, LONG(1)))
+    bits.add_incoming(rest, builder.block)
+    _keep_rolled(builder, builder.cbranch(builder.icmp_unsigned("!=", rest, LONG(0)), body, done))
+    builder.position_at_end(done)
+
+
+@implements(language.skip_tiles)
+def _skip_tiles(
+    builder: IRBuilder,
+    out: Value,
+    start: Value,
+    left: Value,
+    step: Value,
+    marks: Value,
+    right: Value,
+    rows: Value,
+    vectors: Value,
+    nudges: Value,
+) -> None:
+    nudging = builder.icmp_signed("!=", nudges, LONG(0))
+    for width in _each_width(builder, vectors):
+        with _loop(builder, LONG(0), rows) as row:
+            mark = builder.load(advance(builder, marks, row))
+            untouched = builder.and_(nudging, builder.icmp_signed("==", mark, LONG(0)))
+            with builder.if_then(builder.not_(untouched)):
+                start_row, left_row = (row_pointer(builder, each, row) for each in (start, left))
+                sums = _Sums(builder, [VECTOR(0.0)] * width)
+                with builder.if_then(builder.not_(nudging)):
+                    sums.set(_load_row(builder, start_row, width))
+                with _each_bit(builder, mark) as k:
+                    factor = builder.load(advance(builder, left_row, builder.mul(k, step)))
+                    right_row = _opaque(builder, row_pointer(builder, right, k))
+                    sums.add(factor, _load_row(builder, right_row, width))
+                with builder.if_then(nudging):
+                    sums.add(FLOAT(1.0), _load_row(builder, start_row, width))
+                sums.save(row_pointer(builder, out, row))
 
 
 @contextmanager

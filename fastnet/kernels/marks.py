@@ -1,0 +1,62 @@
+"""Mark a slice's non-zeros, by row and by unit, so that products can skip the rest."""
+
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import WORD_BITS, Floats, Longs, Marks, at, inline, load, nonzero_bits
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.plan import Slice
+
+
+@inline
+def marks_from(marks: Marks, row: int) -> Marks:
+    return Marks(marks.words + row, marks.stride)
+
+
+@inline
+def _word(values: Floats, count: int) -> int:
+    word = 0
+    for unit in range(0, count, LANES):
+        word |= nonzero_bits(load(values + unit)) << unit
+    return word
+
+
+@inline
+def _swap_corners(square: Longs, size: int, low_bits: int) -> None:
+    """Exchange the off-diagonal quarters of each square of twice `size` bits."""
+    for top in range(0, WORD_BITS, 2 * size):
+        for row in range(top, top + size):
+            moved = ((square[row] >> size) ^ square[row + size]) & low_bits
+            square[row + size] ^= moved
+            square[row] ^= moved << size
+
+
+@inline
+def _transpose_bits(square: Longs) -> None:
+    _swap_corners(square, 32, 0x00000000FFFFFFFF)
+    _swap_corners(square, 16, 0x0000FFFF0000FFFF)
+    _swap_corners(square, 8, 0x00FF00FF00FF00FF)
+    _swap_corners(square, 4, 0x0F0F0F0F0F0F0F0F)
+    _swap_corners(square, 2, 0x3333333333333333)
+    _swap_corners(square, 1, 0x5555555555555555)
+
+
+@kernel
+def mark_row(own: Slice, row: int) -> None:
+    values, (words, stride) = at(own.values, row, 0).data, own.row_marks
+    whole, rest = divmod(own.units, WORD_BITS)
+    for word in range(whole):
+        words[word * stride + row] = _word(values + word * WORD_BITS, WORD_BITS)
+    if rest:
+        words[whole * stride + row] = _word(values + whole * WORD_BITS, rest) & ~(-1 << rest)
+
+
+@kernel
+def mark_units(own: Slice, rows: int) -> None:
+    """From the rows' marks."""
+    for top in range(0, rows, WORD_BITS):
+        count = min(WORD_BITS, rows - top)
+        for unit in range(0, own.units, WORD_BITS):
+            marks = own.row_marks.words + (unit // WORD_BITS * own.row_marks.stride + top)
+            square = own.unit_marks.words + (top // WORD_BITS * own.unit_marks.stride + unit)
+            for row in range(WORD_BITS):
+                square[row] = marks[row] & -(row < count)
+            _transpose_bits(square)
