@@ -1,11 +1,12 @@
-"""Find the shape of a delimited text file: its separator, its header and its records."""
+"""Find the shape of a delimited text file: its separator, its title and its header."""
 
 import csv
+import io
 import re
 from collections import Counter
-from itertools import chain, compress, count, pairwise, takewhile
-from typing import NamedTuple
+from itertools import islice, pairwise, takewhile
 
+from fastnet.io.records import Records
 from fastnet.tables.spelling import is_missing, is_number
 
 SEPARATORS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers
@@ -15,27 +16,19 @@ _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')
 
 
-class Records(NamedTuple):
-    """Three parallel lists: an object for each record would cost more than parsing it."""
-
-    lines: list[int]  # where each starts, counted from 1
-    texts: list[str]
-    fields: list[int]
-
-    def after(self, count: int) -> "Records":
-        return Records(self.lines[count:], self.texts[count:], self.fields[count:])
-
-
 def cells_of(text: str, separator: str) -> list[str]:
     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
-def find_separator(lines: list[str], decimal: str | None) -> str:
+def find_separator(data: bytes, decimal: str | None) -> str:
     """The one that gives the most lines the same number of fields."""
+    lines = [line.decode() for line in islice(io.BytesIO(data), SAMPLE_LINES)]
     if hint := _SEPARATOR_HINT.fullmatch(lines[0]):
+        if not hint[1].isascii():
+            raise ValueError(f"cells cannot be separated by {hint[1]!r}; use commas or tabs")
         return hint[1]
-    sample = [line[:100_000] for line in lines[:SAMPLE_LINES] if line.strip()]
+    sample = [line[:100_000] for line in lines if line.strip()]
 
     def agreement(separator: str) -> int:
         rows = csv.reader(sample, delimiter=separator, skipinitialspace=True)
@@ -47,45 +40,10 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     return best if agreement(best) else ","
 
 
-def _read_quoted(lines: list[str], first: int, separator: str) -> tuple[int, int]:
-    """How many fields and lines the record at `first` has."""
-    rest = chain(map(lines.__getitem__, range(first, len(lines))), ["\0"])
-    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
-    try:
-        fields = len(next(reader))
-    except csv.Error as error:
-        raise ValueError(f"line {first + 1}: {error}; is a quote left open?") from None
-    stop = first + reader.line_num
-    if stop > len(lines):
-        raise ValueError(f"line {first + 1} opens a quote that is never closed")
-    if stop > first + 1 and all(
-        line.count(separator) == fields - 1 > 0 for line in lines[first:stop]
-    ):
-        raise ValueError(
-            f"a quote on line {first + 1} joins it to whole rows, down to line {stop}; "
-            "remove it, or double it inside a quoted cell"
-        )
-    return fields, reader.line_num
-
-
-def split_records(lines: list[str], separator: str) -> Records:
-    """The records that are not blank. Only a line with a quote in it needs a real parser."""
-    texts, fields = lines.copy(), [line.count(separator) + 1 for line in lines]
-    for first in [index for index, line in enumerate(lines) if '"' in line]:
-        if texts[first]:  # else it is part of the record before
-            fields[first], span = _read_quoted(lines, first, separator)
-            texts[first : first + span] = ["".join(lines[first : first + span]), *[""] * (span - 1)]
-    blank = separator + ' \t\r\n"\xa0'
-    kept = [bool(text.lstrip(blank)) or text.strip() == '""' for text in texts]  # one missing cell
-    return Records(
-        list(compress(count(1), kept)), list(compress(texts, kept)), list(compress(fields, kept))
-    )
-
-
 def count_title_records(records: Records, separator: str) -> int:
     """How many records above the table fill too few of its columns to belong to it."""
-    rows = [cells_of(text, separator) for text in records.texts[: LONGEST_TITLE + 1]]
-    width = Counter(records.fields[:SAMPLE_LINES]).most_common(1)[0][0]
+    rows = [cells_of(text, separator) for text in records[: LONGEST_TITLE + 1].texts()]
+    width = Counter(records.fields[:SAMPLE_LINES].tolist()).most_common(1)[0][0]
     usual = max(sum(map(bool, row)) for row in rows)
 
     def could_be_title(row: list[str]) -> bool:
@@ -138,21 +96,20 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
 
 def check_field_counts(records: Records, separator: str) -> None:
     """A separator at the end of every record is harmless. Any other difference shifts cells."""
-    (wanted, *others), (first, *rest) = records.fields, records.texts
+    wanted = records.fields[0]
 
-    def trails(text: str) -> bool:
-        return text.rstrip("\r\n ").endswith(separator)
+    def trail(some: Records) -> bool:
+        return all(text.rstrip("\n ").endswith(separator) for text in some.texts())
 
-    surplus = {fields - wanted for fields in set(others)}
+    surplus = records.fields[1:] - wanted
     if (
-        surplus <= {0}
-        or (surplus == {1} and all(map(trails, rest)))
-        or (surplus == {-1} and trails(first))
+        not surplus.any()
+        or ((surplus == 1).all() and trail(records[1:]))
+        or ((surplus == -1).all() and trail(records[:1]))
     ):
         return
-    line, fields = next(
-        each for each in zip(records.lines, records.fields, strict=True) if each[1] != wanted
-    )
+    misfit = 1 + int((surplus != 0).argmax())
+    line, fields = records.lines[misfit], records.fields[misfit]
     cure = "fill in the separators, or delete the line"
     if fields > wanted:
         cure = f"remove the surplus, or put quotes round a cell that holds {separator!r}"
@@ -163,13 +120,11 @@ def check_field_counts(records: Records, separator: str) -> None:
 
 def refuse_totals(records: Records, separator: str) -> None:
     """A last row headed "Total" is not a sample, unless other rows are headed so too."""
-    *others, last = records.texts
-    title = next(filter(None, cells_of(last, separator)), "")
-    if _TOTAL.fullmatch(title) and len(others) > 1 and not any(title in text for text in others):
+    title = next(filter(None, cells_of(records[-1:].texts()[0], separator)), "")
+    if _TOTAL.fullmatch(title) and len(records) > 2 and title.encode() not in records[:-1].joined():
         raise ValueError(f"line {records.lines[-1]} looks like a row of totals; delete it")
 
 
 def refuse_second_header(header: str, body: Records) -> None:
-    if header in body.texts:
-        line = body.lines[body.texts.index(header)]
+    for line in body.lines_of(header)[:1]:
         raise ValueError(f"line {line} repeats the header; delete it, or give --no-header")

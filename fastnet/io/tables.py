@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fastnet.errors import import_extra, unknown_name
 from fastnet.io import delimited
-from fastnet.io.delimited import Records
+from fastnet.io.records import Records, split_records
 from fastnet.tables import cells
 from fastnet.tables.encoding import loosely
 from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_code, is_number, likeness
@@ -56,7 +55,7 @@ def find_column(names: list[str], wanted: str | int) -> str:
     raise ValueError(unknown_name("column", wanted, names))
 
 
-def _read_lines(path: Path, encoding: str) -> list[str]:
+def _read_as_utf8(path: Path, encoding: str) -> bytes:
     data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     cure = "save it as UTF-8 CSV, or give its --encoding, such as cp1252 or utf-16"
     try:
@@ -66,12 +65,15 @@ def _read_lines(path: Path, encoding: str) -> list[str]:
         raise ValueError(f"line {line} is not {encoding} text; {cure}") from None
     if "\0" in text:
         raise ValueError(f"it holds zero bytes, so it is not {encoding} text; {cure}")
-    return io.StringIO(text, newline=None).readlines()
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    return (text if text.endswith("\n") else text + "\n").encode()
 
 
 def _sample_columns(records: Records, separator: str, unlike: str = "") -> Sample:
-    step = len(records.texts) // max(SAMPLE_CELLS // records.fields[0], 20) + 1
-    rows = [delimited.cells_of(text, separator) for text in records.texts[::step] if text != unlike]
+    step = len(records) // max(SAMPLE_CELLS // records.fields[0], 20) + 1
+    rows = [
+        delimited.cells_of(text, separator) for text in records[::step].texts() if text != unlike
+    ]
     return list(zip(*rows, strict=False))
 
 
@@ -82,7 +84,7 @@ def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd
         decimal, text = ".", set(places)
     missing: Any = {place: {""} if place in text else _MISSING for place in places}
     frame: pd.DataFrame = pd.read_csv(
-        io.BytesIO("".join(records.texts).encode()),
+        io.BytesIO(records.joined()),
         engine="c",
         sep=separator,
         header=None,
@@ -94,7 +96,7 @@ def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd
         na_values=missing,
         low_memory=False,
     )
-    frame.index = pd.Index(np.array(records.lines), name="line")
+    frame.index = pd.Index(records.lines, name="line")
     return frame
 
 
@@ -117,34 +119,34 @@ def _name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.DataFrame:
-    lines = _read_lines(path, dialect.encoding) or [""]
-    separator = delimited.find_separator(lines, dialect.decimal)
-    records = delimited.split_records(lines, separator)
-    if not records.texts:
+    data = _read_as_utf8(path, dialect.encoding)
+    separator = delimited.find_separator(data, dialect.decimal)
+    records = split_records(data, separator)
+    if not records:
         raise ValueError("it is empty")
     titles = delimited.count_title_records(records, separator)
-    records = records.after(titles)
+    records = records[titles:]
     delimited.check_field_counts(records, separator)
-    top, first = records.lines[0], records.texts[0]
+    top, first = records.lines[0], records[:1].texts()[0]
     names, sample = delimited.cells_of(first, separator), _sample_columns(records, separator, first)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
     if header is None:
         raise ValueError(f"line {top} could be names or data; give --header or --no-header")
     if header:
-        records = records.after(1)
+        records = records[1:]
         delimited.refuse_second_header(first, records)
     else:
         sample = _sample_columns(records, separator)
         stray = not any(sample[-1])
         names = [str(place) for place in range(len(names) - stray)] + [""] * stray
-    if not records.texts:
+    if not records:
         raise ValueError("it has a header but no rows")
     delimited.refuse_totals(records, separator)
     cells_seen = set().union(*sample)
     decimal = dialect.decimal or find_decimal_mark(cells_seen, separator, dialect.usual_decimal)
     frame = _parse(records, separator, decimal, _text_columns(names, sample, as_text))
     frame = _name_columns(frame, names)
-    blank = records.lines[-1] - records.lines[0] - "".join(records.texts[:-1]).count("\n")
+    blank = records.skipped_lines()
     notes = [f"{path.name}: skipped the title above line {top}."] * bool(titles)
     notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
     notes += [f"{path.name}: skipped {blank:,} blank row(s) between others."] * (blank > 0)

@@ -1,0 +1,112 @@
+"""Cut delimited text into records and count their fields, with no Python object for each."""
+
+import csv
+import re
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.intp]
+NEWLINE, QUOTE = b'\n"'
+
+
+@dataclass(frozen=True)
+class Records:
+    """Spans of `data`, which is UTF-8 with a bare newline after every line."""
+
+    data: bytes
+    starts: Numbers
+    stops: Numbers
+    lines: Numbers  # where each starts, counted from 1
+    fields: Numbers
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, which: slice | NDArray[np.bool_] | Numbers) -> "Records":
+        columns = (self.starts, self.stops, self.lines, self.fields)
+        return Records(self.data, *(column[which] for column in columns))
+
+    def texts(self) -> list[str]:
+        spans = zip(self.starts.tolist(), self.stops.tolist(), strict=True)
+        return [self.data[start:stop].decode() for start, stop in spans]
+
+    def _gaps(self) -> Numbers:
+        return np.flatnonzero(self.starts[1:] != self.stops[:-1])
+
+    def skipped_lines(self) -> int:
+        return sum(self.data.count(b"\n", self.stops[n], self.starts[n + 1]) for n in self._gaps())
+
+    def joined(self) -> bytes:
+        gaps = self._gaps()
+        runs = zip(self.starts[[0, *gaps + 1]], self.stops[[*gaps, -1]], strict=True)
+        return b"".join(self.data[start:stop] for start, stop in runs)
+
+    def lines_of(self, text: str) -> list[int]:
+        """Where a record is exactly `text`."""
+        wanted = text.encode()
+        if self.data.count(wanted) < 2:  # it was taken from `data`, so it is there once
+            return []
+        alike = self[self.stops - self.starts == len(wanted)]
+        return [line for line, each in zip(alike.lines, alike.texts(), strict=True) if each == text]
+
+
+def _read_quoted(lines: Records, first: int, separator: str) -> tuple[int, int]:
+    """How many fields and lines the record at `first` has."""
+    rest = (lines.data[lines.starts[n] : lines.stops[n]].decode() for n in range(first, len(lines)))
+    reader = csv.reader(chain(rest, ["\0"]), delimiter=separator, skipinitialspace=True)
+    try:
+        fields = len(next(reader))
+    except csv.Error as error:
+        raise ValueError(f"line {first + 1}: {error}; is a quote left open?") from None
+    stop = first + reader.line_num
+    if stop > len(lines):
+        raise ValueError(f"line {first + 1} opens a quote that is never closed")
+    if stop > first + 1 and all(
+        line.count(separator) == fields - 1 > 0 for line in lines[first:stop].texts()
+    ):
+        raise ValueError(
+            f"a quote on line {first + 1} joins it to whole rows, down to line {stop}; "
+            "remove it, or double it inside a quoted cell"
+        )
+    return fields, reader.line_num
+
+
+def _split_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
+    """Each line as a record, and the lines whose quotes do more than wrap a whole cell."""
+    bounds = re.escape(separator).encode() + b"\n"
+    unwrapped = re.sub(b'"(?<![^%b]")[^"\n]*"(?=[%b])' % (bounds, bounds), b"", data)
+    content = bytes(set(range(256)) - {ord(separator), NEWLINE, QUOTE})
+    skeleton = np.frombuffer(unwrapped.translate(None, content), np.uint8)
+    ends = np.flatnonzero(skeleton == NEWLINE)
+    stops = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE) + 1
+    numbers = np.arange(1, len(stops) + 1)
+    lines = Records(data, np.append(0, stops[:-1]), stops, numbers, np.diff(ends, prepend=-1))
+    return lines, np.unique(np.searchsorted(ends, np.flatnonzero(skeleton == QUOTE)))
+
+
+def _without_blanks(records: Records, separator: str) -> Records:
+    blank = separator + ' \t\n"\xa0'
+    is_blank = np.isin(np.arange(256), list(blank.encode()))
+    raw, suspects = np.frombuffer(records.data, np.uint8), np.arange(len(records))
+    for offset in range(8):
+        places = np.minimum(records.starts[suspects] + offset, records.stops[suspects] - 1)
+        suspects = suspects[is_blank[raw[places]]]
+    kept = np.ones(len(records), bool)
+    texts = records[suspects].texts()
+    kept[suspects] = [bool(t.lstrip(blank)) or t.strip() == '""' for t in texts]  # one missing cell
+    return records[kept]
+
+
+def split_records(data: bytes, separator: str) -> Records:
+    """The records that are not blank. Only a line with tangled quotes needs a real parser."""
+    lines, tangled = _split_lines(data, separator)
+    opens = np.ones(len(lines), bool)
+    for first in tangled.tolist():
+        if opens[first]:
+            lines.fields[first], span = _read_quoted(lines, first, separator)
+            lines.stops[first] = lines.stops[first + span - 1]
+            opens[first + 1 : first + span] = False
+    return _without_blanks(lines[opens], separator)
