@@ -1,8 +1,11 @@
 """Data frames: what is learnt from their columns, and how later rows are matched to it."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import fastnet
 
@@ -106,3 +109,21 @@ def test_booleans_match_zeros_and_ones_and_targets_match_by_name(houses):
     x, y = houses[0], pd.DataFrame({"u": houses[1], "v": houses[0]["area"]})
     model = fastnet.train(x, y, epochs=1)
     assert model.evaluate(x.astype({"garden": float}), y[["v", "u"]]) == model.evaluate(x, y)
+
+
+@pytest.mark.parametrize("columns", [5, 300])
+def test_a_model_of_a_frame_reads_a_sparse_matrix_without_making_it_dense(columns):
+    rng = np.random.default_rng(0)
+    x = rng.random((400, columns)) * (rng.random((400, columns)) < 0.3)
+    x[3, 1] = np.nan if columns == 5 else 0
+    model = fastnet.train(pd.DataFrame(x), rng.normal(size=400), epochs=1)
+    assert model.state.table.pixels == (columns == 300)
+    x[7, 2] = np.nan
+    for rows in (x[:7], x):
+        np.testing.assert_array_equal(model.predict(csr_array(rows)), model.predict(rows))
+    many = csr_array(([0.5, np.nan], ([0, 1], [2, 2])), (20_000, columns))
+    tracemalloc.start()
+    model.rows_of(many)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6

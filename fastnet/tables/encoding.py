@@ -1,6 +1,8 @@
 """A table's columns as a matrix of numbers. pandas is imported only once there is a table."""
 
+import math
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +16,6 @@ from fastnet.engine.statistics import column_statistics
 from fastnet.limits import MAX_INPUTS, check_limit
 from fastnet.scaling import FEWEST_PIXELS, looks_like_pixels
 
-Encoded = NDArray[Any] | Compressed
 Range = tuple[float, float]
 UNBOUNDED = (-sys.float_info.max, sys.float_info.max)
 LEFT_OUT = {"identifier": "it only identifies rows", "empty": "it has no values"}
@@ -81,7 +82,7 @@ class TableEncoding:
     decimal: str | None = None  # the training file's mark, for a later file that leaves it open
 
     @classmethod
-    def learn(cls, frame: Any, order: Indices, guarded: bool) -> tuple["TableEncoding", Encoded]:
+    def learn(cls, frame: Any, order: Indices, guarded: bool) -> tuple["TableEncoding", Any]:
         """The encoding and the encoded frame. With `guarded`, wild cells are tamed."""
         from fastnet.tables.columns import learn_column
 
@@ -113,16 +114,17 @@ class TableEncoding:
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if len(shape) < 2 or math.prod(shape[1:]) != len(self.columns):
+            raise ValueError(f"the model takes {len(self.columns)} columns, not shape {shape}")
+
     def _select(self, x: Any) -> Any:
         """The used columns of `x`: by name from a frame, by position from an array."""
         import pandas as pd
 
         if not is_frame(x):
-            array = x.toarray() if hasattr(x, "toarray") else np.asarray(x)
-            if array.ndim < 2 or np.prod(array.shape[1:]) != len(self.columns):
-                raise ValueError(
-                    f"the model takes {len(self.columns)} columns, not shape {array.shape}"
-                )
+            array = np.asarray(x)
+            self._check_shape(array.shape)
             names = [column.name for column in self.columns]
             x = pd.DataFrame(array.reshape(len(array), len(names)), columns=names, copy=False)
         names = _column_names(x)
@@ -148,23 +150,54 @@ class TableEncoding:
             )
         return x if found == list(range(len(names))) else x.iloc[:, found]
 
-    def encode(self, x: Any, warn: bool = True) -> Encoded:
+    @cached_property
+    def _compresses(self) -> bool:
+        return self.width > max(32, 4 * len(self.used))
+
+    def _entries(self, columns: Iterable[Any], warn: bool) -> Iterator[tuple[Any, NDArray[Any]]]:
+        """The inputs that the used columns give: each row's value, and its place or places."""
         from fastnet.tables.columns import encode_column
 
+        first = 0
+        for rule, column in zip(self.used, columns, strict=True):
+            for index, (offset, values) in enumerate(encode_column(rule, column, warn)):
+                # Near zero, a number such as a date can be centred after the sparse product.
+                centred = self._compresses and index == 0
+                yield first + offset, values - rule.fill if centred else values
+            first += rule.width
+
+    def _encode_sparse(self, x: Any, warn: bool) -> Any:
+        """A SciPy matrix as another, with one column dense at a time."""
+        import pandas as pd
+        from scipy.sparse import coo_array
+
+        self._check_shape(x.shape)
+        if np.isfinite(Rows(x).array).all() and self.pixels:  # Rows refuses a malformed matrix
+            return x
+        x, pieces = x.tocsc(), []
+        columns = (
+            pd.Series(x[:, [place]].toarray().ravel(), name=rule.name)
+            for place, rule in enumerate(self.columns)
+            if rule.width
+        )
+        for place, values in self._entries(columns, warn):
+            rows = np.flatnonzero(values)
+            pieces.append((values[rows], rows, np.broadcast_to(place, len(values))[rows]))
+        values, rows, places = map(np.concatenate, zip(*pieces, strict=True))
+        return coo_array((values, (rows, places)), (x.shape[0], self.width))
+
+    def encode(self, x: Any, warn: bool = True) -> Any:
+        """`x` as something that Rows reads."""
+        if hasattr(x, "tocsc") and not is_frame(x):
+            return self._encode_sparse(x, warn)
         frame = self._select(x)
         if self.pixels and (plain := _plain_matrix(frame)) is not None:
             return plain
-        compress = self.width > max(32, 4 * len(self.used))
-        entries, first = [], 0
-        for rule, (_, column) in zip(self.used, frame.items(), strict=True):
-            for index, (offset, values) in enumerate(encode_column(rule, column, warn)):
-                # Near zero, a number such as a date can be centred after the sparse product.
-                entries.append(
-                    (first + offset, values - rule.fill if compress and index == 0 else values)
-                )
-            first += rule.width
-        count = len(frame)
-        if not compress:
+        entries, count = (
+            list(self._entries((column for _, column in frame.items()), warn)),
+            len(frame),
+        )
+        if not self._compresses:
             dense = np.zeros((self.width, count))
             for place, values in entries:
                 dense[place, np.arange(count) if np.ndim(place) else slice(None)] = values
