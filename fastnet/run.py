@@ -23,9 +23,12 @@ MOST_KEPT_CELLS = 2**18  # a kept learner keeps its rows alive
 def _sample(examples: Examples, most: int) -> Examples:
     """Evenly spaced rows, each as likely as it is heavy, so that they need no weights."""
     order = examples.order
-    weights = (
-        np.ones(len(order)) if examples.weights is None else examples.weights[order].astype(float)
-    )
+    if examples.weights is None:
+        count = min(most, len(order))
+        return examples._replace(
+            order=order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]
+        )
+    weights = examples.weights[order].astype(float)
     total = np.cumsum(weights)
     count = min(most, round(total[-1] ** 2 / (weights * weights).sum())) if total[-1] else 1
     places = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)

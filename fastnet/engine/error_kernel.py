@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastnet.engine.arena import Array
-from fastnet.kernels.memory import address_of, allocate
-from fastnet.kernels.scoring import LINK_KERNELS, STRIP, Scorer, link_array, score_arrays
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.memory import address_of, allocate, padded
+from fastnet.kernels.scoring import LINK_KERNELS, LONGEST_STRIP, Scorer, link_array, score_arrays
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.loops import formula_kernel
+
+STRIP_FLOATS = 1024  # so that a scorer's four strips stay in the first-level cache
 
 
 @dataclass
@@ -29,10 +32,12 @@ class ErrorKernel:
         link, jacobian = LINK_KERNELS[self.link]
         formula = self.function.formulas.get(self.link)  # a loaded custom function has none
         off, on = self.label_targets or (0.0, 1.0)
-        z, o, t, terms = (allocate(self.outputs * STRIP) for _ in range(4))
+        strip = min(padded(-(-STRIP_FLOATS // self.outputs), max(LANES, 8)), LONGEST_STRIP)
+        z, o, t, terms = (allocate(self.outputs * strip) for _ in range(4))
         chained = formula is not None and formula.by_output and self.link != "linear"
         return Scorer(
             outputs=self.outputs,
+            strip=strip,
             target_width=self.target_width,
             labelled=self.label_targets is not None,
             off=off,
@@ -45,7 +50,7 @@ class ErrorKernel:
             o=o,
             t=t,
             terms=terms,
-            losses=allocate(STRIP),
+            losses=allocate(strip),
         )
 
     def _borrow(self) -> Scorer:

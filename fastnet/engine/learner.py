@@ -69,7 +69,8 @@ def _centring(inputs: InputMap, zeros: Zeros) -> tuple[InputMap, dict[str, Any]]
     negative_centre = allocate(padded(width))
     if zeros.sparse_inputs:
         negative_centre[:width] = -inputs.shift * inputs.scale
-        inputs = inputs._replace(shift=np.zeros(width))
+        mantissa, exponent = np.frexp(inputs.scale)  # a scale that float32 holds is faster
+        inputs = InputMap(np.zeros(width), np.ldexp(np.float32(mantissa).astype(float), exponent))
     return inputs, {
         "negative_centre": negative_centre,
         "centred_columns": width * bool(negative_centre.any()),
@@ -109,7 +110,7 @@ class Learner:
         rows, order, targets, weights = self.examples = examples
         if targets.shape != (rows.count, error.target_width):
             raise ValueError(f"the targets' shape {targets.shape} does not fit the net")
-        self.settings, self._error = settings, error
+        self.settings, self._error, self._given_scale = settings, error, inputs.scale
         self.batch_rows = rows_in_batch(settings.batch_size, len(order))
         self.steps_per_epoch = -(-len(order) // self.batch_rows)
         self.schedule = _schedule(settings, self.steps_per_epoch)
@@ -148,7 +149,7 @@ class Learner:
         fits = (
             settings == self.settings
             and error.function is self._error.function
-            and inputs.scale is self._inputs.scale
+            and inputs.scale is self._given_scale
             and network.split.threads == 1
             and (examples.rows.width, len(examples.order)) == (old.rows.width, len(old.order))
             and examples.targets.shape == (examples.rows.count, self._error.target_width)

@@ -60,6 +60,9 @@ class Network:
             or len(needs.activations) != len(widths) - 2
         ):
             raise ValueError("the scaling and activations do not fit the weights")
+        # Rows are scaled in float64, so that their type cannot change the result, unless float32
+        # gives the same bits.
+        narrow_scale = scale.clip(0, 1e30).astype(np.float32)
         self.arena, self.split, self.needs = arena, split, needs
         self.source = Source()
         self.job = Job(
@@ -86,6 +89,8 @@ class Network:
             row_parts=split.row_parts,
             shift=shift,
             scale=scale,
+            scales_narrowly=bool((narrow_scale == scale).all() and not shift.any()),
+            narrow_scale=narrow_scale,
             zeros=allocate(max(padded(max(widths[1:])), GRADIENT_FLOATS)),
             one=np.ones(1, np.float32),
             **plan_fields,

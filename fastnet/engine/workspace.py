@@ -15,7 +15,7 @@ from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import allocate, allocate_matrix, padded, struct_array
 from fastnet.kernels.plan import Block, Layer, Panel, Plan, Slice, Worker
 from fastnet.kernels.products import SKIP_WIDTH
-from fastnet.kernels.scoring import STRIP, Scorer
+from fastnet.kernels.scoring import LONGEST_STRIP, Scorer
 from fastnet.limits import check_limit
 
 SPARE_ROWS = 3  # centring adds a row, and reads four at a time
@@ -159,7 +159,7 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
             block=block,
             partials=partials,
             losses=losses,
-            factors=allocate(rows + STRIP),
+            factors=allocate(rows + LONGEST_STRIP),
             scratch=allocate(max(piece, max(widths[1:]) * back_width)),
             flipped=allocate_matrix(STRIP_UNITS * needs.learning, rows + 1),
             flipped_gradient=allocate(piece * marked),

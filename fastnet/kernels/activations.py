@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastnet.kernels.language import Vec, inline, where
-from fastnet.kernels.maths import exp, sigmoid
+from fastnet.kernels.maths import sigmoid, tanh
 
 
 class Activation(NamedTuple):
@@ -18,11 +18,6 @@ class Activation(NamedTuple):
 @inline
 def sigmoid_slope(output: Vec) -> Vec:
     return output * (1.0 - output)
-
-
-@inline
-def tanh(z: Vec) -> Vec:
-    return 1.0 - 2.0 / (1.0 + exp(z + z))
 
 
 @inline

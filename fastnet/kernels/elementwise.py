@@ -53,10 +53,11 @@ def _optimizer_kernel(name: str) -> Kernel[..., Any]:
             weight = load(here)
             first = load(here + gap) if moments > 0 else Vec(0.0)
             second = load(here + 2 * gap) if moments > 1 else Vec(0.0)
-            gradient = load(gradients + index) + pace.penalty * weight
-            direction, first, second = rule(gradient, first, second, pace)
+            gradient = load(gradients + index)
             if pace.shrink != 1.0 or pace.penalty != 0.0:
+                gradient += pace.penalty * weight
                 weight = flush(weight * pace.shrink)
+            direction, first, second = rule(gradient, first, second, pace)
             store(here, weight - pace.rate * direction)
             if moments > 0:
                 store(here + gap, first)

@@ -130,7 +130,9 @@ def descend(worker: Worker, layer: Layer) -> None:
         return
     sums = at(own.deltas, worker.rows, 0)  # the spare row, which the centring entries refer to
     ones = Matrix(plan.one, 0)
-    if layer.owns_bias:
+    if worker.rows == 1 and not layer.centred:
+        sums = own.deltas
+    elif layer.owns_bias:
         multiply(sums, Matrix(plan.zeros, 0), ones, 0, own.deltas, 1, worker.rows, own.width)
     if layer.listed:
         _descend_listed(worker, layer)

@@ -148,8 +148,10 @@ def hash_integers(first: int, second: int) -> int:
 
 
 @primitive
-def rescale_eight(out: Floats, values: Pointer[Any], shift: Doubles, scale: Doubles) -> None:
-    """`out = (values - shift) * scale` for eight elements, worked out in float64."""
+def rescale_eight(
+    out: Floats, values: Pointer[Any], shift: Pointer[Any], scale: Pointer[Any]
+) -> None:
+    """`out = (values - shift) * scale` for eight elements, in float64 if any of them is."""
 
 
 @primitive
@@ -215,6 +217,13 @@ def multiply_row(
     vectors: int,
 ) -> None:
     """`multiply_tiles` with tiles that are one row high, and up to ROW_VECTORS wide."""
+
+
+@primitive
+def outer_tiles(
+    out: Matrix, start: Matrix, left: Matrix, right: Floats, rows: int, vectors: int
+) -> None:
+    """`multiply_row` for a depth of 1, where it is the right side that stays in registers."""
 
 
 @primitive

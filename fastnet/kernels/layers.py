@@ -20,7 +20,14 @@ from fastnet.kernels.language import (
 from fastnet.kernels.machine import LANES, TILE_VECTORS
 from fastnet.kernels.maths import sign
 from fastnet.kernels.plan import Layer, Panel, Plan, Slice, Worker
-from fastnet.kernels.products import SKIP_WIDTH, gather, multiply, multiply_marked, transpose
+from fastnet.kernels.products import (
+    SKIP_WIDTH,
+    add_four_products,
+    gather,
+    multiply,
+    multiply_marked,
+    transpose,
+)
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
 DOT_ROWS = 3
@@ -109,24 +116,22 @@ def _multiply_back(worker: Worker, layer: Layer, own: Slice) -> None:
 @kernel
 def dot_back(worker: Worker, layer: Layer, own: Slice, row: int) -> None:
     """One row of D W^T as dot products, since so few rows cannot pay for a transposed copy."""
-    plan = worker.plan
-    for unit in range(0, own.width, 4):
-        a = b = c = d = Vec(0.0)
+    plan, out = worker.plan, at(own.errors, row, 0).data
+    for unit in range(0, own.width, 8):
+        apart = min(own.width - unit - 4, 4)
+        near = far = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
         for owner in range(layer.slice_count):
             above = layer.slices[owner]
             for index in range(above.panel_count):
                 panel = above.panels[index]
-                weights, errors = (
-                    weights_of(plan, panel, own.first + unit),
-                    at(above.errors, row, panel.column),
-                )
+                weights = weights_of(plan, panel, own.first + unit)
+                errors = at(above.errors, row, panel.column).data
                 for column in range(0, panel.width, LANES):
-                    error = load(errors.data + column)
-                    a += error * load(at(weights, 0, column).data)
-                    b += error * load(at(weights, 1, column).data)
-                    c += error * load(at(weights, 2, column).data)
-                    d += error * load(at(weights, 3, column).data)
-        store_totals(at(own.errors, row, unit).data, a, b, c, d)
+                    error = load(errors + column)
+                    near = add_four_products(near, error, at(weights, 0, column))
+                    far = add_four_products(far, error, at(weights, apart, column))
+        store_totals(out + unit, *near)
+        store_totals(out + unit + apart, *far)
 
 
 @kernel

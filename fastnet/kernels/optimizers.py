@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastnet.kernels.language import Vec, inline, sqrt
-from fastnet.kernels.maths import flush
+from fastnet.kernels.language import Vec, inline, sqrt, where
+from fastnet.kernels.maths import NEGLIGIBLE, flush
 
 
 class Pace(NamedTuple):
@@ -37,9 +37,10 @@ def sgd(gradient: Vec, velocity: Vec, unused: Vec, pace: Pace) -> tuple[Vec, Vec
 @inline
 def adam(gradient: Vec, mean: Vec, square: Vec, pace: Pace) -> tuple[Vec, Vec, Vec]:
     mean = flush(pace.first_decay * mean + (1 - pace.first_decay) * gradient)
-    square = flush(pace.second_decay * square + (1 - pace.second_decay) * gradient * gradient)
-    direction = mean * pace.first_boost / (sqrt(square) * pace.second_boost + pace.epsilon)
-    return direction, mean, square
+    square = pace.second_decay * square + (1 - pace.second_decay) * gradient * gradient
+    square = where(square < NEGLIGIBLE, NEGLIGIBLE, square)  # a floor is cheaper than a flush
+    root = sqrt(square) * (pace.second_boost / pace.first_boost) + pace.epsilon / pace.first_boost
+    return mean / root, mean, square
 
 
 OPTIMIZERS = {

@@ -144,6 +144,8 @@ class Plan(Struct):
     shares_scoring: int  # the crew divides the block's rows to score them
     shift: Doubles
     scale: Doubles
+    scales_narrowly: int  # `shift` is zero and `narrow_scale` equals `scale`
+    narrow_scale: Floats
     negative_centre: Floats  # sparse rows are centred by a rank-one term
     centred_columns: int
     centre_norm: float  # squared

@@ -6,17 +6,22 @@ from fastnet.kernels.language import (
     Ints,
     Marks,
     Matrix,
+    Vec,
     at,
     gather_tiles,
     inline,
+    load,
     multiply_row,
     multiply_tiles,
+    outer_tiles,
     scatter_tiles,
     skip_tiles,
     transpose_flat,
     transpose_tall,
 )
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
+
+Four = tuple[Vec, Vec, Vec, Vec]
 
 FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row do best
 SKIP_WIDTH = min(112, ROW_VECTORS * LANES)  # a word's rows of the right side fit the first cache
@@ -53,7 +58,10 @@ def multiply_flat(
     for column in range(0, width, ROW_VECTORS * LANES):
         target, first = at(out, 0, column), at(start, 0, column)
         vectors = min(ROW_VECTORS, (width - column) // LANES)
-        multiply_row(target, first, left, step, at(right, 0, column), rows, depth, vectors)
+        if depth == 1:
+            outer_tiles(target, first, left, right.data + column, rows, vectors)
+        else:
+            multiply_row(target, first, left, step, at(right, 0, column), rows, depth, vectors)
 
 
 @inline
@@ -93,6 +101,17 @@ def multiply_marked(
         factors, terms = at(left, 0, k * step), at(right, k, 0)
         skip_tiles(out, start, factors, step, words, terms, rows, vectors, nudges)
         start, words = out, words + marks.stride
+
+
+@inline
+def add_four_products(totals: Four, factor: Vec, rows: Matrix) -> Four:
+    a, b, c, d = totals
+    return (
+        a + factor * load(rows.data),
+        b + factor * load(at(rows, 1, 0).data),
+        c + factor * load(at(rows, 2, 0).data),
+        d + factor * load(at(rows, 3, 0).data),
+    )
 
 
 @kernel

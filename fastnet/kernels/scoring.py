@@ -15,14 +15,15 @@ from fastnet.kernels.maths import exp, flush, log, sigmoid
 from fastnet.kernels.memory import Struct, struct
 from fastnet.kernels.products import transpose
 
-STRIP = 64
+LONGEST_STRIP = 64
 
 
 @struct
 class Scorer(Struct):
-    """One thread's error function and workspace. The strips are outputs x STRIP."""
+    """One thread's error function and workspace. The strips are outputs x `strip`."""
 
     outputs: int
+    strip: int  # rows, in whole vectors
     target_width: int
     labelled: int  # a target is a class number, to be spread into `off` and `on`
     off: float
@@ -42,14 +43,16 @@ def _elementwise_link(
     name: str, value: Callable[[Vec], Vec], slope: Callable[[Vec], Vec]
 ) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
     def link(scorer: Scorer, rows: int) -> None:
+        strip = scorer.strip
         z, o = scorer.z, scorer.o
-        for first in range(0, scorer.outputs * STRIP, STRIP):
+        for first in range(0, scorer.outputs * strip, strip):
             for here in range(first, first + rows, LANES):
                 store(o + here, value(load(z + here)))
 
     def jacobian(scorer: Scorer, rows: int) -> None:
+        strip = scorer.strip
         terms, o = scorer.terms, scorer.o
-        for first in range(0, scorer.outputs * STRIP, STRIP):
+        for first in range(0, scorer.outputs * strip, strip):
             for here in range(first, first + rows, LANES):
                 store(terms + here, load(terms + here) * slope(load(o + here)))
 
@@ -59,30 +62,32 @@ def _elementwise_link(
 @kernel
 def softmax(scorer: Scorer, rows: int) -> None:
     """Also turns z into log o, which is what cross-entropy needs."""
-    z, o, stop = scorer.z, scorer.o, scorer.outputs * STRIP
+    strip = scorer.strip
+    z, o, stop = scorer.z, scorer.o, scorer.outputs * strip
     for row in range(0, rows, LANES):
         top = load(z + row)
-        for here in range(row, stop, STRIP):
+        for here in range(row, stop, strip):
             top = where(load(z + here) > top, load(z + here), top)
         total = Vec(0.0)
-        for here in range(row, stop, STRIP):
+        for here in range(row, stop, strip):
             power = exp(load(z + here) - top)
             store(o + here, power)
             total += power
         share, log_total = 1.0 / total, log(total)
-        for here in range(row, stop, STRIP):
+        for here in range(row, stop, strip):
             store(o + here, load(o + here) * share)
             store(z + here, load(z + here) - top - log_total)
 
 
 @kernel
 def softmax_jacobian(scorer: Scorer, rows: int) -> None:
-    terms, o, stop = scorer.terms, scorer.o, scorer.outputs * STRIP
+    strip = scorer.strip
+    terms, o, stop = scorer.terms, scorer.o, scorer.outputs * strip
     for row in range(0, rows, LANES):
         overlap = Vec(0.0)
-        for here in range(row, stop, STRIP):
+        for here in range(row, stop, strip):
             overlap += load(terms + here) * load(o + here)
-        for here in range(row, stop, STRIP):
+        for here in range(row, stop, strip):
             store(terms + here, load(o + here) * (load(terms + here) - overlap))
 
 
@@ -96,24 +101,26 @@ LINK_KERNELS = {
 
 @inline
 def load_scores(scorer: Scorer, scores: Matrix, rows: int) -> None:
-    transpose(Matrix(scorer.z, STRIP), scores, rows, scorer.outputs)
+    strip = scorer.strip
+    transpose(Matrix(scorer.z, strip), scores, rows, scorer.outputs)
     call(scorer.link, scorer, rows)
 
 
 @kernel
 def score_strip(scorer: Scorer, scores: Matrix, targets: Matrix, rows: int) -> None:
-    """Leave the losses and error terms of at most STRIP rows in `scorer`."""
+    """Leave the losses and error terms of at most a strip of rows in `scorer`."""
+    strip = scorer.strip
     load_scores(scorer, scores, rows)
     t = scorer.t
     if scorer.labelled:
         off = Vec(scorer.off)
-        for first in range(0, scorer.outputs * STRIP, STRIP):
+        for first in range(0, scorer.outputs * strip, strip):
             for here in range(first, first + rows, LANES):
                 store(t + here, off)
         for row in range(rows):
-            t[int(at(targets, row, 0).data[0]) * STRIP + row] = scorer.on
+            t[int(at(targets, row, 0).data[0]) * strip + row] = scorer.on
     else:
-        transpose(Matrix(t, STRIP), targets, rows, scorer.target_width)
+        transpose(Matrix(t, strip), targets, rows, scorer.target_width)
     call(scorer.formula, scorer, rows)
     if scorer.jacobian:
         call(scorer.jacobian, scorer, rows)
@@ -122,13 +129,14 @@ def score_strip(scorer: Scorer, scores: Matrix, targets: Matrix, rows: int) -> N
 @kernel
 def export_terms(scorer: Scorer, raw: int, factors: Floats, out: Matrix, rows: int) -> None:
     """Write the strip's error terms, or its raw errors, times a factor a row."""
+    strip = scorer.strip
     terms, o, t = scorer.terms, scorer.o, scorer.t
     for row in range(0, rows, LANES):
         factor = load(factors + row)
-        for here in range(row, scorer.outputs * STRIP, STRIP):
+        for here in range(row, scorer.outputs * strip, strip):
             term = load(o + here) - load(t + here) if raw else load(terms + here)
             store(terms + here, flush(term * factor))
-    transpose(out, Matrix(terms, STRIP), scorer.outputs, rows)
+    transpose(out, Matrix(terms, strip), scorer.outputs, rows)
 
 
 @kernel
@@ -136,11 +144,12 @@ def score_arrays(
     scorer: Scorer, z: Floats, t: Floats, losses: Floats, terms: Floats, rows: int
 ) -> None:
     """The losses and error terms of whole C-ordered arrays."""
+    strip = scorer.strip
     k, width = scorer.outputs, scorer.target_width
-    for top in range(0, rows, STRIP):
-        count = min(STRIP, rows - top)
+    for top in range(0, rows, strip):
+        count = min(strip, rows - top)
         score_strip(scorer, Matrix(z + top * k, k), Matrix(t + top * width, width), count)
-        transpose(Matrix(terms + top * k, k), Matrix(scorer.terms, STRIP), k, count)
+        transpose(Matrix(terms + top * k, k), Matrix(scorer.terms, strip), k, count)
         strip_losses = scorer.losses
         for row in range(count):
             losses[top + row] = strip_losses[row]
@@ -149,8 +158,9 @@ def score_arrays(
 @kernel
 def link_array(scorer: Scorer, z: Floats, rows: int) -> None:
     """Apply the link to a C-ordered array, in place."""
+    strip = scorer.strip
     k = scorer.outputs
-    for top in range(0, rows, STRIP):
-        count, strip = min(STRIP, rows - top), Matrix(z + top * k, k)
-        load_scores(scorer, strip, count)
-        transpose(strip, Matrix(scorer.o, STRIP), k, count)
+    for top in range(0, rows, strip):
+        count, scores = min(strip, rows - top), Matrix(z + top * k, k)
+        load_scores(scorer, scores, count)
+        transpose(scores, Matrix(scorer.o, strip), k, count)

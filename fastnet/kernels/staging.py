@@ -23,19 +23,26 @@ from fastnet.kernels.language import (
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import mark_row, mark_units
 from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Slice, Worker
+from fastnet.kernels.products import add_four_products
 
 PREFETCH_BYTES = 2048
 
 
 @inline
-def _expand(plan: Plan, values: Pointer[Any], coming: Pointer[Any], out: Floats) -> None:
-    """One dense row. Scaling is in float64, so the source's type cannot change the result."""
-    width, shift, scale = plan.job.source.width, plan.shift, plan.scale
-    for first in range(0, width - 7, 8):
+def _expand(
+    out: Floats,
+    values: Pointer[Any],
+    coming: Pointer[Any],
+    shift: Pointer[Any],
+    scale: Pointer[Any],
+    width: int,
+) -> None:
+    """One dense row of at least eight values. Its last eight may overlap those before."""
+    for first in range(0, width - 8, 8):
         prefetch(coming + first)
         rescale_eight(out + first, values + first, shift + first, scale + first)
-    for column in range(width & -8, width):
-        out[column] = (values[column] - shift[column]) * scale[column]
+    last = width - 8
+    rescale_eight(out + last, values + last, shift + last, scale + last)
 
 
 @inline
@@ -61,19 +68,28 @@ def _stage_dense(
     worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int
 ) -> None:
     """Shuffled rows are a cache miss each, so a later one is fetched while one is read."""
-    source, starts, values = worker.plan.job.source, block.row_starts, block.inputs.values
-    width = source.width
-    ahead = 1 + min(PREFETCH_BYTES // (width * source.element), 15)
+    plan, inputs, starts = worker.plan, block.inputs, block.row_starts
+    values, width, shift, scale = inputs.values, inputs.units, plan.shift, plan.scale
+    listed, marked, narrow = worker.layers.listed, inputs.marked, plan.scales_narrowly
+    ahead = 1 + min(PREFETCH_BYTES // (width * plan.job.source.element), 15)
     for row in range(worker.rows):
         here, coming = data + order[row] * width, data + order[min(row + ahead, known - 1)] * width
         prefetch(coming + (width - 1))
-        if worker.layers.listed:
+        if listed:
             found = _compress(worker, here, coming, block.row_entries + 2 * starts[row])
             starts[row + 1] = starts[row] + found
+            continue
+        out = at(values, row, 0).data
+        if width < 8:
+            for column in range(7):  # a fixed count is unrolled
+                if column < width:
+                    out[column] = (here[column] - shift[column]) * scale[column]
+        elif narrow:  # zeros read as zeros in either type
+            _expand(out, here, coming, Floats(shift), plan.narrow_scale, width)
         else:
-            _expand(worker.plan, here, coming, at(values, row, 0).data)
-            if block.inputs.marked:
-                mark_row(block.inputs, row)
+            _expand(out, here, coming, shift, scale, width)
+        if marked:
+            mark_row(inputs, row)
 
 
 @inline
@@ -161,13 +177,10 @@ def _listed_overlaps(plan: Plan, block: Block, rows: int) -> None:
 def _dense_overlaps(plan: Plan, block: Block, rows: int) -> None:
     values, centre = block.inputs.values, plan.negative_centre
     for top in range(0, rows, 4):
-        a = b = c = d = Vec(0.0)
+        totals = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
         for column in range(0, block.inputs.width, LANES):
-            a += load(centre + column) * load(at(values, top, column).data)
-            b += load(centre + column) * load(at(values, top + 1, column).data)
-            c += load(centre + column) * load(at(values, top + 2, column).data)
-            d += load(centre + column) * load(at(values, top + 3, column).data)
-        store_totals(block.overlaps + top, a, b, c, d)
+            totals = add_four_products(totals, load(centre + column), at(values, top, column))
+        store_totals(block.overlaps + top, *totals)
 
 
 @inline

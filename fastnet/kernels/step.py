@@ -9,13 +9,13 @@ import math
 from fastnet.kernels.centring import absorb_drift, centre_bias, descend_lazily
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.gradients import descend, settle
-from fastnet.kernels.language import Matrix, at, call, inline, load, observe, store
+from fastnet.kernels.language import Matrix, at, call, inline, observe
 from fastnet.kernels.layers import FROM_BIAS, FROM_OUT, FROM_ZERO, apply_dropout, project, send_back
-from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import mark_row, mark_units
 from fastnet.kernels.optimizers import Pace
 from fastnet.kernels.plan import SPACING, Schedule, Worker
-from fastnet.kernels.scoring import STRIP, export_terms, score_strip
+from fastnet.kernels.products import multiply
+from fastnet.kernels.scoring import LONGEST_STRIP, export_terms, score_strip
 from fastnet.kernels.staging import stage
 from fastnet.kernels.team import meet, meet_crew
 
@@ -54,15 +54,16 @@ def forward(worker: Worker) -> None:
     meet_crew(worker)
 
 
-@kernel
-def add_partials(worker: Worker, top: int, count: int) -> None:
-    own = worker.layers[worker.plan.last].own
-    for part in range(worker.plan.unit_parts):
-        partial, scores = _partial(worker, part), own.values
-        for row in range(count):
-            for unit in range(0, own.width, LANES):
-                value, total = load(at(partial, top + row, unit).data), at(scores, row, unit).data
-                store(total, load(total) + value if part else value)
+@inline
+def _add_partials(worker: Worker, top: int, count: int) -> Matrix:
+    """The outputs' pre-activations for these rows, which are added up as one long row."""
+    plan, first = worker.plan, at(_partial(worker, 0), top, 0)
+    if plan.unit_parts == 1:
+        return first
+    scores, gap = worker.layers[plan.last].own.values, plan.block_rows * first.stride
+    others, ones = Matrix(first.data + gap, gap), Matrix(plan.one, 0)
+    multiply(scores, first, ones, 0, others, 1, plan.unit_parts - 1, count * first.stride)
+    return scores
 
 
 @kernel
@@ -77,10 +78,9 @@ def judge(worker: Worker, batch_rows: int) -> None:
     share = (-worker.pace.rate if plan.direct else 1.0) / batch_rows
     for row in range(rows):
         factors[row] = row_weights[row] * share
-    for top in range(first, stop, STRIP):
-        count = min(STRIP, stop - top)
-        add_partials(worker, top, count)
-        score_strip(scorer, own.values, at(block.targets, top, 0), count)
+    for top in range(first, stop, scorer.strip):
+        count = min(scorer.strip, stop - top)
+        score_strip(scorer, _add_partials(worker, top, count), at(block.targets, top, 0), count)
         export_terms(scorer, False, factors + top, at(own.deltas, top, 0), count)
         if plan.sends_raw:
             export_terms(scorer, True, factors + top, at(own.errors, top, 0), count)
@@ -115,13 +115,13 @@ def backward(worker: Worker) -> None:
 def emit_scores(worker: Worker) -> None:
     plan = worker.plan
     own = worker.layers[plan.last].own
-    for top in range(worker.crew_rank * STRIP, worker.rows, plan.crew * STRIP):
-        count = min(STRIP, worker.rows - top)
-        add_partials(worker, top, count)
+    for top in range(worker.crew_rank * LONGEST_STRIP, worker.rows, plan.crew * LONGEST_STRIP):
+        count = min(LONGEST_STRIP, worker.rows - top)
+        scores = _add_partials(worker, top, count)
         for row in range(count):
             out = plan.job.scores + (worker.position + top + row) * own.units
             for unit in range(own.units):
-                out[unit] = at(own.values, row, unit).data[0]
+                out[unit] = at(scores, row, unit).data[0]
 
 
 @inline

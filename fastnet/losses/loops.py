@@ -6,7 +6,7 @@ from typing import Any
 from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import Vec, inline, load, store
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.scoring import STRIP, Scorer
+from fastnet.kernels.scoring import Scorer
 from fastnet.losses.definition import Formula
 from fastnet.losses.family import FAMILY
 
@@ -17,11 +17,12 @@ def _each_output(formula: Formula) -> StripLoop:
     function, by_output = formula.function, formula.by_output
 
     def error_terms(scorer: Scorer, rows: int) -> None:
+        strip = scorer.strip
         z, o, t, terms, settings = scorer.z, scorer.o, scorer.t, scorer.terms, scorer.settings
         for row in range(0, rows, LANES):
             total = Vec(0.0)
             for output in range(scorer.outputs):
-                here = output * STRIP + row
+                here = output * strip + row
                 if by_output:
                     loss, slope = function(load(o + here), load(t + here), Vec(settings[output]))
                 else:
@@ -37,10 +38,11 @@ def _each_pair(formula: Formula) -> StripLoop:
     function = formula.function
 
     def error_terms(scorer: Scorer, rows: int) -> None:
-        z, t, terms, half = scorer.z, scorer.t, scorer.terms, scorer.target_width * STRIP
+        strip = scorer.strip
+        z, t, terms, half = scorer.z, scorer.t, scorer.terms, scorer.target_width * strip
         for row in range(0, rows, LANES):
             total = Vec(0.0)
-            for here in range(row, half, STRIP):
+            for here in range(row, half, strip):
                 loss, first, second = function(
                     load(z + here), load(z + here + half), load(t + here)
                 )
@@ -56,10 +58,11 @@ def _each_scalar(formula: Formula) -> StripLoop:
     function = inline(formula.function)
 
     def error_terms(scorer: Scorer, rows: int) -> None:
+        strip = scorer.strip
         o, t, terms, losses = scorer.o, scorer.t, scorer.terms, scorer.losses
         for row in range(rows):
             losses[row] = 0.0
-        for first in range(0, scorer.outputs * STRIP, STRIP):
+        for first in range(0, scorer.outputs * strip, strip):
             for row in range(rows):
                 loss, slope = function(o[first + row], t[first + row])
                 losses[row] += loss

@@ -10,11 +10,11 @@ from typing import Any
 
 import numba
 from llvmlite import binding, ir
-from numba.core import errors, event
+from numba.core import cgutils, errors, event
 from numba.extending import register_jitable
 
 from fastnet.kernels.codegen import primitives, tiles  # noqa: F401 (importing registers their IR)
-from fastnet.kernels.codegen.typemap import call_symbol, declared_signature, implements
+from fastnet.kernels.codegen.typemap import INT, LONG, call_symbol, declared_signature, implements
 from fastnet.kernels.compiled import Kernel
 from fastnet.kernels.language import INLINE_FUNCTIONS
 from fastnet.kernels.machine import SHAPE_NAME
@@ -70,12 +70,18 @@ def _compile(kernel: Kernel[..., Any]) -> Any:
 
 
 def _link(kernel: Kernel[..., Any], code: Any) -> None:
-    symbol = f"fastnet_{kernel.name}"
-    binding.add_symbol(symbol, code.address)
+    """Kernels call each other's bodies. The C wrapper would stall on copying the arguments."""
+    symbol, body = f"fastnet_{kernel.name}", code.native_name.removeprefix("cfunc.")
+    binding.add_symbol(symbol, code._library.get_pointer_to_function(body))
 
     @implements(kernel, kernel.function)
     def _call(builder: ir.IRBuilder, *values: ir.Value) -> None:
-        call_symbol(builder, symbol, ir.VoidType(), *values)
+        # Numba's convention: places for a result and an exception, then each tuple's fields.
+        flat = [cgutils.alloca_once(builder, LONG)] * 2
+        for value in values:
+            is_tuple = isinstance(value.type, ir.Aggregate)
+            flat += cgutils.unpack_tuple(builder, value) if is_tuple else [value]
+        call_symbol(builder, symbol, INT, *flat)
 
 
 def build(kernels: Iterable[Kernel[..., Any]]) -> bool:

@@ -194,9 +194,14 @@ def _nonzero_bits(builder: IRBuilder, value: Value) -> Value:
 def _rescale_eight(
     builder: IRBuilder, out: Value, values: Value, shift: Value, scale: Value
 ) -> None:
-    eight, shifts, scales = (load(builder, pointer, 8) for pointer in (values, shift, scale))
-    widen = builder.uitofp if eight.type.element == BYTE else builder.fpext
-    scaled = builder.fmul(builder.fsub(widen(eight, shifts.type), shifts), scales)
+    operands = [load(builder, pointer, 8) for pointer in (values, shift, scale)]
+    is_double = any(each.type.element == ir.DoubleType() for each in operands)
+    kind = ir.VectorType(ir.DoubleType() if is_double else FLOAT, 8)
+    eight, shifts, scales = (
+        (builder.uitofp if each.type.element == BYTE else builder.fpext)(each, kind)
+        for each in operands
+    )
+    scaled = builder.fmul(builder.fsub(eight, shifts), scales)
     store(builder, out, builder.fptrunc(scaled, ir.VectorType(FLOAT, 8)))
 
 

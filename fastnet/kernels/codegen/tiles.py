@@ -108,6 +108,10 @@ def _opaque(builder: IRBuilder, value: Value) -> Value:
     return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)
 
 
+def _opaque_matrix(builder: IRBuilder, matrix: Value) -> Value:
+    return builder.insert_value(matrix, _opaque(builder, builder.extract_value(matrix, 0)), 0)
+
+
 def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> list[Value]:
     pointers, stride = [row_pointer(builder, matrix, top)], builder.extract_value(matrix, 1)
     while len(pointers) < count:
@@ -129,6 +133,7 @@ def _multiply(
     vectors: Value,
 ) -> None:
     for width in _each_width(builder, vectors, widest):
+        terms = _opaque_matrix(builder, right)
         highest = max(min(TILE_SUMS // width, tallest), 1)
         for height, first, stop in _each_height(builder, rows, highest):
             with _loop(builder, first, stop, height) as counter:
@@ -139,7 +144,7 @@ def _multiply(
                 ]
                 left_rows = _rows_from(builder, left, top, height)
                 with _loop(builder, LONG(0), depth) as k:
-                    right_row = _load_row(builder, row_pointer(builder, right, k), width)
+                    right_row = _load_row(builder, row_pointer(builder, terms, k), width)
                     column = builder.mul(k, step)
                     for sums, row in zip(tile, left_rows, strict=True):
                         sums.add(builder.load(advance(builder, row, column)), right_row)
@@ -149,6 +154,34 @@ def _multiply(
 
 implements(language.multiply_tiles)(partial(_multiply, TILE_VECTORS, TALLEST_TILE))
 implements(language.multiply_row)(partial(_multiply, ROW_VECTORS, 1))
+
+
+def _add_multiple(
+    builder: IRBuilder, out: Value, start: Value, factor: Value, vectors: list[Value]
+) -> None:
+    spread = splat(builder, factor)
+    for index, vector in enumerate(vectors):
+        old = load(builder, advance(builder, start, index * LANES))
+        total = vector_intrinsic(builder, "fmuladd", spread, vector, old)
+        store(builder, advance(builder, out, index * LANES), total)
+
+
+@implements(language.outer_tiles)
+def _outer_tiles(
+    builder: IRBuilder,
+    out: Value,
+    start: Value,
+    left: Value,
+    right: Value,
+    rows: Value,
+    vectors: Value,
+) -> None:
+    for width in _each_width(builder, vectors):
+        right_row = _load_row(builder, right, width)
+        matrices = [_opaque_matrix(builder, each) for each in (out, start, left)]
+        with _loop(builder, LONG(0), rows) as row:
+            out_row, start_row, factor = (row_pointer(builder, each, row) for each in matrices)
+            _add_multiple(builder, out_row, start_row, builder.load(factor), right_row)
 
 
 @contextmanager
@@ -245,13 +278,8 @@ def _scatter_tiles(
         with _loop(builder, LONG(0), rows) as row:
             right_row = _load_row(builder, row_pointer(builder, right, row), width)
             with _each_entry(builder, starts, entries, row) as (index, value):
-                spread = splat(builder, value)
-                targets = _vector_pointers(builder, row_pointer(builder, out, index), width)
-                for target, vector in zip(targets, right_row, strict=True):
-                    old = load(builder, target)
-                    store(
-                        builder, target, vector_intrinsic(builder, "fmuladd", spread, vector, old)
-                    )
+                target = row_pointer(builder, out, index)
+                _add_multiple(builder, target, target, value, right_row)
 
 
 def _transpose_halves(builder: IRBuilder, rows: list[Value]) -> list[Value]:
@@ -266,8 +294,7 @@ def _transpose_halves(builder: IRBuilder, rows: list[Value]) -> list[Value]:
 
 
 def _corner_rows(builder: IRBuilder, matrix: Value, count: int) -> list[Value]:
-    corner = _opaque(builder, builder.extract_value(matrix, 0))
-    return _rows_from(builder, builder.insert_value(matrix, corner, 0), LONG(0), count)
+    return _rows_from(builder, _opaque_matrix(builder, matrix), LONG(0), count)
 
 
 @implements(language.transpose_tall)
