@@ -17,6 +17,7 @@ from fastnet.state import Bookmark, Epoch, State
 from fastnet.values import as_columns
 
 BLOW_UP = 100  # a final loss this many times the untrained net's is a divergence, though finite
+STEPS_BETWEEN_CHECKS = 32  # a weight or moment that is not finite stays so
 MOST_KEPT_CELLS = 2**18  # a kept learner keeps its rows alive
 
 
@@ -105,7 +106,8 @@ class Run:
                 raise self._divergence("the loss is no longer finite")
             if self.batch < learner.steps_per_epoch:
                 yield None
-        self._check_weights()
+        if (len(self.history) + 1) % -(-STEPS_BETWEEN_CHECKS // learner.steps_per_epoch) == 0:
+            self._check_weights()
         record: Epoch = {"epoch": len(self.history) + 1, "loss": self.loss / count}
         if self.validation:
             record |= self.validate(self.validation, learner.score(self.validation.examples))
@@ -133,7 +135,7 @@ class Run:
         return self.start.samples + epochs * len(self.training.examples.order)
 
     def _mean_loss(self, examples: Examples, z: Array) -> float:
-        losses, _ = self.objective.kernel.score(z, examples.targets[examples.order])
+        losses, _ = self.objective.kernel.score(z, examples.targets.take(examples.order, 0))
         if examples.weights is None:
             return float(losses.sum(dtype=np.float64)) / len(losses)
         weights = examples.weights[examples.order].astype(np.float64)
@@ -149,7 +151,7 @@ class Run:
         if not math.isfinite(record["validation_loss"]):
             raise self._divergence("the validation loss is no longer finite")
         if isinstance(targets, ClassTargets) and targets.form in ("labels", "one_hot"):
-            encoded = examples.targets[examples.order, 0]
+            encoded = examples.targets[:, 0].take(examples.order)
             codes = encoded if targets.labelled else encoded > sum(self.settings.targets) / 2
             hits = np.count_nonzero(targets.choose(z) == codes)
             record["validation_accuracy"] = int(hits) / len(z)
@@ -163,9 +165,9 @@ class Run:
             f"The learning rate was {rate:g}; try lr={min(rate / 10, 0.1):.3g}{also}"
         )
 
-    def _check_weights(self) -> None:
+    def _check_weights(self, epoch: int | None = None) -> None:
         if not np.isfinite(self.arena.buffer).all():
-            raise self._divergence("the weights are no longer finite")
+            raise self._divergence("the weights are no longer finite", epoch)
 
     def _check_blow_up(self) -> None:
         if not self.history or self.history[-1]["loss"] < BLOW_UP:
@@ -216,6 +218,7 @@ class Run:
         return self._state(Bookmark(fingerprint, self.batch, self.loss, best), None)
 
     def finish(self) -> State:
+        self._check_weights(len(self.history))
         if self.best_epoch:
             self.arena.buffer[0] = self.best
         self._check_blow_up()

@@ -62,7 +62,7 @@ class ErrorKernel:
 
     def score(self, z: Array, targets: Array) -> tuple[Array, Array]:
         """A loss for each row, and dE/dz."""
-        z, targets = (np.require(array, np.float32, ["C", "A"]) for array in (z, targets))
+        z, targets = np.ascontiguousarray(z, np.float32), np.ascontiguousarray(targets, np.float32)
         if z.shape[1:] != (self.outputs,) or targets.shape != (len(z), self.target_width):
             raise ValueError(f"targets of shape {targets.shape} do not fit z of shape {z.shape}")
         losses, terms = np.empty(len(z), np.float32), np.empty_like(z)

@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numba
 from llvmlite import binding, ir
-from numba.core import cgutils, errors, event
+from numba.core import caching, cgutils, errors, event
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from fastnet.kernels.codegen import primitives, tiles  # noqa: F401 (importing registers their IR)
@@ -47,12 +47,24 @@ class _CompileNotice(event.Listener):
         pass
 
 
+class _QuickCache(caching.FunctionCache):
+    """Loads without first importing Numba's NumPy and SciPy support, which no kernel uses."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(kernel: Kernel[..., Any]) -> Any:
     result, parameters = declared_signature(kernel.function)
     kernel.function.__qualname__ = f"{kernel.name}_{_cache_key()}"
 
     def attempt(cached: bool) -> Any:
-        return numba.cfunc(result(*parameters), cache=cached, **OPTIONS)(kernel.function)
+        code = CFunc(kernel.function, (parameters, result), locals={}, options=OPTIONS)
+        if cached:
+            code._cache = _QuickCache(kernel.function)
+        code.compile()
+        return code
 
     if not kernel.built_in:
         try:
