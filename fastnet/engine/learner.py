@@ -14,7 +14,7 @@ from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.network import InputMap, Network
 from fastnet.engine.pacer import Pacer
 from fastnet.engine.rows import Indices, Rows
-from fastnet.engine.split import Split, choose_split
+from fastnet.engine.split import UPDATE_ROWS, Split, choose_split
 from fastnet.engine.workspace import Needs
 from fastnet.engine.zeros import Zeros, choose_zeros
 from fastnet.kernels import staging
@@ -26,8 +26,9 @@ from fastnet.kernels.plan import SPACING, Schedule
 from fastnet.options import Settings, rows_in_batch
 
 WARMUP_SHARE = 0.1
-TEAM_WORK = 2**23  # multiply-adds in a whole run that repay starting threads
+TEAM_WORK = 2**27  # forward multiply-adds in a whole run that repay starting and trying a team
 DIRECT_ROWS = 4  # with more, adding each row's step to a weight in turn would round too often
+TRIAL_BATCHES = 24
 SHARED_SCORES = 512  # outputs in a block that repay one more barrier
 
 
@@ -118,7 +119,8 @@ class Learner:
         widths = (rows.width, *settings.hidden, error.outputs)
         zeros = choose_zeros(widths, density, settings, self.batch_rows)
         multiplied = rows.width * (density or 0) if zeros.sparse_inputs else rows.width
-        work = settings.epochs * len(order) * sum(a * b for a, b in pairwise(widths))
+        sweeps = len(order) + UPDATE_ROWS * (1 + self.schedule.moments) * self.steps_per_epoch
+        work = settings.epochs * sweeps * sum(a * padded(b) for a, b in pairwise(widths))
         limit = thread_limit(settings.threads) if work > TEAM_WORK else 1
         split = choose_split(widths, multiplied, self.batch_rows, self.schedule.moments, limit)
         self.arena = Arena(widths, split, zeros, self.schedule.moments)
@@ -199,15 +201,18 @@ class Learner:
         rows, order = self.examples.rows, self._order(epoch)
         blocks, step = self.network.count_blocks(len(order)), self.network.job_blocks(rows)
         batch_blocks = self.network.split.batch_blocks
-        for first in range(batch * batch_blocks, blocks, step):
-            network, stop = self._next_network(), min(first + step, blocks)
+        # Lazy steps are settled at the end of each job, so there a job's length affects the bits.
+        trial = step if self.network.plan.lazy else min(step, TRIAL_BATCHES * batch_blocks)
+        first = batch * batch_blocks
+        while first < blocks:
+            network, length = self._next_network(), trial if self._pacer.trying else step
+            stop, leader = min(first + length, blocks), network.workers[0]
             network.job.set(learning=1, rows=len(order), order=order, first_step=first_step)
-            leader = network.workers[0]
             leader.loss_total, began = loss, time.perf_counter()
             done = network.run_blocks(rows, order, first, stop)
-            if 2 * (stop - first) >= min(step, blocks):
+            if 2 * (stop - first) >= min(length, blocks):
                 self._pacer.record(time.perf_counter() - began, done)
-            loss = leader.loss_total
+            first, loss = stop, leader.loss_total
             yield stop // batch_blocks if stop < blocks else self.steps_per_epoch, loss
 
     def score(self, examples: Examples) -> Array:

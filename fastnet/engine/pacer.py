@@ -4,7 +4,8 @@ No model of the work can know that two cores share no cache, or that another pro
 them. So the other way is tried now and then, and the faster is kept.
 """
 
-TRIAL_SHARE = 0.01  # of the time, at most, is lost to trying the slower way
+TRIAL_SHARE = 0.005  # of the time, at most, is lost to trying the slower way
+TRIAL_JOBS = 2  # the first only warms the caches and wakes the threads
 FINE_STEP_SECONDS = 100e-6  # steps this short may well be faster alone, so that is tried early
 
 
@@ -13,19 +14,27 @@ class Pacer:
         self.alone = False
         self._has_team, self._batch_rows = has_team, batch_rows
         self._row_seconds: dict[bool, float] = {}
-        self._since_trial, self._jobs = 0.0, 0
+        self._jobs, self._seconds = 0, 0.0  # since the last change
+        self._trial_rows = 0
+
+    @property
+    def trying(self) -> bool:
+        """Whether the next job is part of a trial, and so had better be short."""
+        return self._has_team and self._jobs < TRIAL_JOBS
 
     def record(self, seconds: float, rows: int) -> None:
         """Note the job that just ran, and decide on the next."""
         self._jobs += 1
-        if not self._has_team or self._jobs == 1:  # the first pays for cold caches
+        self._seconds += seconds
+        if self.trying or not self._has_team:
             return
+        if self._jobs == TRIAL_JOBS:
+            self._trial_rows = TRIAL_JOBS * rows
         ours, theirs = seconds / rows, self._row_seconds.get(not self.alone)
         self._row_seconds[self.alone] = ours
-        self._since_trial += seconds
         if theirs is None:
-            loss = 0 if ours * self._batch_rows < FINE_STEP_SECONDS else seconds
+            loss = 0 if ours * self._batch_rows < FINE_STEP_SECONDS else ours * self._trial_rows
         else:
-            loss = max(theirs - ours, ours / 4) * rows
-        if (theirs is not None and theirs < ours) or self._since_trial * TRIAL_SHARE >= loss:
-            self.alone, self._since_trial = not self.alone, 0.0
+            loss = max(theirs - ours, ours / 4) * self._trial_rows
+        if (theirs is not None and theirs < ours) or self._seconds * TRIAL_SHARE >= loss:
+            self.alone, self._jobs, self._seconds = not self.alone, 0, 0.0

@@ -15,7 +15,7 @@ BLOCK_FLOATS = 2**24  # bounds a block of a very wide net
 PART_ROWS = 32  # fewer would not pay for a gradient of their own
 PART_UNITS = 32
 UPDATE_ROWS = 3  # an optimiser costs as much as this many rows for each of its moments
-JOB_WORK = 2**26  # multiply-adds of the forward pass: a few milliseconds of training
+JOB_WORK = 2**27  # multiply-adds of the forward pass: a few milliseconds of training
 MEETING_WORK = 12_000  # multiply-adds that a thread must have between barriers to earn its place
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fastnet.engine.split import PART_UNITS
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.language import WORD_BITS
 from fastnet.kernels.machine import LANES
@@ -30,17 +31,17 @@ class Zeros(NamedTuple):
 
 
 def _dense_cost(vectors: int, rows: int) -> float:
-    return vectors * (1.1 if rows > 4 else 3.5) + 0.6
+    return vectors * (1.1 + 2.4 / rows) + 0.9
 
 
 def _listed_cost(density: float, vectors: int, rows: int) -> float:
-    return density * (vectors * (2.1 if rows > 4 else 3.2) + 9) + 0.4
+    return density * (vectors * (2.6 if rows > 4 else 3.4) + 12) + 0.6
 
 
-def _marked_cost(density: float, vectors: int, rows: int) -> float:
-    strips = -(-vectors * LANES // SKIP_WIDTH)
-    each_word = (25 * strips + 1.2 * vectors) * (1 / WORD_BITS + 1 / min(rows, WORD_BITS))
-    return density * max(1.3 * vectors, 9 * strips) + each_word + 1
+def _marked_cost(density: float, vectors: int, rows: int, strips: int = 1) -> float:
+    """A narrow strip waits on its few chains of sums, and each word ends in a missed branch."""
+    each_word = (20 * strips + vectors) * (1 / WORD_BITS + 1 / min(rows, WORD_BITS))
+    return density * max(1.3 * vectors, 9 * strips) + each_word + 0.8
 
 
 def lists_pay(density: float, fan_out: int, rows: int) -> bool:
@@ -52,7 +53,8 @@ def _first_layer(density: float, inputs: int, fan_out: int, rows: int) -> str:
     vectors = padded(fan_out) // LANES
     costs = {"dense": _dense_cost(vectors, rows), "listed": _listed_cost(density, vectors, rows)}
     if rows >= FEWEST_MARKED_ROWS and inputs <= MOST_MARKED_INPUTS:
-        costs["marked"] = _marked_cost(density, vectors, rows)
+        strips = max(-(-fan_out // SKIP_WIDTH), min(fan_out // PART_UNITS, 2))
+        costs["marked"] = _marked_cost(density, vectors, rows, strips)
     return min(costs, key=costs.__getitem__)
 
 
