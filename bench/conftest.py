@@ -10,11 +10,16 @@ RACES, FIGURES = [], []
 SETTLE_SECONDS = 0.15  # for a peer's idle threads to stop spinning
 
 
+def repeat(call, repeats):
+    for _ in range(repeats):
+        result = call()
+    return result
+
+
 def timed(call, repeats=1):
     time.sleep(SETTLE_SECONDS)
     began = time.perf_counter()
-    for _ in range(repeats):
-        result = call()
+    result = repeat(call, repeats)
     return (time.perf_counter() - began) / repeats, result
 
 
@@ -31,11 +36,8 @@ def race(benchmark, request):
                 times[name].append(seconds)
             time.sleep(SETTLE_SECONDS)
 
-        def run_ours():
-            return [ours() for _ in range(repeats)][-1]
-
         ours()
-        result = benchmark.pedantic(run_ours, setup=run_rivals, rounds=rounds)
+        result = benchmark.pedantic(lambda: repeat(ours, repeats), setup=run_rivals, rounds=rounds)
         if benchmark.stats:
             own = [seconds / repeats for seconds in benchmark.stats.stats.data]
             medians = {name: statistics.median(each) for name, each in times.items()}

@@ -39,21 +39,26 @@ class Scorer(Struct):
     losses: Floats  # one a row
 
 
+@inline
+def _runs(scorer: Scorer, rows: int) -> tuple[int, int]:
+    """The spacing and length of the runs that hold a strip's rows. A full strip is one run."""
+    whole = scorer.outputs * scorer.strip
+    return (whole, whole) if rows == scorer.strip else (scorer.strip, rows)
+
+
 def _elementwise_link(
     name: str, value: Callable[[Vec], Vec], slope: Callable[[Vec], Vec]
 ) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
     def link(scorer: Scorer, rows: int) -> None:
-        strip = scorer.strip
-        z, o = scorer.z, scorer.o
-        for first in range(0, scorer.outputs * strip, strip):
-            for here in range(first, first + rows, LANES):
+        z, o, (spacing, length) = scorer.z, scorer.o, _runs(scorer, rows)
+        for first in range(0, scorer.outputs * scorer.strip, spacing):
+            for here in range(first, first + length, LANES):
                 store(o + here, value(load(z + here)))
 
     def jacobian(scorer: Scorer, rows: int) -> None:
-        strip = scorer.strip
-        terms, o = scorer.terms, scorer.o
-        for first in range(0, scorer.outputs * strip, strip):
-            for here in range(first, first + rows, LANES):
+        terms, o, (spacing, length) = scorer.terms, scorer.o, _runs(scorer, rows)
+        for first in range(0, scorer.outputs * scorer.strip, spacing):
+            for here in range(first, first + length, LANES):
                 store(terms + here, load(terms + here) * slope(load(o + here)))
 
     return kernel(link, name), kernel(jacobian, name)
@@ -113,9 +118,9 @@ def score_strip(scorer: Scorer, scores: Matrix, targets: Matrix, rows: int) -> N
     load_scores(scorer, scores, rows)
     t = scorer.t
     if scorer.labelled:
-        off = Vec(scorer.off)
-        for first in range(0, scorer.outputs * strip, strip):
-            for here in range(first, first + rows, LANES):
+        off, (spacing, length) = Vec(scorer.off), _runs(scorer, rows)
+        for first in range(0, scorer.outputs * strip, spacing):
+            for here in range(first, first + length, LANES):
                 store(t + here, off)
         for row in range(rows):
             t[int(at(targets, row, 0).data[0]) * strip + row] = scorer.on

@@ -112,8 +112,12 @@ def _stage_compressed(
                 Floats(pairs)[2 * index + 1] = values[index] * scale[columns[index]]
         else:
             dense = at(block.inputs.values, row, 0).data
-            for column in range(source.width):
-                dense[column] = (0.0 - shift[column]) * scale[column]
+            if plan.scales_narrowly:
+                for column in range(source.width):
+                    dense[column] = 0.0
+            else:
+                for column in range(source.width):
+                    dense[column] = (0.0 - shift[column]) * scale[column]
             for index in range(stop - first):
                 column = columns[index]
                 dense[column] = (values[index] - shift[column]) * scale[column]
