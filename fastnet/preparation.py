@@ -137,13 +137,13 @@ def prepare(
     )
 
     scaled, table = given.get("scale", "auto") is not None, None
+    threads = thread_limit(given.get("threads"))
     if rows is None:
-        table, encoded = TableEncoding.learn(x, order, guarded=scaled)
+        table, encoded = TableEncoding.learn(x, order, scaled, threads)
         rows = Rows(encoded, read_often=True)
     if rows.width == 0:
         raise ValueError("x has no columns to learn from")
     check_limit("input columns", rows.width, MAX_INPUTS)
-    threads = thread_limit(given.get("threads"))
     stats = column_statistics(rows, order, threads)
     if len(held):
         column_statistics(rows, held, threads)

@@ -21,11 +21,13 @@ seeded = settings(max_examples=60, deadline=None, derandomize=True, database=Non
 @st.composite
 def runs(draw, activations=("sigmoid", "tanh")):
     hidden = draw(st.lists(st.integers(1, 150), max_size=3))
-    widths = (draw(st.integers(1, 70)), *hidden, draw(st.integers(2, 19)))
+    widths = (draw(st.integers(1, 70)), *hidden, draw(st.integers(1, 19)))
     rows = draw(st.integers(2, 600))
     loss, link = draw(
         st.sampled_from(
-            [("squared", "linear"), ("squared", "sigmoid"), ("cross_entropy", "softmax")]
+            [("squared", "linear"), ("squared", "sigmoid"), ("cross_entropy", "softmax")][
+                : 2 + (widths[-1] > 1)
+            ]
         )
     )
     problem = Problem.make(

@@ -126,7 +126,7 @@ def _check_test_rows(x: Any, test_x: Any) -> None:
     """Before training, so that no run is spent on rows that cannot be scored."""
     if is_frame(x):
         if not is_frame(test_x) or not set(x.columns) <= set(test_x.columns):
-            TableEncoding.learn(x, np.arange(len(x)), guarded=False)[0].encode(test_x)
+            TableEncoding.learn(x, np.arange(len(x)), guarded=False, threads=1)[0].encode(test_x)
     elif (found := Rows(test_x).width) != (width := Rows(x).width):
         raise ValueError(f"the test rows have {found} columns, but the training rows have {width}")
 

@@ -110,9 +110,11 @@ class Rows:
         return max(CHUNK_ELEMENTS // max(per_row, 1), 1)
 
     def dense(self, order: Indices) -> NDArray[Any]:
-        """A copy of these rows, flat and readable."""
+        """These rows, flat and readable."""
         if self.sparse is None:
-            return _readable(self.array[order]).reshape(-1, self.width)
+            is_run = len(order) and (np.diff(order) == 1).all()  # a slice is copied far faster
+            chosen = self.array[slice(order[0], order[-1] + 1) if is_run else order]
+            return _readable(chosen).reshape(-1, self.width)
         copy = np.zeros((len(order), self.width), self.array.dtype)
         for row, first, stop in zip(
             copy, self.sparse.starts[order], self.sparse.starts[order + 1], strict=True

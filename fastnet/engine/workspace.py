@@ -18,7 +18,7 @@ from fastnet.kernels.products import SKIP_WIDTH
 from fastnet.kernels.scoring import LONGEST_STRIP, Scorer
 from fastnet.limits import check_limit
 
-SPARE_ROWS = 3  # centring adds a row, and reads four at a time
+SPARE_ROWS = 3  # dot products read four rows at a time, and centring adds one
 
 
 class Needs(NamedTuple):
@@ -50,7 +50,7 @@ def _slice(arena: Arena, plan: Plan, depth: int, owner: int, needs: Needs) -> Sl
         first=first,
         units=stop - first,
         width=padded(stop - first),
-        values=allocate_matrix(plan.block_rows, stop - first),
+        values=allocate_matrix(plan.block_rows + SPARE_ROWS, stop - first),
         panels=struct_array(panels),
         panel_count=len(panels),
         widest_panel=max((panel.width for panel in panels), default=0),
@@ -124,6 +124,7 @@ def _layers(
             layer.set(own=owners[crew_rank], owns_bias=True)
         else:
             layer.set(own=owners[0], owns_bias=crew_rank == plan.crew - 1)
+            layer.dots = 4 * arena.widths[-1] <= LANES <= arena.widths[-2] // 2
             sources = (
                 _output_sources(arena, plan, sources[crew_rank], crew_rank) if depth else sources
             )
@@ -139,9 +140,8 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
         for depth in range(last)
     ]
     partials = allocate_matrix(2 * plan.unit_parts * rows, widths[-1])
-    marked = any(arena.zeros.skip_widths)
-    piece = MARKED_UNITS * ROW_VECTORS * LANES if marked else GRADIENT_FLOATS
-    back_width = SKIP_WIDTH if marked else TILE_VECTORS * LANES
+    piece = max(GRADIENT_FLOATS, MARKED_UNITS * ROW_VECTORS * LANES) * needs.learning
+    back_width = SKIP_WIDTH if any(arena.zeros.skip_widths) else TILE_VECTORS * LANES
     workers: list[Worker] = []
     for crew_rank in range(plan.crew):
         output, losses = _slice(arena, plan, last, 0, needs), allocate(rows)
@@ -160,9 +160,10 @@ def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
             partials=partials,
             losses=losses,
             factors=allocate(rows + LONGEST_STRIP),
-            scratch=allocate(max(piece, max(widths[1:]) * back_width)),
+            scratch=allocate(max(piece, max(widths[1:]) * back_width, padded(widths[-2]))),
+            totals=allocate(rows + SPARE_ROWS),
             flipped=allocate_matrix(STRIP_UNITS * needs.learning, rows + 1),
-            flipped_gradient=allocate(piece * marked),
+            flipped_gradient=allocate(piece),
             positions=allocate(widths[0] + 8, np.int32),
             centred_bias=allocate(padded(widths[1])),
             drift=allocate(padded(widths[1])),

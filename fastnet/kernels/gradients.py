@@ -3,6 +3,7 @@
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import Floats, Matrix, at, call, inline
 from fastnet.kernels.layers import even_strip, skips
+from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import marks_from
 from fastnet.kernels.optimizers import Pace
 from fastnet.kernels.plan import Layer, Slice, Worker
@@ -12,6 +13,7 @@ GRADIENT_FLOATS = 2304  # a piece of gradient stays in the first-level cache unt
 GRADIENT_DEPTH = 128  # and so do the deltas that make it
 STRIP_UNITS = 96
 MARKED_UNITS = 128  # skipping zeros uses each row of deltas less often, so its pieces are taller
+PADDED_ROWS = 16  # with fewer, multiplying the padding costs less than a transposition
 FLIP_ROWS = 80  # past both, reading down the inputs' columns costs more than a copy
 FLIP_WIDTH = 112
 
@@ -76,23 +78,35 @@ def _descend_marked_inputs(worker: Worker, own: Slice, source: Slice, rows: int)
 
 
 @inline
-def _descend_marked_deltas(worker: Worker, own: Slice, source: Slice, rows: int) -> None:
-    """As (D^T X)^T, since only a product's left side can have its zeros skipped."""
-    strip, zeros = even_strip(source.width), Matrix(worker.plan.zeros, 0)
+def _flipped_piece(
+    worker: Worker, own: Slice, first: int, stop: int, inputs: Matrix, rows: int, width: int
+) -> None:
+    """D^T X for the units from `first` to `stop`."""
+    out, zeros = Matrix(worker.flipped_gradient, width), Matrix(worker.plan.zeros, 0)
+    deltas, step, count = Matrix(own.deltas.data + first, 1), own.deltas.stride, stop - first
+    if skips(own, width):
+        marks = marks_from(own.unit_marks, first)
+        multiply_marked(out, zeros, deltas, step, marks, inputs, count, rows, width, 0)
+    else:
+        real = min(count, own.units - first)
+        multiply(out, zeros, deltas, step, inputs, real, rows, width)
+        multiply(at(out, real, 0), zeros, zeros, 0, zeros, count - real, 0, width)
+
+
+@inline
+def _descend_flipped(worker: Worker, own: Slice, source: Slice, rows: int) -> None:
+    """As (D^T X)^T, since only a product's left side can shed its zeros or its padding."""
+    strip = even_strip(source.width)
     for top in range(0, source.units, strip):
         count, width = min(strip, source.units - top), min(strip, source.width - top)
-        inputs, flipped = at(source.values, 0, top), Matrix(worker.flipped_gradient, width)
-        first = stop = 0  # the units in `flipped`
+        flipped = Matrix(worker.flipped_gradient, width)
+        first = stop = 0  # the units that it holds
         for index in range(own.panel_count):
             panel = own.panels[index]
             if panel.column + panel.width > stop:
                 first = panel.column
                 stop = min(first + max(MARKED_UNITS, panel.width), own.width)
-                deltas, step = Matrix(own.deltas.data + first, 1), own.deltas.stride
-                marks = marks_from(own.unit_marks, first)
-                multiply_marked(
-                    flipped, zeros, deltas, step, marks, inputs, stop - first, rows, width, 0
-                )
+                _flipped_piece(worker, own, first, stop, at(source.values, 0, top), rows, width)
             offset = panel.offset + (source.first + top) * panel.width
             out, _ = _gradient_space(worker, offset, panel.width)
             transpose(out, at(flipped, panel.column - first, 0), panel.width, count)
@@ -122,6 +136,15 @@ def _descend_dense(worker: Worker, own: Slice, source: Slice, rows: int) -> None
             _use_gradient(worker, offset, out.data, count * width, False)
 
 
+@inline
+def _flips(worker: Worker, layer: Layer, source: Slice) -> bool:
+    own = layer.own
+    if not worker.opens_part or worker.plan.direct or layer.centred or source.units == 0:
+        return False  # it cannot add to what is there, nor take in the centring row
+    is_padding = 4 * own.units <= 3 * own.width and source.units >= 2 * LANES
+    return skips(own, even_strip(source.width)) or (is_padding and worker.rows >= PADDED_ROWS)
+
+
 @kernel
 def descend(worker: Worker, layer: Layer) -> None:
     """Make the gradient of our weights piece by piece, and step on it or add it to the batch's."""
@@ -138,18 +161,12 @@ def descend(worker: Worker, layer: Layer) -> None:
         _descend_listed(worker, layer)
     else:
         rows = worker.rows + layer.centred
-        from_zero = worker.opens_part and not plan.direct
         for owner in range(layer.source_count):
             source = layer.sources[owner]
             if skips(source, own.widest_panel):
                 _descend_marked_inputs(worker, own, source, rows)
-            elif (
-                from_zero
-                and source.units
-                and not layer.centred
-                and skips(own, even_strip(source.width))
-            ):
-                _descend_marked_deltas(worker, own, source, rows)
+            elif _flips(worker, layer, source):
+                _descend_flipped(worker, own, source, rows)
             else:
                 _descend_dense(worker, own, source, rows)
     if layer.owns_bias and plan.learns_biases:

@@ -26,6 +26,7 @@ from fastnet.kernels.products import (
     gather,
     multiply,
     multiply_marked,
+    store_four_dots,
     transpose,
 )
 
@@ -63,6 +64,21 @@ def weights_of(plan: Plan, panel: Panel, row: int) -> Matrix:
 
 
 @kernel
+def dot_forward(
+    worker: Worker, out: Matrix, start: Matrix, source: Slice, weights: Matrix, units: int
+) -> None:
+    """X W as dot products, for so few units that a tile would be mostly padding."""
+    column, totals, rows = worker.scratch, worker.totals, worker.rows
+    for unit in range(units):
+        for k in range(source.width):
+            column[k] = at(weights, k, unit).data[0]
+        for top in range(0, rows, 4):
+            store_four_dots(totals + top, column, at(source.values, top, 0), source.width)
+        for row in range(rows):
+            at(out, row, unit).data[0] = at(start, row, unit).data[0] + totals[row]
+
+
+@kernel
 def project(worker: Worker, layer: Layer, source: Slice, out: Matrix, begin: int) -> None:
     """Add the source's units, times their weights, to zero, the biases or `out`."""
     plan, block, rows = worker.plan, worker.block, worker.rows
@@ -80,6 +96,8 @@ def project(worker: Worker, layer: Layer, source: Slice, out: Matrix, begin: int
                 start = target
         if layer.listed:
             gather(target, start, block.row_starts, block.row_entries, weights, rows, panel.width)
+        elif layer.dots:
+            dot_forward(worker, target, start, source, weights, layer.own.units)
         else:
             _multiply_rows(target, start, source.values, source, weights, rows, panel.width)
 

@@ -60,6 +60,7 @@ class Layer(Struct):
     source_count: int
     listed: int  # the source is the block's lists of non-zeros
     centred: int  # the source's centre is a rank-one term: see `centring`
+    dots: int  # it is an output layer of very few units
     bias_row: int
     owns_bias: int
     activate: int
@@ -180,6 +181,7 @@ class Worker(Struct):
     losses: Floats
     factors: Floats  # each row's share of the batch's gradient
     scratch: Floats
+    totals: Floats  # one a row
     flipped: Matrix  # a strip of a layer's inputs, transposed
     flipped_gradient: Floats
     positions: Ints

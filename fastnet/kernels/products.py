@@ -3,6 +3,7 @@
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     WORD_BITS,
+    Floats,
     Ints,
     Marks,
     Matrix,
@@ -16,6 +17,7 @@ from fastnet.kernels.language import (
     outer_tiles,
     scatter_tiles,
     skip_tiles,
+    store_totals,
     transpose_flat,
     transpose_tall,
 )
@@ -112,6 +114,14 @@ def add_four_products(totals: Four, factor: Vec, rows: Matrix) -> Four:
         c + factor * load(at(rows, 2, 0).data),
         d + factor * load(at(rows, 3, 0).data),
     )
+
+
+@inline
+def store_four_dots(out: Floats, vector: Floats, rows: Matrix, width: int) -> None:
+    totals = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
+    for column in range(0, width, LANES):
+        totals = add_four_products(totals, load(vector + column), at(rows, 0, column))
+    store_totals(out, *totals)
 
 
 @kernel

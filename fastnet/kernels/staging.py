@@ -9,7 +9,6 @@ from fastnet.kernels.language import (
     Ints,
     Longs,
     Pointer,
-    Vec,
     at,
     hash_integers,
     inline,
@@ -18,12 +17,11 @@ from fastnet.kernels.language import (
     prefetch,
     rescale_eight,
     store,
-    store_totals,
 )
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import mark_row, mark_units
 from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Slice, Worker
-from fastnet.kernels.products import add_four_products
+from fastnet.kernels.products import store_four_dots
 
 PREFETCH_BYTES = 2048
 
@@ -181,10 +179,7 @@ def _listed_overlaps(plan: Plan, block: Block, rows: int) -> None:
 def _dense_overlaps(plan: Plan, block: Block, rows: int) -> None:
     values, centre = block.inputs.values, plan.negative_centre
     for top in range(0, rows, 4):
-        totals = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
-        for column in range(0, block.inputs.width, LANES):
-            totals = add_four_products(totals, load(centre + column), at(values, top, column))
-        store_totals(block.overlaps + top, *totals)
+        store_four_dots(block.overlaps + top, centre, at(values, top, 0), block.inputs.width)
 
 
 @inline

@@ -82,14 +82,16 @@ class TableEncoding:
     decimal: str | None = None  # the training file's mark, for a later file that leaves it open
 
     @classmethod
-    def learn(cls, frame: Any, order: Indices, guarded: bool) -> tuple["TableEncoding", Any]:
+    def learn(
+        cls, frame: Any, order: Indices, guarded: bool, threads: int
+    ) -> tuple["TableEncoding", Any]:
         """The encoding and the encoded frame. With `guarded`, wild cells are tamed."""
         from fastnet.tables.columns import learn_column
 
         names = _column_names(frame)
         if len(names) >= FEWEST_PIXELS and (values := _plain_matrix(frame)) is not None:
             rows = Rows(values, read_often=True)
-            stats = column_statistics(rows, order, 1)
+            stats = column_statistics(rows, order, threads)
             if looks_like_pixels(stats):
                 means = zip(names, stats.mean.tolist(), strict=True)
                 return cls(
