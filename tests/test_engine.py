@@ -9,6 +9,7 @@ from problems import FORMS, LOSSES_AND_LINKS, Problem, assert_same_bits, forced_
 from reference import ACTIVATIONS
 
 import fastnet
+from fastnet.engine.pacer import Pacer
 from fastnet.engine.split import choose_split
 
 OPTIMISERS = {
@@ -126,6 +127,25 @@ def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, f
         )
     for other in others:
         assert_same_bits(first, other)
+
+
+@each_optimiser
+@pytest.mark.parametrize("head_layers", [0, 1, 2])
+@pytest.mark.parametrize("batch_size", [3, 30])
+def test_threads_can_repeat_the_last_layers_and_take_turns_with_one(
+    batch_size, head_layers, optimiser
+):
+    problem = Problem.make((20, 140, 70, 33, 2), 5 * batch_size, activation="tanh", **optimiser)
+    run = {"batch_size": batch_size, "lr": 0.005, "epochs": 3}
+
+    def change_over(pacer, *_):
+        pacer.alone = not pacer.alone
+
+    with mock.patch("fastnet.engine.split._head_layers", return_value=head_layers):
+        alone = problem.check_against_reference(1, **run)
+        assert_same_bits(alone, problem.check_against_reference(3, **run))
+        with mock.patch.object(Pacer, "record", change_over):
+            assert_same_bits(alone, problem.check_against_reference(4, **run))
 
 
 @each_form

@@ -36,7 +36,8 @@ def interrupt_after(bursts):
         {"batch_size": 1500, "loss": "gaussian", "patience": 2},
     ],
 )
-def test_resuming_gives_the_same_bits(mnist, tmp_path, options, bursts):
+def test_resuming_gives_the_same_bits(mnist, tmp_path, monkeypatch, options, bursts):
+    monkeypatch.setattr("fastnet.engine.split.JOB_WORK", 2**26)  # several bursts in each epoch
     rows, path = (mnist.x_train[:6000], mnist.y_train[:6000]), tmp_path / "run.npz"
     options = {"hidden": (200,), "epochs": 3} | options
     with interrupt_after(bursts), pytest.raises(KeyboardInterrupt):

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from fastnet.engine.split import Split
 from fastnet.engine.zeros import Zeros
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
-from fastnet.kernels.memory import allocate, padded
+from fastnet.kernels.memory import GUARD_BYTES, allocate, padded
 from fastnet.kernels.products import FEW_ROWS, SKIP_WIDTH
 from fastnet.limits import check_network
 
 Array = NDArray[np.float32]
 CACHE_BYTES = 20 * 1024  # what can be counted on to stay in the first-level cache
+COPIED_FLOATS = 2**16  # a larger joint is not worth a copy for each thread
 
 
 class Parameters(NamedTuple):
@@ -60,9 +61,10 @@ class Arena:
     ) -> None:
         check_network(widths)
         self.widths, self.zeros, self.moments = widths, zeros, moments
-        self.part_cuts = even_cuts(widths[-2], split.unit_parts)
+        self.joint = len(widths) - 2 - split.head_layers
+        self.part_cuts = even_cuts(widths[self.joint], split.unit_parts)
         self.panels: list[list[PanelPlace]] = []
-        offset = 0
+        offset, guard = 0, GUARD_BYTES // 4 * (split.crew > 1)
         for depth in range(len(widths) - 1):
             cuts = self.slice_cuts(depth, split.crew)
             small = 4 * self.bias_row(depth) * cuts[1] <= CACHE_BYTES
@@ -76,25 +78,35 @@ class Arena:
             self.panels.append([])
             for first, stop in pairwise(cuts):
                 total = padded(stop - first)
+                offset += guard * (depth <= self.joint)
                 count = max(-(-total // (vectors * LANES)), 1)
                 width = padded(-(-total // count) or 1, multiple)
                 for column in range(0, total, width):
                     place = PanelPlace(first + column, min(width, total - column), offset)
                     self.panels[-1].append(place)
                     offset += padded((self.bias_row(depth) + 1) * place.width, 32)
+        self.size = offset
+        starts = [layer[0].offset for layer in self.panels] + [offset]
+        small_joint = split.batch_blocks == 1 and offset - starts[self.joint] <= COPIED_FLOATS
+        self._first_copied = self.joint + (not small_joint)
+        self._copy_size = offset - starts[self._first_copied] + guard
         # A gap of whole pages would put a weight and its moments in one cache set.
-        self.gap = padded(offset, 1024) + 320
+        self.gap = padded(offset + (split.crew - 1) * self._copy_size, 1024) + 320
         self.buffer = allocate((1 + moments) * self.gap).reshape(1 + moments, self.gap)
 
+    def copy_offset(self, depth: int, crew_rank: int) -> int:
+        """How far beyond a layer's panels a thread has its own: see `kernels.copies`."""
+        return crew_rank * self._copy_size if depth >= self._first_copied else 0
+
     def first_parts(self, crew: int) -> list[int]:
-        """Bounds of each thread's share of the output's partial sums."""
+        """Bounds of each thread's share of the joint's partial sums."""
         return even_cuts(len(self.part_cuts) - 1, crew, 1)
 
     def slice_cuts(self, depth: int, crew: int) -> list[int]:
         """Bounds of each thread's units. A crew of one can use any crew's panels."""
-        if depth == len(self.widths) - 2:
-            return [0, self.widths[-1]]
-        if depth == len(self.widths) - 3:  # the output's partial sums must not straddle threads
+        if depth >= self.joint:
+            return [0, self.widths[depth + 1]]
+        if depth == self.joint - 1:  # the partial sums must not straddle threads
             return [self.part_cuts[part] for part in self.first_parts(crew)]
         return even_cuts(self.widths[depth + 1], crew)
 

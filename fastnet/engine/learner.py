@@ -174,6 +174,7 @@ class Learner:
             self._needs,
             [self._error.make_scorer() for _ in range(split.threads)],
             shares_scoring=split.crew > 1
+            and not split.head_layers
             and split.block_rows * self._error.outputs >= SHARED_SCORES,
             **self._plan_fields,
         )

@@ -17,6 +17,7 @@ PART_UNITS = 32
 UPDATE_ROWS = 3  # an optimiser costs as much as this many rows for each of its moments
 JOB_WORK = 2**27  # multiply-adds of the forward pass: a few milliseconds of training
 MEETING_WORK = 12_000  # multiply-adds that a thread must have between barriers to earn its place
+MEETING_FLOATS = 200  # that pass between cores in the time of one barrier
 
 
 class Split(NamedTuple):
@@ -26,6 +27,7 @@ class Split(NamedTuple):
     unit_parts: int = 1
     row_parts: int = 1
     threads: int = 1
+    head_layers: int = 0  # above the joint; see `kernels.step`
 
     @property
     def crew(self) -> int:
@@ -49,6 +51,23 @@ def _threads(parts: int, worth: float, limit: int) -> int:
     return -(-parts // turns)
 
 
+def _head_layers(widths: tuple[int, ...], batch_rows: int) -> int:
+    """How many small last layers are cheaper for each thread to repeat than to share."""
+
+    def cost(head_layers: int) -> float:
+        """In floats passed between two cores, for one row."""
+        shared, head = widths[1 : -1 - head_layers], widths[-1 - head_layers :]
+        passed = sum(shared[:-1] + shared[1:]) / 2
+        passed += _parts(max(shared), PART_UNITS) * padded(head[0]) / 3  # partial sums stream well
+        each_batch = sum(a * b / 4 + 2 * MEETING_FLOATS for a, b in pairwise(shared))
+        repeated = sum(a * padded(b) for a, b in pairwise(head))
+        return passed + repeated / 32 + sum(head) / 5 + (each_batch + repeated / 5) / batch_rows
+
+    # The joint must not leave fewer parts than the widest layer would have.
+    usable = [n for n in range(len(widths) - 2) if max(widths[1 : -1 - n]) == max(widths[1:-1])]
+    return min(usable, key=cost)
+
+
 def choose_split(
     widths: tuple[int, ...], inputs: float, batch_rows: int, moments: int, limit: int
 ) -> Split:
@@ -70,7 +89,10 @@ def choose_split(
         threads = _threads(row_parts, work / (2 * MEETING_WORK + 4 * parameters), limit)
         return Split(block_rows, job_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
     block_rows = -(-batch_rows // blocks)
-    meetings = 1 if len(hidden) == 1 else 2 * len(hidden) + 1
+    head_layers = _head_layers(widths, batch_rows) if unit_parts > 1 and blocks == 1 else 0
+    shared = len(hidden) - head_layers
+    meetings = 1 if shared == 1 else 2 * shared + 1
     work += UPDATE_ROWS * moments * parameters
     threads = _threads(unit_parts, work / (meetings * MEETING_WORK), limit)
-    return Split(block_rows, job_rows, -(-batch_rows // block_rows), unit_parts, 1, threads)
+    blocks = -(-batch_rows // block_rows)
+    return Split(block_rows, job_rows, blocks, unit_parts, 1, threads, head_layers)

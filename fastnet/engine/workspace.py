@@ -39,10 +39,12 @@ def _add_marks(units: Slice, rows: int, skip_width: int) -> None:
         units.set(marked=1, skip_width=skip_width, row_marks=row_marks, unit_marks=unit_marks)
 
 
-def _slice(arena: Arena, plan: Plan, depth: int, owner: int, needs: Needs) -> Slice:
+def _slice(arena: Arena, plan: Plan, depth: int, crew_rank: int, needs: Needs) -> Slice:
+    owner = crew_rank if depth < plan.joint else 0
     first, stop = arena.slice_cuts(depth, plan.crew)[owner : owner + 2]
+    copy = arena.copy_offset(depth, crew_rank)
     panels = [
-        Panel(column=place.first - first, width=place.width, offset=place.offset)
+        Panel(column=place.first - first, width=place.width, offset=place.offset + copy)
         for place in arena.panels[depth]
         if first <= place.first < stop
     ]
@@ -90,86 +92,87 @@ def _block(arena: Arena, plan: Plan, needs: Needs) -> Block:
     return block
 
 
-def _output_sources(arena: Arena, plan: Plan, hidden: Slice, crew_rank: int) -> list[Slice]:
-    """The thread's units of the last hidden layer, cut into the output's parts."""
+def _parts(arena: Arena, plan: Plan, below: Slice, crew_rank: int) -> dict[str, Any]:
+    """A worker's fields for its units below the joint, cut for the partial sums."""
     first_part, stop_part = arena.first_parts(plan.crew)[crew_rank : crew_rank + 2]
-    values: NDArray[np.float32] = hidden.kept("values")
-    return [
-        Slice(
-            first=first,
-            units=stop - first,
-            width=padded(stop - first),
-            values=values[:, first - hidden.first :],
-        )
-        for first, stop in pairwise(arena.part_cuts[first_part : stop_part + 1])
-    ]
+    parts = [below]
+    if stop_part - first_part > 1:
+        values: NDArray[np.float32] = below.kept("values")
+        parts = [
+            Slice(first=a, units=b - a, width=padded(b - a), values=values[:, a - below.first :])
+            for a, b in pairwise(arena.part_cuts[first_part : stop_part + 1])
+        ]
+    return {"parts": struct_array(parts), "first_part": first_part, "part_count": len(parts)}
 
 
-def _layers(
-    arena: Arena, plan: Plan, slices: list[list[Slice]], block: Block, crew_rank: int, needs: Needs
-) -> Any:
-    layers = []
-    for depth, owners in enumerate(slices):
-        layer = Layer(
-            slices=struct_array(owners),
-            slice_count=len(owners),
-            listed=depth == 0 and arena.zeros.listed,
-            centred=depth == 0 and bool(plan.lazy or plan.centred_columns),
-            bias_row=arena.bias_row(depth),
-        )
-        sources = slices[depth - 1] if depth else [block.kept("inputs")]
-        if depth < plan.last:
-            activate, differentiate = ACTIVATION_KERNELS[needs.activations[depth]]
-            layer.set(activate=activate.address, differentiate=differentiate.address)
-            layer.set(own=owners[crew_rank], owns_bias=True)
-        else:
-            layer.set(own=owners[0], owns_bias=crew_rank == plan.crew - 1)
-            layer.dots = 4 * arena.widths[-1] <= LANES <= arena.widths[-2] // 2
-            sources = (
-                _output_sources(arena, plan, sources[crew_rank], crew_rank) if depth else sources
-            )
-        layer.set(sources=struct_array(sources), source_count=len(sources))
-        layers.append(layer)
-    return struct_array(layers)
+def _layer(
+    arena: Arena, plan: Plan, depth: int, crew_rank: int, units: list[list[Slice]], needs: Needs
+) -> Layer:
+    """`units` has a list for the inputs and for each layer, with each thread's slice."""
+    below, here = units[depth : depth + 2]
+    own = here[crew_rank]
+    owners = here if depth < plan.joint else [own]
+    sources = below if 0 < depth < plan.joint else [below[crew_rank]]
+    layer = Layer(
+        own=own,
+        slices=struct_array(owners),
+        slice_count=len(owners),
+        sources=struct_array(sources),
+        source_count=len(sources),
+        listed=depth == 0 and arena.zeros.listed,
+        centred=depth == 0 and bool(plan.lazy or plan.centred_columns),
+        dots=depth == plan.last and 4 * own.units <= LANES <= arena.widths[depth] // 2,
+        bias_row=arena.bias_row(depth),
+        copy=arena.copy_offset(depth, crew_rank),
+        owns_bias=depth != plan.joint or crew_rank == plan.crew - 1,
+    )
+    if depth < plan.last:
+        activate, differentiate = ACTIVATION_KERNELS[needs.activations[depth]]
+        layer.set(activate=activate.address, differentiate=differentiate.address)
+    return layer
+
+
+def _scratch(arena: Arena, plan: Plan, needs: Needs) -> dict[str, Any]:
+    widths, rows = arena.widths, plan.block_rows
+    piece = max(GRADIENT_FLOATS, MARKED_UNITS * ROW_VECTORS * LANES) * needs.learning
+    back_width = SKIP_WIDTH if any(arena.zeros.skip_widths) else TILE_VECTORS * LANES
+    return {
+        "factors": allocate(rows + LONGEST_STRIP),
+        "scratch": allocate(max(piece, max(widths[1:]) * back_width, padded(widths[-2]))),
+        "totals": allocate(rows + SPARE_ROWS),
+        "flipped": allocate_matrix(STRIP_UNITS * needs.learning, rows + 1),
+        "flipped_gradient": allocate(piece),
+        "positions": allocate(widths[0] + 8, np.int32),
+        "centred_bias": allocate(padded(widths[1])),
+        "drift": allocate(padded(widths[1])),
+    }
 
 
 def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
-    widths, rows, last = arena.widths, plan.block_rows, plan.last
-    hidden = [
-        [_slice(arena, plan, depth, owner, needs) for owner in range(plan.crew)]
-        for depth in range(last)
-    ]
-    partials = allocate_matrix(2 * plan.unit_parts * rows, widths[-1])
-    piece = max(GRADIENT_FLOATS, MARKED_UNITS * ROW_VECTORS * LANES) * needs.learning
-    back_width = SKIP_WIDTH if any(arena.zeros.skip_widths) else TILE_VECTORS * LANES
-    workers: list[Worker] = []
-    for crew_rank in range(plan.crew):
-        output, losses = _slice(arena, plan, last, 0, needs), allocate(rows)
-        block = _block(arena, plan, needs)
-        if crew_rank == 0:
-            first_output, first_losses = output, losses
-        elif plan.shares_scoring:
-            output.set(deltas=first_output.kept("deltas"), errors=first_output.kept("errors"))
-            losses = first_losses
-        worker = Worker(
+    ranks, depths = range(plan.crew), range(plan.last + 1)
+    blocks = [_block(arena, plan, needs) for _ in ranks]
+    units = [[block.kept("inputs") for block in blocks]]
+    units += [[_slice(arena, plan, depth, rank, needs) for rank in ranks] for depth in depths]
+    losses = [allocate(plan.block_rows) for _ in ranks]
+    if plan.shares_scoring:
+        first, *others = units[-1]
+        losses = losses[:1] * plan.crew
+        for output in others:
+            output.set(deltas=first.kept("deltas"), errors=first.kept("errors"))
+    partials = allocate_matrix(2 * plan.unit_parts * plan.block_rows, arena.widths[plan.joint + 1])
+    return [
+        Worker(
             plan=plan,
-            crew_rank=crew_rank,
-            first_part=arena.first_parts(plan.crew)[crew_rank],
-            layers=_layers(arena, plan, [*hidden, [output]], block, crew_rank, needs),
-            block=block,
+            crew_rank=rank,
+            layers=struct_array([_layer(arena, plan, each, rank, units, needs) for each in depths]),
+            block=blocks[rank],
             partials=partials,
-            losses=losses,
-            factors=allocate(rows + LONGEST_STRIP),
-            scratch=allocate(max(piece, max(widths[1:]) * back_width, padded(widths[-2]))),
-            totals=allocate(rows + SPARE_ROWS),
-            flipped=allocate_matrix(STRIP_UNITS * needs.learning, rows + 1),
-            flipped_gradient=allocate(piece),
-            positions=allocate(widths[0] + 8, np.int32),
-            centred_bias=allocate(padded(widths[1])),
-            drift=allocate(padded(widths[1])),
+            losses=losses[rank],
+            **_parts(arena, plan, units[plan.joint][rank], rank),
+            **_scratch(arena, plan, needs),
         )
-        workers.append(worker)
-    return workers
+        for rank in ranks
+    ]
 
 
 def make_workers(

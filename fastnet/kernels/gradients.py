@@ -180,9 +180,12 @@ def descend(worker: Worker, layer: Layer) -> None:
 
 @inline
 def _settle_span(worker: Worker, parts: int, offset: int, count: int, is_bias: bool) -> None:
+    """As much of the span as lies in our stretch of the arena."""
     plan = worker.plan
-    for first in range(offset, offset + count, GRADIENT_FLOATS):
-        size = min(GRADIENT_FLOATS, offset + count - first)
+    stretch = -(-plan.size // (plan.team.size * 4 * LANES)) * 4 * LANES
+    stop = min(offset + count, (worker.rank + 1) * stretch)
+    for first in range(max(offset, worker.rank * stretch), stop, GRADIENT_FLOATS):
+        size = min(GRADIENT_FLOATS, stop - first)
         total, pieces = Matrix(worker.scratch, 0), Matrix(plan.gradients + first, plan.gap)
         multiply(total, Matrix(plan.zeros, 0), Matrix(plan.one, 0), 0, pieces, 1, parts, size)
         update(worker, first, total.data, size, is_bias)
@@ -191,13 +194,10 @@ def _settle_span(worker: Worker, parts: int, offset: int, count: int, is_bias: b
 @kernel
 def settle(worker: Worker, layer: Layer, parts: int) -> None:
     """Add up the batch's partial gradients, in a fixed order, and step on our share of them."""
-    plan, rank = worker.plan, worker.rank
-    top = layer.bias_row * rank // plan.team.size
-    count = layer.bias_row * (rank + 1) // plan.team.size - top
     for owner in range(layer.slice_count):
         for index in range(layer.slices[owner].panel_count):
             panel = layer.slices[owner].panels[index]
-            offset, width = panel.offset, panel.width
-            _settle_span(worker, parts, offset + top * width, count * width, False)
-            if plan.learns_biases and rank == plan.team.size - 1:
-                _settle_span(worker, parts, offset + layer.bias_row * width, width, True)
+            weights = layer.bias_row * panel.width
+            _settle_span(worker, parts, panel.offset, weights, False)
+            if worker.plan.learns_biases:
+                _settle_span(worker, parts, panel.offset + weights, panel.width, True)

@@ -9,15 +9,17 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastnet.kernels.machine import LANES, LINE_BYTES
 
+GUARD_BYTES = 3072  # between what two threads write, for a core's prefetcher to run out in
+
 
 def padded(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
 
 def allocate(count: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """Zeros on cache lines of their own, so that threads never share a line by accident."""
+    """Aligned zeros, far enough from any others that threads never contend for a line."""
     size = count * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 4 * LINE_BYTES, np.uint8)
+    raw = np.zeros(size + 2 * LINE_BYTES + GUARD_BYTES, np.uint8)
     first = -address_of(raw) % (2 * LINE_BYTES)
     return raw[first : first + size].view(dtype)
 

@@ -63,6 +63,7 @@ class Layer(Struct):
     dots: int  # it is an output layer of very few units
     bias_row: int
     owns_bias: int
+    copy: int  # how far its panels lie beyond their usual place: see `copies`
     activate: int
     differentiate: int
 
@@ -133,11 +134,13 @@ class Plan(Struct):
     team: Team
     schedule: Schedule
     last: int  # the output layer's index
+    joint: int  # that of the layer in which a crew's units come together
     arena: Floats  # weights, then each moment, `gap` elements apart
     gap: int
+    size: int  # of the weights, without any thread's copies
     block_rows: int
     crew: int  # threads that share a block, each with its own units
-    unit_parts: int  # partial sums that make up an output
+    unit_parts: int  # partial sums that make up a unit of the joint
     row_parts: int  # partial sums that make up a gradient
     fused: int  # a batch is one block, so the optimiser follows each piece of gradient at once
     gradients: Floats  # otherwise they gather here, a part every `gap` elements
@@ -173,7 +176,9 @@ class Worker(Struct):
     plan: Plan
     rank: int
     crew_rank: int
-    first_part: int  # of the output's partial sums
+    parts: Slice  # its units below the joint, cut for the partial sums
+    first_part: int
+    part_count: int
     layers: Layer
     block: Block
     scorer: Scorer

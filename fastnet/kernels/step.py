@@ -1,19 +1,21 @@
 """The training step. Every thread of a team runs it, and one thread is a team of one.
 
-Threads either share each block and own some units of each hidden layer (a *crew*), or each take
-whole blocks. The order of every sum is fixed by the net's shape, never by the number of threads.
+Threads either take whole blocks, or share each block as a *crew*. A crew's threads own some units
+of each layer below the *joint*, and each adds its part to the joint's sums. Every thread repeats
+any layer above it. The net's shape fixes the order of every sum, whatever the number of threads.
 """
 
 import math
 
 from fastnet.kernels.centring import absorb_drift, centre_bias, descend_lazily
 from fastnet.kernels.compiled import kernel
+from fastnet.kernels.copies import borrow_copy, return_copy
 from fastnet.kernels.gradients import descend, settle
 from fastnet.kernels.language import Matrix, at, call, inline, observe
 from fastnet.kernels.layers import FROM_BIAS, FROM_OUT, FROM_ZERO, apply_dropout, project, send_back
 from fastnet.kernels.marks import mark_row, mark_units
 from fastnet.kernels.optimizers import Pace
-from fastnet.kernels.plan import SPACING, Schedule, Worker
+from fastnet.kernels.plan import SPACING, Layer, Schedule, Worker
 from fastnet.kernels.products import multiply
 from fastnet.kernels.scoring import LONGEST_STRIP, export_terms, score_strip
 from fastnet.kernels.staging import stage
@@ -26,44 +28,62 @@ def _partial(worker: Worker, part: int) -> Matrix:
     return at(worker.partials, (worker.turn * plan.unit_parts + part) * plan.block_rows, 0)
 
 
-@kernel
-def forward(worker: Worker) -> None:
-    """Run the hidden layers, and leave our units' contributions to the outputs."""
-    plan = worker.plan
-    if plan.centred_columns and not plan.lazy:
-        centre_bias(worker)
-    for depth in range(plan.last):
-        layer = worker.layers[depth]
-        if depth > 0:
-            meet_crew(worker)
-        for index in range(layer.source_count):
-            begin = FROM_OUT if index else FROM_BIAS
-            project(worker, layer, layer.sources[index], layer.own.values, begin)
-        call(layer.activate, layer.own.values, worker.rows, layer.own.width)
-        apply_dropout(worker, depth, layer.own.values)
-        if layer.own.marked:
-            for row in range(worker.rows):
-                mark_row(layer.own, row)
-            mark_units(layer.own, worker.rows)
-    layer = worker.layers[plan.last]
-    worker.turn = 1 - worker.turn  # a slower teammate may still be reading the other set
-    for index in range(layer.source_count):
-        part = worker.first_part + index
-        begin = FROM_BIAS if part == plan.unit_parts - 1 else FROM_ZERO
-        project(worker, layer, layer.sources[index], _partial(worker, part), begin)
-    meet_crew(worker)
-
-
 @inline
 def _add_partials(worker: Worker, top: int, count: int) -> Matrix:
-    """The outputs' pre-activations for these rows, which are added up as one long row."""
+    """The joint's pre-activations for these rows, which are added up as one long row."""
     plan, first = worker.plan, at(_partial(worker, 0), top, 0)
     if plan.unit_parts == 1:
         return first
-    scores, gap = worker.layers[plan.last].own.values, plan.block_rows * first.stride
+    total, gap = worker.layers[plan.joint].own.values, plan.block_rows * first.stride
     others, ones = Matrix(first.data + gap, gap), Matrix(plan.one, 0)
-    multiply(scores, first, ones, 0, others, 1, plan.unit_parts - 1, count * first.stride)
-    return scores
+    multiply(total, first, ones, 0, others, 1, plan.unit_parts - 1, count * first.stride)
+    return total
+
+
+@inline
+def _scores(worker: Worker, top: int, count: int) -> Matrix:
+    if worker.plan.joint == worker.plan.last:
+        return _add_partials(worker, top, count)
+    return at(worker.layers[worker.plan.last].own.values, top, 0)
+
+
+@inline
+def _join(worker: Worker, layer: Layer) -> None:
+    """Leave our units' contributions to the joint, and wait for the others'."""
+    worker.turn = 1 - worker.turn  # a slower teammate may still be reading the other set
+    for index in range(worker.part_count):
+        part = worker.first_part + index
+        begin = FROM_BIAS if part == worker.plan.unit_parts - 1 else FROM_ZERO
+        project(worker, layer, worker.parts[index], _partial(worker, part), begin)
+    meet_crew(worker)
+
+
+@kernel
+def forward(worker: Worker) -> None:
+    plan, rows = worker.plan, worker.rows
+    if plan.centred_columns and not plan.lazy:
+        centre_bias(worker)
+    for depth in range(plan.last + 1):
+        layer = worker.layers[depth]
+        own = layer.own
+        if 0 < depth < plan.joint:
+            meet_crew(worker)
+        if depth == plan.joint:
+            _join(worker, layer)
+        else:
+            for index in range(layer.source_count):
+                begin = FROM_OUT if index else FROM_BIAS
+                project(worker, layer, layer.sources[index], own.values, begin)
+        if depth == plan.last:
+            return
+        if depth == plan.joint:
+            _add_partials(worker, 0, rows)
+        call(layer.activate, own.values, rows, own.width)
+        apply_dropout(worker, depth, own.values)
+        if own.marked:
+            for row in range(rows):
+                mark_row(own, row)
+            mark_units(own, rows)
 
 
 @kernel
@@ -80,7 +100,7 @@ def judge(worker: Worker, batch_rows: int) -> None:
         factors[row] = row_weights[row] * share
     for top in range(first, stop, scorer.strip):
         count = min(scorer.strip, stop - top)
-        score_strip(scorer, _add_partials(worker, top, count), at(block.targets, top, 0), count)
+        score_strip(scorer, _scores(worker, top, count), at(block.targets, top, 0), count)
         export_terms(scorer, False, factors + top, at(own.deltas, top, 0), count)
         if plan.sends_raw:
             export_terms(scorer, True, factors + top, at(own.errors, top, 0), count)
@@ -100,14 +120,14 @@ def backward(worker: Worker) -> None:
     plan = worker.plan
     for depth in range(plan.last, 0, -1):
         send_back(worker, depth)
-        if plan.last > 1:  # teammates need our deltas, and must be done with the old weights
+        if plan.joint >= max(depth, 2):  # teammates need our deltas, and the old weights
             meet_crew(worker)
         descend(worker, worker.layers[depth])
     if plan.lazy:
         descend_lazily(worker)
     else:
         descend(worker, worker.layers[0])
-    if plan.last > 1:  # teammates must be done with our first layer's values
+    if plan.joint > 1:  # teammates must be done with our first layer's values
         meet_crew(worker)
 
 
@@ -117,7 +137,7 @@ def emit_scores(worker: Worker) -> None:
     own = worker.layers[plan.last].own
     for top in range(worker.crew_rank * LONGEST_STRIP, worker.rows, plan.crew * LONGEST_STRIP):
         count = min(LONGEST_STRIP, worker.rows - top)
-        scores = _add_partials(worker, top, count)
+        scores = _scores(worker, top, count)
         for row in range(count):
             out = plan.job.scores + (worker.position + top + row) * own.units
             for unit in range(own.units):
@@ -168,6 +188,7 @@ def run_job(worker: Worker) -> None:
     plan = worker.plan
     job = plan.job
     crews = plan.team.size // plan.crew
+    borrow_copy(worker)
     if plan.lazy:
         centre_bias(worker)
     for index in range(job.first, job.stop):
@@ -193,6 +214,7 @@ def run_job(worker: Worker) -> None:
             _finish_batch(worker, min(within + 1, plan.row_parts))
     if plan.lazy and job.learning:
         absorb_drift(worker)
+    return_copy(worker)
     meet(worker)
 
 

@@ -60,7 +60,7 @@ def _compile(kernel: Kernel[..., Any]) -> Any:
     kernel.function.__qualname__ = f"{kernel.name}_{_cache_key()}"
 
     def attempt(cached: bool) -> Any:
-        code = CFunc(kernel.function, (parameters, result), locals={}, options=OPTIONS)
+        code: Any = CFunc(kernel.function, (tuple(parameters), result), locals={}, options=OPTIONS)
         if cached:
             code._cache = _QuickCache(kernel.function)
         code.compile()
