@@ -53,6 +53,17 @@ def test_fit_a_data_frame(race):
     )
 
 
+def test_fit_a_tiny_data_frame(race):
+    """Each with its defaults, so fastnet takes five times as many steps."""
+    data, peer = fastnet.load_dataset("penguins"), theirs.MLPClassifier(random_state=0)
+    x = pd.get_dummies(data.x_train).astype(np.float32)
+    x = ((x - x.mean()) / x.std()).fillna(0).to_numpy()
+    race(
+        lambda: fastnet.train(data.x_train, data.y_train),
+        {"scikit-learn": lambda: peer.fit(x, data.y_train)},
+    )
+
+
 @pytest.mark.parametrize("rows", [150, 40_000])
 def test_estimator_fit(race, rows):
     x, y = (each[:rows] for each in diamonds()[1:])

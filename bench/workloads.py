@@ -1,7 +1,7 @@
 """The training jobs on which fastnet races its peers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
 
@@ -138,5 +138,7 @@ SWEEP = {
     "1000 classes": _case((64, 128, 1000), 128, rows=12_800),
     "100 rows": _case((8, 32, 3), 20, rows=100, epochs=200),
     "a million rows": _case((10, 32, 32, 1), 200, rows=1_000_000, epochs=2),
+    "density 60%": _case((400, 260, 5), 48, density=0.6),
+    "ReLU": replace(_case((70, 300, 180, 6), 90), activation="relu"),
     "dropout": _case((100, 256, 256, 4), 100, extras={"dropout": 0.2}),
 }

@@ -115,6 +115,41 @@ def _target_names(y: Any) -> tuple[str, ...]:
     return tuple(str(name) for name in names if name is not None)
 
 
+def _learn_inputs(
+    x: Any, rows: Rows | None, order: Indices, held: Indices, given: dict[str, Any]
+) -> tuple[Rows, TableEncoding | None, Scaling, bool]:
+    """The rows as numbers, how to encode and scale more of them, and whether they are pixels."""
+    scaled, table = given.get("scale", "auto") is not None, None
+    threads = thread_limit(given.get("threads"))
+    if rows is None:
+        table, encoded = TableEncoding.learn(x, order, scaled, threads)
+        rows = Rows(encoded, read_often=True)
+    if rows.width == 0:
+        raise ValueError("x has no columns to learn from")
+    check_limit("input columns", rows.width, MAX_INPUTS)
+    stats = column_statistics(rows, order, threads)
+    if len(held):
+        column_statistics(rows, held, threads)  # only to refuse cells that are not finite
+    pixels = table.pixels if table else looks_like_pixels(stats)
+    return (
+        rows,
+        table,
+        Scaling.learn(stats, scaled, given.get("recipe") != "classic", pixels),
+        pixels,
+    )
+
+
+def _training_part(
+    objective: Objective, rows: Rows, order: Indices, y: NDArray[Any], sample_weight: Any
+) -> Part:
+    targets, weights = objective.encode(y), objective.row_weights(y, sample_weight, order)
+    if weights is not None:
+        if not weights[order].any():
+            raise ValueError("the sample and class weights are zero for every row")
+        weights /= weights[order].mean(dtype=np.float64)
+    return Part(Examples(rows, order, targets, weights), y)
+
+
 def prepare(
     x: Any, y: Any, given: dict[str, Any], extras: Extras
 ) -> tuple[State, Part, Part | None]:
@@ -135,20 +170,7 @@ def prepare(
     targets, given["output"] = learn_targets(
         given, function, y, order, extras.classes, extras.several_labels
     )
-
-    scaled, table = given.get("scale", "auto") is not None, None
-    threads = thread_limit(given.get("threads"))
-    if rows is None:
-        table, encoded = TableEncoding.learn(x, order, scaled, threads)
-        rows = Rows(encoded, read_often=True)
-    if rows.width == 0:
-        raise ValueError("x has no columns to learn from")
-    check_limit("input columns", rows.width, MAX_INPUTS)
-    stats = column_statistics(rows, order, threads)
-    if len(held):
-        column_statistics(rows, held, threads)
-    pixels = table.pixels if table else looks_like_pixels(stats)
-    scaling = Scaling.learn(stats, scaled, given.get("recipe") != "classic", pixels)
+    rows, table, scaling, pixels = _learn_inputs(x, rows, order, held, given)
 
     if extras.weights is not None:
         given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
@@ -157,12 +179,7 @@ def prepare(
     if isinstance(targets, ClassTargets):
         targets = targets.aimed_at(settings.targets, settings.output)
     objective = Objective(settings, function, targets)
-    encoded_targets, weights = objective.encode(y), objective.row_weights(y, sample_weight, order)
-    if weights is not None:
-        if not weights[order].any():
-            raise ValueError("the sample and class weights are zero for every row")
-        weights /= weights[order].mean(dtype=np.float64)
-    training = Part(Examples(rows, order, encoded_targets, weights), y)
+    training = _training_part(objective, rows, order, y, sample_weight)
     widths = (rows.width, *settings.hidden, objective.kernel.outputs)
     parameters = initial_parameters(
         widths, settings, len(order), pixels, extras.weights, extras.biases

@@ -21,6 +21,7 @@ from fastnet.values import as_columns, transform
 
 RATE_FACTORS = (1, 0.3, 3)  # a tie goes to the first
 Report = Callable[[str], None]
+Trials = list[tuple[Candidate, list[dict[str, Any]]]]  # each candidate's further options
 
 
 def _corrupt(rows: Labelled, classes: Any, share: float, seed: list[int]) -> Labelled:
@@ -61,9 +62,7 @@ def _beyond(search: list[Outcome]) -> list[dict[str, Any]]:
     return [] if best == usual else [{"lr": float(f"{best * best / usual:.2g}")}]
 
 
-def _run_round(
-    run_all: RunAll, plan: list[tuple[Candidate, list[dict[str, Any]]]], report: Report
-) -> list[list[Outcome]]:
+def _run_round(run_all: RunAll, plan: Trials, report: Report) -> list[list[Outcome]]:
     outcomes = run_all(
         [candidate.options | trial for candidate, trials in plan for trial in trials]
     )
@@ -82,6 +81,48 @@ def _check_values(options: dict[str, Any], y: Any) -> None:
     function = find_error_function(options["loss"])
     function.domain.check(as_columns(y), f"loss {function.name!r}")
     transform(as_columns(y), options.get("target_transform"))
+
+
+def _candidates(
+    losses: Iterable[Any] | str | None, targets: Any, options: dict[str, Any]
+) -> tuple[str, list[Candidate]]:
+    """The task, and the losses that were asked for or that suit it."""
+    entries = losses.split(",") if isinstance(losses, str) else losses or ()
+    candidates = [make_candidate(entry) for entry in entries]
+    task = choose_task(options | {"task": common_task(candidates, options)}, targets)
+    candidates = candidates or list(map(make_candidate, suitable_losses(task, targets, options)))
+    candidates = [candidate.given(options | {"task": task}) for candidate in candidates]
+    for candidate in candidates if task != CLASSIFICATION else ():
+        _check_values(candidate.options, targets)
+    return task, candidates
+
+
+def _with_label_noise(splits: Splits, targets: Any, task: str, share: float, seed: int) -> Splits:
+    if task != CLASSIFICATION or as_labels(targets).ndim != 1:
+        raise ValueError("label_noise needs one class label a row")
+    classes = distinct(as_labels(targets))
+    return splits._replace(
+        training=_corrupt(splits.training, classes, share, [seed, 3]),
+        validation=_corrupt(splits.validation, classes, share, [seed, 4]),
+    )
+
+
+def _contest(run_all: RunAll, rates: Trials, more_seeds: range, report: Report) -> list[Any]:
+    """Search each candidate's rate on the first seed, then run the best on the other seeds."""
+    candidates, searches = [each for each, _ in rates], _run_round(run_all, rates, report)
+    further = [(each, _beyond(search)) for each, search in zip(candidates, searches, strict=True)]
+    for search, more in zip(searches, _run_round(run_all, further, report), strict=True):
+        search += more
+    chosen = list(map(_best, searches))
+    reruns = [
+        (each, [{"lr": best.lr, "seed": seed} for seed in more_seeds])
+        for each, best in zip(candidates, chosen, strict=True)
+    ]
+    repeats = _run_round(run_all, reruns, report)
+    return [
+        summarise(each.label, search, [best, *more])
+        for each, search, best, more in zip(candidates, searches, chosen, repeats, strict=True)
+    ]
 
 
 def compare(
@@ -119,45 +160,16 @@ def compare(
         options["validation"] = 0.0
     else:
         options.pop("validation", None)
-    entries = losses.split(",") if isinstance(losses, str) else losses or ()
-    candidates = [make_candidate(entry) for entry in entries]
     targets = target_array(y, x.shape[0] if hasattr(x, "shape") else len(x))
-    task = choose_task(options | {"task": common_task(candidates, options)}, targets)
-    first_seed = options.get("seed", 0)
-    candidates = candidates or list(map(make_candidate, suitable_losses(task, targets, options)))
-    shared = options | {"task": task, "seed": first_seed}
-    candidates = [candidate.given(shared) for candidate in candidates]
-    for candidate in candidates if task != CLASSIFICATION else ():
-        _check_values(candidate.options, targets)
+    first_seed = options.setdefault("seed", 0)
+    task, candidates = _candidates(losses, targets, options)
 
     sample_weight = check_sample_weight(sample_weight, len(targets))
     splits = _split(Labelled(x, targets), test, validation, sample_weight, task, first_seed)
     if label_noise:
-        if task != CLASSIFICATION or as_labels(targets).ndim != 1:
-            raise ValueError("label_noise needs one class label a row")
-        classes = distinct(as_labels(targets))
-        splits = splits._replace(
-            training=_corrupt(splits.training, classes, label_noise, [first_seed, 3]),
-            validation=_corrupt(splits.validation, classes, label_noise, [first_seed, 4]),
-        )
-
+        splits = _with_label_noise(splits, targets, task, label_noise, first_seed)
     report: Report = (lambda line: print(line, file=sys.stderr)) if progress else lambda _: None
     rates = [(each, [{"lr": lr} for lr in _rates(splits, each.options)]) for each in candidates]
     with trial_runner(splits, executor, cluster) as run_all:
-        searches = _run_round(run_all, rates, report)
-        further = [
-            (each, _beyond(search)) for each, search in zip(candidates, searches, strict=True)
-        ]
-        for search, more in zip(searches, _run_round(run_all, further, report), strict=True):
-            search += more
-        chosen = list(map(_best, searches))
-        reruns = [
-            (each, [{"lr": best.lr, "seed": first_seed + offset} for offset in range(1, seeds)])
-            for each, best in zip(candidates, chosen, strict=True)
-        ]
-        repeats = _run_round(run_all, reruns, report)
-    results = [
-        summarise(each.label, search, [best, *more])
-        for each, search, best, more in zip(candidates, searches, chosen, repeats, strict=True)
-    ]
+        results = _contest(run_all, rates, range(first_seed + 1, first_seed + seeds), report)
     return {"task": task, "results": results, **judge(results)}
