@@ -40,7 +40,7 @@ def hold_heats(work):
 
 def run_race(race, work, rounds):
     finalists, estimates = hold_heats(work)
-    dense = (work.data()[0][:100] != 0).mean() >= 0.45  # skipped zeros are no FLOPs
+    dense = (work.data()[0][:100] != 0).mean() >= 0.45  # else nearly all FLOPs are skipped
     loss, peers = race(
         fastnet_trainer(work),
         finalists,

@@ -68,7 +68,7 @@ class Workload:
 
     @property
     def flops(self):
-        """Of a whole run as dense products. The first layer sends no error back."""
+        """Of a whole run as dense products, skipped zeros included. The inputs need no error."""
         sizes = [a * b for a, b in pairwise(self.widths)]
         return 2 * (3 * sum(sizes) - sizes[0]) * len(self.data()[0]) * self.epochs
 

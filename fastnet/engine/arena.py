@@ -67,14 +67,7 @@ class Arena:
         offset, guard = 0, GUARD_BYTES // 4 * (split.crew > 1)
         for depth in range(len(widths) - 1):
             cuts = self.slice_cuts(depth, split.crew)
-            small = 4 * self.bias_row(depth) * cuts[1] <= CACHE_BYTES
-            vectors = ROW_VECTORS if wide or small or split.block_rows <= FEW_ROWS else TILE_VECTORS
-            multiple = 2 * LANES
-            if zeros.listed and depth == 0 and not wide:  # a panel's deltas are read over and over
-                vectors = min(max(CACHE_BYTES // (4 * LANES * split.block_rows), 8), ROW_VECTORS)
-                multiple = LANES
-            elif 0 < zeros.skip_width(depth) <= padded(cuts[1]):
-                vectors, multiple = SKIP_WIDTH // LANES, LANES
+            vectors, multiple = self._panel_shape(depth, cuts[1], split.block_rows, wide)
             self.panels.append([])
             for first, stop in pairwise(cuts):
                 total = padded(stop - first)
@@ -93,6 +86,15 @@ class Arena:
         # A gap of whole pages would put a weight and its moments in one cache set.
         self.gap = padded(offset + (split.crew - 1) * self._copy_size, 1024) + 320
         self.buffer = allocate((1 + moments) * self.gap).reshape(1 + moments, self.gap)
+
+    def _panel_shape(self, depth: int, units: int, rows: int, wide: bool) -> tuple[int, int]:
+        """The most vectors across one of a slice's panels, and what its width is a multiple of."""
+        if self.zeros.listed and depth == 0 and not wide:  # its deltas are read over and over
+            return min(max(CACHE_BYTES // (4 * LANES * rows), 8), ROW_VECTORS), LANES
+        if 0 < self.zeros.skip_width(depth) <= padded(units):
+            return SKIP_WIDTH // LANES, LANES
+        small = 4 * self.bias_row(depth) * units <= CACHE_BYTES
+        return ROW_VECTORS if wide or small or rows <= FEW_ROWS else TILE_VECTORS, 2 * LANES
 
     def copy_offset(self, depth: int, crew_rank: int) -> int:
         """How far beyond a layer's panels a thread has its own: see `kernels.copies`."""

@@ -1,7 +1,7 @@
 """How a batch is cut up, and how many threads share it.
 
-The cuts depend on the net and the batch alone. Threads only take turns at the parts, so any
-number of them gives the same bits.
+The cuts depend on the net, the batch and the inputs' density alone. Threads only take turns at the
+parts, so any number of them gives the same bits.
 """
 
 from itertools import pairwise

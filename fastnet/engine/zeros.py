@@ -15,18 +15,17 @@ MOST_MARKED_INPUTS = 2**16  # marked rows are held dense
 
 
 class Zeros(NamedTuple):
-    """How each layer reads the one below. Either way of skipping keeps zeros through centring."""
+    """How each layer reads the one below: whole, as lists of non-zeros, or through marks."""
 
-    listed: bool = False  # the first layer reads lists of non-zeros
-    skip_widths: tuple[
-        int, ...
-    ] = ()  # by layer: products this wide skip unmarked values; 0 is never
+    listed: bool = False  # the first layer alone can be
+    skip_widths: tuple[int, ...] = ()  # each layer's narrowest product that uses marks; 0 for none
 
     def skip_width(self, depth: int) -> int:
         return self.skip_widths[depth] if self.skip_widths else 0
 
     @property
     def sparse_inputs(self) -> bool:
+        """Whether the inputs' zeros must stay zeros, so that centring is a term of its own."""
         return self.listed or self.skip_width(0) > 0
 
 
@@ -50,6 +49,7 @@ def lists_pay(density: float, fan_out: int, rows: int) -> bool:
 
 
 def _first_layer(density: float, inputs: int, fan_out: int, rows: int) -> str:
+    """The form fixes the bits, so it must not depend on the threads. It is chosen for two."""
     vectors = padded(fan_out) // LANES
     costs = {"dense": _dense_cost(vectors, rows), "listed": _listed_cost(density, vectors, rows)}
     if rows >= FEWEST_MARKED_ROWS and inputs <= MOST_MARKED_INPUTS:
@@ -75,7 +75,7 @@ def choose_zeros(
     skip_widths = [LANES * (first == "marked")]
     for depth, name in enumerate(settings.activation, start=1):
         resting, width = ACTIVATIONS[name].resting, 0
-        if resting and settings.backprop == "exact":  # the split pass sends errors past them
+        if resting and settings.backprop == "exact":  # the split pass sends errors past a 0
             width = _skip_width((1 - resting) * (1 - settings.dropout), min(rows, widths[depth]))
         skip_widths.append(width if max(widths[depth - 1], widths[depth + 1]) >= width else 0)
     return Zeros(first == "listed", tuple(skip_widths))

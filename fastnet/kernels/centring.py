@@ -8,11 +8,11 @@ began. Then (x - m) W + b = x V - (x . m) u + c, and only the rows of V with a n
 """
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import Matrix, Vec, at, load, store
+from fastnet.kernels.language import Floats, Matrix, Vec, at, inline, load, store
 from fastnet.kernels.layers import weights_of
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.plan import Worker
-from fastnet.kernels.products import gather, multiply, multiply_marked, scatter
+from fastnet.kernels.plan import Block, Plan, Worker
+from fastnet.kernels.products import gather, multiply, multiply_marked, scatter, store_four_dots
 
 
 @kernel
@@ -30,6 +30,32 @@ def centre_bias(worker: Worker) -> None:
             plan.centred_columns,
             panel.width,
         )
+
+
+@inline
+def _listed_overlaps(plan: Plan, block: Block, rows: int) -> None:
+    starts, entries, centre = block.row_starts, block.row_entries, plan.negative_centre
+    values = Floats(entries) + 1
+    for row in range(rows):
+        first, stop = 2 * starts[row], 2 * starts[row + 1]
+        even = odd = 0.0  # two chains of sums run twice as fast as one
+        for here in range(first, stop - 2, 4):
+            even += values[here] * centre[entries[here]]
+            odd += values[here + 2] * centre[entries[here + 2]]
+        if (stop - first) & 2:
+            even += values[stop - 2] * centre[entries[stop - 2]]
+        block.overlaps[row] = even + odd
+
+
+@kernel
+def measure_overlaps(worker: Worker) -> None:
+    """-(x . m) for each row of the block."""
+    block, inputs, centre = worker.block, worker.block.inputs, worker.plan.negative_centre
+    if worker.layers.listed:
+        _listed_overlaps(worker.plan, block, worker.rows)
+        return
+    for top in range(0, worker.rows, 4):
+        store_four_dots(block.overlaps + top, centre, at(inputs.values, top, 0), inputs.width)
 
 
 @kernel

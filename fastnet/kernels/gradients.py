@@ -14,8 +14,8 @@ GRADIENT_DEPTH = 128  # and so do the deltas that make it
 STRIP_UNITS = 96
 MARKED_UNITS = 128  # skipping zeros uses each row of deltas less often, so its pieces are taller
 PADDED_ROWS = 16  # with fewer, multiplying the padding costs less than a transposition
-FLIP_ROWS = 80  # past both, reading down the inputs' columns costs more than a copy
-FLIP_WIDTH = 112
+COPY_ROWS = 80  # past both, reading down the inputs' columns costs more than a transposed copy
+COPY_WIDTH = 112
 
 
 @kernel
@@ -120,7 +120,7 @@ def _descend_dense(worker: Worker, own: Slice, source: Slice, rows: int) -> None
     for top in range(0, source.units, height):
         count = min(height, source.units - top)
         inputs, step = Matrix(source.values.data + top, 1), source.values.stride
-        if rows > FLIP_ROWS and own.width >= FLIP_WIDTH:
+        if rows > COPY_ROWS and own.width >= COPY_WIDTH:
             transpose(worker.flipped, at(source.values, 0, top), rows, count)
             inputs, step = worker.flipped, 1
         for index in range(own.panel_count):

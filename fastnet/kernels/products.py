@@ -40,6 +40,7 @@ def multiply_tall(
     depth: int,
     width: int,
 ) -> None:
+    """Apart from `multiply_flat`, whose many small calls would pay for this one's set-up."""
     for column in range(0, width, TILE_VECTORS * LANES):
         target, first = at(out, 0, column), at(start, 0, column)
         vectors = min(TILE_VECTORS, (width - column) // LANES)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastnet.kernels.centring import measure_overlaps
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     Doubles,
@@ -21,7 +22,6 @@ from fastnet.kernels.language import (
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import mark_row, mark_units
 from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Slice, Worker
-from fastnet.kernels.products import store_four_dots
 
 PREFETCH_BYTES = 2048
 
@@ -161,28 +161,6 @@ def index_columns(plan: Plan, block: Block, rows: int) -> None:
 
 
 @inline
-def _listed_overlaps(plan: Plan, block: Block, rows: int) -> None:
-    starts, entries, centre = block.row_starts, block.row_entries, plan.negative_centre
-    values = Floats(entries) + 1
-    for row in range(rows):
-        first, stop = 2 * starts[row], 2 * starts[row + 1]
-        even = odd = 0.0  # two chains of sums run twice as fast as one
-        for here in range(first, stop - 2, 4):
-            even += values[here] * centre[entries[here]]
-            odd += values[here + 2] * centre[entries[here + 2]]
-        if (stop - first) & 2:
-            even += values[stop - 2] * centre[entries[stop - 2]]
-        block.overlaps[row] = even + odd
-
-
-@inline
-def _dense_overlaps(plan: Plan, block: Block, rows: int) -> None:
-    values, centre = block.inputs.values, plan.negative_centre
-    for top in range(0, rows, 4):
-        store_four_dots(block.overlaps + top, centre, at(values, top, 0), block.inputs.width)
-
-
-@inline
 def _mark_inputs(plan: Plan, inputs: Slice, rows: int) -> None:
     """Centring adds row `rows`, as in `index_columns`."""
     if plan.centred_columns and not plan.lazy:
@@ -237,10 +215,7 @@ def stage(worker: Worker) -> None:
     if block.inputs.marked:
         _mark_inputs(plan, block.inputs, rows)
     if plan.lazy and plan.centred_columns:
-        if worker.layers.listed:
-            _listed_overlaps(plan, block, rows)
-        else:
-            _dense_overlaps(plan, block, rows)
+        measure_overlaps(worker)
 
 
 @kernel
