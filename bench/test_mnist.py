@@ -1,6 +1,7 @@
 """MNIST samples a second for each error function, on 784-200-10."""
 
 import math
+import time
 from functools import cache
 
 import numpy as np
@@ -20,14 +21,14 @@ LOSSES = {**FAMILY, "custom": cauchy}
 data = cache(lambda: fastnet.load_dataset("mnist"))
 
 
-def epochs_of(name, batch_size, epochs):
-    """Error functions for regression fit ten positive values, so that all have the same net."""
+def epochs_of(name, batch_size, epochs, callback=None):
+    """Regression losses fit ten noisy positive values, so that the net is the same."""
     loss, x, y = LOSSES[name], data().x_train, data().y_train
     if loss.class_link is None:
-        y = np.eye(10, dtype=np.float32)[y] + 0.1
+        y = np.float32(np.eye(10)[y] + np.random.default_rng(0).uniform(0.05, 0.45, (len(y), 10)))
     optimizer = "sgd" if batch_size == 1 else "adam"
     options = {"hidden": (200,), "batch_size": batch_size, "optimizer": optimizer, "validation": 0}
-    return lambda: fastnet.train(x, y, loss=loss, epochs=epochs, **options)
+    return lambda: fastnet.train(x, y, loss=loss, epochs=epochs, callback=callback, **options)
 
 
 @pytest.mark.parametrize("batch_size", [1, 32, 128])
@@ -41,10 +42,17 @@ def test_mnist(benchmark, figure, loss, batch_size):
 
 
 @pytest.mark.parametrize("loss", [name for name in LOSSES if name != "cross_entropy"])
-def test_loss_against_cross_entropy(race, loss):
-    race(
-        epochs_of(loss, 128, 5),
-        {"cross_entropy": epochs_of("cross_entropy", 128, 5)},
-        0.91,
-        rounds=3,
-    )
+def test_epoch_against_cross_entropy(benchmark, figure, loss):
+    """From the end of one epoch to the end of the next, in runs that alternate."""
+    ratios = []
+
+    def epoch_seconds(name):
+        ends = []
+        epochs_of(name, 128, 5, callback=lambda _: ends.append(time.perf_counter()))()
+        return np.median(np.diff(ends))
+
+    def run_both():
+        ratios.append(epoch_seconds("cross_entropy") / epoch_seconds(loss))
+
+    benchmark.pedantic(run_both, rounds=5)
+    figure("x its speed (target 0.91x)", lambda _: float(np.median(ratios)))

@@ -30,12 +30,14 @@ def transform(targets: Values, power: float | None) -> Values:
 
 
 def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
-    unit = 2.0 ** np.frexp(np.abs(targets).max(axis=0))[1]  # keeps the squares in range
+    columns = np.ascontiguousarray(targets.T)  # NumPy is slow down the rows of a narrow array
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    unit = 2.0 ** np.frexp(np.maximum(-low, high))[1]  # keeps the squares in range
     centre, spread = targets.mean(axis=0), (targets / unit).std(axis=0) * unit
-    spread[np.ptp(targets, axis=0) == 0] = 0
+    spread[low == high] = 0
     if robust:  # wild targets are why such a loss was chosen, so they must not set the unit
-        centre = np.median(targets, axis=0)
-        typical = MAD_TO_DEVIATION * np.median(np.abs(targets - centre), axis=0)
+        centre = np.median(columns, axis=1)
+        typical = MAD_TO_DEVIATION * np.median(np.abs(columns - centre[:, None]), axis=1)
         spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
     return centre, spread
 

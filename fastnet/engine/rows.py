@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastnet.kernels.memory import address_of
 from fastnet.kernels.plan import Source
+from fastnet.kernels.readers import READERS
 from fastnet.limits import MAX_INPUTS, check_limit
 
 Indices = NDArray[np.int64]
@@ -129,9 +130,10 @@ class Rows:
             array, order = self.dense(order), np.arange(len(order), dtype=np.int64)
         source.__dict__["rows"] = array, self.sparse  # alive for as long as it is pointed at
         source.data = address_of(array)  # type: ignore[assignment]
-        source.element, source.width, source.compressed = array.itemsize, self.width, 0
+        source.element, source.width = array.itemsize, self.width
+        source.reader = READERS[array.itemsize][self.sparse is not None].address
         if self.sparse is not None:
-            source.set(compressed=1, starts=self.sparse.starts, indices=self.sparse.columns)
+            source.set(starts=self.sparse.starts, indices=self.sparse.columns)
         return order
 
     def most_entries(self, rows: int) -> int:

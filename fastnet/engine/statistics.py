@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastnet.engine.rows import Indices, Rows
 from fastnet.kernels.memory import address_of, padded
 from fastnet.kernels.plan import Source
-from fastnet.kernels.survey import GROUP, TOTALS, survey
+from fastnet.kernels.survey import GROUP, SURVEYS, TOTALS
 
 Column = NDArray[np.float64]
 
@@ -31,6 +31,7 @@ def _add_up(rows: Rows, chunk: Indices, first: Indices, pivot: Column) -> Column
     totals[0] = totals[4] = totals[5] = pivot
     totals[3] -= filler * (pivot != 0)
     chunk = rows.aim(source, np.concatenate([chunk, first.repeat(filler)]))
+    survey = SURVEYS[source.element][rows.sparse is not None]
     survey.run(addressof(source), address_of(chunk), len(chunk), address_of(totals))
     return totals
 

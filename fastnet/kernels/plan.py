@@ -1,11 +1,13 @@
 """The records that describe a training run to the kernels. `fastnet.engine` fills them in."""
 
-from fastnet.kernels.language import Bytes, Doubles, Floats, Ints, Longs, Marks, Matrix
+from typing import Any
+
+from fastnet.kernels.language import Bytes, Doubles, Floats, Ints, Longs, Marks, Matrix, Pointer
 from fastnet.kernels.memory import Struct, struct
 from fastnet.kernels.optimizers import Pace
 from fastnet.kernels.scoring import Scorer
 
-UINT8, FLOAT32, FLOAT64 = 1, 4, 8  # a source's element type, named by its size
+SOURCE_TYPES: dict[int, type[Pointer[Any]]] = {1: Bytes, 4: Floats, 8: Doubles}  # by size
 SPACING = 16  # between 8-byte counters that different threads write
 
 
@@ -16,7 +18,7 @@ class Source(Struct):
     data: Bytes
     element: int
     width: int
-    compressed: int
+    reader: int  # the address of one of `readers`
     starts: Longs
     indices: Ints
 

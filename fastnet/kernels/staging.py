@@ -1,137 +1,11 @@
-"""Bring a block's rows from the caller's array into the form that the first layer reads."""
-
-from typing import Any
+"""Make a block ready: its rows in the form that the first layer reads, and their targets."""
 
 from fastnet.kernels.centring import measure_overlaps
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import (
-    Doubles,
-    Floats,
-    Ints,
-    Longs,
-    Pointer,
-    at,
-    hash_integers,
-    inline,
-    list_nonzeros,
-    load,
-    prefetch,
-    rescale_eight,
-    store,
-)
+from fastnet.kernels.language import Ints, Longs, at, call, hash_integers, inline, load, store
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import mark_row, mark_units
-from fastnet.kernels.plan import FLOAT32, UINT8, Block, Plan, Slice, Worker
-
-PREFETCH_BYTES = 2048
-
-
-@inline
-def _expand(
-    out: Floats,
-    values: Pointer[Any],
-    coming: Pointer[Any],
-    shift: Pointer[Any],
-    scale: Pointer[Any],
-    width: int,
-) -> None:
-    """One dense row of at least eight values. Its last eight may overlap those before."""
-    for first in range(0, width - 8, 8):
-        prefetch(coming + first)
-        rescale_eight(out + first, values + first, shift + first, scale + first)
-    last = width - 8
-    rescale_eight(out + last, values + last, shift + last, scale + last)
-
-
-@inline
-def _compress(worker: Worker, values: Pointer[Any], coming: Pointer[Any], out: Ints) -> int:
-    """One dense row as (column, value) pairs. Returns their number."""
-    width, scale, positions = worker.plan.job.source.width, worker.plan.scale, worker.positions
-    found = 0
-    for first in range(0, width - 7, 8):
-        prefetch(coming + first)
-        found += list_nonzeros(values, first, positions + found)
-    for column in range(width & -8, width):
-        positions[found] = column
-        found += values[column] != 0
-    for index in range(found):
-        column = positions[index]
-        out[2 * index] = column
-        Floats(out)[2 * index + 1] = values[column] * scale[column]
-    return found
-
-
-@inline
-def _stage_dense(
-    worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int
-) -> None:
-    """Shuffled rows are a cache miss each, so a later one is fetched while one is read."""
-    plan, inputs, starts = worker.plan, block.inputs, block.row_starts
-    values, width, shift, scale = inputs.values, inputs.units, plan.shift, plan.scale
-    listed, marked, narrow = worker.layers.listed, inputs.marked, plan.scales_narrowly
-    ahead = 1 + min(PREFETCH_BYTES // (width * plan.job.source.element), 15)
-    for row in range(worker.rows):
-        here, coming = data + order[row] * width, data + order[min(row + ahead, known - 1)] * width
-        prefetch(coming + (width - 1))
-        if listed:
-            found = _compress(worker, here, coming, block.row_entries + 2 * starts[row])
-            starts[row + 1] = starts[row] + found
-            continue
-        out = at(values, row, 0).data
-        if width < 8:
-            for column in range(7):  # a fixed count is unrolled
-                if column < width:
-                    out[column] = (here[column] - shift[column]) * scale[column]
-        elif narrow:  # zeros read as zeros in either type
-            _expand(out, here, coming, Floats(shift), plan.narrow_scale, width)
-        else:
-            _expand(out, here, coming, shift, scale, width)
-        if marked:
-            mark_row(inputs, row)
-
-
-@inline
-def _stage_compressed(
-    worker: Worker, block: Block, data: Pointer[Any], order: Longs, known: int
-) -> None:
-    plan, starts, out = worker.plan, block.row_starts, block.row_entries
-    source, shift, scale = plan.job.source, plan.shift, plan.scale
-    for row in range(worker.rows):
-        coming = source.starts[order[min(row + 2, known - 1)]]
-        first, stop = source.starts[order[row]], source.starts[order[row] + 1]
-        for index in range(coming, coming + stop - first + 7, 8):
-            prefetch(data + index)
-            prefetch(source.indices + index)
-        values, columns = data + first, source.indices + first
-        if worker.layers.listed:
-            pairs, starts[row + 1] = out + 2 * starts[row], starts[row] + stop - first
-            for index in range(stop - first):
-                pairs[2 * index] = columns[index]
-                Floats(pairs)[2 * index + 1] = values[index] * scale[columns[index]]
-        else:
-            dense = at(block.inputs.values, row, 0).data
-            if plan.scales_narrowly:
-                for column in range(source.width):
-                    dense[column] = 0.0
-            else:
-                for column in range(source.width):
-                    dense[column] = (0.0 - shift[column]) * scale[column]
-            for index in range(stop - first):
-                column = columns[index]
-                dense[column] = (values[index] - shift[column]) * scale[column]
-            if block.inputs.marked:
-                mark_row(block.inputs, row)
-
-
-@inline
-def _stage_inputs(worker: Worker, block: Block, data: Pointer[Any], position: int) -> None:
-    job = worker.plan.job
-    skipped = position - job.source_position
-    order, known = job.source_order + skipped, job.source_count - skipped
-    if job.source.compressed:
-        _stage_compressed(worker, block, data, order, known)
-    else:
-        _stage_dense(worker, block, data, order, known)
+from fastnet.kernels.plan import Block, Plan, Slice, Worker
 
 
 @kernel
@@ -199,13 +73,9 @@ def _stage_targets(plan: Plan, block: Block, position: int, rows: int) -> None:
 def stage(worker: Worker) -> None:
     """Every thread of a crew stages the block for itself. Passing it between cores costs more."""
     plan, block, position = worker.plan, worker.block, worker.position
-    source, rows = plan.job.source, worker.rows
-    if source.element == UINT8:
-        _stage_inputs(worker, block, source.data, position)
-    elif source.element == FLOAT32:
-        _stage_inputs(worker, block, Floats(source.data), position)
-    else:
-        _stage_inputs(worker, block, Doubles(source.data), position)
+    job, rows = plan.job, worker.rows
+    skipped = position - job.source_position
+    call(job.source.reader, worker, job.source_order + skipped, job.source_count - skipped)
     if not plan.job.learning:
         _track_peak(worker, block, rows)
         return

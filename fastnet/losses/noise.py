@@ -5,6 +5,7 @@ one number a target, the *dispersion*, fitted to held-out rows.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,16 @@ class Forecast(NamedTuple):
     level: float = 0.5  # which quantile the centre is, for `quantile`
 
 
+def _likeliest(nll: Callable[[Values], Values], targets: int) -> Values:
+    """Each target's dispersion, by ternary search: the nll has one minimum in its log."""
+    low, high = np.full((2, targets), [[-16.0], [16.0]])
+    for _ in range(26):
+        left, right = 0.55 * low + 0.45 * high, 0.45 * low + 0.55 * high
+        falling = nll(np.exp(right)) < nll(np.exp(left))
+        low, high = np.where(falling, left, low), np.where(falling, high, right)
+    return np.asarray(np.exp((low + high) / 2))
+
+
 class Noise:
     """Noise whose density is exp(-penalty(r / s)) / (s * area), for a residual r and a size s."""
 
@@ -49,14 +60,14 @@ class Noise:
         return self.penalty(residuals, forecast.level) + np.log(size * self.area)
 
     def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        """The likeliest dispersion, by ternary search: the nll is convex in its log."""
-        low, high = np.full((2, targets.shape[1]), [[-16.0], [16.0]])
-        for _ in range(26):
-            left, right = 0.55 * low + 0.45 * high, 0.45 * low + 0.55 * high
-            costs = [self.nll(targets, forecast, np.exp(x)).sum(axis=0) for x in (left, right)]
-            falling = costs[1] < costs[0]
-            low, high = np.where(falling, left, low), np.where(falling, high, right)
-        return np.asarray(np.exp((low + high) / 2))
+        residuals = (targets - forecast.centre) / forecast.spread
+        columns = np.ascontiguousarray(residuals.T)
+        return _likeliest(
+            lambda size: (
+                self.penalty(columns / size[:, None], forecast.level).mean(axis=1) + np.log(size)
+            ),
+            len(columns),
+        )
 
 
 class Gaussian(Noise):
@@ -84,6 +95,11 @@ class Laplace(Noise):
     def penalty(self, residuals: Values, level: float) -> Values:
         return np.abs(residuals)
 
+    def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
+        residuals, level = (targets - forecast.centre) / forecast.spread, forecast.level
+        rise = self.penalty(residuals, level) - self.penalty(np.zeros(1), level)
+        return np.asarray(np.maximum(rise.mean(axis=0), TINY**0.5))
+
 
 class Huber(Noise):
     area = math.sqrt(2 * math.pi) * math.erf(math.sqrt(0.5)) + 2 * math.exp(-0.5)
@@ -93,7 +109,9 @@ class Huber(Noise):
         return slope * (residuals - slope / 2)
 
 
-class AsymmetricLaplace(Noise):
+class AsymmetricLaplace(Laplace):
+    area = 1.0
+
     def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
         """Centred on the level nearest the median. The outer levels show how wide a row is."""
         ordered = np.sort(outputs.reshape(len(outputs), len(scale), len(levels)), axis=2)
@@ -131,3 +149,10 @@ class Gamma(Noise):
         ratio = dispersion * targets / forecast.centre
         log_gamma: Values = _log_gamma(dispersion)
         return ratio - dispersion * np.log(ratio) + np.log(targets) + log_gamma
+
+    def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
+        ratio = targets / forecast.centre
+        misfit = np.mean(ratio - np.log(ratio), axis=0)
+        return _likeliest(
+            lambda shape: shape * (misfit - np.log(shape)) + _log_gamma(shape), len(misfit)
+        )
