@@ -36,15 +36,6 @@ def _sample(examples: Examples, most: int) -> Examples:
     return examples._replace(order=order[places], weights=None)
 
 
-def _make_learner(
-    state: State, settings: Settings, training: Part, validation: Part | None
-) -> Learner:
-    scaling, others = state.scaling, validation.examples.rows if validation else None
-    return Learner(
-        settings, state.objective.kernel, scaling.inputs, scaling.density, training.examples, others
-    )
-
-
 class Bench:
     """Keeps a small run's learner for the next `partial_fit`. A pickled bench is empty."""
 
@@ -79,12 +70,14 @@ class Run:
                 "files do not hold; pass it as loss"
             )
         spare = bench.take() if bench else None
-        if spare and spare.take_over(
-            settings, self.objective.kernel, state.scaling.inputs, training.examples
-        ):
+        kernel, scaling, examples = self.objective.kernel, state.scaling, training.examples
+        if spare and spare.take_over(settings, kernel, scaling.inputs, examples):
             self.learner: Learner = spare
         else:
-            self.learner = _make_learner(state, settings, training, validation)
+            others = validation.examples.rows if validation else None
+            self.learner = Learner(
+                settings, kernel, scaling.inputs, scaling.density, examples, others
+            )
         self._bench = bench
         self.arena = arena = self.learner.arena
         for flat, parameters in zip(arena.buffer, [state.parameters, *state.moments], strict=False):

@@ -1,10 +1,8 @@
 """Passes of training over a set of rows."""
 
-import math
 import time
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +12,7 @@ from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.network import InputMap, Network
 from fastnet.engine.pacer import Pacer
 from fastnet.engine.rows import Indices, Rows
-from fastnet.engine.split import UPDATE_ROWS, Split, choose_split
+from fastnet.engine.split import UPDATE_ROWS, Split, choose_split, count_weights
 from fastnet.engine.workspace import Needs
 from fastnet.engine.zeros import Zeros, choose_zeros
 from fastnet.kernels import staging
@@ -120,7 +118,7 @@ class Learner:
         zeros = choose_zeros(widths, density, settings, self.batch_rows)
         multiplied = rows.width * (density or 0) if zeros.sparse_inputs else rows.width
         sweeps = len(order) + UPDATE_ROWS * (1 + self.schedule.moments) * self.steps_per_epoch
-        work = settings.epochs * sweeps * sum(a * padded(b) for a, b in pairwise(widths))
+        work = settings.epochs * sweeps * count_weights(widths)
         limit = thread_limit(settings.threads) if work > TEAM_WORK else 1
         split = choose_split(widths, multiplied, self.batch_rows, self.schedule.moments, limit)
         self.arena = Arena(widths, split, zeros, self.schedule.moments)
@@ -139,7 +137,7 @@ class Learner:
             "seed": settings.seed,
         }
         entries = max(each.most_entries(split.block_rows) for each in (rows, others or rows))
-        self._needs = Needs(settings.activation, max(entries, 1) if zeros.listed else None, True)
+        self._needs = Needs(settings.activation, max(entries, 1), learning=True)
         self.network = self._make_network(split)
         self._pacer = Pacer(split.threads > 1, self.batch_rows)
 
@@ -156,8 +154,10 @@ class Learner:
             and (examples.rows.width, len(examples.order)) == (old.rows.width, len(old.order))
             and examples.targets.shape == (examples.rows.count, self._error.target_width)
             and (examples.weights is None) == (old.weights is None)
-            and (self._needs.entries or math.inf)
-            >= examples.rows.most_entries(network.split.block_rows)
+            and (
+                not self.arena.zeros.listed
+                or examples.rows.most_entries(network.split.block_rows) <= self._needs.entries
+            )
         )
         if fits:
             self.examples = examples

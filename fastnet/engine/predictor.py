@@ -41,9 +41,7 @@ class Predictor:
         self.arena = Arena(widths, self.split, Zeros(listed=sparse), moments=0, wide=True)
         self.arena.write(self.arena.buffer[0], Parameters(weights, biases))
         self.inputs, self.threads, self.outputs = inputs, threads, widths[-1]
-        self.needs = Needs(
-            activations, self.split.block_rows * widths[0] if sparse else None, False
-        )
+        self.needs = Needs(activations, self.split.block_rows * widths[0], learning=False)
         self._idle: list[Network] = []
 
     def _score_piece(self, rows: Rows, first: int, out: Array) -> int:

@@ -110,12 +110,14 @@ class Rows:
         per_row = self.width if self.sparse is None else len(self.array) // max(self.count, 1)
         return max(CHUNK_ELEMENTS // max(per_row, 1), 1)
 
+    def _flat(self, which: Indices | slice) -> NDArray[Any]:
+        return _readable(self.array[which]).reshape(-1, self.width)
+
     def dense(self, order: Indices) -> NDArray[Any]:
         """These rows, flat and readable."""
         if self.sparse is None:
             is_run = len(order) and (np.diff(order) == 1).all()  # a slice is copied far faster
-            chosen = self.array[slice(order[0], order[-1] + 1) if is_run else order]
-            return _readable(chosen).reshape(-1, self.width)
+            return self._flat(slice(order[0], order[-1] + 1) if is_run else order)
         copy = np.zeros((len(order), self.width), self.array.dtype)
         for row, first, stop in zip(
             copy, self.sparse.starts[order], self.sparse.starts[order + 1], strict=True
@@ -145,7 +147,7 @@ class Rows:
     def chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
         """A dense array in pieces, each with its first row's number."""
         for top in range(0, self.count, self.chunk_rows):
-            yield top, _readable(self.array[top : top + self.chunk_rows]).reshape(-1, self.width)
+            yield top, self._flat(slice(top, top + self.chunk_rows))
 
     def refuse_non_finite(self, name: str = "x") -> None:
         """Name the first NaN or infinite cell. This is slow: call it once a kernel has met one."""

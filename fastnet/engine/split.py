@@ -35,6 +35,11 @@ class Split(NamedTuple):
         return self.threads if self.unit_parts > 1 else 1
 
 
+def count_weights(widths: tuple[int, ...]) -> int:
+    """With the padding units, which cost as much as the others."""
+    return sum(a * padded(b) for a, b in pairwise(widths))
+
+
 def block_limit(widths: tuple[int, ...], inputs: float) -> int:
     return int(min(BLOCK_ROWS, max(BLOCK_FLOATS // (inputs + sum(widths[1:])), 1)))
 
@@ -60,7 +65,7 @@ def _head_layers(widths: tuple[int, ...], batch_rows: int) -> int:
         passed = sum(shared[:-1] + shared[1:]) / 2
         passed += _parts(max(shared), PART_UNITS) * padded(head[0]) / 3  # partial sums stream well
         each_batch = sum(a * b / 4 + 2 * MEETING_FLOATS for a, b in pairwise(shared))
-        repeated = sum(a * padded(b) for a, b in pairwise(head))
+        repeated = count_weights(head)
         return passed + repeated / 32 + sum(head) / 5 + (each_batch + repeated / 5) / batch_rows
 
     # The joint must not leave fewer parts than the widest layer would have.
@@ -73,7 +78,7 @@ def choose_split(
 ) -> Split:
     """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros."""
     hidden = widths[1:-1]
-    parameters = sum(a * padded(b) for a, b in pairwise(widths))
+    parameters = count_weights(widths)
     work = batch_rows * (parameters - (widths[0] - max(inputs, 1)) * padded(widths[1]))
     # A job may also sweep all the weights once or twice, which must not outweigh its rows.
     job_rows = int(max(JOB_WORK / min(1 + 8 / batch_rows, 4), 30 * parameters) * batch_rows / work)

@@ -25,7 +25,7 @@ class Needs(NamedTuple):
     """What the buffers must hold, beyond what the plan and arena say."""
 
     activations: tuple[str, ...]
-    entries: int | None  # the most non-zeros in a block; None for dense blocks
+    entries: int  # the most non-zeros in a block, should they be listed
     learning: bool
 
 
@@ -36,7 +36,7 @@ def _add_marks(units: Slice, rows: int, skip_width: int) -> None:
 
     if skip_width and units.units:
         row_marks, unit_marks = marks(rows, units.units), marks(units.units, rows)
-        units.set(marked=1, skip_width=skip_width, row_marks=row_marks, unit_marks=unit_marks)
+        units.set(skip_width=skip_width, row_marks=row_marks, unit_marks=unit_marks)
 
 
 def _slice(arena: Arena, plan: Plan, depth: int, crew_rank: int, needs: Needs) -> Slice:
@@ -69,7 +69,7 @@ def _slice(arena: Arena, plan: Plan, depth: int, crew_rank: int, needs: Needs) -
 def _block(arena: Arena, plan: Plan, needs: Needs) -> Block:
     rows, width = plan.block_rows, arena.widths[0]
     inputs, block = Slice(units=width, width=padded(width)), Block()
-    if needs.entries is None:
+    if not arena.zeros.listed:
         inputs.set(values=allocate_matrix(rows + SPARE_ROWS, width))
         _add_marks(inputs, rows + 1, arena.zeros.skip_width(0))
     else:

@@ -37,7 +37,7 @@ DOT_ROWS = 3
 @inline
 def skips(units: Slice, width: int) -> bool:
     """Whether a product this wide should skip the slice's zeros."""
-    return units.marked != 0 and units.skip_width <= width <= SKIP_WIDTH
+    return 0 < units.skip_width <= width <= SKIP_WIDTH
 
 
 @inline

@@ -42,8 +42,8 @@ class Slice(Struct):
     values: Matrix
     errors: Matrix  # what is sent further back: the deltas themselves, unless the pass is split
     deltas: Matrix  # dE/dz
-    marked: int  # so many values are zero that products skip them, and the deltas beside them
-    skip_width: int  # the narrowest product for which that pays
+    # Products at least this wide skip its zero values, and the deltas beside them. 0: no marks.
+    skip_width: int
     row_marks: Marks
     unit_marks: Marks  # of the transpose
     panels: Panel

@@ -65,7 +65,7 @@ def _dense_reader(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
         block, data = worker.block, kind(worker.plan.job.source.data)
         plan, inputs, starts = worker.plan, block.inputs, block.row_starts
         values, width, shift, scale = inputs.values, inputs.units, plan.shift, plan.scale
-        listed, marked, narrow = worker.layers.listed, inputs.marked, plan.scales_narrowly
+        listed, marked, narrow = worker.layers.listed, inputs.skip_width > 0, plan.scales_narrowly
         ahead = 1 + min(PREFETCH_BYTES // (width * plan.job.source.element), 15)
         for row in range(worker.rows):
             here = data + order[row] * width
@@ -118,7 +118,7 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
                 for index in range(stop - first):
                     column = columns[index]
                     dense[column] = (values[index] - shift[column]) * scale[column]
-                if block.inputs.marked:
+                if block.inputs.skip_width:
                     mark_row(block.inputs, row)
 
     return kernel(read_compressed, kind.dtype)

@@ -82,7 +82,7 @@ def stage(worker: Worker) -> None:
     _stage_targets(plan, block, position, rows)
     if worker.layers.listed and not plan.scatters:
         index_columns(plan, block, rows)
-    if block.inputs.marked:
+    if block.inputs.skip_width:
         _mark_inputs(plan, block.inputs, rows)
     if plan.lazy and plan.centred_columns:
         measure_overlaps(worker)

@@ -80,10 +80,11 @@ def forward(worker: Worker) -> None:
             _add_partials(worker, 0, rows)
         call(layer.activate, own.values, rows, own.width)
         apply_dropout(worker, depth, own.values)
-        if own.marked:
+        if own.skip_width:
             for row in range(rows):
                 mark_row(own, row)
-            mark_units(own, rows)
+            if plan.job.learning:  # only gradients read them
+                mark_units(own, rows)
 
 
 @kernel

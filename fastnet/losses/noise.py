@@ -30,6 +30,9 @@ class Forecast(NamedTuple):
     spread: Values  # proportional to the noise's size in each row
     level: float = 0.5  # which quantile the centre is, for `quantile`
 
+    def residuals(self, targets: Values) -> Values:
+        return (targets - self.centre) / self.spread
+
 
 def _likeliest(nll: Callable[[Values], Values], targets: int) -> Values:
     """Each target's dispersion, by ternary search: the nll has one minimum in its log."""
@@ -60,8 +63,7 @@ class Noise:
         return self.penalty(residuals, forecast.level) + np.log(size * self.area)
 
     def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        residuals = (targets - forecast.centre) / forecast.spread
-        columns = np.ascontiguousarray(residuals.T)
+        columns = np.ascontiguousarray(forecast.residuals(targets).T)
         return _likeliest(
             lambda size: (
                 self.penalty(columns / size[:, None], forecast.level).mean(axis=1) + np.log(size)
@@ -77,7 +79,7 @@ class Gaussian(Noise):
         return residuals**2 / 2
 
     def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        residuals = (targets - forecast.centre) / forecast.spread
+        residuals = forecast.residuals(targets)
         return np.asarray(np.sqrt(np.mean(residuals**2, axis=0) + TINY))
 
 
@@ -96,7 +98,7 @@ class Laplace(Noise):
         return np.abs(residuals)
 
     def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        residuals, level = (targets - forecast.centre) / forecast.spread, forecast.level
+        residuals, level = forecast.residuals(targets), forecast.level
         rise = self.penalty(residuals, level) - self.penalty(np.zeros(1), level)
         return np.asarray(np.maximum(rise.mean(axis=0), TINY**0.5))
 

@@ -160,10 +160,10 @@ def _add_multiple(
     builder: IRBuilder, out: Value, start: Value, factor: Value, vectors: list[Value]
 ) -> None:
     spread = splat(builder, factor)
-    for index, vector in enumerate(vectors):
-        old = load(builder, advance(builder, start, index * LANES))
-        total = vector_intrinsic(builder, "fmuladd", spread, vector, old)
-        store(builder, advance(builder, out, index * LANES), total)
+    targets, sources = (_vector_pointers(builder, row, len(vectors)) for row in (out, start))
+    for target, source, vector in zip(targets, sources, vectors, strict=True):
+        total = vector_intrinsic(builder, "fmuladd", spread, vector, load(builder, source))
+        store(builder, target, total)
 
 
 @implements(language.outer_tiles)
