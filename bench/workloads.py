@@ -120,7 +120,7 @@ def _case(widths, batch_size=64, rows=20_000, density=1.0, optimizer="adam", epo
     return Workload(data, widths, "sigmoid", loss, optimizer, batch_size, lr, epochs, **more)
 
 
-# Shapes that nothing was tuned to.
+# Shapes beyond the main workloads, in which to look for cliffs.
 SWEEP = {
     "width 3": _case((20, 3, 2)),
     "width 333": _case((90, 333, 5), 100),

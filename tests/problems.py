@@ -1,5 +1,6 @@
 """Random problems that both fastnet and the reference can train on."""
 
+import tracemalloc
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -97,6 +98,14 @@ class Problem:
         expected = reference.LINKS[net.output](net.forward(x)[1][-1])
         np.testing.assert_allclose(model.outputs(self.x), expected, rtol=1e-3, atol=2e-4)
         return model
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def assert_same_bits(first, second):

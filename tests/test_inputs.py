@@ -1,12 +1,10 @@
 """Arrays of every kind, and the checks that stand between them and the kernels."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from problems import assert_same_bits
+from problems import assert_same_bits, peak_bytes
 
 import fastnet
 
@@ -47,14 +45,6 @@ def test_every_form_of_an_array_gives_the_same_bits(mnist, form, options):
     assert_same_bits(model, expected)
     np.testing.assert_array_equal(model.outputs(given), expected.outputs(x))
     np.testing.assert_array_equal(np.reshape(given, x.shape), x)
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        return call(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("batch_size", [128, "full"])

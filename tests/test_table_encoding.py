@@ -1,10 +1,9 @@
 """Data frames: what is learnt from their columns, and how later rows are matched to it."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
+from problems import peak_bytes
 from scipy.sparse import csr_array
 
 import fastnet
@@ -122,8 +121,5 @@ def test_a_model_of_a_frame_reads_a_sparse_matrix_without_making_it_dense(column
     for rows in (x[:7], x):
         np.testing.assert_array_equal(model.predict(csr_array(rows)), model.predict(rows))
     many = csr_array(([0.5, np.nan], ([0, 1], [2, 2])), (20_000, columns))
-    tracemalloc.start()
-    model.rows_of(many)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    _, peak = peak_bytes(lambda: model.rows_of(many))
     assert peak < 5e6
