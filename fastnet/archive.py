@@ -10,6 +10,7 @@ from fastnet import checks
 from fastnet.calibration import Calibration
 from fastnet.engine.arena import Parameters
 from fastnet.engine.learner import count_moments
+from fastnet.errors import InputError
 from fastnet.io.model_file import read_record, write_record
 from fastnet.labels import ClassTargets
 from fastnet.limits import check_network
@@ -59,7 +60,7 @@ def _check_numbers(part: Any, shape: tuple[int, ...], *names: str) -> None:
     for name in names:
         array = getattr(part, name)
         if array.shape != shape or array.dtype.kind != "f" or not np.isfinite(array).all():
-            raise ValueError(f"{name} must be finite numbers of shape {shape}")
+            raise InputError(f"{name} must be finite numbers of shape {shape}")
 
 
 def _check(state: State) -> None:
@@ -94,7 +95,7 @@ def _check(state: State) -> None:
     fits &= len(state.moments) == count_moments(settings)
     fits &= settings.output in (objective.function.formulas or ("sigmoid", "softmax", "linear"))
     if not fits or (state.table and state.table.width != widths[0]):
-        raise ValueError("its parts do not fit each other")
+        raise InputError("its parts do not fit each other")
 
 
 def _restore(record: dict[str, Any]) -> State:
@@ -128,5 +129,5 @@ def load_state(path: str | os.PathLike[str]) -> State:
         state = _restore(record)
         _check(state)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is not a usable fastnet model: {error}") from None
+        raise InputError(f"{path} is not a usable fastnet model: {error}") from None
     return state

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fastnet.engine.arena import Array
+from fastnet.errors import InputTypeError
 from fastnet.losses.definition import FINITE
 from fastnet.losses.noise import Forecast, Noise, Values
 from fastnet.objective import Objective
@@ -21,7 +22,7 @@ TRUSTED_ROWS = 25  # with no more held-out rows than this, a learned spread is m
 
 def _targets(objective: Objective) -> ValueTargets:
     if not isinstance(objective.targets, ValueTargets):
-        raise TypeError("intervals are for regression; for classes use predict_proba")
+        raise InputTypeError("intervals are for regression; for classes use predict_proba")
     return objective.targets
 
 

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.errors import unknown_name
+from fastnet.errors import InputError, InputTypeError, unknown_name
 
 Check = Callable[[str, Any], Any]
 
 
 def boolean(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
+        raise InputTypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
 def whole(low: int, high: int = 2**62) -> Check:
     def check(name: str, value: Any) -> int:
         if isinstance(value, bool) or not isinstance(value, Integral):
-            raise TypeError(f"{name} must be a whole number, not {value!r}")
+            raise InputTypeError(f"{name} must be a whole number, not {value!r}")
         if not low <= int(value) <= high:
             bound = f"at least {low}" if int(value) < low else f"at most {high:,}, fastnet's limit"
-            raise ValueError(f"{name} must be {bound}, not {value}")
+            raise InputError(f"{name} must be {bound}, not {value}")
         return int(value)
 
     return check
@@ -33,9 +33,9 @@ def whole(low: int, high: int = 2**62) -> Check:
 def real(wanted: str, holds: Callable[[float], bool]) -> Check:
     def check(name: str, value: Any) -> float:
         if isinstance(value, bool) or not isinstance(value, Real):
-            raise TypeError(f"{name} must be a number, not {value!r}")
+            raise InputTypeError(f"{name} must be a number, not {value!r}")
         if not (math.isfinite(value) and holds(float(value))):
-            raise ValueError(f"{name} must be {wanted}, not {value}")
+            raise InputError(f"{name} must be {wanted}, not {value}")
         return float(value)
 
     return check
@@ -51,7 +51,7 @@ finite = real("finite", lambda _: True)
 def one_of(names: Collection[str]) -> Check:
     def check(name: str, value: Any) -> str:
         if not isinstance(value, str) or value not in names:
-            raise ValueError(unknown_name(name, value, names))
+            raise InputError(unknown_name(name, value, names))
         return str(value)
 
     return check
@@ -75,7 +75,7 @@ def several(check: Check, count: int | None = None, least: int = 0) -> Check:
         listed = isinstance(value, Collection) and not isinstance(value, str)
         values = tuple(check(name, each) for each in (value if listed else [value]))
         if count not in (None, len(values)) or len(values) < least:
-            raise ValueError(f"{name} takes {count or f'at least {least}'} values, not {value!r}")
+            raise InputError(f"{name} takes {count or f'at least {least}'} values, not {value!r}")
         return values
 
     return check_each
@@ -92,5 +92,7 @@ def weights_by_label(name: str, value: Any) -> Any:
         pairs = [each.rsplit("=", 1) if isinstance(each, str) else each for each in listed]
         weights = [(np.asarray(label).item(), float(weight)) for label, weight in pairs]
     except (TypeError, ValueError):
-        raise TypeError(f'{name} must be "balanced" or a weight by label, not {value!r}') from None
+        raise InputTypeError(
+            f'{name} must be "balanced" or a weight by label, not {value!r}'
+        ) from None
     return tuple((label, non_negative(name, weight)) for label, weight in weights)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastnet.errors import InputError
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
 from fastnet.options import Settings, rows_in_batch
@@ -74,26 +75,26 @@ def _rate(chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_ro
 
 def _refuse_conflicts(given: dict[str, Any], settings: Settings, function: ErrorFunction) -> None:
     if len(settings.activation) != len(settings.hidden):
-        raise ValueError(f"give one activation, or one for each of the layers {settings.hidden}")
+        raise InputError(f"give one activation, or one for each of the layers {settings.hidden}")
     if settings.backprop == "split" and (not function.splits or settings.output == "softmax"):
-        raise ValueError("backprop='split' exists only for squared and naive, and not on softmax")
+        raise InputError("backprop='split' exists only for squared and naive, and not on softmax")
     if (settings.momentum or settings.nesterov) and OPTIMIZERS[settings.optimizer].adaptive:
-        raise ValueError("momentum belongs to optimizer='sgd'; Adam has betas")
+        raise InputError("momentum belongs to optimizer='sgd'; Adam has betas")
     if settings.patience and not settings.validation:
-        raise ValueError("patience needs validation rows; set validation")
+        raise InputError("patience needs validation rows; set validation")
     if settings.weight_decay * settings.lr >= 1:
-        raise ValueError("weight_decay times lr must be below 1, or each step erases the weights")
+        raise InputError("weight_decay times lr must be below 1, or each step erases the weights")
     for name in ("quantiles", "huber_delta"):
         if (
             given.get(name, getattr(Settings, name)) != getattr(Settings, name)
             and function.setting != name
         ):
-            raise ValueError(f"{name} has no effect with loss {function.name!r}")
+            raise InputError(f"{name} has no effect with loss {function.name!r}")
     off, on = settings.targets
     if not off < on or (settings.output == "sigmoid" and not 0 <= off < on <= 1):
-        raise ValueError(f"targets must be (off, on) with 0 <= off < on <= 1, not {off, on}")
+        raise InputError(f"targets must be (off, on) with 0 <= off < on <= 1, not {off, on}")
     if (off, on) != (0, 1) and (settings.output == "softmax" or settings.task != CLASSIFICATION):
-        raise ValueError("targets applies to classes, and not on softmax, whose targets sum to 1")
+        raise InputError("targets applies to classes, and not on softmax, whose targets sum to 1")
 
 
 def fill_in(

@@ -1,9 +1,21 @@
-"""The exception and the warning that fastnet adds to Python's own."""
+"""The exceptions and the warning that fastnet adds to Python's own."""
 
 import difflib
 import importlib
 from collections.abc import Iterable
 from typing import Any
+
+
+class InputError(ValueError):
+    """The caller's data or options are wrong. Any other ValueError is a bug in fastnet."""
+
+
+class InputTypeError(TypeError):
+    """The caller's data or options have the wrong type."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed."""
 
 
 class DivergenceError(ArithmeticError):
@@ -27,6 +39,6 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(
+        raise MissingExtraError(
             f'this needs {module}; in fastnet\'s folder, run: pip install ".[{extra}]"'
         ) from error

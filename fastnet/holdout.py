@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.rows import Indices
+from fastnet.errors import InputError
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.objective import as_labels
 
@@ -82,7 +83,7 @@ def split_off(
     """The numbers of the kept rows, and the held rows themselves, of which there must be some."""
     kept, held = split_orders(np.asarray(rows.y), order, share, task, seed, stream)
     if len(held) == 0:
-        raise ValueError("there are too few rows of each class to hold any out; give test rows")
+        raise InputError("there are too few rows of each class to hold any out; give test rows")
     return kept, rows.take(held)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastnet.engine.arena import Array, Parameters
 from fastnet.engine.rows import real_array
+from fastnet.errors import InputError
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.limits import check_network
@@ -73,7 +74,7 @@ def initial_parameters(
     )
     parameters.check(widths)
     if not settings.bias and any(layer.any() for layer in parameters.biases):
-        raise ValueError("biases were given, but bias is off")
+        raise InputError("biases were given, but bias is off")
     if weights is None and biases is None and settings.bias:
         _centre_biases(parameters, settings, pixels)
     return parameters

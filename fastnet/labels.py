@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastnet.engine.arena import Array
 from fastnet.engine.rows import Indices, real_array
-from fastnet.errors import unknown_name
+from fastnet.errors import InputError, InputTypeError, unknown_name
 from fastnet.limits import MAX_OUTPUTS, check_limit
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
 
@@ -26,9 +26,9 @@ def distinct(labels: NDArray[Any]) -> NDArray[Any]:
             each.item() if isinstance(each, np.generic) else each for each in set(labels)
         )
     except TypeError:
-        raise TypeError("labels must be all text or all numbers, not a mixture") from None
+        raise InputTypeError("labels must be all text or all numbers, not a mixture") from None
     if not all(isinstance(each, str | int | float) for each in found):
-        raise TypeError(f"labels must be text, numbers or booleans, not {found[0]!r}")
+        raise InputTypeError(f"labels must be text, numbers or booleans, not {found[0]!r}")
     return np.array(found, object)
 
 
@@ -52,12 +52,12 @@ class ClassTargets:
     def find_classes(y: NDArray[Any], declared: Any) -> tuple[Form, NDArray[Any]]:
         if y.ndim == 2:
             if declared is not None and np.asarray(declared).tolist() != list(range(y.shape[1])):
-                raise ValueError("classes names labels, but y is a matrix; give y as labels")
+                raise InputError("classes names labels, but y is a matrix; give y as labels")
             return matrix_form(y), np.arange(y.shape[1])
         classes = distinct(y if declared is None else np.asarray(declared).ravel())
         check_limit("classes", len(classes), MAX_OUTPUTS)
         if len(classes) < 2:
-            raise ValueError(
+            raise InputError(
                 f"y holds only one class, {classes.tolist()}; declare the others with classes="
             )
         return "labels", classes
@@ -81,9 +81,9 @@ class ClassTargets:
     def check_shape(self, y: NDArray[Any]) -> None:
         columns = len(self.classes)
         if y.shape[1:] != (columns,) and (y.ndim == 2 or self.form in ("shares", "multilabel")):
-            raise ValueError(f"y of shape {y.shape} does not fit this model's {columns} classes")
+            raise InputError(f"y of shape {y.shape} does not fit this model's {columns} classes")
         if y.ndim == 2 and matrix_form(y) == "multilabel" and self.form != "multilabel":
-            raise ValueError("y has several labels a row, but this model predicts one")
+            raise InputError("y has several labels a row, but this model predicts one")
 
     @property
     def labelled(self) -> bool:
@@ -144,6 +144,6 @@ def weigh_classes(
     numbers = {key: index for index, label in enumerate(labels) for key in (str(label), label)}
     for label, weight in class_weight or ():
         if label not in numbers:
-            raise ValueError(f"class_weight names an {unknown_name('class', label, labels)}")
+            raise InputError(f"class_weight names an {unknown_name('class', label, labels)}")
         weights[numbers[label]] = weight
     return weights

@@ -2,6 +2,8 @@
 
 from itertools import pairwise
 
+from fastnet.errors import InputError
+
 MAX_LAYERS = 100
 MAX_WIDTH = 100_000  # units in a hidden layer
 MAX_INPUTS = 20_000_000
@@ -15,7 +17,7 @@ MAX_HEADER_BYTES = 256 * 2**20  # a model file's JSON
 
 def check_limit(what: str, count: int, limit: int) -> None:
     if count > limit:
-        raise ValueError(f"{what}: {count:,} is over fastnet's limit of {limit:,}")
+        raise InputError(f"{what}: {count:,} is over fastnet's limit of {limit:,}")
 
 
 def check_network(widths: tuple[int, ...]) -> None:

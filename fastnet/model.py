@@ -17,7 +17,7 @@ from fastnet.engine.arena import Array
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.engine.zeros import lists_pay
-from fastnet.errors import DataWarning
+from fastnet.errors import DataWarning, InputError, InputTypeError
 from fastnet.labels import ClassTargets
 from fastnet.losses.family import find_error_function
 from fastnet.preparation import encoded_rows, matched_targets, prepare_more
@@ -117,7 +117,7 @@ class Model:
             z, chunk_peak = predictor.score(rows, first, stop)
             if not chunk_peak < LARGEST_INPUT:
                 rows.refuse_non_finite()
-                raise ValueError(
+                raise InputError(
                     "x holds values too far outside the training range to compute with"
                 )
             peak = max(peak, chunk_peak)
@@ -146,7 +146,9 @@ class Model:
         objective = self.state.objective
         targets, link = objective.targets, objective.settings.output
         if not isinstance(targets, ClassTargets):
-            raise TypeError("predict_proba is for classes; for regression use predict_interval")
+            raise InputTypeError(
+                "predict_proba is for classes; for regression use predict_interval"
+            )
         if link != "softmax":
             return self._map(x, lambda z: np.exp(targets.log_probabilities(z, link)))
         shares = self.outputs(x).astype(np.float64)
@@ -158,9 +160,11 @@ class Model:
         level = checks.probability("level", level)
         objective, calibration = self.state.objective, self.state.calibration
         if isinstance(objective.targets, ClassTargets):
-            raise TypeError("predict_interval is for regression; for classes use predict_proba")
+            raise InputTypeError(
+                "predict_interval is for regression; for classes use predict_proba"
+            )
         if calibration is None:
-            raise ValueError("this model's run is unfinished, so it has no intervals; resume it")
+            raise InputError("this model's run is unfinished, so it has no intervals; resume it")
         if not calibration.held_out:
             message = "no rows were held out, so these intervals may be too narrow; set validation"
             warnings.warn(message, DataWarning, stacklevel=2)
@@ -174,7 +178,7 @@ class Model:
         objective, rows = self.state.objective, self.rows_of(x)
         y = matched_targets(self.state, y, rows.count)
         if rows.count == 0:
-            raise ValueError("x has no rows")
+            raise InputError("x has no rows")
         if isinstance(objective.targets, ClassTargets):
             return class_scores(objective, objective.targets, self._chunks(rows), y)
         z = np.concatenate([z for _, z in self._chunks(rows)])
@@ -197,7 +201,7 @@ class Model:
         if loss is not None:
             function = find_error_function(loss)
             if function.name != settings.loss:
-                raise ValueError(f"the model's loss is {settings.loss!r}, not {function.name!r}")
+                raise InputError(f"the model's loss is {settings.loss!r}, not {function.name!r}")
             state = replace(state, objective=replace(state.objective, function=function))
         if lr is None:
             lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastnet.engine.arena import Array
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.rows import Indices, real_array
+from fastnet.errors import InputError, InputTypeError
 from fastnet.labels import ClassTargets, weigh_classes
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction, TargetError
 from fastnet.losses.family import CROSS_ENTROPY, SQUARED, find_error_function
@@ -27,18 +28,18 @@ def _is_missing(label: Any) -> bool:
 def target_array(y: Any, rows: int) -> NDArray[Any]:
     """`y` as an array of one or two dimensions, with nothing missing."""
     if y is None:
-        raise ValueError("y is None, but training and scoring need targets")
+        raise InputError("y is None, but training and scoring need targets")
     if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
-        raise ValueError("y has masked values; drop those rows")
+        raise InputError("y has masked values; drop those rows")
     array = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
     if array.dtype.kind == "U" and isinstance(y, list) and not all(map(isinstance, y, repeat(str))):
         array = np.array(y, object)  # NumPy would have turned a NaN among text into "nan"
     if array.ndim not in (1, 2) or len(array) != rows or 0 in array.shape[1:]:
-        raise ValueError(
+        raise InputError(
             f"x has {rows} rows, so y needs {rows} too, but its shape is {array.shape}"
         )
     if array.dtype.kind == "c":
-        raise TypeError("y must not hold complex numbers")
+        raise InputTypeError("y must not hold complex numbers")
     if array.dtype.kind == "T":
         array = array.astype(object)
     missing = np.zeros(0, bool)
@@ -70,7 +71,7 @@ def _guess_task(y: NDArray[Any]) -> str:
     if len(values) <= MOST_OBVIOUS_CLASSES:
         return CLASSIFICATION
     if values[0] in (0, 1) and int(values[-1]) - int(values[0]) == len(values) - 1:
-        raise ValueError(
+        raise InputError(
             f"the targets are the whole numbers {values[0]:g} to {values[-1]:g}, which could be "
             "classes or amounts; set task to classification or regression"
         )
@@ -93,9 +94,9 @@ def implied_task(given: dict[str, Any], classes: Any = None) -> str | None:
         )
     if task == CLASSIFICATION and needs_values:
         culprit = "target_transform" if function.class_link else f"loss {function.name!r}"
-        raise ValueError(f"{culprit} is for regression, not for classes")
+        raise InputError(f"{culprit} is for regression, not for classes")
     if task == REGRESSION and needs_classes:
-        raise ValueError("classes and class_weight are for classification, not for regression")
+        raise InputError("classes and class_weight are for classification, not for regression")
     return task and str(task)
 
 
@@ -103,7 +104,7 @@ def choose_task(given: dict[str, Any], y: NDArray[Any], classes: Any = None) -> 
     task = implied_task(given, classes) or _guess_task(as_labels(y))
     fractional = y.dtype.kind == "f" and as_labels(y).ndim == 1 and (y != np.round(y)).any()
     if task == CLASSIFICATION and fractional and len(np.unique(y)) > MOST_OBVIOUS_CLASSES:
-        raise ValueError("the targets are continuous values, not classes; set task to regression")
+        raise InputError("the targets are continuous values, not classes; set task to regression")
     return task
 
 
@@ -116,7 +117,7 @@ def choose_function(given: dict[str, Any], task: str) -> ErrorFunction:
 def checked_link(link: str, function: ErrorFunction) -> str:
     if link not in function.formulas:
         links = " or ".join(function.formulas)
-        raise ValueError(f"loss {function.name!r} works on the {links} link, not on {link}")
+        raise InputError(f"loss {function.name!r} works on the {links} link, not on {link}")
     return link
 
 
@@ -143,7 +144,7 @@ def learn_targets(
     own = "sigmoid" if binary or form == "multilabel" else function.class_link
     link = checked_link(asked or own or "sigmoid", function)
     if form == "multilabel" and (link == "softmax" or "class_weight" in given):
-        raise ValueError("with several labels a row, softmax and class_weight do not apply")
+        raise InputError("with several labels a row, softmax and class_weight do not apply")
     binary = binary and link != "softmax"
     unweighted = np.ones(len(classes))
     targets = ClassTargets(form, classes, 1 if binary else len(classes), unweighted, unweighted)
@@ -162,11 +163,11 @@ def check_sample_weight(sample_weight: Any, rows: int) -> NDArray[np.float64] | 
         return None
     weights = real_array(sample_weight, "sample_weight").astype(np.float64)
     if weights.shape != (rows,):
-        raise ValueError(f"sample_weight must have shape ({rows},), not {weights.shape}")
+        raise InputError(f"sample_weight must have shape ({rows},), not {weights.shape}")
     if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("sample_weight must be finite and not negative")
+        raise InputError("sample_weight must be finite and not negative")
     if not weights.any():
-        raise ValueError("sample_weight is zero for every row")
+        raise InputError("sample_weight is zero for every row")
     return np.asarray(weights / weights.max())
 
 

@@ -5,7 +5,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from typing import Any
 
 from fastnet import checks
-from fastnet.errors import unknown_name
+from fastnet.errors import InputTypeError, unknown_name
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.limits import MAX_EPOCHS, MAX_WIDTH
@@ -118,7 +118,7 @@ def check_options(given: Mapping[str, Any]) -> dict[str, Any]:
     checked = {}
     for name, value in given.items():
         if name not in OPTIONS:
-            raise TypeError(unknown_name("option", name, OPTIONS, most=len(OPTIONS)))
+            raise InputTypeError(unknown_name("option", name, OPTIONS, most=len(OPTIONS)))
         if value is not None:
             checked[name] = OPTIONS[name].metadata["check"](name, value)
         elif name == "scale":

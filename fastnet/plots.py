@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.errors import import_extra, unknown_name
+from fastnet.errors import InputError, import_extra, unknown_name
 from fastnet.io.atomic import replacing
 from fastnet.labels import ClassTargets
 from fastnet.model import Model
@@ -25,7 +25,7 @@ def check_picture(path: str | None) -> None:
     if path is not None:
         import_extra("matplotlib", "plot")
         if Path(path).suffix[1:].lower() not in FORMATS:
-            raise ValueError(unknown_name("picture format", Path(path).suffix, FORMATS))
+            raise InputError(unknown_name("picture format", Path(path).suffix, FORMATS))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from fastnet.engine.arena import Parameters
 from fastnet.engine.learner import Examples
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Statistics, column_statistics
+from fastnet.errors import InputError
 from fastnet.holdout import VALIDATION, split_orders
 from fastnet.initial import initial_parameters
 from fastnet.kernels.machine import thread_limit
@@ -53,14 +54,14 @@ def encoded_rows(x: Any, table: TableEncoding | None, width: int, read_often: bo
     """New rows for a model of `width` inputs."""
     rows = Rows(table.encode(x) if table else x, read_often=read_often)
     if rows.width != width:
-        raise ValueError(f"x has {rows.width} columns, but the model was trained on {width}")
+        raise InputError(f"x has {rows.width} columns, but the model was trained on {width}")
     return rows
 
 
 def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Indices:
     """The rows that count. One of weight 0 plays no part at all."""
     if count == 0:
-        raise ValueError("x has no rows")
+        raise InputError("x has no rows")
     return np.arange(count) if sample_weight is None else np.flatnonzero(sample_weight)
 
 
@@ -125,7 +126,7 @@ def _learn_inputs(
         table, encoded = TableEncoding.learn(x, order, scaled, threads)
         rows = Rows(encoded, read_often=True)
     if rows.width == 0:
-        raise ValueError("x has no columns to learn from")
+        raise InputError("x has no columns to learn from")
     check_limit("input columns", rows.width, MAX_INPUTS)
     stats = column_statistics(rows, order, threads)
     if len(held):
@@ -145,7 +146,7 @@ def _training_part(
     targets, weights = objective.encode(y), objective.row_weights(y, sample_weight, order)
     if weights is not None:
         if not weights[order].any():
-            raise ValueError("the sample and class weights are zero for every row")
+            raise InputError("the sample and class weights are zero for every row")
         weights /= weights[order].mean(dtype=np.float64)
     return Part(Examples(rows, order, targets, weights), y)
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastnet.calibration import MOST_RESIDUALS, Calibration
 from fastnet.engine.arena import Array
 from fastnet.engine.learner import Examples, Learner
-from fastnet.errors import DivergenceError
+from fastnet.errors import DivergenceError, InputError
 from fastnet.labels import ClassTargets
 from fastnet.options import Settings
 from fastnet.preparation import Part
@@ -65,7 +65,7 @@ class Run:
         self.objective = state.objective
         self.settings = settings = settings or state.objective.settings
         if not self.objective.function.formulas:
-            raise ValueError(
+            raise InputError(
                 f"this model was trained with the custom error function {settings.loss!r}, which "
                 "files do not hold; pass it as loss"
             )

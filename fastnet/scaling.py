@@ -7,7 +7,7 @@ import numpy as np
 
 from fastnet.engine.network import InputMap
 from fastnet.engine.statistics import Column, Statistics
-from fastnet.errors import DataWarning
+from fastnet.errors import DataWarning, InputError
 
 FEWEST_PIXELS = 49
 MOSTLY_ZERO = 0.25
@@ -65,7 +65,7 @@ class Scaling:
             ends = np.array([stats.low, stats.high])
             peak = float(np.abs((ends - shift) * scale).max())
             if not peak < LARGEST_INPUT:
-                raise ValueError(f"x reaches {peak:.3g}, too large for float32; use scale='auto'")
+                raise InputError(f"x reaches {peak:.3g}, too large for float32; use scale='auto'")
             lit = np.sum((stats.variance + stats.mean**2) * scale**2) / stats.density.sum()
         if foldable and (pixels or stats.density.mean() < 0.9):
             peak = max(peak, float(np.abs(ends * scale).max()))

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from fastnet.checkpoints import Checkpoints
+from fastnet.errors import InputError, InputTypeError
 from fastnet.model import Model, load
 from fastnet.options import GIVEN_ROWS, check_options
 from fastnet.preparation import Extras, fingerprint, prepare
@@ -18,12 +19,12 @@ FilePath = str | os.PathLike[str]
 
 def _resumed_options(saved: State, given: dict[str, Any]) -> dict[str, Any]:
     if saved.bookmark is None:
-        raise ValueError("that model's run is finished, so there is nothing to resume")
+        raise InputError("that model's run is finished, so there is nothing to resume")
     options = asdict(saved.objective.settings)
     if options["validation"] == GIVEN_ROWS:
         del options["validation"]
     if not saved.objective.function.formulas and "loss" not in given:
-        raise ValueError(
+        raise InputError(
             f"the run used the custom error function {options['loss']!r}; give it again"
         )
     return check_options(options | {"loss": saved.objective.function}) | given
@@ -32,13 +33,13 @@ def _resumed_options(saved: State, given: dict[str, Any]) -> dict[str, Any]:
 def _take_up(saved: State, fresh: State, data: str) -> State:
     """The saved run, once it is clear that this call describes the same one."""
     if saved.bookmark is None or saved.bookmark.fingerprint != data:
-        raise ValueError(
+        raise InputError(
             "cannot resume: the data, or the rows held out, differ from the saved run's"
         )
     before, now = asdict(saved.objective.settings), asdict(fresh.objective.settings)
     for name in before.keys() - {"threads"}:
         if before[name] != now[name]:
-            raise ValueError(
+            raise InputError(
                 f"cannot resume with {name}={now[name]!r}: the run has {before[name]!r}"
             )
     return replace(saved, objective=fresh.objective)
@@ -99,9 +100,9 @@ def train(
     """
     pair = validation if isinstance(validation, tuple | list) else None
     if pair is not None and len(pair) != 2:
-        raise ValueError("validation must be a share of the rows or an (x, y) pair")
+        raise InputError("validation must be a share of the rows or an (x, y) pair")
     if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function, not {callback!r}")
+        raise InputTypeError(f"callback must be a function, not {callback!r}")
     given = check_options(options | {"validation": None if pair else validation})
     saved = (
         None if resume is None else (resume if isinstance(resume, Model) else load(resume)).state

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastnet.engine.arena import Array
 from fastnet.engine.rows import Indices, real_array
+from fastnet.errors import InputError
 from fastnet.labels import SUMS_TO_ONE
 from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction
 from fastnet.losses.noise import Values
@@ -65,7 +66,7 @@ class ValueTargets:
         scaled: bool,
     ) -> "ValueTargets":
         if power is not None and link != "linear":
-            raise ValueError(f"target_transform needs the linear link, not {link}")
+            raise InputError(f"target_transform needs the linear link, not {link}")
         raw = as_columns(y)
         targets, raw = transform(raw, power)[order], raw[order]
         shift, scale = np.zeros(raw.shape[1]), np.ones(raw.shape[1])
@@ -80,7 +81,7 @@ class ValueTargets:
     def encode(self, y: NDArray[Any], function: ErrorFunction, link: str, repeats: int) -> Array:
         raw = as_columns(y)
         if raw.shape[1] != len(self.shift):
-            raise ValueError(f"y has {raw.shape[1]} columns, but the model has {len(self.shift)}")
+            raise InputError(f"y has {raw.shape[1]} columns, but the model has {len(self.shift)}")
         function.domain.check(raw, f"loss {function.name!r}")
         if link in ("sigmoid", "softmax"):
             UNIT_INTERVAL.check(raw, f"the {link} link")

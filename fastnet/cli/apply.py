@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.report import describe_predictions, print_json, print_scores, tell
 from fastnet.cli.sources import Layout, check_output, naming_lines, scored_rows
+from fastnet.errors import InputError
 from fastnet.io.atomic import replacing
 from fastnet.io.predictions import write_columns
 from fastnet.model import Model, load
@@ -82,9 +83,9 @@ def run_predict(
     model = _load(model_file)
     classes = model.classes
     if proba and classes is None:
-        raise ValueError("--proba is for classes; for this regression model use --interval 0.9")
+        raise InputError("--proba is for classes; for this regression model use --interval 0.9")
     if interval is not None and classes is not None:
-        raise ValueError("--interval is for regression; for this model's classes use --proba")
+        raise InputError("--interval is for regression; for this model's classes use --proba")
     x, _ = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model), target, labelled=False)
     if classes is None:
         columns = _value_columns(model, x, interval)

@@ -3,10 +3,12 @@
 import atexit
 import errno
 import gc
+import io
 import os
 import signal
 import sys
 import warnings
+from functools import cache
 from typing import Any, NoReturn
 
 import click
@@ -14,7 +16,7 @@ import click
 from fastnet import __version__
 from fastnet.cli.flags import report_flags, table_flags, target_flag, test_flag, training_flags
 from fastnet.cli.status import FAILED, INTERRUPTED, MISTAKE
-from fastnet.errors import DivergenceError
+from fastnet.errors import DivergenceError, InputError, InputTypeError, MissingExtraError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -103,17 +105,20 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(gc.freeze)  # a last collection of Numba's objects would take 0.1 s
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's code page may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warn_once = cache(lambda message: click.echo(f"Warning: {message}", err=True))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: click.echo(
-                f"Warning: {message}", err=True
-            )
+            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
             commands.main(arguments, "fastnet", standalone_mode=False, obj=arguments)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.ClickException as error:
         _exit(MISTAKE, error.format_message())
-    except (click.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt) as error:
+        if isinstance(error.__cause__, EOFError):  # click takes any for the end of a prompt
+            raise error.__cause__ from None
         _exit(INTERRUPTED, "interrupted")
     except (DivergenceError, MemoryError) as error:
         _exit(FAILED, str(error) or "out of memory")
@@ -125,5 +130,5 @@ def main(arguments: list[str] | None = None) -> None:
             else error
         )
         _exit(MISTAKE if mistaken else FAILED, cause)
-    except (ValueError, TypeError, ImportError) as error:
+    except (InputError, InputTypeError, MissingExtraError) as error:
         _exit(MISTAKE, error)

@@ -10,6 +10,7 @@ import numpy as np
 from fastnet.cli.report import tell
 from fastnet.defaults import with_recipe
 from fastnet.engine.rows import Rows
+from fastnet.errors import InputError
 from fastnet.holdout import Labelled, split_off_test
 from fastnet.io.atomic import check_writable
 from fastnet.io.datasets import BUNDLED_TARGETS, load_dataset, locate, read_arrays, table_files
@@ -66,7 +67,7 @@ def naming_lines(y: Any) -> Iterator[None]:
     except TargetError as error:
         if getattr(getattr(y, "index", None), "name", None) != "line":
             raise
-        raise ValueError(f"the target on line {y.index[error.row]} {error.problem}") from None
+        raise InputError(f"the target on line {y.index[error.row]} {error.problem}") from None
 
 
 def _files_of(source: str) -> list[Path]:
@@ -83,7 +84,7 @@ def check_output(path: str | None, *others: str | None) -> None:
     for file in (file for source in others if source for file in _files_of(source)):
         linked = file.exists() and Path(path).exists() and file.samefile(path)
         if linked or file.resolve() == Path(path).resolve():
-            raise ValueError(f"{path} is also an input or another output; choose another name")
+            raise InputError(f"{path} is also an input or another output; choose another name")
 
 
 def _tell_notes(x: Any) -> None:
@@ -128,7 +129,7 @@ def _check_test_rows(x: Any, test_x: Any) -> None:
         if not is_frame(test_x) or not set(x.columns) <= set(test_x.columns):
             TableEncoding.learn(x, np.arange(len(x)), guarded=False, threads=1)[0].encode(test_x)
     elif (found := Rows(test_x).width) != (width := Rows(x).width):
-        raise ValueError(f"the test rows have {found} columns, but the training rows have {width}")
+        raise InputError(f"the test rows have {found} columns, but the training rows have {width}")
 
 
 def scored_rows(
@@ -140,7 +141,7 @@ def scored_rows(
     data = read_arrays(locate(source), test_only=True)
     x, y = (data.x_train, data.y_train) if data.x_test is None else (data.x_test, data.y_test)
     if labelled and y is None:
-        raise ValueError(f"{source} has no labels to score against")
+        raise InputError(f"{source} has no labels to score against")
     return Labelled(x, y)
 
 
@@ -154,7 +155,7 @@ def training_rows(
     """Training rows, test rows and the task."""
     data = load_dataset(source, target if table_files(source) or not test else None, **dialect)
     if data.x_train is None or data.y_train is None:
-        raise ValueError(f"{source} has no training rows with labels")
+        raise InputError(f"{source} has no training rows with labels")
     _tell_notes(data.x_train)
     rows, given = Labelled(data.x_train, data.y_train), with_recipe(given)
     if data.task == CLASSIFICATION and given.get("task", "auto") == "auto":
@@ -163,7 +164,7 @@ def training_rows(
         y = target_array(rows.y, rows.x.shape[0] if rows.x.shape else 0)
     task = choose_task(given, y)
     if task == CLASSIFICATION and getattr(rows.y, "attrs", {}).get("respelt"):
-        raise ValueError(
+        raise InputError(
             "some labels are one number spelt two ways, such as 1.1 and 1.10; spell them alike, or "
             f"give --categorical {rows.y.name}"
         )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.errors import unknown_name
+from fastnet.errors import InputError, unknown_name
 from fastnet.losses.custom import load_error_function
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import FAMILY, find_error_function
@@ -38,7 +38,7 @@ def _variation(word: str) -> dict[str, Any]:
     try:
         return VARIATIONS.get(word) or {"target_transform": float(word)}
     except ValueError:
-        raise ValueError(
+        raise InputError(
             unknown_name("variation of a loss", word, [*VARIATIONS, "a power"])
         ) from None
 
@@ -66,7 +66,7 @@ def make_candidate(entry: Any) -> Candidate:
         label = ":".join([find_error_function(options.get("loss")).name, *others])
     find_error_function(options["loss"])
     if options.keys() & {"seed", "task"} or options.get("validation"):
-        raise ValueError(
+        raise InputError(
             "candidates share their seeds, task and validation rows; set those for all"
         )
     return Candidate(label, check_options(options))

@@ -11,6 +11,7 @@ from fastnet.comparison.candidates import Candidate, common_task, make_candidate
 from fastnet.comparison.executors import RunAll, trial_runner
 from fastnet.comparison.summary import judge, summarise
 from fastnet.comparison.trial import Outcome, Splits, prepare_trial
+from fastnet.errors import InputError, InputTypeError
 from fastnet.holdout import TEST_SHARE, VALIDATION, Labelled, split_off, split_off_test
 from fastnet.labels import distinct
 from fastnet.losses.definition import CLASSIFICATION
@@ -99,7 +100,7 @@ def _candidates(
 
 def _with_label_noise(splits: Splits, targets: Any, task: str, share: float, seed: int) -> Splits:
     if task != CLASSIFICATION or as_labels(targets).ndim != 1:
-        raise ValueError("label_noise needs one class label a row")
+        raise InputError("label_noise needs one class label a row")
     classes = distinct(as_labels(targets))
     return splits._replace(
         training=_corrupt(splits.training, classes, share, [seed, 3]),
@@ -147,7 +148,7 @@ def compare(
     `executor`, or on the Dask scheduler at `cluster`. Other options are those of `train`.
     """
     if "loss" in options:
-        raise TypeError("compare takes losses, a list, not loss")
+        raise InputTypeError("compare takes losses, a list, not loss")
     seeds, label_noise = (
         checks.whole(1)("seeds", seeds),
         checks.fraction("label_noise", label_noise),

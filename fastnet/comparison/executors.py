@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from fastnet.comparison.trial import Outcome, Splits, run_trial
-from fastnet.errors import import_extra
+from fastnet.errors import InputError, import_extra
 
 RunAll = Callable[[list[dict[str, Any]]], Iterator[Outcome]]
 CONNECT_SECONDS = 10
@@ -32,7 +32,7 @@ def _connect(address: str) -> Any:
     try:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
-        raise ValueError(f"no Dask scheduler answers at {address}; check the address") from None
+        raise InputError(f"no Dask scheduler answers at {address}; check the address") from None
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def trial_runner(splits: Splits, executor: Any, cluster: str | None) -> Iterator
         yield lambda trials: (run_trial(splits, options) for options in trials)
         return
     if executor is not None and cluster is not None:
-        raise ValueError("give an executor or a cluster, not both")
+        raise InputError("give an executor or a cluster, not both")
     with ExitStack() as stack:
         executor = executor if cluster is None else stack.enter_context(_connect(cluster))
         data = _Parcel(splits)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastnet.engine.split import Split
 from fastnet.engine.zeros import Zeros
+from fastnet.errors import InputError
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import GUARD_BYTES, allocate, padded
 from fastnet.kernels.products import FEW_ROWS, SKIP_WIDTH
@@ -36,9 +37,9 @@ class Parameters(NamedTuple):
         ):
             found = [array.shape for array in arrays]
             if found != shapes:
-                raise ValueError(f"{name} must have shapes {shapes} for this net, not {found}")
+                raise InputError(f"{name} must have shapes {shapes} for this net, not {found}")
             if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays):
-                raise ValueError(f"{name} must be finite float32 numbers")
+                raise InputError(f"{name} must be finite float32 numbers")
 
 
 class PanelPlace(NamedTuple):

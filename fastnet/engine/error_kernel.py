@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastnet.engine.arena import Array
+from fastnet.errors import InputError
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import address_of, allocate, padded
 from fastnet.kernels.scoring import LINK_KERNELS, LONGEST_STRIP, Scorer, link_array, score_arrays
@@ -64,7 +65,7 @@ class ErrorKernel:
         """A loss for each row, and dE/dz."""
         z, targets = np.ascontiguousarray(z, np.float32), np.ascontiguousarray(targets, np.float32)
         if z.shape[1:] != (self.outputs,) or targets.shape != (len(z), self.target_width):
-            raise ValueError(f"targets of shape {targets.shape} do not fit z of shape {z.shape}")
+            raise InputError(f"targets of shape {targets.shape} do not fit z of shape {z.shape}")
         losses, terms = np.empty(len(z), np.float32), np.empty_like(z)
         scorer = self._borrow()
         score_arrays.run(addressof(scorer), *map(address_of, (z, targets, losses, terms)), len(z))

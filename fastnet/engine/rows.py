@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.errors import InputError, InputTypeError
 from fastnet.kernels.memory import address_of
 from fastnet.kernels.plan import Source
 from fastnet.kernels.readers import READERS
@@ -30,15 +31,16 @@ class Compressed(NamedTuple):
 def real_array(data: Any, name: str) -> NDArray[Any]:
     """`data` as an array of booleans, integers or floats."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        raise ValueError(f"{name} has masked values; fill them first")
+        raise InputError(f"{name} has masked values; fill them first")
     try:
         array = np.asarray(data)
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{name} must be a rectangular array of numbers: {error}") from None
+        kind = InputTypeError if isinstance(error, TypeError) else InputError
+        raise kind(f"{name} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+        raise InputTypeError(f"{name} must hold real numbers, not {array.dtype}")
     return array
 
 
@@ -59,19 +61,19 @@ def _is_mapped(array: Any) -> bool:
 def _compress(matrix: Any) -> Compressed:
     """A SciPy matrix, checked in full: neither SciPy's routines nor ours test an index."""
     if matrix.ndim != 2:
-        raise ValueError(f"x must have rows and columns, but its shape is {matrix.shape}")
+        raise InputError(f"x must have rows and columns, but its shape is {matrix.shape}")
     check_limit("input columns", matrix.shape[1], MAX_INPUTS)
     try:
         if hasattr(matrix, "indptr"):  # a new object on the same arrays, with nothing cached
             matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
             matrix.check_format(full_check=True)
             if (np.diff(matrix.indptr) < 0).any():
-                raise ValueError("indptr must not decrease")
+                raise InputError("indptr must not decrease")
         if matrix.format != "csr":
             matrix = matrix.copy().tocsr()  # copying checks a COO matrix's indices
             matrix.check_format(full_check=True)
     except (ValueError, IndexError) as error:
-        raise ValueError(f"x is a malformed sparse matrix: {error}") from None
+        raise InputError(f"x is a malformed sparse matrix: {error}") from None
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
@@ -93,7 +95,7 @@ class Rows:
             return
         array = real_array(x, "x")
         if array.ndim < 2:
-            raise ValueError(
+            raise InputError(
                 f"x must have a row for each sample, but its shape is {array.shape}; use "
                 "x.reshape(1, -1) for one sample or x.reshape(-1, 1) for one column"
             )
@@ -163,6 +165,6 @@ class Rows:
             )
         for row, column, value in cells:
             kind = "NaN" if np.isnan(value) else "an infinite value"
-            raise ValueError(
+            raise InputError(
                 f"{name} holds {kind} at row {row}, column {column}; fill or drop such cells"
             )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.rows import Indices, Rows
+from fastnet.errors import InputError
 from fastnet.kernels.memory import address_of, padded
 from fastnet.kernels.plan import Source
 from fastnet.kernels.survey import GROUP, SURVEYS, TOTALS
@@ -68,6 +69,6 @@ def column_statistics(rows: Rows, order: Indices, threads: int, name: str = "x")
         offset, squares, density = totals[1:4] / len(order)
         if not np.isfinite(offset).all():
             rows.refuse_non_finite(name)
-            raise ValueError(f"{name} holds numbers too large to add up; rescale them")
+            raise InputError(f"{name} holds numbers too large to add up; rescale them")
         variance = np.maximum(squares - offset * offset, 0)
     return Statistics(totals[0] + offset, variance, density, totals[4], totals[5])

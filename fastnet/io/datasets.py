@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fastnet.errors import unknown_name
+from fastnet.errors import InputError, unknown_name
 from fastnet.io.idx import IDX_NAME, find_idx_files, read_idx_pair
 from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
@@ -34,13 +34,13 @@ def bundled_folder(name: str) -> Path:
 def locate(source: str | os.PathLike[str]) -> Path:
     if isinstance(source, str) and source in BUNDLED_TARGETS:
         if Path(source).is_dir() and find_idx_files(Path(source)):
-            raise ValueError(
+            raise InputError(
                 f"{source} is both a bundled set and a folder here; write ./{source} for the "
                 "folder, or run from elsewhere for the bundled set"
             )
         return bundled_folder(source)
     if not Path(source).exists():
-        raise ValueError(
+        raise InputError(
             f"no such file, and an {unknown_name('data set', str(source), BUNDLED_TARGETS)}"
         )
     return Path(source)
@@ -51,7 +51,7 @@ def _read_idx_folder(folder: Path, test_only: bool) -> Dataset:
     parts: dict[str, Any] = {}
     present = [part for part in ("train", "test") if (part, "images") in files]
     if not present:
-        raise ValueError(f"{folder} holds no IDX images, such as train-images-idx3-ubyte.gz")
+        raise InputError(f"{folder} holds no IDX images, such as train-images-idx3-ubyte.gz")
     for part in present[-1:] if test_only else present:
         pair = read_idx_pair(files[part, "images"], files.get((part, "labels")))
         parts[f"x_{part}"], parts[f"y_{part}"] = pair
@@ -66,7 +66,7 @@ def _read_arrays(path: Path) -> Dataset:
     }
     if parts["x_train"] is None and parts["x_test"] is None:
         found = ", ".join(list(arrays)[:8])
-        raise ValueError(f"{path} needs arrays x and y, or x_train and y_train; it has {found}")
+        raise InputError(f"{path} needs arrays x and y, or x_train and y_train; it has {found}")
     return Dataset(**parts)
 
 
@@ -99,7 +99,7 @@ def load_dataset(
     files = table_files(source)
     if not files:
         if target is not None:
-            raise ValueError(f"{source} is not a table, so it has no target column to choose")
+            raise InputError(f"{source} is not a table, so it has no target column to choose")
         return read_arrays(locate(source))
     from fastnet.io.tables import Dialect, read_table, split_target
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from itertools import islice, pairwise, takewhile
 
+from fastnet.errors import InputError
 from fastnet.io.records import Records
 from fastnet.tables.spelling import is_missing, is_number
 
@@ -26,7 +27,7 @@ def find_separator(data: bytes, decimal: str | None) -> str:
     lines = [line.decode() for line in islice(io.BytesIO(data), SAMPLE_LINES)]
     if hint := _SEPARATOR_HINT.fullmatch(lines[0]):
         if not hint[1].isascii():
-            raise ValueError(f"cells cannot be separated by {hint[1]!r}; use commas or tabs")
+            raise InputError(f"cells cannot be separated by {hint[1]!r}; use commas or tabs")
         return hint[1]
     sample = [line[:100_000] for line in lines if line.strip()]
 
@@ -113,7 +114,7 @@ def check_field_counts(records: Records, separator: str) -> None:
     cure = "fill in the separators, or delete the line"
     if fields > wanted:
         cure = f"remove the surplus, or put quotes round a cell that holds {separator!r}"
-    raise ValueError(
+    raise InputError(
         f"line {line} has {fields} fields, but line {records.lines[0]} has {wanted}; {cure}"
     )
 
@@ -122,9 +123,9 @@ def refuse_totals(records: Records, separator: str) -> None:
     """A last row headed "Total" is not a sample, unless other rows are headed so too."""
     title = next(filter(None, cells_of(records[-1:].texts()[0], separator)), "")
     if _TOTAL.fullmatch(title) and len(records) > 2 and title.encode() not in records[:-1].joined():
-        raise ValueError(f"line {records.lines[-1]} looks like a row of totals; delete it")
+        raise InputError(f"line {records.lines[-1]} looks like a row of totals; delete it")
 
 
 def refuse_second_header(header: str, body: Records) -> None:
     for line in body.lines_of(header)[:1]:
-        raise ValueError(f"line {line} repeats the header; delete it, or give --no-header")
+        raise InputError(f"line {line} repeats the header; delete it, or give --no-header")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.errors import InputError
 from fastnet.limits import MAX_FILE_BYTES, check_limit
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -29,21 +30,21 @@ def _parse(stream: BufferedIOBase) -> NDArray[Any]:
         or magic[2] not in ELEMENT_TYPES
         or not 0 < magic[3] < 9
     ):
-        raise ValueError("it does not start with an IDX magic number")
+        raise InputError("it does not start with an IDX magic number")
     sizes = stream.read(4 * magic[3])
     if len(sizes) < 4 * magic[3]:
-        raise ValueError("its header is cut short")
+        raise InputError("its header is cut short")
     shape, dtype = np.frombuffer(sizes, ">u4").tolist(), np.dtype(ELEMENT_TYPES[magic[2]])
     claimed = math.prod(shape) * dtype.itemsize
     check_limit("bytes that its header claims", claimed, MAX_FILE_BYTES)
     if claimed == 0:
-        raise ValueError(f"its shape {tuple(shape)} is empty")
+        raise InputError(f"its shape {tuple(shape)} is empty")
     data = bytearray()  # grown by what is really there, so a false claim costs no memory
     while len(data) <= claimed and (piece := stream.read(PIECE_BYTES)):
         data += piece
     if len(data) != claimed:
         found = "more" if len(data) > claimed else f"only {len(data):,} (it is truncated)"
-        raise ValueError(f"its header promises {claimed:,} bytes, but it holds {found}")
+        raise InputError(f"its header promises {claimed:,} bytes, but it holds {found}")
     return np.frombuffer(data, dtype).reshape(shape)
 
 
@@ -53,7 +54,7 @@ def read_idx(path: Path) -> NDArray[Any]:
         try:
             return _parse(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == GZIP_MAGIC else file)
         except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"{path} is not a sound IDX file: {error}") from None
+            raise InputError(f"{path} is not a sound IDX file: {error}") from None
 
 
 def find_idx_files(folder: Path) -> dict[tuple[str, str], Path]:
@@ -68,14 +69,14 @@ def find_idx_files(folder: Path) -> dict[tuple[str, str], Path]:
             key = ("train" if match[1].lower() == "train" else "test", match[2].lower())
             first = found.setdefault(key, path)
             if len({re.sub(r"\.gz$|[-._]", "", each.name) for each in (first, path)}) > 1:
-                raise ValueError(f"{folder} holds both {first.name} and {path.name}; keep one set")
+                raise InputError(f"{folder} holds both {first.name} and {path.name}; keep one set")
     return found
 
 
 def read_idx_pair(images: Path, labels: Path | None) -> tuple[NDArray[Any], NDArray[Any] | None]:
     x, y = read_idx(images), None if labels is None else read_idx(labels)
     if x.ndim < 2:
-        raise ValueError(f"{images} has one dimension, so it holds labels, not images")
+        raise InputError(f"{images} has one dimension, so it holds labels, not images")
     if y is not None and y.shape != x.shape[:1]:
-        raise ValueError(f"{images} has {len(x):,} images, but {labels} has shape {y.shape}")
+        raise InputError(f"{images} has {len(x):,} images, but {labels} has shape {y.shape}")
     return x.reshape(len(x), -1), y

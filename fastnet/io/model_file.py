@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.errors import InputError
 from fastnet.io.atomic import replacing
 from fastnet.io.migrations import MIGRATIONS
 from fastnet.io.npz import read_npz
@@ -26,7 +28,7 @@ def _set_aside(value: Any, name: str, arrays: Arrays) -> Any:
         return {"$array": name}
     if isinstance(value, dict):
         return {key: _set_aside(each, f"{name}.{key}", arrays) for key, each in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and set(map(type, value)) != {str}:  # text can be long
         return [_set_aside(each, f"{name}.{index}", arrays) for index, each in enumerate(value)]
     return value
 
@@ -47,7 +49,7 @@ def checksum(content: Any, arrays: Arrays) -> str:
     digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(array.tobytes())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 
@@ -58,7 +60,17 @@ def write_record(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
     text = json.dumps(header | {"sha256": checksum(content, arrays), "model": content})
     check_limit("bytes in the model's header", len(text), MAX_HEADER_BYTES)
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+        members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+        np.savez(file, **members)  # nothing is pickled: arrays of objects went into the header
+
+
+def holds_unfinished_run(path: Path) -> bool:
+    """From the header alone. False for a finished model, and for any other file."""
+    try:
+        header = read_npz(path, "a fastnet model", packed=False, only="header")["header"]
+        return bool(json.loads(header.tobytes())["model"]["bookmark"])
+    except (OSError, LookupError, TypeError, ValueError, RecursionError):
+        return False
 
 
 def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -68,16 +80,16 @@ def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
         header = json.loads(arrays.pop("header").tobytes())
         is_newer = header["format_version"] > FORMAT_VERSION
     except (KeyError, TypeError, ValueError, RecursionError):
-        raise ValueError(f"{path} is not a fastnet model: it has no readable header") from None
+        raise InputError(f"{path} is not a fastnet model: it has no readable header") from None
     if is_newer:
-        raise ValueError(
+        raise InputError(
             f"{path} has format version {header['format_version']}, which is newer than this "
             f"fastnet's {FORMAT_VERSION}; upgrade fastnet"
         )
     version = header["format_version"]
     known = header.get("format") == "fastnet" and version in range(1, FORMAT_VERSION + 1)
     if not known or header.get("sha256") != checksum(header.get("model"), arrays):
-        raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
+        raise InputError(f"{path} is damaged or was altered: its checksum does not match")
     try:
         record = dict(_put_back(header["model"], arrays))
         for migrate in MIGRATIONS[version - 1 :]:
@@ -91,6 +103,6 @@ def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
         ValueError,
         RecursionError,
     ) as error:
-        raise ValueError(
+        raise InputError(
             f"{path} is damaged: its header does not fit its arrays ({error})"
         ) from None

@@ -11,6 +11,7 @@ from typing import IO, Any
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from fastnet.errors import InputError
 from fastnet.limits import MAX_FILE_BYTES, check_limit
 
 MOST_DEFLATION = 1032  # the best ratio that zlib can reach
@@ -33,16 +34,16 @@ def _read_member(member: IO[bytes], info: zipfile.ZipInfo) -> NDArray[Any]:
     old = npy.read_magic(member) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
     if dtype.hasobject:
-        raise ValueError(f"{info.filename} holds pickled objects, which fastnet never loads")
+        raise InputError(f"{info.filename} holds pickled objects, which fastnet never loads")
     claimed = math.prod(shape) * max(dtype.itemsize, 1)
     if claimed > info.file_size:
-        raise ValueError(f"{info.filename} claims {claimed:,} bytes but holds {info.file_size:,}")
+        raise InputError(f"{info.filename} claims {claimed:,} bytes but holds {info.file_size:,}")
     member.seek(0)
     return npy.read_array(member, allow_pickle=False)
 
 
 def read_npz(
-    path: str | os.PathLike[str], what: str, packed: bool = True
+    path: str | os.PathLike[str], what: str, packed: bool = True, only: str | None = None
 ) -> dict[str, NDArray[Any]]:
     """`what` names the kind of file in an error. With `packed` it may be compressed."""
     with open(path, "rb") as file:  # noqa: PTH123
@@ -52,10 +53,10 @@ def read_npz(
                 total = sum(info.file_size for info in members)
                 check_limit("bytes claimed", total, MAX_FILE_BYTES)
                 if total > os.fstat(file.fileno()).st_size * (MOST_DEFLATION if packed else 20):
-                    raise ValueError(f"it claims {total:,} bytes, far more than its size allows")
-                for info in members:
+                    raise InputError(f"it claims {total:,} bytes, far more than its size allows")
+                for info in members if only is None else [archive.getinfo(f"{only}.npy")]:
                     with archive.open(info) as member:
                         arrays[info.filename.removesuffix(".npy")] = _read_member(member, info)
                 return arrays
         except _DAMAGE as error:
-            raise ValueError(f"{path} is not {what}, or is damaged: {error}") from None
+            raise InputError(f"{path} is not {what}, or is damaged: {error}") from None

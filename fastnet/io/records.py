@@ -8,6 +8,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.errors import InputError
+
 Numbers = NDArray[np.intp]
 NEWLINE, QUOTE = b'\n"'
 
@@ -60,14 +62,14 @@ def _read_quoted(lines: Records, first: int, separator: str) -> tuple[int, int]:
     try:
         fields = len(next(reader))
     except csv.Error as error:
-        raise ValueError(f"line {first + 1}: {error}; is a quote left open?") from None
+        raise InputError(f"line {first + 1}: {error}; is a quote left open?") from None
     stop = first + reader.line_num
     if stop > len(lines):
-        raise ValueError(f"line {first + 1} opens a quote that is never closed")
+        raise InputError(f"line {first + 1} opens a quote that is never closed")
     if stop > first + 1 and all(
         line.count(separator) == fields - 1 > 0 for line in lines[first:stop].texts()
     ):
-        raise ValueError(
+        raise InputError(
             f"a quote on line {first + 1} joins it to whole rows, down to line {stop}; "
             "remove it, or double it inside a quoted cell"
         )

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from fastnet.errors import import_extra, unknown_name
+from fastnet.errors import InputError, import_extra, unknown_name
 from fastnet.io import delimited
 from fastnet.io.records import Records, split_records
 from fastnet.tables import cells
@@ -25,6 +25,16 @@ SAMPLE_CELLS = 20_000
 _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
 } | {"NaN"}
+_FILE_FAULTS = (
+    InputError,
+    EOFError,
+    gzip.BadGzipFile,
+    zlib.error,
+    csv.Error,
+    pd.errors.ParserError,
+    pd.errors.EmptyDataError,
+    UnicodeError,
+)
 
 
 @dataclass(frozen=True)
@@ -47,12 +57,12 @@ def find_column(names: list[str], wanted: str | int) -> str:
         else [name for name in names if loosely(name) == loosely(wanted)]
     )
     if len(alike) > 1:
-        raise ValueError(f"{wanted!r} could mean any of the columns {alike}; spell it exactly")
+        raise InputError(f"{wanted!r} could mean any of the columns {alike}; spell it exactly")
     if alike:
         return alike[0]
     if wanted.removeprefix("-").isdecimal() and -len(names) <= int(wanted) < len(names):
         return names[int(wanted)]
-    raise ValueError(unknown_name("column", wanted, names))
+    raise InputError(unknown_name("column", wanted, names))
 
 
 def _read_as_utf8(path: Path, encoding: str) -> bytes:
@@ -62,9 +72,11 @@ def _read_as_utf8(path: Path, encoding: str) -> bytes:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not {encoding} text; {cure}") from None
+        raise InputError(f"line {line} is not {encoding} text; {cure}") from None
+    except LookupError:
+        raise InputError(f"unknown text encoding {encoding!r}") from None
     if "\0" in text:
-        raise ValueError(f"it holds zero bytes, so it is not {encoding} text; {cure}")
+        raise InputError(f"it holds zero bytes, so it is not {encoding} text; {cure}")
     text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     return (text if text.endswith("\n") else text + "\n").encode()
 
@@ -123,7 +135,7 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     separator = delimited.find_separator(data, dialect.decimal)
     records = split_records(data, separator)
     if not records:
-        raise ValueError("it is empty")
+        raise InputError("it is empty")
     titles = delimited.count_title_records(records, separator)
     records = records[titles:]
     delimited.check_field_counts(records, separator)
@@ -131,7 +143,7 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     names, sample = delimited.cells_of(first, separator), _sample_columns(records, separator, first)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
     if header is None:
-        raise ValueError(f"line {top} could be names or data; give --header or --no-header")
+        raise InputError(f"line {top} could be names or data; give --header or --no-header")
     if header:
         records = records[1:]
         delimited.refuse_second_header(first, records)
@@ -140,7 +152,7 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
         stray = not any(sample[-1])
         names = [str(place) for place in range(len(names) - stray)] + [""] * stray
     if not records:
-        raise ValueError("it has a header but no rows")
+        raise InputError("it has a header but no rows")
     delimited.refuse_totals(records, separator)
     cells_seen = set().union(*sample)
     decimal = dialect.decimal or find_decimal_mark(cells_seen, separator, dialect.usual_decimal)
@@ -154,22 +166,30 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     return frame
 
 
+def _read_parquet(path: Path) -> pd.DataFrame:
+    damage = import_extra("pyarrow", "parquet").ArrowException
+    try:
+        frame = pd.read_parquet(path)
+    except damage as error:
+        raise InputError(f"it is not a sound Parquet file: {error}") from None
+    keeps_index = None not in frame.index.names
+    return frame.reset_index(drop=not keeps_index, allow_duplicates=True).rename(columns=str)
+
+
 def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> pd.DataFrame:
     """Columns in `as_text`, by name or position, keep their spelling even if they look numeric."""
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
-            import_extra("pyarrow", "parquet")
-            frame = pd.read_parquet(path)
-            frame = frame.reset_index(drop=None in frame.index.names).rename(columns=str)
+            frame = _read_parquet(path)
         else:
             frame = _read_text(path, dialect, [*as_text, *dialect.categorical])
         if frame.columns.has_duplicates:
             twice = frame.columns[frame.columns.duplicated()][0]
-            raise ValueError(f"two columns are named {twice!r}; rename one")
+            raise InputError(f"two columns are named {twice!r}; rename one")
         for name in (find_column(list(frame.columns), each) for each in dialect.categorical):
             frame[name] = frame[name].astype("category")
-    except (ValueError, LookupError, EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
-        raise ValueError(f"{path}: {error}") from None
+    except _FILE_FAULTS as error:
+        raise InputError(f"{path}: {error}") from None
     return frame
 
 
@@ -177,7 +197,7 @@ def _refuse_lookalikes(column: pd.Series, spelt: list[str], codes: Any) -> None:
     first_spellings: dict[str, str] = {}
     for code, cell in enumerate(spelt):
         if (first := first_spellings.setdefault(likeness(cell), cell)) != cell:
-            raise ValueError(
+            raise InputError(
                 f"{cells.place(column, int((codes == code).argmax()))}: {cell!r} is nearly the "
                 f"label {first!r}; spell them alike, or give --categorical if they are two classes"
             )
@@ -200,7 +220,7 @@ def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
         literal = (
             "" if pd.isna(column.iloc[row]) else " (if that text is a class, give --categorical)"
         )
-        raise ValueError(
+        raise InputError(
             f"{cells.place(column, row)}: the row has no target{literal}; fill it in or delete "
             f"the row ({missing.sum()} in all)"
         )
@@ -217,7 +237,7 @@ def target_name(frame: pd.DataFrame, target: str | int | None) -> str:
     names = list(frame.columns)
     if target is None and len(names) != MNIST_COLUMNS:
         listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
-        raise ValueError(f"say which column is the target with --target; the table has {listed}")
+        raise InputError(f"say which column is the target with --target; the table has {listed}")
     if target is None:
         return next((name for name in names if loosely(name) in LABEL_NAMES), names[0])
     return find_column(names, target)

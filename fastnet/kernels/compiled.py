@@ -37,20 +37,25 @@ class Kernel(Generic[Parameters, Result]):
     @cached_property
     def address(self) -> int:
         from fastnet.kernels.codegen.build import build
+        from fastnet.kernels.linkage import check_linkage
 
         with _building:
             # Variants load on demand. A first run compiles them all, so that no later one has to.
             if build([*(each for each in KERNELS if not each.is_variant), self]):
                 build(KERNELS)
+            check_linkage()
         return int(self.code.address)
 
     @cached_property
     def run(self) -> Callable[..., Result]:
         """The kernel for Python to call, with addresses for pointers. It releases the GIL."""
+        return self.bind(self.address)
+
+    def bind(self, address: int) -> Callable[..., Result]:
         kinds = get_type_hints(self.function)
         result = kinds.pop("return")
         returns = None if result is type(None) else c_type(result)
-        return ctypes.CFUNCTYPE(returns, *map(c_type, kinds.values()))(self.address)
+        return ctypes.CFUNCTYPE(returns, *map(c_type, kinds.values()))(address)
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         raise TypeError(f"only kernels call {self.name} directly; Python calls its run()")

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from llvmlite import binding
 
+from fastnet.errors import InputError
+
 
 class Shape(NamedTuple):
     lanes: int  # float32 values in a register
@@ -26,7 +28,7 @@ def _shape_name() -> str:
     fitting = "avx512" if "+avx512f" in features else "avx2" if "+avx" in features else "neon"
     name = os.environ.get("FASTNET_TILE", fitting)
     if name not in SHAPES:
-        raise ValueError(f"FASTNET_TILE is {name!r}; choose from {', '.join(SHAPES)}")
+        raise InputError(f"FASTNET_TILE is {name!r}; choose from {', '.join(SHAPES)}")
     return name
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from fastnet.errors import unknown_name
+from fastnet.errors import InputError, InputTypeError, unknown_name
 from fastnet.losses.definition import ErrorFunction, Formula, on_every_link
 from fastnet.losses.family import ALIASES, FAMILY
 
@@ -63,7 +63,7 @@ def _value(function: Scalar, output: float, target: float) -> tuple[float, float
     except (ArithmeticError, ValueError):
         return None
     if not isinstance(result, tuple) or len(result) != 2:
-        raise TypeError(f"{function.__name__} must return (loss, slope), not {result!r}")
+        raise InputTypeError(f"{function.__name__} must return (loss, slope), not {result!r}")
     defined = all(not isinstance(each, complex) and math.isfinite(each) for each in result)
     return result if defined else None
 
@@ -78,13 +78,13 @@ def _check_slope(function: Scalar) -> None:
             checked += 1
             measured = (after[0] - before[0]) / (2 * _STEP)
             if not math.isclose(here[1], measured, rel_tol=1e-4, abs_tol=1e-7 * (1 + abs(here[0]))):
-                raise ValueError(
+                raise InputError(
                     f"the slope of {function.__name__} is wrong at output={output}, "
                     f"target={target}: it returns {here[1]:.6g}, but its loss changes at "
                     f"{measured:.6g}"
                 )
     if not checked:
-        raise ValueError(f"{function.__name__} gives no finite loss at any point that was tried")
+        raise InputError(f"{function.__name__} gives no finite loss at any point that was tried")
 
 
 def error_function(function: Scalar) -> CustomErrorFunction:
@@ -94,7 +94,7 @@ def error_function(function: Scalar) -> CustomErrorFunction:
     """
     source = getattr(function, "py_func", function)  # it may be @numba.njit already
     if not isinstance(source, FunctionType):
-        raise TypeError(f"an error function must be a def or a lambda, not {function!r}")
+        raise InputTypeError(f"an error function must be a def or a lambda, not {function!r}")
     name = source.__name__
     # A copy is compiled afresh, with the values that its globals have now.
     function = FunctionType(
@@ -108,13 +108,13 @@ def load_error_function(reference: str) -> ErrorFunction:
     """Run the Python file in "FILE.py:NAME" and take the error function of that name from it."""
     file, _, name = reference.rpartition(":")
     if not Path(file).is_file():
-        raise ValueError(f"the error function's file {file} does not exist")
+        raise InputError(f"the error function's file {file} does not exist")
     try:
         defined = runpy.run_path(file)
     except Exception as error:
-        raise ValueError(f"{file} failed to load: {type(error).__name__}: {error}") from error
+        raise InputError(f"{file} failed to load: {type(error).__name__}: {error}") from error
     functions = {key: each for key, each in defined.items() if callable(each) and key[0] != "_"}
     if name not in functions:
-        raise ValueError(f"{file} has an {unknown_name('function', name, functions)}")
+        raise InputError(f"{file} has an {unknown_name('function', name, functions)}")
     found = functions[name]
     return found if isinstance(found, ErrorFunction) else error_function(found)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.errors import InputError
 from fastnet.losses.noise import Noise
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
@@ -43,7 +44,7 @@ class Domain(NamedTuple):
             raise TargetError(int(place[0]), f"is {targets[place]:g}, but {user} needs {self[0]}")
 
 
-class TargetError(ValueError):
+class TargetError(InputError):
     """One row's target cannot be used. A caller that read a file can name the line instead."""
 
     def __init__(self, row: int, problem: str) -> None:

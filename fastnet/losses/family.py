@@ -1,6 +1,6 @@
 """The built-in error functions. z is an output's pre-activation, o its value, t its target."""
 
-from fastnet.errors import unknown_name
+from fastnet.errors import InputError, InputTypeError, unknown_name
 from fastnet.kernels.language import Vec, inline, where
 from fastnet.kernels.maths import clip, exp, log1p, sigmoid, sign
 from fastnet.losses import noise
@@ -158,10 +158,10 @@ def find_error_function(loss: object) -> ErrorFunction:
     if isinstance(loss, ErrorFunction):
         return loss
     if not isinstance(loss, str):
-        raise TypeError(f"loss must be a name or a @fastnet.error_function, not {loss!r}")
+        raise InputTypeError(f"loss must be a name or a @fastnet.error_function, not {loss!r}")
     name = ALIASES.get(loss, loss.replace("-", "_"))
     if name not in FAMILY:
-        raise ValueError(unknown_name("loss", loss, FAMILY))
+        raise InputError(unknown_name("loss", loss, FAMILY))
     return FAMILY[name]
 
 

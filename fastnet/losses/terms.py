@@ -8,6 +8,7 @@ import numpy as np
 from fastnet.engine.arena import Array
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.rows import real_array
+from fastnet.errors import InputError, InputTypeError
 from fastnet.labels import SUMS_TO_ONE
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.family import find_error_function
@@ -20,7 +21,7 @@ _kernel = lru_cache(maxsize=32)(ErrorKernel)
 def _matrix(values: Any, name: str) -> Array:
     array = real_array(values, name)
     if array.ndim != 2 or array.shape[1] == 0:
-        raise ValueError(f"{name} must be n x k, but its shape is {array.shape}")
+        raise InputError(f"{name} must be n x k, but its shape is {array.shape}")
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(array, np.float32)
 
@@ -46,16 +47,16 @@ def error_term(
     function, z, t = find_error_function(loss), _matrix(z, "z"), _matrix(t, "t")
     link = checked_link(output or _default_link(function, z.shape[1]), function)
     if options.keys() - {function.setting}:
-        raise TypeError(f"loss {function.name!r} takes no {', '.join(options)}")
+        raise InputTypeError(f"loss {function.name!r} takes no {', '.join(options)}")
     name = function.setting
     setting = check_options(options).get(name, getattr(Settings, name)) if name else 0.0
     settings = setting if isinstance(setting, tuple) else (setting,)
     if z.shape[1] % (len(settings) * function.outputs_per_target):
-        raise ValueError(f"z's {z.shape[1]} columns do not fit loss {function.name!r}")
+        raise InputError(f"z's {z.shape[1]} columns do not fit loss {function.name!r}")
     if t.shape[1] * len(settings) == z.shape[1] and len(settings) > 1:
         t = np.repeat(t, len(settings), axis=1)
     if not np.isfinite(_extremes(z)).all():
-        raise ValueError("z holds NaN or infinite values")
+        raise InputError("z holds NaN or infinite values")
     extremes = _extremes(t)
     for domain in (FINITE, function.domain):
         if not domain.contains(extremes).all():

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastnet import checks
+from fastnet.errors import InputError
 from fastnet.kernels.machine import usable_cores
 from fastnet.losses.family import find_error_function
 from fastnet.model import Model
@@ -90,7 +91,7 @@ class BaseMLP(BaseEstimator):
 
     def _options(self) -> dict[str, Any]:
         if self.solver == "lbfgs" or self.max_fun is not None:
-            raise ValueError("fastnet has no solver='lbfgs', nor its max_fun; use 'adam' or 'sgd'")
+            raise InputError("fastnet has no solver='lbfgs', nor its max_fun; use 'adam' or 'sgd'")
         for name, check in OWN_CHECKS.items():
             check(name, getattr(self, name))
         seed, threads, sgd = self.random_state, self.n_jobs, self.solver == "sgd"
@@ -192,7 +193,7 @@ class BaseMLP(BaseEstimator):
         options["loss"] = find_error_function(options["loss"]).name
         for name in ("hidden", "activation", "loss", "optimizer"):
             if options[name] != getattr(settings, name):
-                raise ValueError(f"{name} has changed since the last fit, so training cannot go on")
+                raise InputError(f"{name} has changed since the last fit, so training cannot go on")
         share = options.pop("validation")
         options |= {"scale": settings.scale, "seed": settings.seed}
         objective = replace(state.objective, settings=replace(settings, **options))
@@ -212,7 +213,7 @@ class BaseMLP(BaseEstimator):
             X_val, y_val = extras.validation
             extras = extras._replace(validation=self._checked(X_val, y_val, reset=False))
         if partial and (self.early_stopping or self.learning_rate == "cosine"):
-            raise ValueError("partial_fit takes neither early_stopping nor learning_rate='cosine'")
+            raise InputError("partial_fit takes neither early_stopping nor learning_rate='cosine'")
         options["epochs"] = 1 if partial else self.max_iter
         state, training, held_out = (self._go_on if goes_on else self._begin)(
             X, y, options, extras, partial
@@ -221,7 +222,7 @@ class BaseMLP(BaseEstimator):
         if run.validation and self.validation_scores_ is None:
             self.validation_scores_, self.validation_loss_curve_ = [], []
         elif self.early_stopping and not run.validation:
-            raise ValueError("early_stopping needs validation rows; raise validation_fraction")
+            raise InputError("early_stopping needs validation rows; raise validation_fraction")
         with run.learner.network.team():
             run.train(options["epochs"], may_stop=not partial)
             self._publish(run.finish())
@@ -234,7 +235,7 @@ class BaseMLP(BaseEstimator):
     ) -> Self:
         """`X_val` and `y_val` take the place of `validation_fraction`."""
         if (X_val is None) != (y_val is None):
-            raise ValueError("give both X_val and y_val, or neither")
+            raise InputError("give both X_val and y_val, or neither")
         validation = None if X_val is None else (X_val, y_val)
         return self._fit(X, y, Extras(validation, sample_weight), partial=False)
 

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from fastnet.errors import InputError
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.preparation import Extras
 from fastnet.sklearn.base import BaseMLP
@@ -40,14 +41,14 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """One epoch on these rows. The first call must list all `classes`."""
         if isinstance(self.class_weight, str):
-            raise ValueError(
+            raise InputError(
                 "partial_fit cannot balance classes that it sees a few at a time; give a dict"
             )
         if not hasattr(self, "classes_"):
             if classes is None:
-                raise ValueError("classes must be passed on the first call to partial_fit")
+                raise InputError("classes must be passed on the first call to partial_fit")
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-            raise ValueError(f"classes={classes!r} differs from the earlier {self.classes_!r}")
+            raise InputError(f"classes={classes!r} differs from the earlier {self.classes_!r}")
         return self._fit(X, y, Extras(sample_weight=sample_weight, classes=classes), partial=True)
 
     def predict_proba(self, X: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fastnet.errors import InputError
 from fastnet.tables.spelling import MISSING_TEXT, is_missing, parse_number
 
 Numbers = NDArray[np.float64]
@@ -87,7 +88,7 @@ def kind_of(column: pd.Series) -> str:
         for match in map(_WITH_UNIT.fullmatch, filterfalse(is_missing, found.cells))
     }
     if len(found.cells) > MOST_CODES and len(units) == 1 and (unit := units.pop()):
-        raise ValueError(
+        raise InputError(
             f"column {column.name!r} holds numbers with the unit {unit!r}; remove the unit, or "
             "declare the column categorical (--categorical)"
         )
@@ -98,7 +99,7 @@ def _refuse_strays(column: pd.Series, found: Spellings, values: Numbers, kind: s
     stray = np.isnan(values) & [not is_missing(cell) for cell in found.cells]
     if stray.any():
         row = int(np.argmax(stray[found.codes]))
-        raise ValueError(
+        raise InputError(
             f"{place(column, row)}: {found.cells[found.codes[row]]!r} is not a {kind}; correct or "
             "empty the cell, or train with the column declared categorical (--categorical)"
         )
@@ -116,7 +117,7 @@ def numbers(column: pd.Series) -> Numbers:
         parsed = np.array([parse_number(cell, decimal) for cell in found.cells], np.float64)
         values = _refuse_strays(column, found, parsed, "number")
     if np.isinf(values).any():
-        raise ValueError(
+        raise InputError(
             f"{place(column, int(np.isinf(values).argmax()))} is infinite; empty the cell"
         )
     return values
@@ -129,7 +130,7 @@ def _day_first(column: pd.Series, cells: list[str], known: bool | None) -> bool 
         return known
     day_first, month_first = (any(int(match[part]) > 12 for match in matches) for part in (1, 3))
     if day_first != month_first and known not in (None, day_first):
-        raise ValueError(
+        raise InputError(
             f"column {column.name!r}: day and month are in the other order than in training; "
             "write the dates as YYYY-MM-DD"
         )
@@ -137,7 +138,7 @@ def _day_first(column: pd.Series, cells: list[str], known: bool | None) -> bool 
         return day_first
     if not day_first and (known is not None or matches[0][2] == "."):
         return known is not False or matches[0][2] == "."
-    raise ValueError(
+    raise InputError(
         f"column {column.name!r}: dates such as {matches[0][0]!r} could start with the day or the "
         "month; write them as YYYY-MM-DD"
     )

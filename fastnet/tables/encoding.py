@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastnet import checks
 from fastnet.engine.rows import Compressed, Indices, Rows
 from fastnet.engine.statistics import column_statistics
+from fastnet.errors import InputError
 from fastnet.limits import MAX_INPUTS, check_limit
 from fastnet.scaling import FEWEST_PIXELS, looks_like_pixels
 
@@ -71,7 +72,7 @@ def _column_names(frame: Any) -> list[str]:
     names = [str(name) for name in frame.columns]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
-        raise ValueError(f"two columns are named {twice!r}; rename one")
+        raise InputError(f"two columns are named {twice!r}; rename one")
     return names
 
 
@@ -105,7 +106,7 @@ class TableEncoding:
         table = replace(table, decimal=frame.attrs.get("decimal"))
         check_limit("input columns", table.width, MAX_INPUTS)
         if table.width == 0:
-            raise ValueError("x has no columns to learn from. " + " ".join(table.notes()))
+            raise InputError("x has no columns to learn from. " + " ".join(table.notes()))
         return table, table.encode(frame, warn=False)
 
     @cached_property
@@ -118,7 +119,7 @@ class TableEncoding:
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         if len(shape) < 2 or math.prod(shape[1:]) != len(self.columns):
-            raise ValueError(f"the model takes {len(self.columns)} columns, not shape {shape}")
+            raise InputError(f"the model takes {len(self.columns)} columns, not shape {shape}")
 
     def _select(self, x: Any) -> Any:
         """The used columns of `x`: by name from a frame, by position from an array."""
@@ -147,7 +148,7 @@ class TableEncoding:
         ]
         if absent:
             listed = ", ".join(map(repr, absent[:5])) + (", ..." if len(absent) > 5 else "")
-            raise ValueError(
+            raise InputError(
                 f"the table lacks {len(absent)} column(s) that the model needs: {listed}"
             )
         return x if found == list(range(len(names))) else x.iloc[:, found]

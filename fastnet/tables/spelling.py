@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from fastnet.errors import InputError
+
 # In a text column these mean "missing". "None" and "-" are often real categories there.
 MISSING_TEXT = frozenset(
     ["", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "nat", "?", "\\n"]
@@ -73,7 +75,7 @@ def find_decimal_mark(cells: Iterable[str], separator: str, usual: str | None) -
     expected = "," if separator == ";" else "."
     if doubtful.keys() == {expected}:
         return expected
-    raise ValueError(
+    raise InputError(
         f"in {max(doubtful.values())!r} the mark could set off decimals or thousands; "
         "give the decimal mark with --decimal , or --decimal ."
     )

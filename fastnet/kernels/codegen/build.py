@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import caching, cgutils, errors, event
+from numba.core import cgutils, errors, event
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
+from fastnet.errors import InputTypeError
 from fastnet.kernels.codegen import primitives, tiles  # noqa: F401 (importing registers their IR)
+from fastnet.kernels.codegen.cache import KernelCache
 from fastnet.kernels.codegen.typemap import INT, LONG, call_symbol, declared_signature, implements
 from fastnet.kernels.compiled import Kernel
 from fastnet.kernels.language import INLINE_FUNCTIONS
@@ -47,14 +49,6 @@ class _CompileNotice(event.Listener):
         pass
 
 
-class _QuickCache(caching.FunctionCache):
-    """Loads without first importing Numba's NumPy and SciPy support, which no kernel uses."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def _compile(kernel: Kernel[..., Any]) -> Any:
     result, parameters = declared_signature(kernel.function)
     kernel.function.__qualname__ = f"{kernel.name}_{_cache_key()}"
@@ -62,7 +56,7 @@ def _compile(kernel: Kernel[..., Any]) -> Any:
     def attempt(cached: bool) -> Any:
         code: Any = CFunc(kernel.function, (tuple(parameters), result), locals={}, options=OPTIONS)
         if cached:
-            code._cache = _QuickCache(kernel.function)
+            code._cache = KernelCache(kernel.function)
         code.compile()
         return code
 
@@ -70,7 +64,7 @@ def _compile(kernel: Kernel[..., Any]) -> Any:
         try:
             return attempt(cached=False)
         except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
-            raise TypeError(
+            raise InputTypeError(
                 "Numba cannot compile the error function: it may use only arithmetic, `if`, the "
                 "math module and other @numba.njit functions"
             ) from error
