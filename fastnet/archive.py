@@ -19,8 +19,9 @@ from fastnet.losses.family import find_saved_function
 from fastnet.objective import Objective
 from fastnet.options import GIVEN_ROWS, Settings, check_options
 from fastnet.scaling import Scaling
-from fastnet.state import Bookmark, State
+from fastnet.state import Bookmark, History, State
 from fastnet.tables.encoding import TableEncoding
+from fastnet.tails import Tails
 from fastnet.values import ValueTargets
 
 
@@ -35,16 +36,18 @@ def save_state(state: State, path: str | os.PathLike[str]) -> None:
         "targets": _record(state.objective.targets),
         "target_names": state.target_names,
         "table": state.table and state.table.to_record(),
-        "scaling": _record(state.scaling),
+        "scaling": _record(state.scaling) | {"tails": list((state.scaling.tails or {}).items())},
         "weights": state.parameters.weights,
         "biases": state.parameters.biases,
         "moments": state.moments,
         "steps": state.steps,
         "samples": state.samples,
-        "history": state.history,
+        "history": list(state.history),
         "best_epoch": state.best_epoch,
         "calibration": _record(state.calibration),
         "bookmark": _record(state.bookmark),
+        "row_counts": state.row_counts,
+        "findings": state.findings,
     }
     write_record(record, path)
 
@@ -87,6 +90,8 @@ def _check(state: State) -> None:
         fits = targets.power == settings.target_transform
         if calibration := state.calibration:
             _check_numbers(calibration, targets.shift.shape, "dispersion", "floor", "widest")
+            if calibration.lift is not None:
+                _check_numbers(calibration, targets.shift.shape, "lift")
             checks.whole(0)("samples", calibration.samples)
             groups, rows = (size or 1 for size in calibration.residuals.shape[:2])
             _check_numbers(calibration, (groups, rows, len(targets.shift)), "residuals")
@@ -107,19 +112,23 @@ def _restore(record: dict[str, Any]) -> State:
         bookmark = Bookmark(
             **bookmark | {"best": bookmark["best"] and Parameters(*bookmark["best"])}
         )
+    column = checks.whole(0, len(record["scaling"]["shift"]) - 1)
+    tails = {column("column", at): Tails.checked(each) for at, each in record["scaling"]["tails"]}
     return State(
         objective=Objective(settings, function, kind(**record["targets"])),
-        scaling=Scaling(**record["scaling"]),
+        scaling=Scaling(**record["scaling"] | {"tails": tails or None}),
         parameters=Parameters(record["weights"], record["biases"]),
         table=TableEncoding.from_record(table) if table else None,
         target_names=tuple(map(str, record["target_names"])),
         moments=[Parameters(*moment) for moment in record["moments"]],
         steps=record["steps"],
         samples=record["samples"],
-        history=[dict(epoch) for epoch in record["history"]],
+        history=History(map(dict, record["history"])),
         best_epoch=record["best_epoch"],
         calibration=Calibration(**calibration) if calibration else None,
         bookmark=bookmark or None,
+        row_counts=checks.several(checks.whole(0), 2)("row_counts", record["row_counts"]),
+        findings=tuple(map(str, record["findings"])),
     )
 
 

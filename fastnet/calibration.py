@@ -1,13 +1,14 @@
 """From a regression net's outputs to values, intervals and likelihoods in the target's units."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 
 from fastnet.engine.arena import Array
-from fastnet.errors import InputTypeError
+from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import FINITE
 from fastnet.losses.noise import Forecast, Noise, Values
 from fastnet.objective import Objective
@@ -17,6 +18,7 @@ MOST_RESIDUALS = 5000
 SMEARING_BINS = 24
 GROUP_ROWS = 500
 FEWEST_TO_REPLACE = 50
+ROUNDING = 1e-9  # so that a rank such as 0.05 * 20 counts as whole
 TRUSTED_ROWS = 25  # with no more held-out rows than this, a learned spread is mostly overruled
 
 
@@ -43,6 +45,8 @@ class Calibration:
     widest: Values  # the largest spread that a back-transformed mean may use
     held_out: bool
     samples: int  # that the net had trained on
+    lift: Values | None = None  # see `lifted`
+    interpolated: bool = False  # between ranks, as formats 1 and 2 did
 
     @classmethod
     def fit(
@@ -85,7 +89,7 @@ class Calibration:
         points = [each.mean(axis=0) + side * each.std(axis=0) for each in bins for side in (-1, 1)]
         return np.array(points), np.repeat([len(each) for each in bins], 2) / 2 / len(pooled)
 
-    def mean(self, objective: Objective, outputs: Array) -> Values:
+    def _smeared(self, objective: Objective, outputs: Array) -> Values:
         """The mean of the back-transformed target, by Duan's smearing or a row's own Gaussian."""
         predicted, (points, weights) = self.forecast(objective, outputs), self._smearing
         if objective.function.outputs_per_target == 2:
@@ -97,24 +101,56 @@ class Calibration:
             total += weight * invert(predicted.centre + spread * point)
         return total
 
-    def _quantile(self, level: float) -> Values:
-        """Rank level * (n + 1), as in conformal prediction, with Gaussian tails past the ends."""
-        count, normal = self.residuals.shape[1], NormalDist()
-        rank = min(max(level * (count + 1), 1), count)
-        below, above = (
-            self.residuals[:, int(rank) - 1],
-            self.residuals[:, min(int(rank), count - 1)],
-        )
-        beyond = normal.inv_cdf(level) - normal.inv_cdf(rank / (count + 1))
-        size = np.sqrt(np.mean(self.residuals**2, axis=1))
-        return np.asarray(below + (rank % 1) * (above - below) + beyond * size)
+    def _mean_and_lever(self, objective: Objective, outputs: Array) -> tuple[Values, Values]:
+        """A correction is in proportion to the lever, so that it spares rows that are certain."""
+        if _targets(objective).power is not None:
+            mean = self._smeared(objective, outputs)
+            return mean, mean
+        predicted = self.forecast(objective, outputs)
+        return predicted.centre, predicted.spread
+
+    def lifted(self, objective: Objective, outputs: Array, y: Values, weights: Values) -> Self:
+        """Corrected so that these rows' predictions add up to their targets."""
+        mean, lever = self._mean_and_lever(objective, outputs)
+        missing, moved = (np.einsum("i,ij->j", weights, each) for each in (y - mean, lever))
+        lift = np.divide(missing, moved, out=np.zeros_like(moved), where=moved > 0)
+        return replace(self, lift=lift) if np.isfinite(lift).all() else self
+
+    def mean(self, objective: Objective, outputs: Array) -> Values:
+        mean, lever = self._mean_and_lever(objective, outputs)
+        return mean if self.lift is None else mean + self.lift * lever
+
+    def _ends(self, level: float) -> Values:
+        """Groups x targets x (lower, upper): residuals at the ranks of conformal prediction."""
+        residuals, needed = self.residuals, math.ceil(level / (1 - level) - ROUNDING)
+        groups, count = residuals.shape[:2]
+        if (1 - level) / 2 * (count + 1) + ROUNDING < 1:
+            residuals, count = np.sort(np.vstack(list(residuals)), axis=0)[None], groups * count
+        if count < needed:
+            cure = "train with more rows or a larger validation"
+            if needed > MOST_RESIDUALS:
+                cure = f"a model keeps at most {MOST_RESIDUALS:,}"
+            raise InputError(
+                f"a level of {level:g} needs {needed:,} held-out rows, but this model has "
+                f"{count:,}; ask for a lower level ({cure})"
+            )
+        outer, fraction = divmod((1 - level) / 2 * (count + 1) + ROUNDING, 1)
+        rank, fraction = int(outer), fraction * self.interpolated
+        if rank == 0:  # too few rows to bound each side, but enough to bound a miss's size
+            size = np.sort(np.abs(residuals), axis=1)[
+                :, math.ceil(level * (count + 1) - ROUNDING) - 1
+            ]
+            ends = [-size, size]
+        else:
+            sides = (residuals[:, rank - 1 :], residuals[:, ::-1][:, rank - 1 :])
+            ends = [side[:, 0] + fraction * (side[:, :2][:, -1] - side[:, 0]) for side in sides]
+        return np.broadcast_to(np.stack(ends, axis=2), (groups, residuals.shape[2], 2))
 
     def interval(self, objective: Objective, outputs: Array, level: float) -> Values:
         """Rows x targets x (lower, upper)."""
         predicted, function = self.forecast(objective, outputs), objective.function
-        ends = np.stack([self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)], axis=2)
         group = (predicted.spread[:, None] >= self.group_starts).sum(axis=1)
-        ends = ends[group, np.arange(group.shape[1])]
+        ends = self._ends(level)[group, np.arange(group.shape[1])]
         bounds: Values = predicted.centre[..., None] + predicted.spread[..., None] * ends
         bounds = _targets(objective).invert(bounds)
         if objective.settings.output in ("sigmoid", "softmax"):
@@ -145,6 +181,10 @@ def predict_values(objective: Objective, calibration: Calibration | None, output
         ]
         values = targets.invert(uncrossed * targets.scale[:, None] + targets.shift[:, None])
         return values.reshape(len(outputs), len(targets.shift) * objective.repeats)
-    if targets.power is not None and objective.function.learns == "mean" and calibration:
+    if (
+        calibration
+        and objective.misses_mean
+        and (targets.power is not None or calibration.lift is not None)
+    ):
         return calibration.mean(objective, outputs)
     return targets.invert(outputs[:, : len(targets.shift)] * targets.scale + targets.shift)

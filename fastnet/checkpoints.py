@@ -1,29 +1,54 @@
-"""Save a run as it goes, and when it is told to stop."""
+"""Save a run as it goes, when it is told to stop, and at its end."""
 
 import os
 import signal
+import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from fastnet.archive import save_state
-from fastnet.io.atomic import check_writable
+from fastnet.io.atomic import check_writable, clear_drafts, is_stream
+from fastnet.io.model_file import holds_unfinished_run
 from fastnet.run import Run
+from fastnet.state import State
 
 SECONDS_BETWEEN_SAVES = 10.0
 SAVING_SHARE = 0.02  # of the time, at most, for nets so large that a save is slow
+UNFINISHED = ".unfinished"
 
 
 class RunInterrupted(KeyboardInterrupt):
     """The run was stopped by a signal, and has been saved."""
 
 
+def _beside(path: Path, mark: str) -> Path:
+    return path.with_name(f"{path.stem}{mark}{path.suffix}")
+
+
+def checkpoint_path(path: str | os.PathLike[str]) -> Path:
+    """Where a run that ends in `path` is kept meanwhile: there, unless that would lose a file."""
+    place = Path(path)
+    while place.exists() and not is_stream(place) and not holds_unfinished_run(place):
+        place = _beside(place, UNFINISHED)
+    return place
+
+
+def model_path(checkpoint: str) -> str:
+    """The file that a checkpoint was put beside, or else the checkpoint's own."""
+    path = Path(checkpoint)
+    return str(path.with_name(path.name.replace(UNFINISHED, "") or path.name))
+
+
 class Checkpoints:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         check_writable(path)
-        self.path = path
+        self.path = Path(path)
+        self.saved_in = self.path  # where the last save went
         self.fingerprint = ""
         self._stop = False
         self._due = 0.0
@@ -31,17 +56,27 @@ class Checkpoints:
     def _note_signal(self, *_: Any) -> None:
         self._stop = True
 
-    def _save(self, run: Run) -> None:
-        began = time.monotonic()
-        save_state(run.snapshot(self.fingerprint), self.path)
-        now = time.monotonic()
-        self._due = now + max(SECONDS_BETWEEN_SAVES, (now - began) / SAVING_SHARE)
+    def _save_for_certain(self, state: State, path: Path) -> None:
+        """On Windows a program that has the file open blocks it, so another name may have to do."""
+        try:
+            save_state(state, path)
+            self.saved_in = path
+        except PermissionError:
+            self.saved_in = _beside(path, f"-{uuid.uuid4().hex[:4]}")
+            save_state(state, self.saved_in)
 
     def _poll(self, run: Run) -> None:
-        if self._stop or time.monotonic() >= self._due:
-            self._save(run)
+        began = time.monotonic()
         if self._stop:
-            raise RunInterrupted(f"the run is saved in {self.path}")
+            self._save_for_certain(run.snapshot(self.fingerprint), checkpoint_path(self.path))
+            raise RunInterrupted(f"the run is saved in {self.saved_in}")
+        if began >= self._due:
+            try:
+                save_state(run.snapshot(self.fingerprint), checkpoint_path(self.path))
+            except OSError as error:
+                print(f"fastnet: the run goes on unsaved: {error}", file=sys.stderr)
+            now = time.monotonic()
+            self._due = now + max(SECONDS_BETWEEN_SAVES, (now - began) / SAVING_SHARE)
 
     @contextmanager
     def watch(self) -> Iterator[Callable[[Run], None]]:
@@ -55,3 +90,15 @@ class Checkpoints:
         finally:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
+
+    def finish(self, state: State) -> None:
+        """Save the finished model, and remove the checkpoint beside it."""
+        self._save_for_certain(state, self.path)
+        if (spent := checkpoint_path(self.path)) != self.path:
+            clear_drafts(spent)
+            with suppress(OSError):
+                spent.unlink()
+
+    def warnings(self) -> list[str]:
+        moved = f"Another program holds {self.path} open, so the model is in {self.saved_in}."
+        return [moved] * (self.saved_in != self.path)

@@ -81,6 +81,18 @@ def several(check: Check, count: int | None = None, least: int = 0) -> Check:
     return check_each
 
 
+def column(name: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | Integral):
+        raise InputTypeError(f"{name} takes columns' names, not {value!r}")
+    return str(value)
+
+
+def shape_or_false(name: str, value: Any) -> Any:
+    if value is False or (isinstance(value, str) and value.lower() in ("false", "none")):
+        return False
+    return several(whole(1), 2)(name, value)
+
+
 def weights_by_label(name: str, value: Any) -> Any:
     """The word balanced, or (label, weight) pairs from a dict or from text such as "cat=2"."""
     if isinstance(value, str) and "=" not in value:

@@ -24,8 +24,11 @@ CLASSIC_RATES = {
     ("naive", "split"): 0.03,
 }
 
+ACTIVATION = ("sigmoid",)
 BATCH_ROWS = 128
 MANY_INPUTS = 200
+FIRST_LAYER_WEIGHTS = 2**23  # Adam sweeps them all at every step, however sparse the rows
+NARROWEST_LAYER = 16
 FEWEST_TO_VALIDATE = 50
 MOST_VALIDATION_ROWS = 5000
 
@@ -42,6 +45,13 @@ def validation_share(rows: int, task: str) -> float:
     return min(usual, MOST_VALIDATION_ROWS / rows)
 
 
+def default_hidden(inputs: int, outputs: int = 1, pixels: bool = False) -> tuple[int, ...]:
+    if inputs < MANY_INPUTS:
+        return (256,) if outputs > 64 else (64, 64)
+    affordable = 1 << max(FIRST_LAYER_WEIGHTS // inputs, NARROWEST_LAYER).bit_length() - 1
+    return (min(512 if pixels else 256, affordable),)
+
+
 def _epochs(rows: int, batch_rows: int, images: bool) -> int:
     """40 epochs (10 for images), held to between 2,000 and 12,000 steps of a usual batch."""
     steps = -(-rows // min(BATCH_ROWS, max(batch_rows, 32)))
@@ -49,7 +59,9 @@ def _epochs(rows: int, batch_rows: int, images: bool) -> int:
     return max(epochs, -(-500 // -(-rows // batch_rows)))  # large batches still need their steps
 
 
-def _rate(chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_rows: int) -> float:
+def default_rate(
+    chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_rows: int
+) -> float:
     optimizer = chosen.get("optimizer", "adam")
     classic = CLASSIC_RATES.get((function.name, chosen.get("backprop", "exact")))
     if (
@@ -108,14 +120,12 @@ def fill_in(
     """Settings for `rows` training rows. `given` already holds task, output and validation."""
     chosen = {**given, "loss": function.name}
     many = inputs >= MANY_INPUTS
-    hidden = chosen.setdefault(
-        "hidden", (512,) if many and pixels else (256,) if many or outputs > 64 else (64, 64)
-    )
-    activation = chosen.get("activation", ("sigmoid",))
+    hidden = chosen.setdefault("hidden", default_hidden(inputs, outputs, pixels))
+    activation = chosen.get("activation", ACTIVATION)
     chosen["activation"] = activation * len(hidden) if len(activation) == 1 else activation
     batch_rows = rows_in_batch(chosen.setdefault("batch_size", BATCH_ROWS), rows)
     chosen.setdefault("epochs", _epochs(rows, batch_rows, pixels and many))
-    chosen.setdefault("lr", _rate(chosen, function, inputs, batch_rows))
+    chosen.setdefault("lr", default_rate(chosen, function, inputs, batch_rows))
     soft = (
         function.soft_targets and chosen["task"] == CLASSIFICATION and chosen["output"] == "sigmoid"
     )

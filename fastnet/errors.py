@@ -2,7 +2,9 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+import inspect
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -26,13 +28,26 @@ class DataWarning(UserWarning):
     """The data was usable, but probably not what the caller meant."""
 
 
+def warn(sentences: Sequence[str]) -> None:
+    """One DataWarning for all that a call has to say, at the line that called fastnet."""
+    if sentences:
+        level, frame = 1, inspect.currentframe()
+        while frame and frame.f_globals.get("__name__", "").startswith("fastnet."):
+            level, frame = level + 1, frame.f_back
+        warnings.warn(" ".join(sentences), DataWarning, stacklevel=level)
+
+
+def list_some(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    rest = [f"and {len(names) - most:,} more"] * (len(names) > most)
+    return separator.join([*names[:most], *rest])
+
+
 def unknown_name(what: str, name: object, known: Iterable[object], most: int = 12) -> str:
     """A message that offers the nearest known name, or lists them."""
     names = [str(each) for each in known]
     nearest = difflib.get_close_matches(str(name), names, n=1)
-    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    listed = ", ".join(names[:most]) + (", ..." if len(names) > most else "")
-    return f"unknown {what} {name!r}; {hint}{'Choose' if hint else 'choose'} from {listed}"
+    hint = f"did you mean {nearest[0]!r}? Choose" if nearest else "choose"
+    return f"unknown {what} {name!r}; {hint} from {list_some(names, most)}"
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -12,6 +12,7 @@ from fastnet.engine.rows import Indices, real_array
 from fastnet.errors import InputError, InputTypeError, unknown_name
 from fastnet.limits import MAX_OUTPUTS, check_limit
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
+from fastnet.tables.spelling import find_alike, likeness
 
 Form = Literal["labels", "one_hot", "shares", "multilabel"]
 SUMS_TO_ONE = Domain("each row's targets to sum to 1", lambda sums: np.abs(sums - 1) < 1e-4)
@@ -62,6 +63,17 @@ class ClassTargets:
             )
         return "labels", classes
 
+    def lookalikes(self) -> list[str]:
+        """A warning, if two classes may be one that is spelt two ways."""
+        first_spellings: dict[str, str] = {}
+        for label in self.classes.tolist() if self.classes.dtype.kind in "OU" else ():
+            if (first := first_spellings.setdefault(likeness(str(label)), label)) != label:
+                return [
+                    f"The labels {first!r} and {label!r} are two classes; spell them alike, or "
+                    "declare both in classes."
+                ]
+        return []
+
     def aimed_at(self, targets: tuple[float, float], link: str) -> "ClassTargets":
         middle = sum(targets) / 2
         return replace(
@@ -75,8 +87,12 @@ class ClassTargets:
         if y.dtype.kind in "biuf" and self.classes.dtype.kind in "biuf":
             codes = np.searchsorted(self.classes, y).clip(max=len(self.classes) - 1)
             return np.where(self.classes[codes] == y, codes, -1)
-        numbers = {label: number for number, label in enumerate(self.classes.tolist())}
-        return np.array([numbers.get(label, -1) for label in y.tolist()], np.int64)
+        classes, labels = self.classes.tolist(), y.tolist()
+        numbers = {label: number for number, label in enumerate(classes)}
+        if others := list(set(labels) - numbers.keys()):
+            alike = find_alike(list(map(str, classes)), list(map(str, others)))
+            numbers.update(zip(others, alike, strict=True))
+        return np.array([numbers[label] for label in labels], np.int64)
 
     def check_shape(self, y: NDArray[Any]) -> None:
         columns = len(self.classes)

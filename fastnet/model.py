@@ -1,7 +1,6 @@
 """A trained net."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -17,16 +16,20 @@ from fastnet.engine.arena import Array
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.engine.zeros import lists_pay
-from fastnet.errors import DataWarning, InputError, InputTypeError
+from fastnet.errors import InputError, InputTypeError, warn
+from fastnet.inputs import encoded_rows
 from fastnet.labels import ClassTargets
 from fastnet.losses.family import find_error_function
-from fastnet.preparation import encoded_rows, matched_targets, prepare_more
+from fastnet.preparation import matched_targets, prepare_more
 from fastnet.run import Bench, Run
 from fastnet.scaling import LARGEST_INPUT
 from fastnet.scores import Scores, class_scores, value_scores
 from fastnet.state import Epoch, State
+from fastnet.summary import summarise
+from fastnet.tables.drift import Drift
 
 LATER_RATE = 0.2  # `partial_fit`'s share of the peak rate, after a cosine schedule
+TOO_NARROW = "No rows were held out, so these intervals may be too narrow; set validation."
 
 
 class Model:
@@ -72,7 +75,7 @@ class Model:
     @property
     def history(self) -> list[Epoch]:
         """A record for each epoch."""
-        return self.state.history
+        return list(self.state.history)
 
     @property
     def finished(self) -> bool:
@@ -90,6 +93,10 @@ class Model:
         )
         return "median" if is_median else objective.function.learns
 
+    def summary(self) -> str:
+        """The task, the net, and what became of each column, as the command line prints them."""
+        return summarise(self.state)
+
     @cached_property
     def _predictor(self) -> Predictor:
         state, settings = self.state, self.state.objective.settings
@@ -104,13 +111,16 @@ class Model:
             settings.threads,
         )
 
-    def rows_of(self, x: Any) -> Rows:
+    def rows_of(self, x: Any, drift: Drift | None = None) -> Rows:
         """`x` checked and, if it is a table, encoded."""
-        return encoded_rows(x, self.state.table, len(self.state.scaling.shift))
+        return encoded_rows(x, self.state.table, self.state.scaling, drift or Drift())
 
-    def _chunks(self, rows: Rows) -> Iterator[tuple[slice, Array]]:
-        """The output layer's pre-activations, for a bounded number of rows at a time."""
-        predictor, peak = self._predictor, 0.0
+    def _chunks(self, rows: Rows, drift: Drift, *more: str) -> Iterator[tuple[slice, Array]]:
+        """The output layer's pre-activations, for a bounded number of rows at a time.
+
+        Afterwards comes the call's one warning, which ends with `more`.
+        """
+        predictor, peak, table = self._predictor, 0.0, self.state.table
         step = CHUNK_ELEMENTS // predictor.outputs
         for first in range(0, rows.count or 1, step):
             stop = min(first + step, rows.count)
@@ -122,10 +132,13 @@ class Model:
                 )
             peak = max(peak, chunk_peak)
             yield slice(first, stop), z
-        self.state.scaling.check_range(peak)
+        by_name = table is not None and not table.pixels
+        far = drift.sentences() if by_name else self.state.scaling.range_warnings(rows, peak)
+        warn([*far, *more])
 
-    def _map(self, x: Any, decode: Callable[[Array], NDArray[Any]]) -> NDArray[Any]:
-        pieces = [decode(z) for _, z in self._chunks(self.rows_of(x))]
+    def _map(self, x: Any, decode: Callable[[Array], NDArray[Any]], *more: str) -> NDArray[Any]:
+        drift = Drift()
+        pieces = [decode(z) for _, z in self._chunks(self.rows_of(x, drift), drift, *more)]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def outputs(self, x: Any) -> NDArray[np.float32]:
@@ -165,23 +178,21 @@ class Model:
             )
         if calibration is None:
             raise InputError("this model's run is unfinished, so it has no intervals; resume it")
-        if not calibration.held_out:
-            message = "no rows were held out, so these intervals may be too narrow; set validation"
-            warnings.warn(message, DataWarning, stacklevel=2)
-        link = objective.kernel.apply_link
-        bounds = self._map(x, lambda z: calibration.interval(objective, link(z), level))
+        link, doubts = objective.kernel.apply_link, [TOO_NARROW] * (not calibration.held_out)
+        bounds = self._map(x, lambda z: calibration.interval(objective, link(z), level), *doubts)
         bounds = bounds[:, 0] if objective.targets.flat else bounds
         return bounds[..., 0], bounds[..., 1]
 
     def evaluate(self, x: Any, y: Any) -> Scores:
         """Scores on these rows, with those of a constant guess under "baseline"."""
-        objective, rows = self.state.objective, self.rows_of(x)
+        objective, drift = self.state.objective, Drift()
+        rows = self.rows_of(x, drift)
         y = matched_targets(self.state, y, rows.count)
         if rows.count == 0:
             raise InputError("x has no rows")
         if isinstance(objective.targets, ClassTargets):
-            return class_scores(objective, objective.targets, self._chunks(rows), y)
-        z = np.concatenate([z for _, z in self._chunks(rows)])
+            return class_scores(objective, objective.targets, self._chunks(rows, drift), y)
+        z = np.concatenate([z for _, z in self._chunks(rows, drift)])
         return value_scores(objective, objective.targets, self.state.calibration, z, y)
 
     def partial_fit(

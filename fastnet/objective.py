@@ -16,9 +16,8 @@ from fastnet.labels import ClassTargets, weigh_classes
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction, TargetError
 from fastnet.losses.family import CROSS_ENTROPY, SQUARED, find_error_function
 from fastnet.options import Settings
+from fastnet.tasks import MOST_OBVIOUS_CLASSES, guess_task
 from fastnet.values import ValueTargets
-
-MOST_OBVIOUS_CLASSES = 20
 
 
 def _is_missing(label: Any) -> bool:
@@ -60,24 +59,6 @@ def as_labels(y: NDArray[Any]) -> NDArray[Any]:
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
-def _guess_task(y: NDArray[Any]) -> str:
-    if y.dtype.kind not in "iuf":
-        return CLASSIFICATION
-    if y.ndim == 2:
-        return CLASSIFICATION if ((y == 0) | (y == 1)).all() else REGRESSION
-    if y.dtype.kind == "f" and (y != np.round(y)).any():
-        return REGRESSION
-    values = np.unique(y)
-    if len(values) <= MOST_OBVIOUS_CLASSES:
-        return CLASSIFICATION
-    if values[0] in (0, 1) and int(values[-1]) - int(values[0]) == len(values) - 1:
-        raise InputError(
-            f"the targets are the whole numbers {values[0]:g} to {values[-1]:g}, which could be "
-            "classes or amounts; set task to classification or regression"
-        )
-    return REGRESSION
-
-
 def implied_task(given: dict[str, Any], classes: Any = None) -> str | None:
     """The task that was asked for, or that the other options leave as the only one."""
     function, task = find_error_function(given.get("loss", SQUARED)), given.get("task", "auto")
@@ -100,8 +81,12 @@ def implied_task(given: dict[str, Any], classes: Any = None) -> str | None:
     return task and str(task)
 
 
-def choose_task(given: dict[str, Any], y: NDArray[Any], classes: Any = None) -> str:
-    task = implied_task(given, classes) or _guess_task(as_labels(y))
+def choose_task(
+    given: dict[str, Any], y: NDArray[Any], classes: Any = None, dtype: Any = None
+) -> str:
+    """`dtype` is the type that the caller's `y` had."""
+    declared = CLASSIFICATION if str(dtype) == "category" else None
+    task = implied_task(given, classes) or declared or guess_task(as_labels(y))
     fractional = y.dtype.kind == "f" and as_labels(y).ndim == 1 and (y != np.round(y)).any()
     if task == CLASSIFICATION and fractional and len(np.unique(y)) > MOST_OBVIOUS_CLASSES:
         raise InputError("the targets are continuous values, not classes; set task to regression")
@@ -185,6 +170,12 @@ class Objective:
     @property
     def learns_spread(self) -> bool:
         return self.function.outputs_per_target == 2 or self.repeats > 1
+
+    @property
+    def misses_mean(self) -> bool:
+        """Whether it learns a mean, but even at its optimum need not match the targets' total."""
+        is_indirect = self.function.weighs_rows or self.settings.target_transform is not None
+        return self.function.learns == "mean" and is_indirect
 
     def central(self, values: NDArray[Any]) -> NDArray[Any]:
         """A column for each target: of several quantiles, the one nearest the median."""

@@ -97,6 +97,15 @@ class Settings:
         "auto, or none to take inputs and targets as they are.",
         "auto",
     )
+    image_shape: tuple[int, int] | bool | None = option(
+        checks.shape_or_false,
+        "HEIGHT,WIDTH if the rows are images, or none if they are not. Default: by the data.",
+        None,
+    )
+    drop: tuple[str, ...] = option(checks.several(checks.column), "Leave this column out.", ())
+    keep: tuple[str, ...] = option(
+        checks.several(checks.column), "Use this column, though it seems only to identify rows.", ()
+    )
     seed: int = option(checks.whole(0), "Fixes the split, the weights and the order.", 0)
     threads: int | None = option(
         checks.whole(1), "The most threads to use. It never changes the result.", None

@@ -1,6 +1,7 @@
 """From the caller's data and options to an untrained model and the examples to train it on."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,12 +13,14 @@ from fastnet.engine.arena import Parameters
 from fastnet.engine.learner import Examples
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Statistics, column_statistics
-from fastnet.errors import InputError
+from fastnet.errors import InputError, list_some, warn
 from fastnet.holdout import VALIDATION, split_orders
 from fastnet.initial import initial_parameters
+from fastnet.inputs import Inputs, Survey, encoded_rows, learn_array, learn_frame, survey
+from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.machine import thread_limit
 from fastnet.labels import ClassTargets
-from fastnet.limits import MAX_INPUTS, check_limit
+from fastnet.losses.definition import REGRESSION
 from fastnet.objective import (
     Objective,
     check_sample_weight,
@@ -27,9 +30,13 @@ from fastnet.objective import (
     target_array,
 )
 from fastnet.options import GIVEN_ROWS, Settings
-from fastnet.scaling import Scaling, looks_like_pixels
 from fastnet.state import State
-from fastnet.tables.encoding import TableEncoding, is_frame
+from fastnet.tables.drift import Drift
+from fastnet.tables.frames import as_pandas, is_frame
+from fastnet.tails import Taming
+from fastnet.values import as_columns, transform
+
+OTHER_DATA = "cannot resume: the data, or the rows held out, differ from the saved run's"
 
 
 class Part(NamedTuple):
@@ -48,14 +55,8 @@ class Extras(NamedTuple):
     weights: Any = None
     biases: Any = None
     several_labels: bool = False  # even if each of these rows has just one
-
-
-def encoded_rows(x: Any, table: TableEncoding | None, width: int, read_often: bool = False) -> Rows:
-    """New rows for a model of `width` inputs."""
-    rows = Rows(table.encode(x) if table else x, read_often=read_often)
-    if rows.width != width:
-        raise InputError(f"x has {rows.width} columns, but the model was trained on {width}")
-    return rows
+    affine: bool = False  # the inputs' scaling must fold into the first layer
+    columns: Survey = None  # of the whole table, if `x` is only a part of it
 
 
 def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Indices:
@@ -66,10 +67,10 @@ def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Ind
 
 
 def _checked_part(
-    state: State, x: Any, y: Any, sample_weight: Any, name: str
+    state: State, x: Any, y: Any, sample_weight: Any, name: str, drift: Drift
 ) -> tuple[Part, Statistics]:
     objective = state.objective
-    rows = encoded_rows(x, state.table, len(state.scaling.shift), read_often=True)
+    rows = encoded_rows(x, state.table, state.scaling, drift, read_often=True)
     sample_weight = check_sample_weight(sample_weight, rows.count)
     order = weighted_order(rows.count, sample_weight)
     stats = column_statistics(rows, order, thread_limit(objective.settings.threads), name)
@@ -82,6 +83,7 @@ def _checked_part(
 
 def matched_targets(state: State, y: Any, count: int) -> NDArray[Any]:
     """A frame of targets is put in the order of the one that the model was trained on."""
+    y = as_pandas(y)
     names = _target_names(y)
     if names != state.target_names and sorted(names) == sorted(state.target_names):
         y = y.iloc[:, [names.index(name) for name in state.target_names]]
@@ -89,18 +91,35 @@ def matched_targets(state: State, y: Any, count: int) -> NDArray[Any]:
 
 
 def validation_part(state: State, pair: Any) -> Part:
-    return _checked_part(state, pair[0], pair[1], None, "the validation x")[0]
+    return _checked_part(state, pair[0], pair[1], None, "the validation x", Drift())[0]
+
+
+def _wake_targets(state: State, part: Part) -> tuple[State, Part]:
+    """A target that was constant gets its scale once it varies."""
+    objective, targets = state.objective, state.objective.targets
+    if isinstance(targets, ClassTargets) or objective.settings.scale is None:
+        return state, part
+    woken = targets.woken(
+        part.y, part.examples.order, objective.function, objective.settings.output
+    )
+    if woken is targets:
+        return state, part
+    objective = replace(objective, targets=woken)
+    examples = part.examples._replace(targets=objective.encode(part.y))
+    return replace(state, objective=objective, calibration=None), Part(examples, part.y)
 
 
 def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[State, Part]:
     """More rows for a trained model. A column that was constant joins in, from weights of 0."""
-    part, stats = _checked_part(state, x, y, sample_weight, "x")
+    drift = Drift()
+    part, stats = _checked_part(state, x, y, sample_weight, "x", drift)
+    warn(drift.sentences())
     scaling = state.scaling.widened(stats)
     if scaling is not state.scaling:
         (first, *others), biases = state.parameters
         first = first * (scaling.scale == state.scaling.scale)[:, None]
         state = replace(state, scaling=scaling, parameters=Parameters([first, *others], biases))
-    return state, part
+    return _wake_targets(state, part)
 
 
 def hold_out_part(part: Part, share: float, settings: Settings) -> tuple[Part, Part | None]:
@@ -116,28 +135,20 @@ def _target_names(y: Any) -> tuple[str, ...]:
     return tuple(str(name) for name in names if name is not None)
 
 
-def _learn_inputs(
-    x: Any, rows: Rows | None, order: Indices, held: Indices, given: dict[str, Any]
-) -> tuple[Rows, TableEncoding | None, Scaling, bool]:
-    """The rows as numbers, how to encode and scale more of them, and whether they are pixels."""
-    scaled, table = given.get("scale", "auto") is not None, None
-    threads = thread_limit(given.get("threads"))
-    if rows is None:
-        table, encoded = TableEncoding.learn(x, order, scaled, threads)
-        rows = Rows(encoded, read_often=True)
-    if rows.width == 0:
-        raise InputError("x has no columns to learn from")
-    check_limit("input columns", rows.width, MAX_INPUTS)
-    stats = column_statistics(rows, order, threads)
-    if len(held):
-        column_statistics(rows, held, threads)  # only to refuse cells that are not finite
-    pixels = table.pixels if table else looks_like_pixels(stats)
-    return (
-        rows,
-        table,
-        Scaling.learn(stats, scaled, given.get("recipe") != "classic", pixels),
-        pixels,
-    )
+def target_findings(
+    objective: Objective, y: NDArray[Any], order: Indices, index: Any, declared: Any
+) -> tuple[str, ...]:
+    """Targets that are probably mistakes. A file's `index` names their lines."""
+    targets = objective.targets
+    if isinstance(targets, ClassTargets):
+        return tuple(targets.lookalikes()) if declared is None else ()
+    in_file = getattr(index, "name", None) == "line"
+    wild = [
+        f"{value:.15g} " + (f"on line {index[row]}" if in_file else f"in row {row}")
+        for row, value in targets.wild_cells(y, order)
+    ]
+    cure = "If they are mistakes or codes, correct or delete those rows."
+    return (f"Targets far from all others: {list_some(wild, 5)}. {cure}",) if wild else ()
 
 
 def _training_part(
@@ -151,30 +162,65 @@ def _training_part(
     return Part(Examples(rows, order, targets, weights), y)
 
 
+def _taming(y: NDArray[Any], order: Indices, given: dict[str, Any]) -> Taming | None:
+    if given.get("scale", "auto") is None:
+        return None
+    amounts = None
+    if given["task"] == REGRESSION:
+        amounts = transform(as_columns(y[order]), given.get("target_transform"))
+    names = given.get("activation", defaults.ACTIVATION) if given.get("hidden") != () else ()
+    return Taming(amounts, any(ACTIVATIONS[name].bounded for name in names))
+
+
+def _inputs(
+    x: Any,
+    y: NDArray[Any],
+    order: Indices,
+    held: Indices,
+    given: dict[str, Any],
+    extras: Extras,
+    saved: State | None,
+) -> Inputs:
+    """`x` is a frame or Rows. A resumed run keeps the encoding that it began with."""
+    if saved:
+        source = x if is_frame(x) else x.sparse or x.array
+        if is_frame(x) != bool(saved.table):
+            raise InputError(OTHER_DATA)
+        rows = encoded_rows(source, saved.table, saved.scaling, Drift(), read_often=True)
+        return Inputs(rows, saved.table, saved.scaling, given["image_shape"] or None)
+    taming = None if extras.affine else _taming(y, order, given)
+    if is_frame(x):
+        return learn_frame(x, extras.columns, order, given, taming)
+    survey(x, given)
+    return learn_array(x, order, held, given, taming)
+
+
 def prepare(
-    x: Any, y: Any, given: dict[str, Any], extras: Extras
+    x: Any, y: Any, given: dict[str, Any], extras: Extras, saved: State | None = None
 ) -> tuple[State, Part, Part | None]:
-    given, target_names = defaults.with_recipe(given), _target_names(y)
-    rows = None if is_frame(x) else Rows(x, read_often=True)
-    count = len(x) if rows is None else rows.count
+    x, given_y = as_pandas(x), as_pandas(y)
+    given = defaults.with_recipe(given)
+    x = x if is_frame(x) else Rows(x, read_often=True)
+    count = len(x) if is_frame(x) else x.count
     sample_weight = check_sample_weight(extras.sample_weight, count)
-    order = weighted_order(count, sample_weight)
-    y = target_array(y, count)
-    task = choose_task(given, y, extras.classes)
+    counted = weighted_order(count, sample_weight)
+    y = target_array(given_y, count)
+    task = choose_task(given, y, extras.classes, getattr(given_y, "dtype", None))
     function = choose_function(given, task)
 
-    share = given.get("validation", defaults.validation_share(len(order), task))
+    share = given.get("validation", defaults.validation_share(len(counted), task))
     share = share if extras.validation is None else 0.0
-    order, held = split_orders(y, order, share, task, given.get("seed", 0), VALIDATION)
+    order, held = split_orders(y, counted, share, task, given.get("seed", 0), VALIDATION)
     validation = GIVEN_ROWS if extras.validation is not None else share * (len(held) > 0)
     given = given | {"task": task, "validation": validation}
     targets, given["output"] = learn_targets(
         given, function, y, order, extras.classes, extras.several_labels
     )
-    rows, table, scaling, pixels = _learn_inputs(x, rows, order, held, given)
-
     if extras.weights is not None:
         given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
+    rows, table, scaling, shape = _inputs(x, y, order, held, given, extras, saved)
+    given["image_shape"] = shape or False
+
     outputs = targets.outputs if isinstance(targets, ClassTargets) else len(targets.shift)
     settings = defaults.fill_in(given, function, len(order), rows.width, outputs, scaling.pixels)
     if isinstance(targets, ClassTargets):
@@ -183,25 +229,30 @@ def prepare(
     training = _training_part(objective, rows, order, y, sample_weight)
     widths = (rows.width, *settings.hidden, objective.kernel.outputs)
     parameters = initial_parameters(
-        widths, settings, len(order), pixels, extras.weights, extras.biases
+        widths, settings, len(order), bool(shape), extras.weights, extras.biases
     )
-    state = State(objective, scaling, parameters, table, target_names)
+    findings = target_findings(
+        objective, y, counted, getattr(given_y, "index", None), extras.classes
+    )
+    state = State(objective, scaling, parameters, table, _target_names(given_y), findings=findings)
+    held_out = Part(training.examples._replace(order=held), y) if len(held) else None
     if extras.validation is not None:
-        return (state, training, validation_part(state, extras.validation))
-    return state, training, Part(training.examples._replace(order=held), y) if len(held) else None
+        held_out = validation_part(state, extras.validation)
+    row_counts = len(order), len(held_out.examples.order) if held_out else 0
+    return replace(state, row_counts=row_counts), training, held_out
 
 
-def fingerprint(state: State, *parts: Part | None) -> str:
+def fingerprint(state: State, parts: Iterable[Part | None], table_text: str = "None") -> str:
     """A hash of the data, by which a resumed run knows its own."""
     classes = getattr(state.objective.targets, "classes", np.zeros(0))
     shift = getattr(state.objective.targets, "shift", np.zeros(0))
-    digest = hashlib.sha256(repr((classes.tolist(), shift.tolist(), state.table)).encode())
-    for part in filter(None, parts):
-        rows, order, targets, weights = part.examples
+    digest = hashlib.sha256(f"({classes.tolist()!r}, {shift.tolist()!r}, {table_text})".encode())
+    examples = [part.examples for part in parts if part]
+    for rows, order, targets, weights in examples:
         digest.update(repr((rows.count, rows.width)).encode())
         for array in (order, targets, weights):
             digest.update(b"" if array is None else array.tobytes())
-    for rows in dict.fromkeys(part.examples.rows for part in filter(None, parts)):
+    for rows in dict.fromkeys(each.rows for each in examples):
         pieces: Any = rows.sparse[:3] if rows.sparse else (chunk for _, chunk in rows.chunks())
         for piece in pieces:
             digest.update(piece.data)

@@ -6,29 +6,11 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from fastnet.labels import ClassTargets
 from fastnet.run import Run
 from fastnet.state import Epoch
+from fastnet.summary import summarise
 
 MOST_LINES = 20
-
-
-def _describe_run(run: Run) -> list[str]:
-    settings, targets = run.settings, run.objective.targets
-    task = settings.task
-    if isinstance(targets, ClassTargets):
-        task += (
-            f" ({len(targets.classes)} {'labels' if targets.form == 'multilabel' else 'classes'})"
-        )
-    net = "-".join(map(str, run.arena.widths))
-    held = f", {len(run.validation.examples.order):,} for validation" if run.validation else ""
-    lines = [
-        f"Task: {task}; {len(run.training.examples.order):,} rows for training{held}",
-        f"Net: {net} {', '.join(dict.fromkeys(settings.activation)) or 'linear'}; "
-        f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}, "
-        f"rate {settings.lr:g}, batch {run.learner.batch_rows}",
-    ]
-    return lines + (run.start.table.notes() if run.start.table else [])
 
 
 def _describe_epoch(record: Epoch, epochs: int) -> str:
@@ -44,7 +26,7 @@ def _describe_epoch(record: Epoch, epochs: int) -> str:
 def progress_bar(run: Run) -> Iterator[Callable[[Run], None]]:
     """A bar on a terminal, and everywhere a line for some of the epochs."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    console.print("\n".join(_describe_run(run)))
+    console.print(summarise(run.start))
     epochs, shown = run.settings.epochs, len(run.history)
     columns = (TextColumn("training"), BarColumn(), TimeRemainingColumn())
     with Progress(

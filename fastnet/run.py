@@ -7,21 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from fastnet.calibration import MOST_RESIDUALS, Calibration
-from fastnet.engine.arena import Array
+from fastnet.engine.arena import Array, Parameters
 from fastnet.engine.learner import Examples, Learner
 from fastnet.errors import DivergenceError, InputError
+from fastnet.intercepts import bias_shifts
 from fastnet.labels import ClassTargets
-from fastnet.options import Settings
+from fastnet.live_columns import LiveColumns
+from fastnet.losses.noise import Values
+from fastnet.options import GIVEN_ROWS, Settings
 from fastnet.preparation import Part
 from fastnet.state import Bookmark, Epoch, State
 from fastnet.values import as_columns
 
 BLOW_UP = 100  # a final loss this many times the untrained net's is a divergence, though finite
 STEPS_BETWEEN_CHECKS = 32  # a weight or moment that is not finite stays so
+MOST_MEAN_CELLS = 2**24  # outputs that are held at once to match the mean
 MOST_KEPT_CELLS = 2**18  # a kept learner keeps its rows alive
 
 
-def _sample(examples: Examples, most: int) -> Examples:
+def sample_rows(examples: Examples, most: int) -> Examples:
     """Evenly spaced rows, each as likely as it is heavy, so that they need no weights."""
     order = examples.order
     if examples.weights is None:
@@ -34,6 +38,15 @@ def _sample(examples: Examples, most: int) -> Examples:
     count = min(most, round(total[-1] ** 2 / (weights * weights).sum())) if total[-1] else 1
     places = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
     return examples._replace(order=order[places], weights=None)
+
+
+def row_shares(examples: Examples) -> Values:
+    """Each row's share of the weight."""
+    order = examples.order
+    weights = (
+        np.ones(len(order)) if examples.weights is None else examples.weights[order].astype(float)
+    )
+    return np.asarray(weights / (weights.sum() or 1))
 
 
 class Bench:
@@ -61,6 +74,11 @@ class Run:
         settings: Settings | None = None,
         bench: Bench | None = None,
     ) -> None:
+        self._live = live = LiveColumns.find(state.scaling, training, validation)
+        training, validation = (
+            live.narrow_part(training),
+            validation and live.narrow_part(validation),
+        )
         self.start, self.training, self.validation = state, training, validation
         self.objective = state.objective
         self.settings = settings = settings or state.objective.settings
@@ -70,25 +88,25 @@ class Run:
                 "files do not hold; pass it as loss"
             )
         spare = bench.take() if bench else None
-        kernel, scaling, examples = self.objective.kernel, state.scaling, training.examples
-        if spare and spare.take_over(settings, kernel, scaling.inputs, examples):
+        kernel, examples = self.objective.kernel, training.examples
+        inputs, density = live.narrow_inputs(state.scaling.inputs), state.scaling.density
+        if spare and spare.take_over(settings, kernel, inputs, examples):
             self.learner: Learner = spare
         else:
             others = validation.examples.rows if validation else None
-            self.learner = Learner(
-                settings, kernel, scaling.inputs, scaling.density, examples, others
-            )
+            density = density and density * (len(state.scaling.scale) / len(inputs.scale))
+            self.learner = Learner(settings, kernel, inputs, density, examples, others)
         self._bench = bench
         self.arena = arena = self.learner.arena
         for flat, parameters in zip(arena.buffer, [state.parameters, *state.moments], strict=False):
-            arena.write(flat, parameters)
-        self.history, self.steps = list(state.history), state.steps
+            arena.write(flat, live.narrow(parameters))
+        self.history, self.steps = state.history, state.steps
         bookmark = state.bookmark or Bookmark("")
         self.batch, self.loss = bookmark.batch, bookmark.loss
         self.best_epoch = state.best_epoch if validation else None
         self.best = np.zeros(arena.gap if validation else 0, np.float32)
         if bookmark.best:
-            arena.write(self.best, bookmark.best)
+            arena.write(self.best, live.narrow(bookmark.best))
 
     def advance(self) -> Iterator[Epoch | None]:
         """Train one epoch in short bursts. Yields None after each but the last, then its record."""
@@ -96,7 +114,7 @@ class Run:
         for place in learner.run_epoch(len(self.history), self.steps, self.batch, self.loss):
             self.batch, self.loss = place
             if not math.isfinite(self.loss):
-                raise self._divergence("the loss is no longer finite")
+                raise self.divergence("the loss is no longer finite")
             if self.batch < learner.steps_per_epoch:
                 yield None
         if (len(self.history) + 1) % -(-STEPS_BETWEEN_CHECKS // learner.steps_per_epoch) == 0:
@@ -107,7 +125,7 @@ class Run:
             best = self.history[self.best_epoch - 1] if self.best_epoch else None
             if best is None or self.merit(record) > self.merit(best):
                 self.best_epoch, self.best[:] = record["epoch"], self.arena.buffer[0]
-        self.history.append(record)
+        self.history = self.history + [record]  # noqa: RUF005
         self.batch, self.loss, self.steps = 0, 0.0, self.steps + learner.steps_per_epoch
         yield record
 
@@ -134,6 +152,10 @@ class Run:
         weights = examples.weights[examples.order].astype(np.float64)
         return float((losses * weights).sum() / (weights.sum() or 1))
 
+    @property
+    def picks_epoch(self) -> bool:
+        return self.validation is not None
+
     def merit(self, record: Epoch) -> float:
         """The epoch with the most is kept."""
         return -float(record["validation_loss"])
@@ -142,7 +164,7 @@ class Run:
         examples, targets = part.examples, self.objective.targets
         record = {"validation_loss": self._mean_loss(examples, z)}
         if not math.isfinite(record["validation_loss"]):
-            raise self._divergence("the validation loss is no longer finite")
+            raise self.divergence("the validation loss is no longer finite")
         if isinstance(targets, ClassTargets) and targets.form in ("labels", "one_hot"):
             encoded = examples.targets[:, 0].take(examples.order)
             codes = encoded if targets.labelled else encoded > sum(self.settings.targets) / 2
@@ -150,30 +172,63 @@ class Run:
             record["validation_accuracy"] = int(hits) / len(z)
         return record
 
-    def _divergence(self, symptom: str, epoch: int | None = None) -> DivergenceError:
+    def divergence(
+        self, symptom: str, epoch: int | None = None, safe_rate: float = 0.1
+    ) -> DivergenceError:
+        self.objective.kernel.report_exception()  # which would be the real cause
         rate = self.learner.schedule.rate
         also = " or scale='auto'" if self.settings.scale is None else ""
         return DivergenceError(
             f"training diverged in epoch {epoch or len(self.history) + 1}: {symptom}. "
-            f"The learning rate was {rate:g}; try lr={min(rate / 10, 0.1):.3g}{also}"
+            f"The learning rate was {rate:g}; try lr={min(rate / 10, safe_rate):.3g}{also}"
         )
 
     def _check_weights(self, epoch: int | None = None) -> None:
         if not np.isfinite(self.arena.buffer).all():
-            raise self._divergence("the weights are no longer finite", epoch)
+            raise self.divergence("the weights are no longer finite", epoch)
 
     def _check_blow_up(self) -> None:
         if not self.history or self.history[-1]["loss"] < BLOW_UP:
             return
-        sample, weights = _sample(self.training.examples, 512), self.arena.buffer[0]
+        sample, weights = sample_rows(self.training.examples, 512), self.arena.buffer[0]
         final, kept = self._mean_loss(sample, self.learner.score(sample)), weights.copy()
-        self.arena.write(weights, self.start.parameters)
+        self.arena.write(weights, self._live.narrow(self.start.parameters))
         initial = self._mean_loss(sample, self.learner.score(sample))
         weights[:] = kept
         if not final < BLOW_UP * max(abs(initial), 1):
-            raise self._divergence(
+            raise self.divergence(
                 f"the loss rose from {initial:.3g} to {final:.3g}", len(self.history)
             )
+
+    def _own_rows(self) -> tuple[Examples, Values]:
+        """The rows of `x`, with those held out of it, and their weights, which sum to 1."""
+        examples = self.training.examples
+        if self.validation and self.settings.validation != GIVEN_ROWS:
+            order = np.sort(np.concatenate([examples.order, self.validation.examples.order]))
+            examples = examples._replace(order=order)
+        if len(examples.order) > (most := MOST_MEAN_CELLS // self.arena.widths[-1]):
+            examples = sample_rows(examples, most)
+        return examples, row_shares(examples)
+
+    def _match_means(self) -> Calibration | None:
+        """Calibrate, and make the mean prediction the mean target."""
+        objective, kernel = self.objective, self.objective.kernel
+        function = objective.function
+        is_off = self.picks_epoch or self.settings.dropout > 0  # dropout trains another net
+        shifts = is_off and self.settings.bias and function.outputs_per_target == 1
+        if function.learns != "mean" or not (shifts or objective.misses_mean):
+            return self._calibrate()
+        examples, shares = self._own_rows()
+        z = self.learner.score(examples)
+        if shifts and np.isfinite(z).all():
+            moves = bias_shifts(kernel, z, examples.targets[examples.order], shares)
+            self.arena.shift_outputs(moves)
+            z += moves
+        calibration = self._calibrate()
+        if calibration and objective.misses_mean:
+            y = as_columns(self.training.y[examples.order])
+            return calibration.lifted(objective, kernel.apply_link(z), y, shares)
+        return calibration
 
     def _calibrate(self) -> Calibration | None:
         if isinstance(self.objective.targets, ClassTargets):
@@ -181,24 +236,27 @@ class Run:
         (examples, y), old = self.validation or self.training, self.start.calibration
         if old and not self.validation and not old.yields_to(len(examples.order), self._samples):
             return old
-        sample = _sample(examples, MOST_RESIDUALS)
+        sample = sample_rows(examples, MOST_RESIDUALS)
         outputs = self.objective.kernel.apply_link(self.learner.score(sample))
         if not np.isfinite(outputs).all():
-            raise self._divergence("the outputs are no longer finite", len(self.history))
+            raise self.divergence("the outputs are no longer finite", len(self.history))
         held_out = self.validation is not None
         return Calibration.fit(
             self.objective, outputs, as_columns(y[sample.order]), held_out, self._samples
         )
 
+    def _read(self, flat: Array) -> Parameters:
+        return self._live.widen(self.arena.read(flat), len(self.start.scaling.scale))
+
     def _state(self, bookmark: Bookmark | None, calibration: Calibration | None) -> State:
-        parameters, *moments = map(self.arena.read, self.arena.buffer)
+        parameters, *moments = map(self._read, self.arena.buffer)
         return replace(
             self.start,
             parameters=parameters,
             moments=moments,
             steps=self.steps,
             samples=self._samples,
-            history=list(self.history),
+            history=self.history,
             best_epoch=self.best_epoch,
             bookmark=bookmark,
             calibration=calibration,
@@ -207,15 +265,19 @@ class Run:
     def snapshot(self, fingerprint: str) -> State:
         """The run as it stands, such that going on from it gives the bits of an unbroken run."""
         self._check_weights()
-        best = self.arena.read(self.best) if self.best_epoch else None
+        best = self._read(self.best) if self.best_epoch else None
         return self._state(Bookmark(fingerprint, self.batch, self.loss, best), None)
 
-    def finish(self) -> State:
-        self._check_weights(len(self.history))
+    def restore_best(self) -> None:
         if self.best_epoch:
             self.arena.buffer[0] = self.best
+
+    def finish(self, match_means: bool = False) -> State:
+        """`match_means` is for a run on all the data, which a `partial_fit` chunk is not."""
+        self._check_weights(len(self.history))
+        self.restore_best()
         self._check_blow_up()
-        state = self._state(None, self._calibrate())
+        state = self._state(None, self._match_means() if match_means else self._calibrate())
         if self._bench and self.training.examples.rows.array.size <= MOST_KEPT_CELLS:
             self._bench.learner = self.learner
         return state

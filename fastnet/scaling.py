@@ -1,34 +1,59 @@
 """How inputs are scaled, learnt from the training rows' statistics."""
 
-import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from fastnet.engine.network import InputMap
-from fastnet.engine.statistics import Column, Statistics
-from fastnet.errors import DataWarning, InputError
+from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.statistics import Column, Statistics, column_statistics
+from fastnet.errors import InputError, list_some
+from fastnet.tails import Tails, find_tails, is_followed
 
-FEWEST_PIXELS = 49
+TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
+FEWEST_TO_JUDGE = 12  # non-zeros among those rows
+LEAST_GAIN = 3  # high, since an array gets no input for what is compressed away
+MOST_WILD = 0.3
 MOSTLY_ZERO = 0.25
 LARGEST_CENTRE = 32  # in scaled units; past it, centring after the product would lose digits
 FAR_OUTSIDE = 5
 LARGEST_INPUT = 1e30
 
 
-def looks_like_pixels(stats: Statistics) -> bool:
-    """Many columns that share a floor and a range, apart from some that are seldom lit."""
-    spans = stats.high - stats.low
-    varying = spans > 0
-    if len(spans) < FEWEST_PIXELS or not varying.any():
-        return False
-    floor = stats.low.min()
-    grounded = stats.low[varying] == floor
-    full_range = spans >= (stats.high.max() - floor) / 4
-    seldom_lit = stats.mean - floor < spans / 20
-    misfits = np.mean(~(full_range | seldom_lit)[varying])
-    shared = min(grounded.mean(), full_range[varying].mean()) >= 0.5
-    return bool(shared and misfits <= (0.1 if len(spans) >= 256 else 0))
+def learn_tails(
+    rows: Rows, order: Indices, stats: Statistics, amounts: Column | None
+) -> dict[int, Tails]:
+    """For the columns of an array in which a few wild cells dwarf the rest.
+
+    `amounts` are a regression's targets, for the rows in `order`.
+    """
+    sampled = order[:: -(-len(order) // TAIL_ROWS)]
+    telling = np.flatnonzero(
+        (stats.density * len(sampled) >= FEWEST_TO_JUDGE) & (stats.variance != 0)
+    )
+    found: dict[int, Tails] = {}
+    for first in range(0, len(telling), TAIL_COLUMNS):
+        columns = telling[first : first + TAIL_COLUMNS]
+        samples = rows.columns(sampled, columns)
+        extremes = np.array([stats.low[columns], stats.high[columns]])
+        deviations = np.sqrt(stats.variance[columns])
+        for place, tails in find_tails(samples, extremes, deviations, LEAST_GAIN).items():
+            wild_share = np.mean((samples[place] < tails.low) | (samples[place] > tails.high))
+            values = rows.columns(order, columns[[place]])[0].astype(np.float64)
+            if wild_share <= MOST_WILD and not is_followed(values, tails, amounts):
+                found[int(columns[place])] = tails
+    return found
+
+
+def compressed(rows: Rows, tails: dict[int, Tails] | None, read_often: bool) -> Rows:
+    """Each such column is also moved so that 0 stays 0, as a sparse matrix needs."""
+
+    def compress(column: Tails, values: Column) -> Column:
+        return column.compress(values) - column.compress(np.zeros(1))
+
+    maps = {place: partial(compress, column) for place, column in (tails or {}).items()}
+    return rows.mapped(maps, read_often) if maps else rows
 
 
 def _column_scale(stats: Statistics) -> Column:
@@ -43,7 +68,7 @@ def _column_scale(stats: Statistics) -> Column:
 
 @dataclass(frozen=True)
 class Scaling:
-    """The net sees (x - shift) * scale."""
+    """The net sees (x - shift) * scale, once any column that has tails is compressed."""
 
     shift: Column
     scale: Column
@@ -51,6 +76,7 @@ class Scaling:
     density: float | None  # the share of non-zeros, if the zeros can be skipped
     peak: float  # the largest size among the training inputs, shifted or not
     faint: float  # pixels that never exceed this are probably on another scale
+    tails: dict[int, Tails] | None = None  # by column
 
     @classmethod
     def learn(cls, stats: Statistics, scaled: bool, centred: bool, pixels: bool) -> "Scaling":
@@ -92,12 +118,16 @@ class Scaling:
         density = self.density if np.abs(self.shift * scale).max() <= LARGEST_CENTRE else None
         return replace(self, scale=scale, density=density, peak=self.peak and max(self.peak, 2))
 
-    def check_range(self, peak: float) -> None:
-        """Warn if the largest scaled input does not look like the training rows'."""
-        if peak > FAR_OUTSIDE * self.peak > 0 or 0 < peak < self.faint:
-            warnings.warn(
+    def range_warnings(self, rows: Rows, peak: float) -> list[str]:
+        """If the largest scaled input does not look like the training rows'."""
+        if 0 < peak < self.faint or (self.pixels and peak > FAR_OUTSIDE * self.peak > 0):
+            return [
                 f"x is far outside the training range: its largest scaled value is {peak:.3g}, "
-                f"against {self.peak:.3g} in training. Is it in the same units?",
-                DataWarning,
-                stacklevel=5,
-            )
+                f"against {self.peak:.3g} in training. Is it in the same units?"
+            ]
+        if not peak > FAR_OUTSIDE * self.peak > 0:
+            return []
+        stats = column_statistics(rows, np.arange(rows.count), threads=1)
+        reach = np.maximum(stats.high - self.shift, self.shift - stats.low) * self.scale
+        far = [f"column {column}" for column in np.flatnonzero(reach > FAR_OUTSIDE * self.peak)]
+        return [f"x is far outside the training range in {list_some(far, 20)}."] * bool(far)

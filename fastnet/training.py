@@ -6,15 +6,21 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any
 
-from fastnet.checkpoints import Checkpoints
-from fastnet.errors import InputError, InputTypeError
+from fastnet.checkpoints import Checkpoints, checkpoint_path
+from fastnet.errors import InputError, InputTypeError, warn
+from fastnet.holdout import Labelled
 from fastnet.model import Model, load
 from fastnet.options import GIVEN_ROWS, check_options
-from fastnet.preparation import Extras, fingerprint, prepare
+from fastnet.preparation import OTHER_DATA, Extras, fingerprint, prepare
 from fastnet.run import Run
+from fastnet.soundness import Parts, check_rate, signal_findings
 from fastnet.state import Epoch, State
 
 FilePath = str | os.PathLike[str]
+REWOUND = (
+    "The run was resumed from the start of its unfinished epoch, since a file of format 1 does "
+    "not say how far into it the run had come."
+)
 
 
 def _resumed_options(saved: State, given: dict[str, Any]) -> dict[str, Any]:
@@ -30,29 +36,38 @@ def _resumed_options(saved: State, given: dict[str, Any]) -> dict[str, Any]:
     return check_options(options | {"loss": saved.objective.function}) | given
 
 
-def _take_up(saved: State, fresh: State, data: str) -> State:
+def _take_up(saved: State, fresh: State, parts: Parts) -> State:
     """The saved run, once it is clear that this call describes the same one."""
-    if saved.bookmark is None or saved.bookmark.fingerprint != data:
-        raise InputError(
-            "cannot resume: the data, or the rows held out, differ from the saved run's"
-        )
+    bookmark = saved.bookmark
+    if not bookmark or bookmark.fingerprint != fingerprint(fresh, parts, bookmark.table_text):
+        raise InputError(OTHER_DATA)
     before, now = asdict(saved.objective.settings), asdict(fresh.objective.settings)
     for name in before.keys() - {"threads"}:
         if before[name] != now[name]:
             raise InputError(
                 f"cannot resume with {name}={now[name]!r}: the run has {before[name]!r}"
             )
-    return replace(saved, objective=fresh.objective)
+    findings = fresh.findings + (REWOUND,) * (bookmark.rewound or REWOUND in saved.findings)
+    return replace(saved, objective=fresh.objective, row_counts=fresh.row_counts, findings=findings)
+
+
+def saved_run(resume: FilePath | Model) -> State:
+    """A path also stands for the checkpoint that was put beside it."""
+    if isinstance(resume, Model):
+        return resume.state
+    checkpoint = checkpoint_path(resume)
+    return load(checkpoint if checkpoint.exists() else resume).state
 
 
 def complete(
     run: Run,
+    untrained: State,
+    parts: Parts,
     progress: bool = False,
     callback: Callable[[Epoch], Any] | None = None,
     checkpoints: Checkpoints | None = None,
-) -> Model:
-    with ExitStack() as stack:
-        stack.enter_context(run.learner.network.team())
+) -> State:
+    with run.learner.network.team(), ExitStack() as stack:
         watchers: list[Callable[[Run], None]] = []
         if progress:
             from fastnet.progress import progress_bar
@@ -67,10 +82,34 @@ def complete(
                     stopped = bool(callback(dict(record)))
                 for watch in watchers:
                     watch(run)
-        model = Model(run.finish())
+        check_rate(run, untrained, parts)
+        state = run.finish(match_means=True)
+        state = replace(state, findings=state.findings + signal_findings(run))
         if checkpoints:
-            model.save(checkpoints.path)
-        return model
+            checkpoints.finish(state)
+    return state
+
+
+def fit(
+    rows: Labelled,
+    given: dict[str, Any],
+    extras: Extras,
+    saved: State | None = None,
+    progress: bool = False,
+    callback: Callable[[Epoch], Any] | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> Model:
+    """`train`, once its arguments are checked and sorted."""
+    given = _resumed_options(saved, given) if saved else given
+    fresh, training, held_out = prepare(*rows, given, extras, saved)
+    parts = training, held_out
+    state = _take_up(saved, fresh, parts) if saved else fresh
+    if checkpoints:
+        checkpoints.fingerprint = fingerprint(state, parts)
+    state = complete(Run(state, *parts), fresh, parts, progress, callback, checkpoints)
+    left_out = state.table.warnings() if state.table else []
+    warn([*left_out, *state.findings, *(checkpoints.warnings() if checkpoints else ())])
+    return Model(state)
 
 
 def train(
@@ -104,18 +143,7 @@ def train(
     if callback is not None and not callable(callback):
         raise InputTypeError(f"callback must be a function, not {callback!r}")
     given = check_options(options | {"validation": None if pair else validation})
-    saved = (
-        None if resume is None else (resume if isinstance(resume, Model) else load(resume)).state
-    )
-    if saved:
-        given = _resumed_options(saved, given)
+    saved = None if resume is None else saved_run(resume)
     checkpoints = None if checkpoint is None else Checkpoints(checkpoint)
-
     extras = Extras(pair, sample_weight, classes, weights, biases)
-    state, training, held_out = prepare(x, y, given, extras)
-    data = fingerprint(state, training, held_out) if saved or checkpoints else ""
-    if saved:
-        state = _take_up(saved, state, data)
-    if checkpoints:
-        checkpoints.fingerprint = data
-    return complete(Run(state, training, held_out), progress, callback, checkpoints)
+    return fit(Labelled(x, y), given, extras, saved, progress, callback, checkpoints)

@@ -1,6 +1,6 @@
 """Regression targets: their transform and scaling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from fastnet.errors import InputError
 from fastnet.labels import SUMS_TO_ONE
 from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction
 from fastnet.losses.noise import Values
+from fastnet.tails import isolated
 
 FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1e30)
+FEWEST_TO_JUDGE = 20  # rows, before a target can be called wild
 MAD_TO_DEVIATION = 1.4826  # for Gaussian noise
 
 
@@ -77,6 +79,29 @@ class ValueTargets:
         scale = np.where(scale > 0, scale, 1.0)
         whole = bool((raw == np.round(raw)).all())
         return cls(y.ndim == 1, whole, power, shift, scale, raw.max(axis=0), raw.mean(axis=0))
+
+    def woken(
+        self, y: NDArray[Any], order: Indices, function: ErrorFunction, link: str
+    ) -> "ValueTargets":
+        """With each target that was constant, and varies in these rows, learnt again from them."""
+        constant = np.abs(self.highest - self.mean) <= 1e-12 * np.abs(self.mean)
+        if (
+            not constant.any()
+            or not (waking := constant & np.ptp(as_columns(y)[order], 0).astype(bool)).any()
+        ):
+            return self
+        new = self.learn(y, order, function, link, self.power, scaled=True)
+        names = ("shift", "scale", "highest", "mean")
+        merged: Any = {n: np.where(waking, getattr(new, n), getattr(self, n)) for n in names}
+        return replace(self, whole=self.whole and new.whole, **merged)
+
+    def wild_cells(self, y: NDArray[Any], order: Indices) -> list[tuple[int, float]]:
+        """The rows and values of those targets that lie far from all the others."""
+        raw = as_columns(y)[order]
+        if len(raw) < FEWEST_TO_JUDGE:
+            return []
+        rows, columns = np.nonzero(isolated(transform(raw, self.power).T).T)
+        return list(zip(order[rows].tolist(), raw[rows, columns].tolist(), strict=True))
 
     def encode(self, y: NDArray[Any], function: ErrorFunction, link: str, repeats: int) -> Array:
         raw = as_columns(y)

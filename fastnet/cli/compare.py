@@ -71,7 +71,9 @@ def run(
     candidates = [make_candidate(entry) for entry in losses.split(",")] if losses else []
     given = check_options(options)
     given["task"] = common_task(candidates, given)
-    rows, test_rows, options["task"] = training_rows(data, target, test, dialect, given)
+    rows, test_rows, _, implied = training_rows(data, target, test, dialect, given)
+    if test_rows is None:
+        tell("No test rows were given, so a fifth are held out for the scores.")
     with naming_lines(rows.y):
         comparison = compare(
             *rows,
@@ -81,7 +83,7 @@ def run(
             label_noise=label_noise,
             cluster=cluster,
             progress=True,
-            **options,
+            **options | implied,
         )
     if as_json:
         print_json(comparison)

@@ -41,6 +41,8 @@ def _training_flag(name: str) -> Decorator:
     if isinstance(default, bool):
         help_text += f" Default: {'yes' if default else 'no'}."
         return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=help_text)
+    if default == ():  # columns' names, which may hold commas
+        return click.option(flag, name, multiple=True, metavar="COLUMN", help=help_text)
     if default not in (MISSING, None):
         help_text += (
             f" Default: {','.join(map(str, default)) if isinstance(default, tuple) else default}."

@@ -11,14 +11,26 @@ from fastnet.cli.report import tell
 from fastnet.defaults import with_recipe
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
-from fastnet.holdout import Labelled, split_off_test
+from fastnet.holdout import Labelled
+from fastnet.inputs import Survey, survey
 from fastnet.io.atomic import check_writable
 from fastnet.io.datasets import BUNDLED_TARGETS, load_dataset, locate, read_arrays, table_files
 from fastnet.io.idx import find_idx_files
 from fastnet.losses.definition import CLASSIFICATION, TargetError
 from fastnet.model import Model
 from fastnet.objective import choose_task, target_array
-from fastnet.tables.encoding import TableEncoding, is_frame, loosely
+from fastnet.tables.drift import Drift
+from fastnet.tables.encoding import TableEncoding
+from fastnet.tables.frames import is_frame, loosely
+
+
+class Source(NamedTuple):
+    """The rows to train on and to score, and what is known of them before any are held out."""
+
+    training: Labelled
+    test: Labelled | None
+    columns: Survey
+    options: dict[str, Any]  # the task, and perhaps the images' shape
 
 
 class Layout(NamedTuple):
@@ -28,7 +40,7 @@ class Layout(NamedTuple):
     names: list[str]  # empty for a model of arrays
     text: list[str]
     target: str | None
-    labels: list[Any]  # the classes, unless they are numbers
+    text_labels: bool
     decimal: str | None
 
     @classmethod
@@ -40,14 +52,14 @@ class Layout(NamedTuple):
             [column.name for column in columns],
             [column.name for column in columns if column.kind == "text"],
             next(iter(state.target_names), None),
-            [] if classes is None or classes.dtype.kind in "iuf" else classes.tolist(),
+            classes is not None and classes.dtype.kind not in "iuf",
             state.table.decimal if state.table else None,
         )
 
     @classmethod
     def of_rows(cls, rows: Labelled) -> "Layout":
         x, y = rows
-        labels = [] if y.dtype.kind in "iuf" or y.ndim > 1 else list(set(y.tolist()))
+        labels = y.dtype.kind not in "iuf" and y.ndim == 1
         if not is_frame(x):
             return cls(int(np.prod(x.shape[1:])), [], [], None, labels, None)
         text = [name for name, dtype in x.dtypes.items() if dtype.kind == "O"]
@@ -92,14 +104,6 @@ def _tell_notes(x: Any) -> None:
         tell(note)
 
 
-def _as_labels(y: Any, labels: list[Any]) -> Any:
-    """A table's labels are text, whatever type the model's have."""
-    by_text = {
-        spell(str(label)): label for spell in (str.upper, str.lower, str) for label in labels
-    }
-    return y.map(lambda cell: by_text.get(cell, cell)) if labels else y
-
-
 def _table_rows(
     path: Path, dialect: dict[str, Any], layout: Layout, target: str | None, labelled: bool
 ) -> Labelled:
@@ -108,26 +112,26 @@ def _table_rows(
     if layout.numbered and len(layout.text) == layout.width:  # no number could give a header away
         dialect = {"header": False} | dialect
     as_text = [*layout.text, *filter(None, [target or layout.target])]
-    frame = read_table(path, Dialect(**dialect, usual_decimal=layout.decimal), as_text)
+    stated = Dialect(**dialect, usual_decimal=layout.decimal, empty_rows=not labelled)
+    frame = read_table(path, stated, as_text)
     _tell_notes(frame)
     by_name = bool(layout.names) and set(layout.names) <= set(frame.columns)
     by_name |= frame.attrs.get("header", True) and not layout.numbered
     if target is None and loosely(layout.target) in map(loosely, frame.columns):
         target = layout.target
     if labelled:
-        frame, y = split_target(frame, target, bool(layout.labels))
+        frame, y = split_target(frame, target, layout.text_labels)
     elif not by_name and frame.shape[1] == layout.width + 1:
         frame = frame.drop(columns=target_name(frame, target))
     if not by_name and frame.shape[1] == len(layout.names):
         frame = frame.set_axis(layout.names, axis=1)
-    return Labelled(frame, _as_labels(y, layout.labels) if labelled else None)
+    return Labelled(frame, y if labelled else None)
 
 
-def _check_test_rows(x: Any, test_x: Any) -> None:
+def _check_test_rows(x: Any, columns: Survey, test_x: Any) -> None:
     """Before training, so that no run is spent on rows that cannot be scored."""
-    if is_frame(x):
-        if not is_frame(test_x) or not set(x.columns) <= set(test_x.columns):
-            TableEncoding.learn(x, np.arange(len(x)), guarded=False, threads=1)[0].encode(test_x)
+    if columns is not None:
+        TableEncoding.learn(x, columns, np.arange(len(x)), None).encode(test_x, Drift())
     elif (found := Rows(test_x).width) != (width := Rows(x).width):
         raise InputError(f"the test rows have {found} columns, but the training rows have {width}")
 
@@ -151,8 +155,7 @@ def training_rows(
     test: str | None,
     dialect: dict[str, Any],
     given: dict[str, Any],
-) -> tuple[Labelled, Labelled, str]:
-    """Training rows, test rows and the task."""
+) -> Source:
     data = load_dataset(source, target if table_files(source) or not test else None, **dialect)
     if data.x_train is None or data.y_train is None:
         raise InputError(f"{source} has no training rows with labels")
@@ -168,14 +171,16 @@ def training_rows(
             "some labels are one number spelt two ways, such as 1.1 and 1.10; spell them alike, or "
             f"give --categorical {rows.y.name}"
         )
+    columns = survey(rows.x, given)
+    options: dict[str, Any] = {"task": task}
+    if data.image_shape and "image_shape" not in given:
+        options["image_shape"] = data.image_shape
     if test is not None:
         held = scored_rows(
             test, dialect, Layout.of_rows(rows), None if is_frame(rows.x) else target
         )
-        _check_test_rows(rows.x, held.x)
-        return rows, held, task
+        _check_test_rows(rows.x, columns, held.x)
+        return Source(rows, held, columns, options)
     if data.x_test is not None and data.y_test is not None:
-        return rows, Labelled(data.x_test, data.y_test), task
-    kept, held = split_off_test(rows, task, given.get("seed", 0))
-    tell(f"No test rows were given, so {len(held.y):,} are held out for the score.")
-    return rows.take(kept), held, task
+        return Source(rows, Labelled(data.x_test, data.y_test), columns, options)
+    return Source(rows, None, columns, options)

@@ -1,5 +1,6 @@
 """`fastnet train`."""
 
+import re
 import shlex
 import sys
 import time
@@ -12,18 +13,19 @@ from typing import Any
 
 import click
 
-from fastnet.checkpoints import RunInterrupted
+from fastnet.checkpoints import Checkpoints, RunInterrupted, model_path
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.report import print_json, print_scores, tell
 from fastnet.cli.sources import check_output, naming_lines, training_rows
 from fastnet.cli.status import INTERRUPTED
+from fastnet.holdout import split_off_test
 from fastnet.io.datasets import locate
 from fastnet.kernels.step import lead
 from fastnet.losses.custom import load_error_function
-from fastnet.model import load
 from fastnet.options import check_options
 from fastnet.plots import check_picture, plot_history
-from fastnet.training import train
+from fastnet.preparation import Extras
+from fastnet.training import fit, saved_run
 
 
 def _new_name(data: str) -> str:
@@ -31,14 +33,23 @@ def _new_name(data: str) -> str:
     return f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.npz"
 
 
-def _resume_command(out: str) -> str:
+def _for_cmd(word: str) -> str:
+    """cmd.exe knows only double quotes, and expands %NAME% even inside them."""
+    if re.fullmatch(r"[\w.:/\\+-]+", word):
+        return word
+    escaped = re.sub(r'(\\*)(["%]|$)', r"\1\1\2", word).replace('"', '""')
+    return '"' + escaped.replace("%", '"^%"') + '"'
+
+
+def _resume_command(checkpoint: Path) -> str:
     words, kept = iter(click.get_current_context().obj), ["fastnet"]
     for word in words:
         if word == "--resume":
             next(words)
         elif not word.startswith("--resume="):
             kept.append(word)
-    return shlex.join([*kept, "--resume", out])
+    quote = _for_cmd if sys.platform == "win32" else shlex.quote
+    return " ".join(map(quote, [*kept, "--resume", str(checkpoint)]))
 
 
 def run(
@@ -56,11 +67,12 @@ def run(
     if ".py:" in str(options.get("loss")):
         loss_file = options["loss"].rpartition(":")[0]
         options["loss"] = load_error_function(options["loss"])
-    given, saved = check_options(options), None if resume is None else load(resume)
+    given, saved = check_options(options), None if resume is None else saved_run(resume)
     if saved:
-        given = {name: saved.config[name] for name in ("seed", "task")} | given
-        target = target or next(iter(saved.state.target_names), None)
-    out = out or resume or _new_name(data)
+        names = ("seed", "task", "image_shape", "drop", "keep")
+        given = {name: getattr(saved.objective.settings, name) for name in names} | given
+        target = target or next(iter(saved.target_names), None)
+    out = out or (model_path(resume) if resume else _new_name(data))
     check_output(out, data, test, loss_file)
     check_output(plot, data, test, loss_file, out, resume)
     check_picture(plot)
@@ -69,21 +81,30 @@ def run(
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
             _ = lead.address
-    rows, test_rows, options["task"] = read()
+    rows, test_rows, columns, implied = read()
+    if test_rows is None:
+        kept, test_rows = split_off_test(rows, implied["task"], given.get("seed", 0))
+        rows = rows.take(kept)
+        tell(f"No test rows were given, so {len(test_rows.y):,} are held out for the score.")
+    checkpoints = Checkpoints(out)
 
     _ = lead.address  # compile now, so that the clock times training alone
     began = time.perf_counter()
     try:
         with naming_lines(rows.y):
-            model = train(*rows, progress=True, checkpoint=out, resume=saved, **options)
+            model = fit(
+                rows, given | implied, Extras(columns=columns), saved, True, None, checkpoints
+            )
     except RunInterrupted:
-        tell(f"Interrupted. The run is saved in {out}; to finish it: {_resume_command(out)}")
+        place = checkpoints.saved_in
+        tell(f"Interrupted. The run is saved in {place}; to finish it: {_resume_command(place)}")
         sys.exit(INTERRUPTED)
     seconds = time.perf_counter() - began
     state = model.state
-    speed = (state.samples - (saved.state.samples if saved else 0)) / seconds
-    kept = f"; kept epoch {state.best_epoch}" if state.best_epoch else ""
-    tell(f"Trained in {seconds:.2f} s ({speed:,.0f} samples a second){kept}.")
+    out = out if checkpoints.saved_in == Path(out) else str(checkpoints.saved_in)
+    speed = (state.samples - (saved.samples if saved else 0)) / seconds
+    epoch = f"; kept epoch {state.best_epoch}" if state.best_epoch else ""
+    tell(f"Trained in {seconds:.2f} s ({speed:,.0f} samples a second){epoch}.")
     click.echo(f"Saved the model to {out}", err=as_json)
     if plot:
         plot_history(model, plot)

@@ -11,13 +11,16 @@ from fastnet.comparison.candidates import Candidate, common_task, make_candidate
 from fastnet.comparison.executors import RunAll, trial_runner
 from fastnet.comparison.summary import judge, summarise
 from fastnet.comparison.trial import Outcome, Splits, prepare_trial
-from fastnet.errors import InputError, InputTypeError
+from fastnet.errors import InputError, InputTypeError, warn
 from fastnet.holdout import TEST_SHARE, VALIDATION, Labelled, split_off, split_off_test
+from fastnet.inputs import survey
 from fastnet.labels import distinct
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.objective import as_labels, check_sample_weight, choose_task, target_array
 from fastnet.options import check_options
+from fastnet.preparation import target_findings
+from fastnet.tables.frames import as_pandas
 from fastnet.values import as_columns, transform
 
 RATE_FACTORS = (1, 0.3, 3)  # a tie goes to the first
@@ -85,12 +88,12 @@ def _check_values(options: dict[str, Any], y: Any) -> None:
 
 
 def _candidates(
-    losses: Iterable[Any] | str | None, targets: Any, options: dict[str, Any]
+    losses: Iterable[Any] | str | None, targets: Any, options: dict[str, Any], dtype: Any
 ) -> tuple[str, list[Candidate]]:
     """The task, and the losses that were asked for or that suit it."""
     entries = losses.split(",") if isinstance(losses, str) else losses or ()
     candidates = [make_candidate(entry) for entry in entries]
-    task = choose_task(options | {"task": common_task(candidates, options)}, targets)
+    task = choose_task(options | {"task": common_task(candidates, options)}, targets, dtype=dtype)
     candidates = candidates or list(map(make_candidate, suitable_losses(task, targets, options)))
     candidates = [candidate.given(options | {"task": task}) for candidate in candidates]
     for candidate in candidates if task != CLASSIFICATION else ():
@@ -161,16 +164,24 @@ def compare(
         options["validation"] = 0.0
     else:
         options.pop("validation", None)
+    x, y = as_pandas(x), as_pandas(y)
+    columns = survey(x, options)
     targets = target_array(y, x.shape[0] if hasattr(x, "shape") else len(x))
     first_seed = options.setdefault("seed", 0)
-    task, candidates = _candidates(losses, targets, options)
+    task, candidates = _candidates(losses, targets, options, getattr(y, "dtype", None))
 
     sample_weight = check_sample_weight(sample_weight, len(targets))
     splits = _split(Labelled(x, targets), test, validation, sample_weight, task, first_seed)
+    splits = splits._replace(columns=columns)
     if label_noise:
         splits = _with_label_noise(splits, targets, task, label_noise, first_seed)
     report: Report = (lambda line: print(line, file=sys.stderr)) if progress else lambda _: None
     rates = [(each, [{"lr": lr} for lr in _rates(splits, each.options)]) for each in candidates]
+    state = prepare_trial(splits, candidates[0].options)[0]
+    wild = target_findings(
+        state.objective, targets, np.arange(len(targets)), getattr(y, "index", None), None
+    )
+    warn([*(state.table.warnings() if state.table else ()), *wild])
     with trial_runner(splits, executor, cluster) as run_all:
         results = _contest(run_all, rates, range(first_seed + 1, first_seed + seeds), report)
     return {"task": task, "results": results, **judge(results)}

@@ -1,12 +1,14 @@
 """One run of one candidate. It may run in another process, so all it takes and gives pickles."""
 
 import time
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnet.errors import DivergenceError
+from fastnet.errors import DivergenceError, InputError
 from fastnet.holdout import Labelled
+from fastnet.inputs import Survey
 from fastnet.kernels.step import lead
 from fastnet.labels import ClassTargets
 from fastnet.model import Model
@@ -25,6 +27,7 @@ class Splits(NamedTuple):
     validation: Labelled
     test: Labelled
     sample_weight: Any = None
+    columns: Survey = None
 
 
 class Outcome(NamedTuple):
@@ -67,12 +70,12 @@ def _class_measures(
 
 def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
     y, objective = np.asarray(test.y, np.float64).reshape(len(test.y), -1), model.state.objective
-    lower, upper = (bound.reshape(y.shape) for bound in model.predict_interval(test.x, 0.9))
-    predicted = objective.central(model.predict(test.x))
-    reach = float(y.std()) or 1.0
-    return {"coverage": float(np.mean((lower <= y) & (y <= upper)))}, _histogram(
-        y - predicted, -reach, reach
-    )
+    predicted, reach = objective.central(model.predict(test.x)), float(y.std()) or 1.0
+    measures = {}
+    with suppress(InputError):  # too few validation rows for such intervals
+        lower, upper = (bound.reshape(y.shape) for bound in model.predict_interval(test.x, 0.9))
+        measures["coverage"] = float(np.mean((lower <= y) & (y <= upper)))
+    return measures, _histogram(y - predicted, -reach, reach)
 
 
 def _measure(model: Model, splits: Splits, seconds: float) -> Outcome:
@@ -102,7 +105,7 @@ def prepare_trial(splits: Splits, options: dict[str, Any]) -> tuple[State, Part,
         splits.training.x,
         splits.training.y,
         options,
-        Extras(splits.validation, splits.sample_weight),
+        Extras(splits.validation, splits.sample_weight, columns=splits.columns),
     )
 
 
@@ -110,11 +113,12 @@ def run_trial(splits: Splits, options: dict[str, Any]) -> Outcome:
     """With `validation=0` the last epoch is kept; the validation rows then only judge the rate."""
     _ = lead.address  # compile before the clock starts
     began = time.perf_counter()
-    run = ScoredRun(*prepare_trial(splits, options))
+    untrained, training, held_out = prepare_trial(splits, options)
+    run = ScoredRun(untrained, training, held_out)
     if options.get("validation") == 0:
         run.keep_by = "epoch"
     try:
-        model = complete(run)
+        model = Model(complete(run, untrained, (training, held_out)))
     except DivergenceError as error:
         return Outcome(options["lr"], options["seed"], str(error))
     return _measure(model, splits, time.perf_counter() - began)

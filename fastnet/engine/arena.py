@@ -139,3 +139,10 @@ class Arena:
         for inside, outside in self._pieces(flat, parameters):
             outside[...] = inside
         return parameters
+
+    def shift_outputs(self, shifts: Array) -> None:
+        """Add to the output layer's biases."""
+        bias_row = self.bias_row(len(self.panels) - 1)
+        for first, width, offset in self.panels[-1]:
+            part = shifts[first : first + width]
+            self.buffer[0, offset + bias_row * width :][: len(part)] += part

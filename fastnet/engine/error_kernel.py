@@ -24,6 +24,7 @@ class ErrorKernel:
     settings: tuple[float, ...] = (0.0,)  # repeated across the outputs
     label_targets: tuple[float, float] | None = None  # off and on, where targets are class numbers
     _idle: list[Scorer] = field(default_factory=list, init=False)
+    _exception: Array = field(default_factory=lambda: allocate(3), init=False)
 
     @property
     def target_width(self) -> int:
@@ -52,7 +53,20 @@ class ErrorKernel:
             t=t,
             terms=terms,
             losses=allocate(strip),
+            exception=self._exception,
         )
+
+    def report_exception(self) -> None:
+        """Raise if a user's function has. Python runs it again to get its message."""
+        if not self._exception[0]:
+            return
+        (_, output, target), self._exception[0] = self._exception.tolist(), 0
+        where = f"at output={output:.6g}, target={target:.6g} (in scaled units)"
+        try:
+            self.function.formulas[self.link].function(output, target)
+        except Exception as error:
+            raise InputError(f"loss {self.function.name!r} raised {error!r} {where}") from error
+        raise InputError(f"loss {self.function.name!r} raised an exception {where}")
 
     def _borrow(self) -> Scorer:
         """A scorer that no other thread is using."""
@@ -70,6 +84,7 @@ class ErrorKernel:
         scorer = self._borrow()
         score_arrays.run(addressof(scorer), *map(address_of, (z, targets, losses, terms)), len(z))
         self._idle.append(scorer)
+        self.report_exception()
         return losses, terms
 
     def apply_link(self, z: Array) -> Array:

@@ -26,6 +26,7 @@ from fastnet.options import Settings, rows_in_batch
 WARMUP_SHARE = 0.1
 TEAM_WORK = 2**27  # forward multiply-adds in a whole run that repay starting and trying a team
 DIRECT_ROWS = 4  # with more, adding each row's step to a weight in turn would round too often
+SWEPT_WEIGHTS = 2**26  # in one compiled call, so that Ctrl-C is soon heard
 TRIAL_BATCHES = 24
 SHARED_SCORES = 512  # outputs in a block that repay one more barrier
 
@@ -39,9 +40,17 @@ class Examples(NamedTuple):
     weights: Array | None
 
 
+def _is_plain_sgd(settings: Settings) -> bool:
+    return settings.optimizer == "sgd" and not settings.momentum
+
+
+def _only_adds(settings: Settings) -> bool:
+    """Whether a step is just -rate times the gradient, so that products may take it themselves."""
+    return _is_plain_sgd(settings) and not (settings.weight_decay or settings.l2)
+
+
 def count_moments(settings: Settings) -> int:
-    plain = settings.optimizer == "sgd" and not settings.momentum
-    return 0 if plain else OPTIMIZERS[settings.optimizer].moments
+    return 0 if _is_plain_sgd(settings) else OPTIMIZERS[settings.optimizer].moments
 
 
 def _schedule(settings: Settings, steps: int) -> Schedule:
@@ -80,7 +89,7 @@ def _centring(inputs: InputMap, zeros: Zeros) -> tuple[InputMap, dict[str, Any]]
 def _stepping(settings: Settings, split: Split, arena: Arena, nonzeros: float) -> dict[str, Any]:
     """The plan's fields for the way from deltas to new weights."""
     fused = split.batch_blocks == 1
-    plain = fused and not (arena.moments or settings.weight_decay or settings.l2)
+    plain = fused and _only_adds(settings)
     few_entries = nonzeros * split.block_rows < 2 * arena.widths[0]
     return {
         "fused": fused,
@@ -121,6 +130,9 @@ class Learner:
         work = settings.epochs * sweeps * count_weights(widths)
         limit = thread_limit(settings.threads) if work > TEAM_WORK else 1
         split = choose_split(widths, multiplied, self.batch_rows, self.schedule.moments, limit)
+        if not _only_adds(settings):  # each step sweeps every weight, however sparse the rows
+            steps = max(SWEPT_WEIGHTS // count_weights(widths), 1)
+            split = split._replace(job_rows=min(split.job_rows, steps * self.batch_rows))
         self.arena = Arena(widths, split, zeros, self.schedule.moments)
 
         self._inputs, centring = _centring(inputs, zeros)

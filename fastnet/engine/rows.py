@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from fastnet.kernels.readers import READERS
 from fastnet.limits import MAX_INPUTS, check_limit
 
 Indices = NDArray[np.int64]
+ColumnMaps = Mapping[int, Callable[[NDArray[np.float64]], NDArray[np.float64]]]
 READABLE_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 CHUNK_ELEMENTS = 2**22
 
@@ -82,11 +83,20 @@ def _compress(matrix: Any) -> Compressed:
     return Compressed(starts, columns, _readable(real_array(matrix.data, "x")), matrix.shape[1])
 
 
+def _entries_of(columns: NDArray[np.int32], wanted: list[int]) -> list[Indices]:
+    """For each wanted column, the entries that lie in it."""
+    entries = np.flatnonzero(np.isin(columns, wanted))
+    entries = entries[np.argsort(columns[entries], kind="stable")]
+    starts, stops = (np.searchsorted(columns[entries], wanted, side) for side in ("left", "right"))
+    return [entries[start:stop] for start, stop in zip(starts, stops, strict=True)]
+
+
 class Rows:
     """The caller's rows. Arrays that the kernels cannot read are converted a chunk at a time."""
 
     def __init__(self, x: Any, *, read_often: bool = False) -> None:
         self.sparse: Compressed | None = None
+        self._maps: ColumnMaps = {}
         if isinstance(x, Compressed) or hasattr(x, "tocsr"):
             self.sparse = x if isinstance(x, Compressed) else _compress(x)
             self.array = self.sparse.values
@@ -101,10 +111,36 @@ class Rows:
             )
         flags = array.flags
         self.in_place = array.dtype in READABLE_TYPES and flags.c_contiguous and flags.aligned
+        self.count, self.width = len(array), math.prod(array.shape[1:])
+        check_limit("input columns", self.width, MAX_INPUTS)
         if read_often and not self.in_place and not _is_mapped(array):
             array, self.in_place = _readable(array), True
         self.array = array
-        self.count, self.width = len(array), math.prod(array.shape[1:])
+
+    def mapped(self, maps: ColumnMaps, read_often: bool) -> "Rows":
+        """These rows with a function applied to some columns. Each must leave 0 as it is."""
+        if self.sparse is not None:
+            values, columns = self.array.astype(np.float64), self.sparse.columns
+            for column, entries in zip(maps, _entries_of(columns, list(maps)), strict=True):
+                values[entries] = maps[column](values[entries])
+            return Rows(self.sparse._replace(values=values))
+        rows = Rows(self.array)
+        rows._maps, rows.in_place = maps, False
+        return Rows(rows._flat(slice(None))) if read_often and not _is_mapped(self.array) else rows
+
+    def columns(self, order: Indices, wanted: Indices) -> NDArray[Any]:
+        """A row for each wanted column, with its values in these rows."""
+        if self.sparse is None:
+            cells = self.array[order[:, None], *np.unravel_index(wanted, self.array.shape[1:])]
+            return _readable(cells.T)
+        starts, lengths = self.sparse.starts[order], np.diff(self.sparse.starts)[order]
+        rows = np.repeat(np.arange(len(order)), lengths)
+        entries = np.arange(len(rows)) + (starts - (np.cumsum(lengths) - lengths))[rows]
+        places = np.full(self.width, len(wanted), np.int32)  # the others go to a spare row
+        places[wanted] = np.arange(len(wanted))
+        found = np.zeros((len(wanted) + 1, len(order)), self.array.dtype)
+        found[places[self.sparse.columns[entries]], rows] = self.array[entries]
+        return found[:-1]
 
     @property
     def chunk_rows(self) -> int:
@@ -113,7 +149,12 @@ class Rows:
         return max(CHUNK_ELEMENTS // max(per_row, 1), 1)
 
     def _flat(self, which: Indices | slice) -> NDArray[Any]:
-        return _readable(self.array[which]).reshape(-1, self.width)
+        if not self._maps:
+            return _readable(self.array[which]).reshape(-1, self.width)
+        flat = self.array[which].astype(np.float64, order="C").reshape(-1, self.width)
+        for column, function in self._maps.items():
+            flat[:, column] = function(flat[:, column])
+        return flat
 
     def dense(self, order: Indices) -> NDArray[Any]:
         """These rows, flat and readable."""

@@ -23,6 +23,7 @@ class Dataset:
     x_test: Any = None
     y_test: Any = None
     task: str | None = None  # where the format decides it
+    image_shape: tuple[int, int] | None = None  # of IDX images, whose rows come flat
 
 
 def bundled_folder(name: str) -> Path:
@@ -53,8 +54,9 @@ def _read_idx_folder(folder: Path, test_only: bool) -> Dataset:
     if not present:
         raise InputError(f"{folder} holds no IDX images, such as train-images-idx3-ubyte.gz")
     for part in present[-1:] if test_only else present:
-        pair = read_idx_pair(files[part, "images"], files.get((part, "labels")))
-        parts[f"x_{part}"], parts[f"y_{part}"] = pair
+        x, y = read_idx_pair(files[part, "images"], files.get((part, "labels")))
+        parts |= {f"x_{part}": x.reshape(len(x), -1), f"y_{part}": y}
+        parts.setdefault("image_shape", x.shape[1:3] if x.ndim > 2 else None)
     return Dataset(**parts, task=CLASSIFICATION)
 
 
@@ -83,9 +85,10 @@ def read_arrays(path: Path, test_only: bool = False) -> Dataset:
     """An IDX folder or file, or an .npz file. With `test_only`, training rows may be skipped."""
     if path.is_dir():
         return _read_idx_folder(path, test_only)
-    return (
-        _read_arrays(path) if path.suffix.lower() == ".npz" else Dataset(*read_idx_pair(path, None))
-    )
+    if path.suffix.lower() == ".npz":
+        return _read_arrays(path)
+    images, _ = read_idx_pair(path, None)
+    return Dataset(images.reshape(len(images), -1))
 
 
 def load_dataset(

@@ -41,7 +41,7 @@ def find_separator(data: bytes, decimal: str | None) -> str:
     return best if agreement(best) else ","
 
 
-def count_title_records(records: Records, separator: str) -> int:
+def count_title_records(records: Records, separator: str, header: bool | None) -> int:
     """How many records above the table fill too few of its columns to belong to it."""
     rows = [cells_of(text, separator) for text in records[: LONGEST_TITLE + 1].texts()]
     width = Counter(records.fields[:SAMPLE_LINES].tolist()).most_common(1)[0][0]
@@ -57,7 +57,12 @@ def count_title_records(records: Records, separator: str) -> int:
     titles = len(list(takewhile(could_be_title, rows)))
     below = [cell for cell in rows[titles] if cell]
     columns = list(zip(*rows[titles + 1 :], strict=False))
-    if titles and has_header(rows[titles], columns) and not all(map(is_number, below)):
+    if (
+        titles
+        and header is not False
+        and has_header(rows[titles], columns)
+        and not all(map(is_number, below))
+    ):
         return titles
     # With no header below them, full-width records are rows that lack some cells.
     return len(list(takewhile(lambda row: len(row) < width and could_be_title(row), rows)))

@@ -79,4 +79,4 @@ def read_idx_pair(images: Path, labels: Path | None) -> tuple[NDArray[Any], NDAr
         raise InputError(f"{images} has one dimension, so it holds labels, not images")
     if y is not None and y.shape != x.shape[:1]:
         raise InputError(f"{images} has {len(x):,} images, but {labels} has shape {y.shape}")
-    return x.reshape(len(x), -1), y
+    return x, y

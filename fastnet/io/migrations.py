@@ -1,41 +1,47 @@
 """Bring the record in an older model file up to the next format version."""
 
+import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
-
-from fastnet.kernels.memory import padded
 
 Record = dict[str, Any]
 
 
-def _blocks_in_a_batch(record: Record) -> int:
-    """How version 1 cut a batch. The numbers are part of that format: never tune them."""
-    rows, density = record["settings"]["batch_size"], record["scaling"]["density"]
-    widths = [record["weights"][0].shape[0], *(layer.shape[1] for layer in record["weights"])]
-    hidden, vectors, inputs = widths[1:-1], padded(widths[1]) // padded(1), widths[0]
-    dense, sparse = (1.1, 2.1) if rows > 4 else (3.5, 3.2)
-    if density is not None and density * (vectors * sparse + 9) + 0.4 < vectors * dense + 0.6:
-        inputs *= density
-
-    def parts(size: int, smallest: int) -> int:
-        return min(1 << max(size // smallest, 1).bit_length() - 1, 16)
-
-    parameters = sum(a * padded(b) for a, b in pairwise(widths))
-    blocks = -(-rows // int(min(256, max(2**24 // (inputs + sum(widths[1:])), 1))))
-    passed = sum(hidden[:-1] + hidden[1:]) / 2 + padded(widths[-1]) + inputs / 5
-    if rows * passed >= parameters or max(hidden, default=0) < 64:
-        by_rows = parts(rows, max(32, min(rows // 2, 128)))
-        blocks = padded(blocks, min(by_rows, parts(2**24, parameters)))
-    return int(-(-rows // -(-rows // blocks)))
-
-
 def _count_batches(record: Record) -> None:
-    """An unfinished run kept its place in blocks, whose size is the engine's own affair."""
+    """Version 1 kept a run's place in blocks whose size depended on the CPU, so it is lost."""
     if bookmark := record["bookmark"]:
-        block = bookmark.pop("block")
-        bookmark["batch"] = block and block // _blocks_in_a_batch(record)
+        bookmark.update(batch=0, loss=0.0, rewound=bookmark.pop("block") > 0)
+
+
+def _table_text(table: Record) -> str:
+    """The encoding as versions 1 and 2 spelt it in a run's fingerprint."""
+
+    def spell(fields: Record) -> str:
+        plain = {key: tuple(each) if type(each) is list else each for key, each in fields.items()}
+        return f"Column({', '.join(f'{key}={each!r}' for key, each in plain.items())})"
+
+    columns = ", ".join(map(spell, table["columns"])) + "," * (len(table["columns"]) == 1)
+    rest = f"pixels={table['pixels']!r}, decimal={table['decimal']!r}"
+    return f"TableEncoding(columns=({columns}), {rest})"
+
+
+def _keep_former_rules(record: Record) -> None:
+    """Version 2 clipped a table's numbers and interpolated its intervals. Its models still do."""
+    table, width = record["table"], len(record["scaling"]["shift"])
+    if record["bookmark"]:
+        record["bookmark"].setdefault("rewound", False)
+        record["bookmark"]["table_text"] = _table_text(table) if table else "None"
+    for column in table["columns"] if table else ():
+        had_gaps = column["flagged"] or "" in column["categories"]
+        column.update(gap_share=0.9 * had_gaps, novel_share=0.1, notation="", tails=None)
+    if record["calibration"]:
+        record["calibration"].update(lift=None, interpolated=True)
+    side = math.isqrt(width)
+    shape = [side, side] if side * side == width else [1, width]
+    record["settings"].update(image_shape=record["scaling"]["pixels"] and shape, drop=[], keep=[])
+    record["scaling"]["tails"] = []
+    record.update(row_counts=[0, 0], findings=[])
 
 
 # The first turns version 1 into version 2, in place.
-MIGRATIONS: list[Callable[[Record], None]] = [_count_batches]
+MIGRATIONS: list[Callable[[Record], None]] = [_count_batches, _keep_former_rules]

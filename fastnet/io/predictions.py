@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,7 +16,8 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 def as_inert_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    risky = text.lstrip(" ").startswith(FORMULA_STARTS) and parse_number(text) is None
+    is_number = parse_number(text) is not None and not re.search("[A-DF-Z]", text)  # no currency
+    risky = text.lstrip(" ").startswith(FORMULA_STARTS) and not is_number
     return f"'{text}" if risky else text
 
 

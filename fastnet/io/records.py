@@ -38,9 +38,6 @@ class Records:
     def _gaps(self) -> Numbers:
         return np.flatnonzero(self.starts[1:] != self.stops[:-1])
 
-    def skipped_lines(self) -> int:
-        return sum(self.data.count(b"\n", self.stops[n], self.starts[n + 1]) for n in self._gaps())
-
     def joined(self) -> bytes:
         gaps = self._gaps()
         runs = zip(self.starts[[0, *gaps + 1]], self.stops[[*gaps, -1]], strict=True)
@@ -89,7 +86,7 @@ def _split_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
     return lines, np.unique(np.searchsorted(ends, np.flatnonzero(skeleton == QUOTE)))
 
 
-def _without_blanks(records: Records, separator: str) -> Records:
+def _part_blanks(records: Records, separator: str) -> tuple[Records, Records]:
     blank = separator + ' \t\n"\xa0'
     is_blank = np.isin(np.arange(256), list(blank.encode()))
     raw, suspects = np.frombuffer(records.data, np.uint8), np.arange(len(records))
@@ -99,11 +96,11 @@ def _without_blanks(records: Records, separator: str) -> Records:
     kept = np.ones(len(records), bool)
     texts = records[suspects].texts()
     kept[suspects] = [bool(t.lstrip(blank)) or t.strip() == '""' for t in texts]  # one missing cell
-    return records[kept]
+    return records[kept], records[~kept]
 
 
-def split_records(data: bytes, separator: str) -> Records:
-    """The records that are not blank. Only a line with tangled quotes needs a real parser."""
+def split_records(data: bytes, separator: str) -> tuple[Records, Records]:
+    """The filled records and the blank ones. Only tangled quotes need a real parser."""
     lines, tangled = _split_lines(data, separator)
     opens = np.ones(len(lines), bool)
     for first in tangled.tolist():
@@ -111,4 +108,4 @@ def split_records(data: bytes, separator: str) -> Records:
             lines.fields[first], span = _read_quoted(lines, first, separator)
             lines.stops[first] = lines.stops[first + span - 1]
             opens[first + 1 : first + span] = False
-    return _without_blanks(lines[opens], separator)
+    return _part_blanks(lines[opens], separator)

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from fastnet.errors import InputError, import_extra, unknown_name
+from fastnet.errors import InputError, import_extra
 from fastnet.io import delimited
-from fastnet.io.records import Records, split_records
+from fastnet.io.records import Numbers, Records, split_records
 from fastnet.tables import cells
-from fastnet.tables.encoding import loosely
+from fastnet.tables.frames import column_names, find_column, loosely
+from fastnet.tables.quantities import LONG_CLOCK, SHORT_CLOCK
 from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_code, is_number, likeness
 
 Sample = list[tuple[str, ...]]  # some cells of each column
@@ -46,23 +48,7 @@ class Dialect:
     header: bool | None = None
     categorical: Collection[str] = ()
     usual_decimal: str | None = None  # settles only what the file leaves open
-
-
-def find_column(names: list[str], wanted: str | int) -> str:
-    """By name, then by name in any letter case, then by position from 0 (or -1 for the last)."""
-    wanted = str(wanted)
-    alike = (
-        [wanted]
-        if wanted in names
-        else [name for name in names if loosely(name) == loosely(wanted)]
-    )
-    if len(alike) > 1:
-        raise InputError(f"{wanted!r} could mean any of the columns {alike}; spell it exactly")
-    if alike:
-        return alike[0]
-    if wanted.removeprefix("-").isdecimal() and -len(names) <= int(wanted) < len(names):
-        return names[int(wanted)]
-    raise InputError(unknown_name("column", wanted, names))
+    empty_rows: bool = False  # whether a row of empty cells is a row, as it is to predict
 
 
 def _read_as_utf8(path: Path, encoding: str) -> bytes:
@@ -130,13 +116,20 @@ def _name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return frame.iloc[:, kept].set_axis([names[p] or f"unnamed {p}" for p in kept], axis=1)
 
 
+def _empty_rows(records: Records, blanks: Records, columns: int) -> Numbers:
+    """The lines of rows whose cells are all empty. In one column, a bare line is such a row."""
+    if columns > 1:
+        return blanks.lines[blanks.fields > 1]
+    return blanks[blanks.lines < records.lines.max(initial=0)].lines
+
+
 def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.DataFrame:
     data = _read_as_utf8(path, dialect.encoding)
     separator = delimited.find_separator(data, dialect.decimal)
-    records = split_records(data, separator)
+    records, blanks = split_records(data, separator)
     if not records:
         raise InputError("it is empty")
-    titles = delimited.count_title_records(records, separator)
+    titles = delimited.count_title_records(records, separator, dialect.header)
     records = records[titles:]
     delimited.check_field_counts(records, separator)
     top, first = records.lines[0], records[:1].texts()[0]
@@ -151,14 +144,23 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
         sample = _sample_columns(records, separator)
         stray = not any(sample[-1])
         names = [str(place) for place in range(len(names) - stray)] + [""] * stray
-    if not records:
+    blanks = blanks[blanks.lines > (top if header or titles else 0)]
+    empty = _empty_rows(records, blanks, len(names)) if dialect.empty_rows else blanks.lines[:0]
+    if not records and not len(empty):
         raise InputError("it has a header but no rows")
-    delimited.refuse_totals(records, separator)
     cells_seen = set().union(*sample)
     decimal = dialect.decimal or find_decimal_mark(cells_seen, separator, dialect.usual_decimal)
-    frame = _parse(records, separator, decimal, _text_columns(names, sample, as_text))
+    frame = pd.DataFrame(columns=range(len(names)), index=pd.Index([], int, name="line"))
+    if records:
+        delimited.refuse_totals(records, separator)
+        frame = _parse(records, separator, decimal, _text_columns(names, sample, as_text))
     frame = _name_columns(frame, names)
-    blank = records.skipped_lines()
+    if len(empty):
+        frame = frame.reindex(pd.Index(np.union1d(frame.index, empty), name="line"))
+    inner = (blanks.lines > records.lines.min(initial=top)) & (
+        blanks.lines < records.lines.max(initial=0)
+    )
+    blank = len(np.setdiff1d(blanks.lines[inner], empty))
     notes = [f"{path.name}: skipped the title above line {top}."] * bool(titles)
     notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
     notes += [f"{path.name}: skipped {blank:,} blank row(s) between others."] * (blank > 0)
@@ -183,10 +185,8 @@ def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> p
             frame = _read_parquet(path)
         else:
             frame = _read_text(path, dialect, [*as_text, *dialect.categorical])
-        if frame.columns.has_duplicates:
-            twice = frame.columns[frame.columns.duplicated()][0]
-            raise InputError(f"two columns are named {twice!r}; rename one")
-        for name in (find_column(list(frame.columns), each) for each in dialect.categorical):
+        names = column_names(frame)
+        for name in (find_column(names, each) for each in dialect.categorical):
             frame[name] = frame[name].astype("category")
     except _FILE_FAULTS as error:
         raise InputError(f"{path}: {error}") from None
@@ -203,14 +203,22 @@ def _refuse_lookalikes(column: pd.Series, spelt: list[str], codes: Any) -> None:
             )
 
 
+def _reading_as_amounts(column: pd.Series, spelt: list[str]) -> cells.Reading | None:
+    """None for labels. Codes such as 007 are labels, and so are a few times of day."""
+    reading = cells.find_reading(column)
+    if reading.notation in (LONG_CLOCK, SHORT_CLOCK):
+        return reading if len(spelt) > cells.MOST_CODES or column.dtype.kind == "m" else None
+    return reading if reading.kind == "number" and not any(map(is_code, spelt)) else None
+
+
 def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
-    """Numbers where the cells are numbers, else text. Codes such as 007 are text."""
+    """Numbers where the cells are numbers, else text. `as_labels` is for known classes."""
     spelt, codes = cells.text_spellings(column)
     values: Any = pd.array(spelt, object)[codes]
     if column.dtype.kind in "biuf" and not as_labels:
         values = column.to_numpy()
-    elif not as_labels and cells.kind_of(column) == "number" and not any(map(is_code, spelt)):
-        values = cells.numbers(column)
+    elif not as_labels and (reading := _reading_as_amounts(column, spelt)):
+        values = cells.read_values(column, reading)
         if all(cell.lstrip("+-").isdecimal() for cell in spelt[:-1]) and not column.isna().any():
             values = values.astype("int64")
     target = pd.Series(values, column.index, name=column.name)
@@ -224,7 +232,7 @@ def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
             f"{cells.place(column, row)}: the row has no target{literal}; fill it in or delete "
             f"the row ({missing.sum()} in all)"
         )
-    if target.dtype.kind == "O" and not cells.is_declared_text(column):
+    if target.dtype.kind == "O" and not (as_labels or cells.is_declared_text(column)):
         _refuse_lookalikes(column, spelt, codes)
     # As amounts, 1.1 and 1.10 are one number. As classes, they may be two.
     target.attrs["respelt"] = target.dtype.kind == "f" and target[target % 1 != 0].nunique() < len(

@@ -13,6 +13,7 @@ class Activation(NamedTuple):
     gain: float  # on Glorot's initial weights
     centre: float = 0.0  # the output at z = 0, which the next layer's initial bias cancels
     resting: float = 0.0  # the usual share of units whose output and slope are both exactly 0
+    bounded: bool = False
 
 
 @inline
@@ -46,8 +47,8 @@ def identity_slope(_: Vec) -> Vec:
 
 
 ACTIVATIONS = {
-    "sigmoid": Activation(sigmoid, sigmoid_slope, gain=4.0, centre=0.5),
-    "tanh": Activation(tanh, tanh_slope, gain=1.0),
+    "sigmoid": Activation(sigmoid, sigmoid_slope, gain=4.0, centre=0.5, bounded=True),
+    "tanh": Activation(tanh, tanh_slope, gain=1.0, bounded=True),
     "relu": Activation(relu, relu_slope, gain=2**0.5, resting=0.5),
     "identity": Activation(identity, identity_slope, gain=1.0),
 }

@@ -37,6 +37,7 @@ class Scorer(Struct):
     t: Floats
     terms: Floats
     losses: Floats  # one a row
+    exception: Floats  # 1, the output and the target, once a user's function has raised
 
 
 @inline

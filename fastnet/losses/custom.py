@@ -60,8 +60,11 @@ def _value(function: Scalar, output: float, target: float) -> tuple[float, float
     """The loss and slope, or None outside the function's domain."""
     try:
         result = function(output, target)
-    except (ArithmeticError, ValueError):
+    except (ArithmeticError, AssertionError, ValueError):
         return None
+    except Exception as error:
+        where = f"at output={output:g}, target={target:g}"
+        raise InputError(f"{function.__name__} raised {error!r} {where}") from error
     if not isinstance(result, tuple) or len(result) != 2:
         raise InputTypeError(f"{function.__name__} must return (loss, slope), not {result!r}")
     defined = all(not isinstance(each, complex) and math.isfinite(each) for each in result)

@@ -69,6 +69,7 @@ class ErrorFunction:
     value_link: str | None = None
     domain: Domain = FINITE
     learns: str = "mean"  # what a net with no inputs would predict
+    weighs_rows: bool = False  # its mean counts a row for less where the noise is larger
     noise: Noise | None = None
     adam_rate: float = 0.01
     sgd_rate: float = 0.1  # at batch 32 and above

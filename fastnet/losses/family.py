@@ -84,6 +84,7 @@ GAUSSIAN = ErrorFunction(
     "gaussian",
     {"linear": Formula("pair", gaussian)},
     value_link="linear",
+    weighs_rows=True,
     noise=noise.LearnedGaussian(),
     adam_rate=0.02,
     sgd_rate=0.02,
@@ -114,6 +115,7 @@ GAMMA = ErrorFunction(
     {"exp": Formula("score", gamma)},
     value_link="exp",
     domain=POSITIVE,
+    weighs_rows=True,
     noise=noise.Gamma(),
 )
 

@@ -1,5 +1,6 @@
 """Turn a formula for one output into a kernel for a strip. All have one signature."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -64,7 +65,12 @@ def _each_scalar(formula: Formula) -> StripLoop:
             losses[row] = 0.0
         for first in range(0, scorer.outputs * strip, strip):
             for row in range(rows):
-                loss, slope = function(o[first + row], t[first + row])
+                loss = slope = math.nan
+                try:
+                    loss, slope = function(o[first + row], t[first + row])
+                except Exception:  # it could not leave compiled code, so Python is told this way
+                    noted = scorer.exception
+                    noted[0], noted[1], noted[2] = 1.0, o[first + row], t[first + row]
                 losses[row] += loss
                 terms[first + row] = slope
 

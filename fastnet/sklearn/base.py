@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastnet import checks
 from fastnet.errors import InputError
 from fastnet.kernels.machine import usable_cores
+from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.model import Model
 from fastnet.options import check_options
@@ -19,6 +20,7 @@ from fastnet.preparation import Extras, Part, hold_out_part, prepare, prepare_mo
 from fastnet.run import Bench
 from fastnet.sklearn.stopping import EstimatorRun
 from fastnet.sklearn.units import fold_scaling, with_coefficients
+from fastnet.soundness import check_rate
 from fastnet.state import State
 
 THEIR_NAMES = {
@@ -48,6 +50,8 @@ OWN_CHECKS = {
 
 
 def _translate(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_translate, value))
     return THEIR_NAMES.get(value, value) if isinstance(value, str) else value
 
 
@@ -76,13 +80,14 @@ class BaseMLP(BaseEstimator):
     beta_2: float = 0.999
     epsilon: float = 1e-8
     n_iter_no_change: float = 10
-    max_fun: int | None = None
+    max_fun: int = 15000  # only for lbfgs, as in scikit-learn
     loss: Any = None
     dropout: float = 0.0
     scale: str | None = "auto"
     n_jobs: int | None = None
 
     task: ClassVar[str]
+    _dtype = np.dtype(np.float64)  # of the coefficients: the first X's, if that is float32
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,8 +95,8 @@ class BaseMLP(BaseEstimator):
         return tags
 
     def _options(self) -> dict[str, Any]:
-        if self.solver == "lbfgs" or self.max_fun is not None:
-            raise InputError("fastnet has no solver='lbfgs', nor its max_fun; use 'adam' or 'sgd'")
+        if self.solver == "lbfgs":
+            raise InputError("fastnet has no solver='lbfgs'; use 'adam' or 'sgd'")
         for name, check in OWN_CHECKS.items():
             check(name, getattr(self, name))
         seed, threads, sgd = self.random_state, self.n_jobs, self.solver == "sgd"
@@ -150,7 +155,7 @@ class BaseMLP(BaseEstimator):
 
     def _publish(self, state: State) -> None:
         self.model_: Model = Model(state)
-        coefs, intercepts = fold_scaling(state)
+        coefs, intercepts = fold_scaling(state, self._dtype)
         self.coefs_, self.intercepts_ = coefs, intercepts
         self._published = coefs + intercepts
         self._lock_coefficients()
@@ -174,7 +179,9 @@ class BaseMLP(BaseEstimator):
     ) -> tuple[State, Part, Part | None]:
         if more_to_come and X.shape[0] < FEWEST_TO_SCALE:
             options["scale"] = None
-        state, training, held_out = prepare(X, y, options, extras._replace(several_labels=True))
+        extras = extras._replace(several_labels=True, affine=True)
+        state, training, held_out = prepare(X, y, options, extras)
+        self._dtype = X.dtype if X.dtype == np.float32 else BaseMLP._dtype
         if more_to_come:  # these rows do not show the whole range
             state = replace(state, scaling=replace(state.scaling, peak=0.0))
         self._bench = Bench()
@@ -184,21 +191,26 @@ class BaseMLP(BaseEstimator):
         self.validation_loss_curve_: Any = None
         return state, training, held_out
 
+    def _check_warm_start(self, y: Any) -> None:
+        """Refuse targets that the earlier fit's outputs do not suit."""
+
     def _go_on(
         self, X: Any, y: Any, options: dict[str, Any], extras: Extras, keep_moments: bool
     ) -> tuple[State, Part, Part | None]:
         state = self._model().state
         settings, layers = state.objective.settings, options["hidden"]
-        options["activation"] *= len(layers)
+        options["activation"] *= len(layers) if len(options["activation"]) == 1 else 1
         options["loss"] = find_error_function(options["loss"]).name
         for name in ("hidden", "activation", "loss", "optimizer"):
             if options[name] != getattr(settings, name):
                 raise InputError(f"{name} has changed since the last fit, so training cannot go on")
         share = options.pop("validation")
-        options |= {"scale": settings.scale, "seed": settings.seed}
+        unset = {"class_weight": None, "threads": None}  # `check_options` leaves out what is None
+        options = unset | options | {"scale": settings.scale, "seed": settings.seed}
         objective = replace(state.objective, settings=replace(settings, **options))
         state = replace(state, objective=objective.reweighted(), best_epoch=None)
         if not keep_moments:
+            self._check_warm_start(y)
             state, self.n_iter_ = replace(state, moments=[], steps=0), 0
         state, training = prepare_more(state, X, y, extras.sample_weight)
         if extras.validation is not None:
@@ -219,14 +231,25 @@ class BaseMLP(BaseEstimator):
             X, y, options, extras, partial
         )
         run = EstimatorRun(self, state, training, held_out, None, self._bench if partial else None)
+        if self.early_stopping and (not held_out or len(held_out.examples.order) < 2):
+            raise InputError(
+                "The validation set is too small. Increase 'validation_fraction' or the size of "
+                "your dataset."
+            )
         if run.validation and self.validation_scores_ is None:
             self.validation_scores_, self.validation_loss_curve_ = [], []
-        elif self.early_stopping and not run.validation:
-            raise InputError("early_stopping needs validation rows; raise validation_fraction")
         with run.learner.network.team():
             run.train(options["epochs"], may_stop=not partial)
+            if not partial:
+                check_rate(run, state, (training, held_out))
             self._publish(run.finish())
-        self.best_loss_ = None if self.early_stopping else min(self.loss_curve_)
+        earlier = getattr(self, "best_loss_", None) if goes_on else None
+        losses = (
+            self.loss_curve_
+            if earlier is None
+            else [earlier, *self.loss_curve_[-options["epochs"] :]]
+        )
+        self.best_loss_ = None if self.early_stopping else min(losses)
         self.best_validation_score_ = max(self.validation_scores_) if self.early_stopping else None
         return self
 
@@ -243,7 +266,10 @@ class BaseMLP(BaseEstimator):
         model = self._model()
         if not self._is_plain(X):
             X = validate_data(self, X, reset=False, **ANY_NUMBERS)
-        return getattr(model, method)(X)
+        result = getattr(model, method)(X)
+        is_label = method == "predict" and self.task == CLASSIFICATION
+        is_single = not is_label and X.dtype == self._dtype == np.float32
+        return result.astype(np.float32) if is_single else result
 
     def predict(self, X: Any) -> Any:
         return self._apply("predict", X)

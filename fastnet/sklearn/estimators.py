@@ -38,6 +38,13 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         check_classification_targets(y)
         return X, _flat(y)
 
+    def _check_warm_start(self, y: Any) -> None:
+        if y.ndim == 1 and set(np.unique(y).tolist()) != set(self.classes_.tolist()):
+            raise InputError(
+                "warm_start can only be used where `y` has the same classes as in the previous "
+                f"call to fit. Previously got {self.classes_}, `y` has {np.unique(y)}"
+            )
+
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """One epoch on these rows. The first call must list all `classes`."""
         if isinstance(self.class_weight, str):

@@ -13,7 +13,7 @@ from fastnet.values import ValueTargets
 Layers = list[NDArray[Any]]
 
 
-def fold_scaling(state: State) -> tuple[Layers, Layers]:
+def fold_scaling(state: State, dtype: np.dtype[Any]) -> tuple[Layers, Layers]:
     weights, biases = ([layer.astype(np.float64) for layer in each] for each in state.parameters)
     weights[0] *= state.scaling.scale[:, None]
     biases[0] -= np.einsum("i,ij->j", state.scaling.shift, weights[0])
@@ -25,6 +25,7 @@ def fold_scaling(state: State) -> tuple[Layers, Layers]:
         else:
             weights[-1][:, means] *= targets.scale
             biases[-1][means] = biases[-1][means] * targets.scale + targets.shift
+    weights, biases = ([a.astype(dtype, copy=False) for a in each] for each in (weights, biases))
     return weights, biases
 
 

@@ -1,8 +1,8 @@
-"""How people spell numbers and missing values."""
+"""How people spell numbers, categories and missing values."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from fastnet.errors import InputError
 
@@ -12,7 +12,12 @@ MISSING_TEXT = frozenset(
 )
 MISSING_NUMBER = MISSING_TEXT | {"none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"}
 
-_CURRENCY = "[$\u20ac\u00a3\u00a5]"
+_CODES = (
+    "AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN|"
+    "MYR|NGN|NOK|NZD|PHP|PKR|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
+)
+# A code straight before whole digits, as in CAD12, is more likely part of a name.
+CURRENCY = rf"(?:(?:[A-Z]{{1,2}})?\$|[\u00a3\u00a5\u20a0-\u20bf]|(?:{_CODES})(?!\d+$))"
 _GROUP_MARKS = " '\u2019\xa0\u202f"
 
 
@@ -22,7 +27,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     digits = rf"(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     sign = "[-+\u2212]?"
     return re.compile(
-        rf"(?P<sign>\(?{sign}(?:{_CURRENCY}\s?{sign})?)(?P<digits>{digits})\s?(?P<unit>%|{_CURRENCY})?\)?"
+        rf"(?P<sign>\(?{sign}(?:{CURRENCY}\s?{sign})?)(?P<digits>{digits})\s?(?P<unit>%|{CURRENCY})?\)?"
     )
 
 
@@ -30,7 +35,7 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def parse_number(cell: str, decimal: str = ".") -> float | None:
-    """Takes thousands marks, a currency sign, a percent sign, and brackets for a negative."""
+    """Takes thousands marks, a currency, a percent sign, and brackets for a negative."""
     match = _NUMBERS[decimal].fullmatch(cell)
     if match is None or cell.startswith("(") != cell.endswith(")"):
         return None
@@ -47,10 +52,40 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING_NUMBER
 
 
+def without_zero_fraction(cell: str) -> str:
+    """10.0 is how 10 is written once its column has had a gap."""
+    return cell.partition(".")[0] if "." in cell and re.fullmatch(r"-?\d+\.0+", cell) else cell
+
+
 def likeness(cell: str) -> str:
     """Equal for words that differ only in case, spacing or a final stop. Short codes stay apart."""
-    plain = " ".join(unicodedata.normalize("NFKC", cell).split())
+    plain = without_zero_fraction(" ".join(unicodedata.normalize("NFKC", cell).split()))
     return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
+
+
+def _gist(cell: str) -> Hashable:
+    """Looser than `likeness`: numbers by their value, and short codes in any case."""
+    word = likeness(cell).casefold()
+    if not is_code(word.lstrip("0")):
+        for decimal in ".,":
+            if (value := parse_number(word, decimal)) is not None and word[-1].isdigit():
+                return value
+    return {"false": 0.0, "true": 1.0}.get(word, word)
+
+
+def find_alike(known: Sequence[str], cells: Sequence[str]) -> list[int]:
+    """Each cell's place in `known`: as spelt, or else the only one that is alike. -1 for none."""
+    keys: tuple[Callable[[str], Hashable], ...] = (likeness, _gist)
+    exact = {each: place for place, each in enumerate(known)}
+    found = [exact.get(cell, -1) for cell in cells]
+    for key in keys:
+        if any(cell and place < 0 for place, cell in zip(found, cells, strict=True)):
+            places: dict[Hashable, int] = {}
+            for place, each in enumerate(map(key, known)):
+                places[each] = -1 if each in places else place
+            pairs = zip(found, cells, strict=True)
+            found = [place if place >= 0 else places.get(key(cell), -1) for place, cell in pairs]
+    return found
 
 
 def is_code(cell: str) -> bool:

@@ -1,0 +1,112 @@
+"""From the caller's `x` to rows of numbers: learn how from the training rows, then do it again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from fastnet.defaults import default_hidden
+from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.statistics import Statistics, column_statistics
+from fastnet.errors import InputError
+from fastnet.images import Shape, could_be_square, find_image_shape
+from fastnet.kernels.machine import thread_limit
+from fastnet.limits import check_network
+from fastnet.scaling import Scaling, compressed, learn_tails
+from fastnet.tables.drift import Drift
+from fastnet.tables.encoding import LEFT_OUT, Column, TableEncoding, plain_matrix
+from fastnet.tables.frames import as_pandas, is_frame
+from fastnet.tails import Taming
+
+Survey = Sequence[Column] | None
+
+
+class Inputs(NamedTuple):
+    rows: Rows
+    table: TableEncoding | None
+    scaling: Scaling
+    image_shape: Shape | None
+
+
+def encoded_rows(
+    x: Any, table: TableEncoding | None, scaling: Scaling, drift: Drift, read_often: bool = False
+) -> Rows:
+    rows = Rows(table.encode(as_pandas(x), drift) if table else as_pandas(x), read_often=read_often)
+    if rows.width != len(scaling.shift):
+        raise InputError(
+            f"x has {rows.width} columns, but the model was trained on {len(scaling.shift)}"
+        )
+    return compressed(rows, scaling.tails, read_often)
+
+
+def survey(x: Any, given: dict[str, Any]) -> Survey:
+    """What each of a frame's columns is. Whoever splits rows off calls this first."""
+    drop, keep = given.get("drop", ()), given.get("keep", ())
+    if is_frame(x):
+        from fastnet.tables.survey import survey_columns
+
+        return survey_columns(x, drop, keep)
+    if drop or keep:
+        raise InputError("drop and keep name a table's columns, but x is an array")
+    return None
+
+
+def _statistics(rows: Rows, order: Indices, held: Indices, given: dict[str, Any]) -> Statistics:
+    if rows.width == 0:
+        raise InputError("x has no columns to learn from")
+    # Statistics take memory for each column, so a net that cannot be had is refused first.
+    check_network((rows.width, *given.get("hidden", default_hidden(rows.width)), 1))
+    threads = thread_limit(given.get("threads"))
+    if len(held):
+        column_statistics(rows, held, threads)  # only to refuse cells that are not finite
+    return column_statistics(rows, order, threads)
+
+
+def _scaling(stats: Statistics, given: dict[str, Any], pixels: bool) -> Scaling:
+    scaled = given.get("scale", "auto") is not None
+    return Scaling.learn(stats, scaled, given.get("recipe") != "classic", pixels)
+
+
+def learn_array(
+    rows: Rows, order: Indices, held: Indices, given: dict[str, Any], taming: Taming | None
+) -> Inputs:
+    stats = _statistics(rows, order, held, given)
+    shape, tails = find_image_shape(given.get("image_shape"), rows, order, stats), {}
+    if taming and not shape:
+        tails = learn_tails(rows, order, stats, taming.amounts)
+    if tails:
+        rows = compressed(rows, tails, read_often=True)
+        stats = _statistics(rows, order, held[:0], given)
+    scaling = replace(_scaling(stats, given, bool(shape)), tails=tails or None)
+    return Inputs(rows, None, scaling, shape)
+
+
+def _learn_pixels(
+    frame: Any, columns: Sequence[Column], order: Indices, given: dict[str, Any]
+) -> Inputs | None:
+    stated = given.get("image_shape")
+    used = [place for place, column in enumerate(columns) if column.kind not in LEFT_OUT]
+    if not stated and (stated is False or not could_be_square(len(used))):
+        return None
+    values = plain_matrix(frame if len(used) == len(columns) else frame.iloc[:, used])
+    if values is None:
+        if stated:
+            raise InputError("image_shape needs a number in every cell; drop the other columns")
+        return None
+    rows = Rows(values, read_often=True)
+    stats = _statistics(rows, order, order[:0], given)
+    shape = find_image_shape(stated, rows, order, stats)
+    table = TableEncoding.of_pixels(columns, stats.mean)
+    return shape and Inputs(rows, table, _scaling(stats, given, pixels=True), shape)
+
+
+def learn_frame(
+    frame: Any, columns: Survey, order: Indices, given: dict[str, Any], taming: Taming | None
+) -> Inputs:
+    columns = columns or survey(frame, given) or ()
+    if images := _learn_pixels(frame, columns, order, given):
+        return images
+    table = TableEncoding.learn(frame, columns, order, taming)
+    rows = Rows(table.encode(frame, Drift()), read_often=True)
+    return Inputs(
+        rows, table, _scaling(_statistics(rows, order, order[:0], given), given, False), None
+    )

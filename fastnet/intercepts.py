@@ -1,0 +1,46 @@
+"""Output biases with which the mean output is the mean target.
+
+An optimum has them. An early epoch is off by its last few steps, and one that is off in the
+direction of the few validation rows is just the one that gets kept.
+"""
+
+import numpy as np
+
+from fastnet.engine.arena import Array
+from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.losses.noise import Values
+
+MOST_ROUNDS = 40
+TOLERANCE = 1e-3  # in a bias: about that share of a mean on the other links
+SMALLEST = 1e-12
+
+
+def unlink(link: str, outputs: Values) -> Values:
+    """Pre-activations that give these outputs."""
+    if link == "linear":
+        return outputs
+    logs = np.log(np.maximum(outputs, SMALLEST))
+    return logs - np.log(np.maximum(1 - outputs, SMALLEST)) if link == "sigmoid" else logs
+
+
+def mean_target(kernel: ErrorKernel, targets: Array, weights: Values) -> Values:
+    """For each output, from targets as the kernels read them. `weights` sum to 1."""
+    if kernel.label_targets is None:
+        return np.asarray(np.einsum("i,ij->j", weights, targets))
+    off, on = kernel.label_targets
+    return off + (on - off) * np.bincount(targets[:, 0].astype(np.intp), weights, kernel.outputs)
+
+
+def bias_shifts(kernel: ErrorKernel, z: Array, targets: Array, weights: Values) -> Array:
+    """By iterative scaling, which takes one round on the linear and exp links."""
+    wanted = mean_target(kernel, targets, weights)
+    reachable = unlink(kernel.link, wanted) > np.log(2 * SMALLEST)  # a declared class may be absent
+    reachable = reachable | (kernel.link == "linear")
+    shifts = np.zeros(kernel.outputs, np.float32)
+    for _ in range(MOST_ROUNDS):
+        found = np.einsum("i,ij->j", weights, kernel.apply_link(z + shifts))
+        step = (unlink(kernel.link, wanted) - unlink(kernel.link, found)) * reachable
+        shifts += step
+        if kernel.link in ("linear", "exp") or np.abs(step).max() < TOLERANCE:
+            break
+    return shifts

@@ -1,0 +1,88 @@
+"""How people spell dates. Once the order of day and month is known, each cell stands alone."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+
+from fastnet.errors import InputError
+
+EPOCH, DAY = datetime(1970, 1, 1, tzinfo=UTC), timedelta(days=1)
+FIRST_SHORT_YEAR = 1969  # as in POSIX, so that a two-digit year never depends on today's date
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
+_YEAR, _TIME = r"(?P<year>\d\d(?:\d\d)?)", r"(?:,?[ T](?P<time>\d\d?:\d\d.*))?"
+_SHORT, *_OTHERS = (
+    re.compile(form + _TIME, re.IGNORECASE)
+    for form in (
+        rf"(?P<first>\d\d?)(?P<mark>[-./])(?P<second>\d\d?)(?P=mark){_YEAR}",
+        r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)",
+        rf"(?P<day>\d\d?)[-. ]+{_MONTH}[-, ]+{_YEAR}",
+        rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
+    )
+)
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    return next(filter(None, (form.fullmatch(cell) for form in (*_OTHERS, _SHORT))), None)
+
+
+def is_date(cell: str) -> bool:
+    return _match(cell) is not None
+
+
+def _ambiguous(example: str) -> InputError:
+    return InputError(
+        f"dates such as {example!r} could start with the day or the month; write them as YYYY-MM-DD"
+    )
+
+
+def find_day_first(cells: Iterable[str]) -> bool | None:
+    """Whether dates such as 01/02/2024 start with the day. None if there are no such dates."""
+    matches = list(filter(None, map(_SHORT.fullmatch, cells)))
+    if not matches:
+        return None
+    day_first, month_first = (
+        any(int(m[part]) > 12 for m in matches) for part in ("first", "second")
+    )
+    if day_first != month_first or (not day_first and matches[0]["mark"] == "."):
+        return not month_first
+    raise _ambiguous(matches[0][0])
+
+
+def _day_and_month(match: re.Match[str], day_first: bool | None) -> tuple[int, int]:
+    if match.re is not _SHORT:
+        month = match["month"].lower()
+        return int(match["day"]), int(month) if month.isdecimal() else _MONTHS.index(month[:3]) + 1
+    first, second = int(match["first"]), int(match["second"])
+    if day_first is None:  # training saw no such dates, so the cell must speak for itself
+        if first != second and max(first, second) <= 12 and match["mark"] != ".":
+            raise _ambiguous(match[0])
+        day_first = match["mark"] == "." or first > 12
+    day, month = (first, second) if day_first else (second, first)
+    if day <= 12 < month:
+        raise InputError(
+            f"{match[0]!r} has day and month in the other order than in training; write the dates "
+            "as YYYY-MM-DD"
+        )
+    return day, month
+
+
+def parse_date(cell: str, day_first: bool | None) -> float | None:
+    """Days since 1970, in UTC."""
+    if not (match := _match(cell)):
+        return None
+    (day, month), year = _day_and_month(match, day_first), int(match["year"])
+    if len(match["year"]) == 2:
+        year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
+    # pandas reads more kinds of time, but version 2 only in the years 1677 to 2262.
+    for read in (datetime.fromisoformat, pd.Timestamp):
+        with suppress(ValueError):
+            time = read(f"1970-01-01 {match['time'] or '00:00'}")
+            since_midnight = time.replace(tzinfo=time.tzinfo or UTC) - EPOCH
+            within = timedelta(seconds=since_midnight.total_seconds())
+            return (datetime(year, month, day, tzinfo=UTC) - EPOCH + within) / DAY
+    return None

@@ -1,0 +1,69 @@
+"""Any library's data frame as a pandas one, and its columns by name."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastnet.errors import InputError, unknown_name
+
+
+def is_frame(data: Any) -> bool:
+    """Whether it is a pandas frame, which is what `as_pandas` leaves."""
+    return hasattr(data, "iloc") and hasattr(data, "columns")
+
+
+def _pandas_column(column: Any) -> Any:
+    """Through NumPy, since Polars's own conversion needs pyarrow."""
+    import narwhals
+    import pandas as pd
+
+    if column.dtype in (narwhals.Categorical, narwhals.Enum):
+        values = column.cast(narwhals.String).to_numpy()
+        return pd.Series(values, name=column.name).astype("category")
+    is_nested = column.dtype.is_nested()
+    return pd.Series(column.to_list() if is_nested else column.to_numpy(), name=column.name)
+
+
+def as_pandas(data: Any) -> Any:
+    """A Polars, Arrow or other frame or column as pandas's. Anything else stays as it is."""
+    is_foreign = hasattr(type(data), "columns") or hasattr(type(data), "__arrow_c_stream__")
+    if not is_foreign or hasattr(data, "iloc"):
+        return data
+    import narwhals
+    import pandas as pd
+
+    frame = narwhals.from_native(data, allow_series=True, pass_through=True)
+    if isinstance(frame, narwhals.Series):
+        return _pandas_column(frame).rename(frame.name or None)
+    if isinstance(frame, narwhals.LazyFrame):
+        frame = frame.collect()
+    elif not isinstance(frame, narwhals.DataFrame):
+        frame = narwhals.from_arrow(data, backend="pyarrow")
+    return pd.DataFrame({each.name: _pandas_column(each) for each in frame.iter_columns()})
+
+
+def column_names(frame: Any) -> list[str]:
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"two columns are named {twice!r}; rename one")
+    return names
+
+
+def loosely(name: object) -> str:
+    """A column's name without the differences that people do not mean."""
+    return " ".join(str(name).split()).casefold()
+
+
+def find_column(names: Sequence[str], wanted: str | int) -> str:
+    """By name, then by name in any letter case, then by position from 0 (or -1 for the last)."""
+    wanted = str(wanted)
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if loosely(name) == loosely(wanted)]
+    if len(alike) > 1:
+        raise InputError(f"{wanted!r} could mean any of the columns {alike}; spell it exactly")
+    if alike:
+        return alike[0]
+    if wanted.removeprefix("-").isdecimal() and -len(names) <= int(wanted) < len(names):
+        return names[int(wanted)]
+    raise InputError(unknown_name("column", wanted, names))

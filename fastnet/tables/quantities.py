@@ -1,0 +1,79 @@
+"""Cells that are amounts without being plain numbers: money, durations, bounds and units."""
+
+import re
+from collections.abc import Iterable
+
+from fastnet.tables.spelling import CURRENCY, parse_number
+
+# A column's notation is one of these, a currency, or "" for plain numbers.
+LONG_CLOCK, SHORT_CLOCK = "h:mm:ss", "h:mm or m:ss"
+
+_CURRENCY = re.compile(CURRENCY)
+_CLOCK = re.compile(
+    r"(?:(?P<days>-?\d+) days?,? \+?|(?P<minus>-))?(?P<first>\d+):(?P<second>[0-5]\d)"
+    r"(?::(?P<third>[0-5]\d))?(?:[.,](?P<fraction>\d+))?(?: ?(?P<half>[ap])\.?m\.?)?",
+    re.IGNORECASE,
+)
+_DIGITS = r"[-+]?(?:\d[\d.,]*|\.\d+)(?:e[-+]?\d+)?"
+_UNITS = (
+    r"[mnu\u00b5\u03bc]?s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?|mos?|"
+    r"months?|y|yrs?|years?|[kcm]?m|mi|miles?|ft|feet|in|[kmu\u00b5]?g|lbs?|oz|[mcd]?l|[kmgt]i?b|"
+    r"k|mn|bn?|thousand|million|billion|lakh|crore|['\"\u2032\u2033%+]"
+)
+_BOUND = re.compile(rf"[<>\u2264\u2265~\u2248]=?\s*{CURRENCY}?{_DIGITS}\s?[^\d\s]{{0,8}}", re.I)
+_MEASURE = re.compile(
+    rf"{CURRENCY}?\s?(?>{_DIGITS}\s?(?:{_UNITS})(?![a-z])\.?[\s,]*(?:and\s)?)+"
+    r"|P(?=.*\d)(?:[\d.]+[YMWD])*T(?:[\d.]+[HMS])+|P\d+[WD]",  # ISO 8601's durations
+    re.IGNORECASE,
+)
+_AFFIXED = re.compile(
+    rf"{_DIGITS}\s?(?P<after>[^\d\s.,][^\d\s,]{{0,11}}[23]?)"
+    r"|(?P<before>[^\W\d]{1,3}\.?\s?)\d[\d.,]*[.,]\d{2,3}"
+)
+
+
+def _read_clock(match: re.Match[str]) -> float:
+    """In the last field's unit, which is why a column must keep to two fields or to three."""
+    value = int(match["first"])
+    if match["half"]:
+        value = value % 12 + 12 * (match["half"] in "pP")
+    for field in filter(None, (match["second"], match["third"])):
+        value = 60 * value + int(field)
+    total = value + float(f"0.{match['fraction'] or 0}")
+    total += int(match["days"] or 0) * (86_400 if match["third"] else 1440)
+    return -total if match["minus"] else total
+
+
+def notation_of(cell: str) -> str:
+    if clock := _CLOCK.fullmatch(cell):
+        return LONG_CLOCK if clock["third"] else SHORT_CLOCK
+    currency = _CURRENCY.search(cell)
+    return currency[0] if currency else ""
+
+
+def parse_quantity(cell: str, decimal: str, notation: str) -> float | None:
+    """None for a cell in another notation. An amount may leave its currency out."""
+    if notation in (LONG_CLOCK, SHORT_CLOCK):
+        clock = _CLOCK.fullmatch(cell)
+        return _read_clock(clock) if clock and notation_of(cell) == notation else None
+    return (
+        None
+        if notation and notation_of(cell) not in ("", notation)
+        else parse_number(cell, decimal)
+    )
+
+
+def is_bound(cell: str) -> bool:
+    return _BOUND.fullmatch(cell) is not None
+
+
+def find_measures(cells: Iterable[str]) -> set[str]:
+    """The cells that are numbers with a bound, with known units, or with the commonest unit."""
+    measures: set[str] = set()
+    by_unit: dict[str, list[str]] = {}
+    for cell in cells:
+        if is_bound(cell) or _MEASURE.fullmatch(cell) or _CLOCK.fullmatch(cell):
+            measures.add(cell)
+        if match := _AFFIXED.fullmatch(cell):
+            by_unit.setdefault((match["after"] or match["before"]).strip().lower(), []).append(cell)
+    return measures.union(*sorted(by_unit.values(), key=len)[-1:])
