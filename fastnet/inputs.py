@@ -50,11 +50,16 @@ def survey(x: Any, given: dict[str, Any]) -> Survey:
     return None
 
 
-def _statistics(rows: Rows, order: Indices, held: Indices, given: dict[str, Any]) -> Statistics:
+def training_rows(x: Any, given: dict[str, Any]) -> Rows:
+    """A net that is over the limits is refused before the rows are converted or surveyed."""
+    rows = Rows(x)
     if rows.width == 0:
         raise InputError("x has no columns to learn from")
-    # Statistics take memory for each column, so a net that cannot be had is refused first.
     check_network((rows.width, *given.get("hidden", default_hidden(rows.width)), 1))
+    return rows if rows.in_place else Rows(rows.array, read_often=True)
+
+
+def _statistics(rows: Rows, order: Indices, held: Indices, given: dict[str, Any]) -> Statistics:
     threads = thread_limit(given.get("threads"))
     if len(held):
         column_statistics(rows, held, threads)  # only to refuse cells that are not finite
@@ -92,7 +97,7 @@ def _learn_pixels(
         if stated:
             raise InputError("image_shape needs a number in every cell; drop the other columns")
         return None
-    rows = Rows(values, read_often=True)
+    rows = training_rows(values, given)
     stats = _statistics(rows, order, order[:0], given)
     shape = find_image_shape(stated, rows, order, stats)
     table = TableEncoding.of_pixels(columns, stats.mean)
@@ -106,7 +111,7 @@ def learn_frame(
     if images := _learn_pixels(frame, columns, order, given):
         return images
     table = TableEncoding.learn(frame, columns, order, taming)
-    rows = Rows(table.encode(frame, Drift()), read_often=True)
+    rows = training_rows(table.encode(frame, Drift()), given)
     return Inputs(
         rows, table, _scaling(_statistics(rows, order, order[:0], given), given, False), None
     )

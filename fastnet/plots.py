@@ -23,9 +23,9 @@ MOST_POINTS = 20_000
 def check_picture(path: str | None) -> None:
     """Find out before a long run that its picture could not be drawn."""
     if path is not None:
-        import_extra("matplotlib", "plot")
         if Path(path).suffix[1:].lower() not in FORMATS:
             raise InputError(unknown_name("picture format", Path(path).suffix, FORMATS))
+        import_extra("matplotlib", "plot")
 
 
 @contextmanager

@@ -16,7 +16,15 @@ from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError, list_some, warn
 from fastnet.holdout import VALIDATION, split_orders
 from fastnet.initial import initial_parameters
-from fastnet.inputs import Inputs, Survey, encoded_rows, learn_array, learn_frame, survey
+from fastnet.inputs import (
+    Inputs,
+    Survey,
+    encoded_rows,
+    learn_array,
+    learn_frame,
+    survey,
+    training_rows,
+)
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.machine import thread_limit
 from fastnet.labels import ClassTargets
@@ -200,7 +208,7 @@ def prepare(
 ) -> tuple[State, Part, Part | None]:
     x, given_y = as_pandas(x), as_pandas(y)
     given = defaults.with_recipe(given)
-    x = x if is_frame(x) else Rows(x, read_often=True)
+    x = x if is_frame(x) else training_rows(x, given)
     count = len(x) if is_frame(x) else x.count
     sample_weight = check_sample_weight(extras.sample_weight, count)
     counted = weighted_order(count, sample_weight)

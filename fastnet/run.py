@@ -153,8 +153,10 @@ class Run:
         return float((losses * weights).sum() / (weights.sum() or 1))
 
     @property
-    def picks_epoch(self) -> bool:
-        return self.validation is not None
+    def keeps_noisy_epoch(self) -> bool:
+        """Whether validation chose an epoch at whose end the rate had not died away."""
+        has_settled = self.settings.schedule == "cosine" and self.best_epoch == self.settings.epochs
+        return self.validation is not None and len(self.history) > 1 and not has_settled
 
     def merit(self, record: Epoch) -> float:
         """The epoch with the most is kept."""
@@ -214,7 +216,7 @@ class Run:
         """Calibrate, and make the mean prediction the mean target."""
         objective, kernel = self.objective, self.objective.kernel
         function = objective.function
-        is_off = self.picks_epoch or self.settings.dropout > 0  # dropout trains another net
+        is_off = self.keeps_noisy_epoch or self.settings.dropout > 0  # dropout trains another net
         shifts = is_off and self.settings.bias and function.outputs_per_target == 1
         if function.learns != "mean" or not (shifts or objective.misses_mean):
             return self._calibrate()

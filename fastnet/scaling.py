@@ -15,7 +15,7 @@ TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
 FEWEST_TO_JUDGE = 12  # non-zeros among those rows
 LEAST_GAIN = 3  # high, since an array gets no input for what is compressed away
 MOST_WILD = 0.3
-MOSTLY_ZERO = 0.25
+MOSTLY_ZERO, RARELY_LIT = 0.25, 0.05
 LARGEST_CENTRE = 32  # in scaled units; past it, centring after the product would lose digits
 FAR_OUTSIDE = 5
 LARGEST_INPUT = 1e30
@@ -128,6 +128,9 @@ class Scaling:
         if not peak > FAR_OUTSIDE * self.peak > 0:
             return []
         stats = column_statistics(rows, np.arange(rows.count), threads=1)
-        reach = np.maximum(stats.high - self.shift, self.shift - stats.low) * self.scale
+        scale = self.scale
+        if (self.density or 1) < RARELY_LIT:  # a column's few values do not show its own range
+            scale = (scale > 0) * scale[scale > 0].min(initial=np.inf)
+        reach = np.maximum(stats.high - self.shift, self.shift - stats.low) * scale
         far = [f"column {column}" for column in np.flatnonzero(reach > FAR_OUTSIDE * self.peak)]
         return [f"x is far outside the training range in {list_some(far, 20)}."] * bool(far)

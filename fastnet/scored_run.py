@@ -19,8 +19,8 @@ class ScoredRun(Run):
     keep_by: Literal["validation_loss", "validation_score", "epoch"] = "validation_loss"
 
     @property
-    def picks_epoch(self) -> bool:
-        return super().picks_epoch and self.keep_by != "epoch"
+    def keeps_noisy_epoch(self) -> bool:
+        return super().keeps_noisy_epoch and self.keep_by != "epoch"
 
     def merit(self, record: Epoch) -> float:
         return super().merit(record) if self.keep_by == "validation_loss" else record[self.keep_by]

@@ -16,6 +16,7 @@ from fastnet.state import State
 Parts = tuple[Part, Part | None]
 RATE_ROWS, SIGNAL_ROWS = 1024, 5000  # that are looked at
 FEWEST_STEPS, TRIAL_STEPS = 3, 1000
+SETTLING_STEPS = 100  # in fewer, even a sound rate may still be overshooting
 FAIR_EPOCHS, FAIR_STEPS = 5, 2000  # a run shorter than both says nothing about the data
 HIGH_RATE = 20  # times the default
 LEAST_LEAD = 0.15
@@ -31,6 +32,12 @@ class Losses(NamedTuple):
 
     net: Values
     constant: Values
+
+    @property
+    def beat_constant(self) -> bool:
+        needed = min(1.8 / math.sqrt(len(self.net)), 0.6)  # a few rows can never prove much
+        is_halved = 0 <= self.net.sum() < self.constant.sum() / 2  # the gain may lie in rare rows
+        return is_halved or _effect(self.constant, self.net) > needed
 
 
 def _losses(run: Run, part: Part, most: int = RATE_ROWS) -> Losses:
@@ -84,15 +91,17 @@ def check_rate(run: Run, start: State, parts: Parts) -> None:
     decides. It is made only if the rate is very high or the net is no better than a constant.
     """
     settings, learner = run.settings, run.learner
-    if (len(run.history) - len(start.history)) * learner.steps_per_epoch < FEWEST_STEPS:
-        return
-    ours, inputs = _losses(run, run.training), len(start.scaling.shift)
+    inputs, epochs = len(start.scaling.shift), len(run.history) - len(start.history)
     usual = default_rate(asdict(settings), run.objective.function, inputs, learner.batch_rows)
-    has_learnt = _effect(ours.constant, ours.net) > 2 / math.sqrt(len(ours.net))
-    if has_learnt and settings.lr < HIGH_RATE * usual:
+    is_high = settings.lr >= HIGH_RATE * usual
+    if epochs * learner.steps_per_epoch < (FEWEST_STEPS if is_high else SETTLING_STEPS):
+        return
+    ours = _losses(run, run.training)
+    if (has_learnt := ours.beat_constant) and not is_high:
         return
     trial = _slower_trial(run, start, parts, min(settings.lr / 10, usual))
-    if not _falls_short(ours, _losses(trial, trial.training)):
+    theirs = _losses(trial, trial.training)
+    if not (_falls_short(ours, theirs) and (is_high or theirs.beat_constant)):
         return
     if run.validation and trial.validation:  # an earlier epoch may be sound, or the trial overfit
         run.restore_best()
@@ -107,6 +116,4 @@ def signal_findings(run: Run) -> tuple[str, ...]:
     """Call once the run has finished, and holds the weights that it keeps."""
     if run.validation is None or (len(run.history) < FAIR_EPOCHS and run.steps < FAIR_STEPS):
         return ()
-    losses = _losses(run, run.validation, SIGNAL_ROWS)
-    needed = min(1.8 / math.sqrt(len(losses.net)), 0.6)  # a few rows can never prove much
-    return () if _effect(losses.constant, losses.net) > needed else (NO_SIGNAL,)
+    return () if _losses(run, run.validation, SIGNAL_ROWS).beat_constant else (NO_SIGNAL,)

@@ -69,3 +69,8 @@ def line():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 3))
     return x, 20 + x @ [2, -1, 0.5] + rng.normal(0, 0.5, 3000)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

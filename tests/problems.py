@@ -1,12 +1,16 @@
 """Random problems that both fastnet and the reference can train on."""
 
+import os
 import tracemalloc
+import warnings
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import pairwise
 from unittest import mock
 
 import numpy as np
+import pytest
 import reference
 
 import fastnet
@@ -112,3 +116,22 @@ def assert_same_bits(first, second):
     for a, b in zip(first.weights + first.biases, second.weights + second.biases, strict=True):
         np.testing.assert_array_equal(a, b)
     assert first.history == second.history
+
+
+def heard(call):
+    """What `call` returns, and the text of its DataWarning. No call may give more than one."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", fastnet.DataWarning)
+        result = call()
+    messages = [str(each.message) for each in caught if each.category is fastnet.DataWarning]
+    assert len(messages) <= 1
+    return result, "".join(messages)
+
+
+def needs(*modules):
+    absent = [name for name in modules if find_spec(name) is None]
+    return pytest.mark.skipif(bool(absent), reason=f"needs {absent}")
+
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, forks or permissions")
+without_signal = pytest.mark.filterwarnings("ignore:No signal was found")

@@ -1,17 +1,23 @@
 """The commands' output, files and exit statuses."""
 
 import io
+import os
+import subprocess
+import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from problems import needs
 
 import fastnet
 
 PNG = b"\x89PNG"
 
 
+@needs("matplotlib")
 def test_train_evaluate_and_predict_on_classes(cli):
     trained = cli("train", "penguins", "--out", "m.npz", "--plot", "curves.png")
     assert "Task: classification (3 classes)" in trained.err
@@ -26,6 +32,7 @@ def test_train_evaluate_and_predict_on_classes(cli):
     assert (table["prediction"] == truth).mean() == scores["accuracy"]
 
 
+@needs("matplotlib")
 def test_regression_with_quantiles_and_intervals(cli, line):
     pd.DataFrame(line[0], columns=list("abc")).assign(y=line[1]).to_csv("t.csv", index=False)
     trained = cli(
@@ -69,6 +76,7 @@ def test_json_holds_the_run_and_flags_reach_it(cli):
     assert fastnet.load(result["model"]).history == result["history"]
 
 
+@needs("matplotlib")
 def test_the_worst_missed_images_are_drawn(cli, mnist):
     np.savez("d.npz", x=mnist.x_train[:500].reshape(-1, 28, 28), y=mnist.y_train[:500])
     assert cli("train", "d.npz", "--epochs", 2, "--out", "m").status == 0
@@ -126,3 +134,19 @@ def test_divergence_exits_1_and_keeps_the_older_model(cli):
     outcome = cli("train", "diamonds", "--optimizer", "sgd", "--lr", 100, "--out", "m")
     assert (outcome.status, Path("m").read_text()) == (1, "older")
     assert "try lr=" in outcome.err
+
+
+@pytest.mark.parametrize("bug", [ValueError, TypeError, KeyError, EOFError])
+@pytest.mark.parametrize("place", ["fastnet.training.prepare", "fastnet.io.tables._name_columns"])
+def test_a_bug_is_not_passed_off_as_a_mistake(cli, bug, place):
+    with mock.patch(place, side_effect=bug("a bug")), pytest.raises(bug, match="a bug") as raised:
+        cli("train", "penguins")
+    assert raised.type is bug
+
+
+def test_any_label_prints_in_any_code_page(tmp_path):
+    (tmp_path / "t.csv").write_text("\u91cd,y\n" + "1,\u732b\n9,\u72ac\n" * 10, "utf-8")
+    command = [sys.executable, "-m", "fastnet", "train", "t.csv", "--target", "y"]
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=tmp_path, env=narrow, capture_output=True, check=True)
+    assert rb"\u732b 100.0%" in done.stdout

@@ -9,9 +9,9 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
-import distributed
 import numpy as np
 import pytest
+from problems import needs
 
 import fastnet
 from fastnet.comparison import trial
@@ -79,6 +79,7 @@ def test_a_diverged_run_is_reported_and_the_rest_go_on(line):
     assert sound["test"]["r2"] > 0.9
 
 
+@needs("matplotlib")
 def test_the_command_prints_a_table_or_json(cli):
     arguments = (
         "compare",
@@ -111,6 +112,7 @@ def test_any_executor_gives_the_same_numbers(line):
 
 
 def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_is_killed(line):
+    distributed = pytest.importorskip("distributed")
     arguments, options = (*line, ["squared", "gaussian", make_custom()]), {"epochs": 100}
     expected = numbers(fastnet.compare(*arguments, **options))
     settings = {
@@ -126,7 +128,7 @@ def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_is_killed(line):
             for _ in range(2000):
                 busy = [worker for worker, keys in client.processing().items() if len(keys) > 1]
                 if busy:
-                    os.kill(processes[busy[0]], signal.SIGKILL)
+                    os.kill(processes[busy[0]], getattr(signal, "SIGKILL", signal.SIGTERM))
                     killed.append(busy[0])
                     return
                 time.sleep(0.01)

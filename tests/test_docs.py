@@ -26,6 +26,8 @@ def examples(page):
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
 )
 def test_the_examples_run(cli, page):
+    if "--plot" in str(examples(page)):
+        pytest.importorskip("matplotlib")
     for language, code in examples(page):
         if language == "python":
             named = re.match(r"# (\w+\.py)", code)

@@ -11,6 +11,7 @@ from reference import ACTIVATIONS
 import fastnet
 from fastnet.engine.pacer import Pacer
 from fastnet.engine.split import choose_split
+from fastnet.kernels.optimizers import OPTIMIZERS
 
 OPTIMISERS = {
     "sgd": {"optimizer": "sgd"},
@@ -223,3 +224,20 @@ def test_the_seed_sets_the_order():
 )
 def test_sixteen_cores_are_used_as_far_as_the_work_allows(widths, inputs, batch, threads):
     assert choose_split(widths, inputs, batch, 2, 16).threads == threads
+
+
+@each_form
+@pytest.mark.parametrize("batch_size", [1, 30])
+def test_an_optimiser_with_no_moments_takes_its_own_steps(form, batch_size):
+    """Adam's rule without its moments is a step of one size along the gradient's sign."""
+    problem = Problem.make((40, 9, 2), batch_size, density=0.5)
+    with (
+        mock.patch.dict(OPTIMIZERS, adam=OPTIMIZERS["adam"]._replace(moments=0)),
+        forced_engine(form),
+    ):
+        model = problem.train(
+            **ONE_STEP | {"optimizer": "adam", "lr": 0.01, "betas": (0, 0), "epsilon": 1e-14}
+        )
+    by_weight, _ = problem.net().gradients(problem.x, problem.t, problem.row_weights)
+    for start, end, gradient in zip(problem.weights, model.weights, by_weight, strict=True):
+        np.testing.assert_allclose(start - end, 0.01 * np.sign(gradient), atol=1e-5)

@@ -199,3 +199,23 @@ def test_partial_fit_uses_the_function_that_it_is_given(line):
     for loss in (once, twice):
         model.partial_fit(x, y, lr=1e-12, loss=loss)
     assert model.history[-1]["loss"] == pytest.approx(2 * model.history[-2]["loss"], 1e-5)
+
+
+@pytest.mark.parametrize("rows", [slice(0, 40), slice(None)])
+def test_a_custom_function_that_raises_stops_the_run(line, rows, capfd):
+    @fastnet.error_function
+    def picky(output, target):
+        if target > 1.5:
+            raise ValueError("bad target")
+        return (output - target) ** 2 / 2, output - target
+
+    for call in (
+        lambda: fastnet.train(line[0][rows], line[1][rows], loss=picky),
+        lambda: fastnet.error_term(picky, [[0], [0]], [[1], [2]], "linear"),
+    ):
+        with pytest.raises(
+            ValueError, match=r"'picky' raised ValueError\('bad target'\) at output"
+        ):
+            call()
+    assert fastnet.error_term(picky, [[0]], [[1]], "linear")[1] == -1
+    assert "Exception ignored" not in capfd.readouterr().err

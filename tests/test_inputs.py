@@ -1,10 +1,13 @@
 """Arrays of every kind, and the checks that stand between them and the kernels."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
 from problems import assert_same_bits, peak_bytes
+from sklearn.feature_extraction.text import HashingVectorizer
 
 import fastnet
 
@@ -152,3 +155,40 @@ def test_prediction_checks_its_rows(mnist):
     for factor in (1 / 255, 255.0):
         with pytest.warns(fastnet.DataWarning, match="outside the training range"):
             model.predict(x * factor)
+
+
+def test_hashed_text_trains_with_the_defaults(rng):
+    y = rng.integers(3, size=600)
+    texts = [" ".join(f"w{word}" for word in [*rng.integers(3000, size=9), -topic]) for topic in y]
+    x = HashingVectorizer().transform([text.replace("-", "topic") for text in texts])
+    model = fastnet.train(x[:400], y[:400])
+    assert model.weights[0].shape == (2**20, 16)
+    assert model.evaluate(x[400:], y[400:])["accuracy"] > 0.9
+
+
+def test_leaving_out_unused_columns_changes_no_prediction(rng):
+    x = scipy.sparse.random_array((300, 2**15), density=5e-4, format="csr", rng=rng)
+    y, options = rng.normal(size=300), {"hidden": (4,), "epochs": 3}
+    spared = fastnet.train(x[:200], y[:200], **options).partial_fit(x[200:], y[200:])
+    with mock.patch("fastnet.live_columns.FEWEST_COLUMNS", 2**30):
+        whole = fastnet.train(x[:200], y[:200], **options).partial_fit(x[200:], y[200:])
+    assert (spared.weights[0] == 0).mean() > 0.5 > (whole.weights[0] == 0).mean()
+    np.testing.assert_allclose(spared.predict(x), whole.predict(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        scipy.sparse.eye_array(200, 19_000_000, format="csr"),
+        np.broadcast_to(np.int64(1), (200, 19_000_000)),
+        np.broadcast_to(np.int64(1), (200, 21_000_000)),
+    ],
+    ids=["sparse", "dense", "too wide"],
+)
+def test_a_limit_refuses_before_taking_the_memory(x):
+    def refused():
+        with pytest.raises(ValueError, match="limit"):
+            fastnet.train(x, np.arange(200) % 2)
+
+    refused()  # imports what it needs
+    assert peak_bytes(refused)[1] < 1e6

@@ -15,8 +15,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from problems import heard, posix
 
 import fastnet
+from fastnet.io.atomic import replacing
 from fastnet.io.model_file import FORMAT_VERSION, read_record, write_record
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -45,16 +47,38 @@ def test_a_model_of_every_format_version_opens_whole(version, name):
     assert len(model.history) == model.config["epochs"] + 1
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_an_unfinished_run_of_every_format_version_resumes_at_its_batch(version, diamonds):
-    saved = fastnet.load(FIXTURES / f"format-{version}" / "unfinished.npz")
-    assert saved.state.bookmark.batch == 15
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_a_model_treats_far_cells_as_its_own_version_did(version):
+    folder = FIXTURES / f"format-{version}"
+    rows, model = pd.read_csv(folder / "wild.csv"), fastnet.load(folder / "wild.npz")
+    predicted, said = heard(lambda: model.predict(rows))
+    np.testing.assert_allclose(predicted, rows["prediction"], rtol=1e-4)
+    assert "'size'" in said
+
+
+def resume_fixture(version, diamonds):
     rows = diamonds.x_train[["x", "y", "z"]], diamonds.y_train
-    unbroken = fastnet.train(*rows, hidden=(40, 9), batch_size=600, epochs=2, validation=0)
-    for ours, theirs in zip(
-        fastnet.train(*rows, resume=saved).weights, unbroken.weights, strict=True
-    ):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    saved = fastnet.load(FIXTURES / f"format-{version}" / "unfinished.npz")
+    with pytest.raises(ValueError, match="the data"):
+        fastnet.train(rows[0] * 1.001, rows[1], resume=saved)
+    return saved.state.bookmark, *heard(lambda: fastnet.train(*rows, resume=saved))
+
+
+@pytest.mark.parametrize(
+    ("version", "losses"), [(2, [0.1798285, 0.0725507]), (3, [0.1099513, 0.0651526])]
+)
+def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):
+    bookmark, model, said = resume_fixture(version, diamonds)
+    assert bookmark.batch > 0
+    assert [epoch["loss"] for epoch in model.history] == pytest.approx(losses, 1e-4)
+    assert not said
+
+
+def test_an_unfinished_run_of_format_1_starts_its_epoch_again_and_says_so(diamonds):
+    bookmark, model, said = resume_fixture(1, diamonds)
+    assert (bookmark.batch, bookmark.loss) == (0, 0)
+    assert model.history[-1]["loss"] == pytest.approx(0.0725, 0.05)
+    assert "start of its unfinished epoch" in said
 
 
 def test_the_file_is_a_plain_npz_at_exactly_that_path(saved):
@@ -146,6 +170,8 @@ def test_truncated_and_flipped_files_are_refused_or_unharmed(saved, blobs):
             classes=np.arange(9), shares=np.ones(9), class_weights=np.ones(9)
         ),
         lambda record: record.update(steps=-1),
+        lambda record: record["scaling"].update(tails=[[4, [0, 1, 1]]]),
+        lambda record: record["scaling"].update(tails=[[0, [0, 1, 0]]]),
         lambda record: record.update(settings=np.zeros(3)),
         lambda record: record.update(table=np.array(1.0)),
         lambda record: record["scaling"].update(density=[]),
@@ -179,6 +205,7 @@ def test_a_full_disk_leaves_the_earlier_file_whole(saved, blobs):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+@posix
 def test_a_kill_in_the_middle_of_a_save_leaves_the_earlier_file_whole(saved):
     before = saved.read_bytes()
     script = (
@@ -192,8 +219,19 @@ def test_a_kill_in_the_middle_of_a_save_leaves_the_earlier_file_whole(saved):
         == -signal.SIGXFSZ
     )
     assert saved.read_bytes() == before
+    assert len(list(saved.parent.iterdir())) == 2
+    fastnet.load(saved).save(saved)
+    assert list(saved.parent.iterdir()) == [saved]  # the killed save's draft is cleared
 
 
+def test_a_draft_that_is_being_written_is_not_cleared(saved):
+    with replacing(saved) as slow:
+        fastnet.load(saved).save(saved)
+        slow.write(b"the later one")
+    assert saved.read_bytes() == b"the later one"
+
+
+@posix
 def test_saving_keeps_a_files_permissions_and_links(saved):
     saved.chmod(0o600)
     link = saved.with_name("link")

@@ -11,7 +11,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from problems import assert_same_bits, forced_engine
+from problems import assert_same_bits, forced_engine, posix
 
 import fastnet
 from fastnet.engine.pacer import Pacer
@@ -29,6 +29,7 @@ def train_on_two_threads(_=None):
     return fastnet.train(x, x[:, 0] > x[:, 1], hidden=(200,), epochs=3, threads=2)
 
 
+@posix
 def test_the_same_bits_after_fork_and_from_several_threads():
     with forced_engine():
         expected = train_on_two_threads()
@@ -82,7 +83,7 @@ def finish(process):
     return out, err
 
 
-def test_a_cold_cache_is_shared_reused_and_never_stale(tmp_path):
+def test_a_cold_cache_is_shared_reused_mended_and_never_stale(tmp_path):
     shutil.copytree(
         Path(fastnet.__file__).parent,
         tmp_path / "fastnet",
@@ -97,6 +98,16 @@ def test_a_cold_cache_is_shared_reused_and_never_stale(tmp_path):
     assert finish(start(TRAIN, **where)) == (first, "")
     assert finish(start(TRAIN.replace("epochs", "loss='naive', epochs"), **where))[1] == ""
     assert sorted((tmp_path / "cache").rglob("*")) == files
+
+    indexes, codes = (sorted((tmp_path / "cache").rglob(f"*.{kind}")) for kind in ("nbi", "nbc"))
+    indexes[0].write_bytes(b"")
+    indexes[1].write_bytes(indexes[1].read_bytes()[:50])
+    whole = codes[2].read_bytes()
+    codes[2].write_bytes(whole[:1000] + bytes(500) + whole[1500:])
+    codes[3].write_bytes(b"")
+    out, err = finish(start(TRAIN, **where))
+    assert (out, NOTICE in err) == (first, True)
+    assert finish(start(TRAIN, **where)) == (first, "")
 
     callee = tmp_path / "fastnet/kernels/maths.py"
     callee.write_text(
@@ -113,6 +124,16 @@ def test_it_runs_where_no_cache_can_be_written():
     out, err = finish(start(refuse + TRAIN))
     assert NOTICE in err
     assert out == finish(start(TRAIN))[0]
+
+
+def test_a_kernel_that_is_linked_wrongly_stops_the_start():
+    script = (
+        "from fastnet.kernels import linkage as k; from fastnet.kernels.codegen import build as b;"
+        "b.build([k._scale_cell]); k._call_linked.built_in = False; call = b.call_symbol;"
+        "b.call_symbol = lambda *a: call(*a[:-3], a[-2], a[-3], a[-1]);"  # two arguments swapped
+        "b.build([k._call_linked]); k.check_linkage()"
+    )
+    assert "passes arguments between kernels in another way" in start(script).communicate()[1]
 
 
 def test_help_loads_no_compiler():

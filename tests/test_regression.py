@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.stats
+from problems import without_signal
 
 import fastnet
 from fastnet.losses.family import FAMILY
@@ -152,6 +153,7 @@ def test_the_model_says_what_it_predicts(line):
     assert names == ["mean", "median", "median"]
 
 
+@without_signal
 def test_the_back_transformed_mean_follows_the_sample_weights():
     heavy = np.arange(4000) % 2 == 0
     weights, y = np.where(heavy, 20, 1), np.where(heavy, 1.0, 3.0)

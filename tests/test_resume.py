@@ -1,15 +1,19 @@
 """An interrupted run is saved, and finishing it gives the bits of an unbroken one."""
 
+import errno
 import shlex
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext, suppress
 from itertools import count
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
-from problems import assert_same_bits
+from problems import assert_same_bits, heard, posix
 
 import fastnet
 from fastnet.checkpoints import Checkpoints
@@ -71,6 +75,7 @@ def test_a_long_run_is_saved_as_it_goes_and_refuses_other_data(blobs, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@posix
 def test_a_signal_saves_the_run_and_says_how_to_finish_it(cli, number):
     arguments = ["train", "diamonds", "--epochs", "60", "--seed", "3", "--out"]
     command = [sys.executable, "-m", "fastnet", *arguments, "my run.npz"]
@@ -82,3 +87,83 @@ def test_a_signal_saves_the_run_and_says_how_to_finish_it(cli, number):
     assert cli(*shlex.split(said.partition("to finish it: fastnet")[2])).status == 0
     assert cli(*arguments, "whole.npz").status == 0
     assert_same_bits(fastnet.load("my run.npz"), fastnet.load("whole.npz"))
+
+
+def files():
+    return sorted(path.name for path in Path().iterdir())
+
+
+@pytest.mark.parametrize("resume", [None, ("--resume", "m.unfinished.npz"), ("--resume", "m.npz")])
+def test_an_unfinished_run_spares_the_finished_model(cli, resume):
+    assert cli("train", "penguins", "--out", "m.npz").status == 0
+    before, arguments = Path("m.npz").read_bytes(), ("train", "diamonds", "--epochs", 3)
+    with interrupt_after(2):
+        stopped = cli(*arguments, "--out", "m.npz")
+    assert (stopped.status, files()) == (130, ["m.npz", "m.unfinished.npz"])
+    assert Path("m.npz").read_bytes() == before
+    printed = stopped.err.partition("to finish it: fastnet")[2].split()
+    assert cli(*(("train", "diamonds", *resume) if resume else printed)).status == 0
+    assert files() == ["m.npz"]
+    assert cli(*arguments, "--out", "whole.npz").status == 0
+    assert_same_bits(fastnet.load("m.npz"), fastnet.load("whole.npz"))
+
+
+def test_saves_on_the_way_replace_no_finished_model(blobs, tmp_path):
+    def crash(epoch):
+        if epoch["epoch"] == 3:
+            raise RuntimeError
+
+    paths = [tmp_path / "m.npz", tmp_path / "m.unfinished.npz"]
+    for path in paths:
+        fastnet.train(*blobs, epochs=1).save(path)
+    with mock.patch("fastnet.checkpoints.SECONDS_BETWEEN_SAVES", 0), pytest.raises(RuntimeError):
+        fastnet.train(*blobs, epochs=9, checkpoint=paths[0], callback=crash)
+    assert all(fastnet.load(path).finished for path in paths)
+    assert len(fastnet.train(*blobs, checkpoint=paths[0], resume=paths[0]).history) == 9
+    assert sorted(tmp_path.iterdir()) == paths
+
+
+def held_open(path):
+    """Windows will not replace a file that is open. Elsewhere that is acted out."""
+    if sys.platform == "win32":
+        return path.open("rb")
+    replace = Path.replace
+
+    def refusing(draft, target):
+        if target.name == path.name:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(draft, target)
+
+    return mock.patch.object(Path, "replace", refusing)
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_reader_that_holds_the_file_does_not_destroy_the_run(blobs, tmp_path, finished):
+    path = tmp_path / "m.npz"
+    with nullcontext() if finished else interrupt_after(1), suppress(KeyboardInterrupt):
+        fastnet.train(*blobs, epochs=2, checkpoint=path)
+    before = path.read_bytes()
+    with held_open(path), mock.patch("fastnet.checkpoints.SECONDS_BETWEEN_SAVES", 0):
+        model, said = heard(lambda: fastnet.train(*blobs, epochs=3, checkpoint=path))
+    (other,) = set(tmp_path.iterdir()) - {path}
+    assert f"the model is in {other}" in said
+    assert_same_bits(fastnet.load(other), model)
+    assert path.read_bytes() == before
+
+
+def test_the_printed_command_pastes_into_the_shell(cli):
+    name = "a&b 100%OS% (it's).npz"
+    with interrupt_after(1):
+        said = cli("train", "penguins", "--epochs", 3, "--out", name).err
+    arguments = said.partition("to finish it: fastnet")[2].strip()
+    subprocess.run(
+        f'"{sys.executable}" -m fastnet {arguments}', shell=True, check=True, capture_output=True
+    )
+    assert (files(), fastnet.load(name).finished) == ([name], True)
+
+
+def test_a_wide_net_is_polled_every_few_steps(rng, tmp_path):
+    x = pd.DataFrame({"shop": np.tile([f"s{shop}" for shop in range(95_000)], 2)})
+    with interrupt_after(1), pytest.raises(KeyboardInterrupt):
+        fastnet.train(x, rng.normal(size=len(x)), checkpoint=tmp_path / "m")
+    assert 0 < fastnet.load(tmp_path / "m").state.bookmark.batch <= 16

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from problems import peak_bytes
 from sklearn import neural_network
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -123,7 +124,67 @@ def test_class_weight_and_dropout_take_effect():
     assert dropped.loss_curve_[0] != plain.loss_curve_[0]
 
 
-@pytest.mark.parametrize("options", [{"solver": "lbfgs"}, {"max_fun": 15000}])
-def test_what_fastnet_lacks_is_refused_by_name(blobs, options):
-    with pytest.raises(ValueError, match=r"lbfgs.*max_fun"):
-        MLPClassifier(**options).fit(*blobs)
+def test_what_fastnet_lacks_is_refused_by_name(blobs):
+    with pytest.raises(ValueError, match="lbfgs"):
+        MLPClassifier(solver="lbfgs").fit(*blobs)
+
+
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
+def test_scikit_learns_own_defaults_are_ours(kind, rng):
+    theirs, x = getattr(neural_network, kind.__name__)().get_params(), rng.normal(size=(60, 2))
+    assert theirs.items() <= kind().get_params().items()
+    assert kind(**theirs).fit(x, (x[:, 0] > 0) * 1).score(x, (x[:, 0] > 0) * 1) > 0.5
+
+
+def test_class_weight_can_be_switched_off_on_a_warm_start(rng):
+    x, y = rng.normal(size=(400, 1)), np.arange(400) % 10 == 0
+    net = MLPClassifier(random_state=0, class_weight={True: 100}, warm_start=True).fit(x, y)
+    assert net.set_params(class_weight=None).fit(x, y).predict(x).mean() < 0.1
+
+
+def test_activations_by_layer_survive_partial_fit(line):
+    net = MLPRegressor((5, 4), ("logistic", "relu")).partial_fit(*line).partial_fit(*line)
+    assert net.model_.config["activation"] == ("sigmoid", "relu")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_results_have_the_type_of_x(line, dtype):
+    x, y = line[0].astype(dtype), line[1]
+    regressor, classifier = (
+        MLPRegressor(max_iter=1).fit(x, y),
+        MLPClassifier(max_iter=1).fit(x, y > 20),
+    )
+    arrays = [regressor.predict(x), classifier.predict_proba(x), *regressor.coefs_]
+    assert {array.dtype for array in arrays} == {np.dtype(dtype)}
+    assert classifier.predict(x).dtype == bool
+
+
+def test_one_validation_row_and_other_classes_are_refused(blobs):
+    x, y = blobs
+    with pytest.raises(ValueError, match="validation set is too small"):
+        MLPRegressor(early_stopping=True).fit(x[:10], x[:10, 0])
+    net = MLPClassifier(warm_start=True, max_iter=1).fit(x, y)
+    for labels in (y[:120], np.char.upper(y[:120])):
+        with pytest.raises(ValueError, match="same classes"):
+            net.fit(x[:120], labels)
+
+
+@pytest.mark.parametrize(("first", "size"), [(0.0, 1e4), (7.0, 1e-4)])
+def test_partial_fit_leaves_a_constant_first_target(line, first, size):
+    x, y = line[0], line[1] * size
+    net = MLPRegressor(random_state=0).partial_fit(x[:100], np.full(100, first))
+    for _ in range(10):
+        net.partial_fit(x, y)
+    assert net.score(x, y) > 0.9
+
+
+def test_partial_fit_does_not_copy_the_history(line):
+    x, y = line[0][:32], line[1][:32]
+    net = MLPRegressor((2,), max_iter=20_000, n_iter_no_change=np.inf).fit(x, y).partial_fit(x, y)
+    earlier = net.model_
+    assert peak_bytes(lambda: [net.partial_fit(x, y) for _ in range(2)])[1] < 8 * 20_000 / 2
+    assert net.best_loss_ == min(net.loss_curve_)
+    assert [len(each.history) for each in (earlier.partial_fit(x, y), net.model_)] == [
+        20_002,
+        20_003,
+    ]

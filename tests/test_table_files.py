@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from problems import assert_same_bits
+from problems import assert_same_bits, needs
 
 import fastnet
 
@@ -66,9 +66,8 @@ SAME = {
     "header in capitals": CLEAN.replace("kind", "KIND"),
     "day first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", CLEAN),
     "month first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\2/\3/\1", CLEAN),
-    "index column": "".join(
-        f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())
-    ),
+    "currency codes": re.sub(r"(\d+\.\d+)", r"USD \1", CLEAN),
+    "currency codes after decimal commas": re.sub(r"\.(\d+)", r",\1 EUR", CLEAN.replace(",", ";")),
     **{
         f"missing as {word}": each_cell(lambda cell, word=word: cell or word)
         for word in ("NA", "N/A", "n/a", "NaN", "null", "NULL", "?", "#N/A", "None", "-", " ")
@@ -101,6 +100,14 @@ def test_a_saved_form_trains_like_the_clean_file(clean, tmp_path, text):
     assert model.classes.tolist() == ["None", "flat"]
 
 
+def test_an_index_column_is_left_out(clean, tmp_path):
+    lines = (f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(CLEAN.splitlines()))
+    (tmp_path / "saved.csv").write_text("".join(lines), "utf-8")
+    with pytest.warns(fastnet.DataWarning, match="Left out column 'unnamed 0'"):
+        assert_same_bits(train_on(tmp_path / "saved.csv")[0], clean)
+
+
+@needs("pyarrow")
 def test_gzip_parquet_other_encodings_and_no_header(clean, tmp_path):
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(SAME["tabs"].encode()))
     assert_same_bits(train_on(tmp_path / "a.tsv.gz")[0], clean)
@@ -161,7 +168,7 @@ def test_mnist_as_csv_trains_like_idx(cli, mnist, header):
         ("kind,2019,2020\na,1,2\nb,3,4\n", "--header or --no-header"),
         (with_line(9, "1,Ayr,2,2020-01-01,Flat"), "line 9.*'Flat' is nearly the label 'flat'"),
         (CLEAN + ",Total,99,,flat\n", "line 42.*totals"),
-        (re.sub(r"(\.\d+)", r"\1 m2", CLEAN), "'size'.*unit 'm2'"),
+        (re.sub(r"(\.\d+)", r"\1 m2", CLEAN), r"'size' holds amounts such as '[\d.]+ m2'"),
         ("size;kind\n3.958;a\n904;b\n1.560;a\n", "--decimal"),
         ('kind,note\na,x\nb,"fine\na,y\nb,size 12"\n', "quote on line 3.*line 5"),
         ("kind,note\na,x\nb,y\nkind,note\nb,z\n", "line 4 repeats the header"),
@@ -249,6 +256,7 @@ def test_labels_that_numbers_would_merge(cli):
     assert fastnet.load("m").classes.tolist() == long
 
 
+@needs("pyarrow")
 def test_parquet_keeps_a_named_index_and_test_rows_are_checked_first(cli):
     frame = pd.DataFrame({"town": ["Ayr", "Ely"] * 15, "size": 1.5, "sold": [True, False] * 15})
     frame.set_index("town").to_parquet("t.parquet")
@@ -259,3 +267,37 @@ def test_parquet_keeps_a_named_index_and_test_rows_are_checked_first(cli):
     refused = cli(*arguments)
     assert "lacks 1 column" in refused.mistake
     assert "epoch" not in refused.err
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "filled"),
+    [
+        ("a,z\n,\n0.1,0\n,\n\n0.9,0\n,\n", (), [1, 3]),
+        (
+            'Report,\n,\na;z\n"";""\n0,1;0\n ; \n0,9;0\n;\n'.replace("Report,\n,", "Report\n;"),
+            (),
+            [1, 3],
+        ),
+        (",\n0.1,0\n,\n0.9,0\n,\n", ("--no-header",), [1, 3]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Columns that went blank")
+def test_a_row_of_empty_cells_keeps_its_place(cli, rng, text, flags, filled):
+    x = pd.DataFrame(rng.random((400, 2)), columns=["a", "z"])
+    fastnet.train(x, 100 * x["a"], hidden=()).save("m")
+    expected = np.full(5, 100 * x["a"].median())
+    expected[filled] = [10, 90]
+    np.testing.assert_allclose(np.float64(predictions(cli, text, *flags)), expected, atol=3)
+    assert len(predictions(cli, "a,z\n,\n,\n")) == 2
+
+
+def test_in_one_column_a_bare_line_is_a_row(cli):
+    fastnet.train(pd.DataFrame({"x": [10.0, 31]}), [0.5, 1], epochs=1).save("m")
+    assert predictions(cli, "x\n10.5\n\n30.2\n\n") == predictions(cli, "x\n10.5\nNA\n30.2\n")
+
+
+def test_a_test_files_labels_match_by_likeness(cli):
+    Path("t.csv").write_text("x,y\n" + "1,low\n9,high\n" * 10)
+    Path("u.csv").write_text("x,y\n1,LOW\n9,high.\n9,high\n")
+    scores = cli("train", "t.csv", "--target", "y", "--test", "u.csv", "--json").json["test"]
+    assert (scores["accuracy"], "unknown_labels" in scores) == (1, False)

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 import reference
-from problems import Problem, assert_same_bits, forced_engine
+from problems import Problem, assert_same_bits, forced_engine, without_signal
 
 import fastnet
 from fastnet.holdout import hold_out
@@ -91,9 +91,10 @@ def test_many_consecutive_whole_numbers_need_a_task():
         fastnet.train(np.eye(60), np.arange(60) % 21)
 
 
+@without_signal
 def test_the_best_epoch_is_kept_when_the_epochs_run_out():
     x, y = np.split(np.random.default_rng(0).normal(size=(200, 9)), [8], axis=1)
-    model = fastnet.train(x[:100], y[:100], validation=(x[100:], y[100:]), epochs=400)
+    model = fastnet.train(x[:100], y[:100], validation=(x[100:], y[100:]), epochs=400, bias=False)
     losses = [epoch["validation_loss"] for epoch in model.history]
     assert losses[-1] > 1.2 * min(losses)
     assert model.evaluate(x[100:], y[100:])["loss"] == pytest.approx(min(losses), 1e-5)
@@ -210,6 +211,7 @@ def test_constant_tiny_and_huge_columns(line):
     np.testing.assert_array_equal(model.predict(odd + np.array([0, 0, 0, 5])), model.predict(odd))
 
 
+@without_signal
 def test_evaluate_shows_a_constant_guess_for_what_it_is():
     x, y = np.zeros((200, 1)), np.repeat(["good", "bad"], [190, 10])
     scores = fastnet.train(x, y).evaluate(x, y)

@@ -20,6 +20,7 @@ from fastnet.losses.family import find_error_function
 from fastnet.objective import as_labels, check_sample_weight, choose_task, target_array
 from fastnet.options import check_options
 from fastnet.preparation import target_findings
+from fastnet.state import State
 from fastnet.tables.frames import as_pandas
 from fastnet.values import as_columns, transform
 
@@ -50,9 +51,8 @@ def _split(
     return Splits(rows.take(order), Labelled(*validation), Labelled(*test), weights)
 
 
-def _rates(splits: Splits, options: dict[str, Any]) -> list[float]:
-    """Preparing the run also finds a candidate's mistakes before any time is spent."""
-    default = prepare_trial(splits, options)[0].objective.settings.lr
+def _rates(untrained: State, options: dict[str, Any]) -> list[float]:
+    default = untrained.objective.settings.lr
     return [default] if "lr" in options else [float(f"{default * k:.2g}") for k in RATE_FACTORS]
 
 
@@ -176,12 +176,13 @@ def compare(
     if label_noise:
         splits = _with_label_noise(splits, targets, task, label_noise, first_seed)
     report: Report = (lambda line: print(line, file=sys.stderr)) if progress else lambda _: None
-    rates = [(each, [{"lr": lr} for lr in _rates(splits, each.options)]) for each in candidates]
-    state = prepare_trial(splits, candidates[0].options)[0]
-    wild = target_findings(
-        state.objective, targets, np.arange(len(targets)), getattr(y, "index", None), None
-    )
-    warn([*(state.table.warnings() if state.table else ()), *wild])
+    rates: Trials = []
+    for each in candidates:  # preparing finds a candidate's mistakes before any time is spent
+        untrained = prepare_trial(splits, each.options)[0]
+        rates.append((each, [{"lr": lr} for lr in _rates(untrained, each.options)]))
+    rows, index = np.arange(len(targets)), getattr(y, "index", None)
+    left_out = untrained.table.warnings() if untrained.table else []
+    warn([*left_out, *target_findings(untrained.objective, targets, rows, index, None)])
     with trial_runner(splits, executor, cluster) as run_all:
         results = _contest(run_all, rates, range(first_seed + 1, first_seed + seeds), report)
     return {"task": task, "results": results, **judge(results)}

@@ -29,9 +29,6 @@ _MISSING = {
 } | {"NaN"}
 _FILE_FAULTS = (
     InputError,
-    EOFError,
-    gzip.BadGzipFile,
-    zlib.error,
     csv.Error,
     pd.errors.ParserError,
     pd.errors.EmptyDataError,
@@ -52,7 +49,11 @@ class Dialect:
 
 
 def _read_as_utf8(path: Path, encoding: str) -> bytes:
-    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    data = path.read_bytes()
+    try:
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"it is not a sound gzip file: {error}") from None
     cure = "save it as UTF-8 CSV, or give its --encoding, such as cp1252 or utf-16"
     try:
         text = data.decode(encoding).removeprefix("\ufeff")

@@ -33,6 +33,8 @@ def _learn_text(rule: Column, column: pd.Series, order: Indices) -> Column:
     for code in met:
         category = first_spellings.setdefault(key(spelt[code]), spelt[code])
         rows[category] = rows.get(category, 0) + counts[code]
+    if rows.keys() == {""}:
+        return Column(rule.name, "empty")
     check_limit(f"categories in column {rule.name!r}", len(rows), MAX_CATEGORIES)
     return replace(
         rule,

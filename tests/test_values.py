@@ -1,0 +1,113 @@
+"""A number reaches the net as it was given, and a few wild ones do not spoil the rest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from problems import assert_same_bits, heard
+
+import fastnet
+from fastnet.tails import Tails
+
+each_form = pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+quietly = pytest.mark.filterwarnings("ignore:.*[fF]ar outside the training range")
+
+
+@quietly
+@each_form
+def test_a_linear_trend_goes_on(form, rng):
+    x = rng.uniform(0, 10, (1000, 1))
+    model, later = fastnet.train(form(x), 3 * x[:, 0], hidden=()), np.c_[[-20, 11, 15, 20, 100]]
+    np.testing.assert_allclose(model.predict(form(later)), 3 * later[:, 0], rtol=0.01)
+
+
+@quietly
+@pytest.mark.parametrize("options", [{}, {"hidden": ()}, {"activation": "relu"}])
+def test_a_trend_never_turns_back(options, rng):
+    x = pd.DataFrame({"x": rng.uniform(0, 10, 1000)})
+    later = pd.DataFrame({"x": [-1e9, -50, -5, 5, 11, 20, 50, 1e3, 1e6, 1e9]})
+    predicted = fastnet.train(x, 3 * x["x"], **options).predict(later)
+    assert (np.diff(predicted) > 0).all()
+    assert np.abs(predicted).max() < 1000
+
+
+def test_compression_is_strictly_monotonic_and_exact_between_the_knees():
+    far = np.logspace(1, 308, 500)
+    values = np.concatenate([-far[::-1], np.linspace(-3, 4, 15), far])
+    compressed = Tails(-3, 4, 1e-5).compress(values)
+    assert (np.diff(compressed) > 0).all()
+    np.testing.assert_array_equal(compressed[500:515], values[500:515])
+    assert Tails(-3, 4, 2).compress(np.array([10.0])) == pytest.approx(4 + 2 * np.log(4))
+
+
+@each_form
+@pytest.mark.parametrize("options", [{}, {"hidden": ()}])
+def test_high_earners_differ(form, options, rng):
+    rich = rng.random(10_000) < 0.008
+    income = np.where(rich, rng.uniform(4e5, 2e6, 10_000), rng.normal(5e4, 1.2e4, 10_000))
+    model, later = (
+        fastnet.train(form(income[:, None]), 0.3 * income, **options),
+        np.c_[[6e5, 1e6, 1.8e6]],
+    )
+    np.testing.assert_allclose(model.predict(form(later)), 0.3 * later[:, 0], rtol=0.05)
+
+
+COLUMNS = {
+    "a code": (lambda rng: rng.normal(size=4000), -9999, 0.03),
+    "a common code": (lambda rng: rng.normal(size=4000), -9999, 0.2),
+    "one typo": (lambda rng: rng.normal(size=4000), 1e12, 0.0005),
+    "a fill value": (lambda rng: rng.normal(1e5, 10, 4000), 9.97e36, 0.01),
+    "zero as a code": (lambda rng: rng.normal(1e5, 10, 4000), 0, 0.02),
+    "a flag": (lambda rng: rng.integers(0, 2, 4000) * 1.0, -9999, 0.02),
+    "mostly zeros": (lambda rng: rng.exponential(5, 4000) * (rng.random(4000) < 0.15), -9999, 0.01),
+}
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("make", "code", "share"), COLUMNS.values(), ids=COLUMNS)
+def test_wild_cells_spare_the_other_rows(form, make, code, share, rng, tmp_path):
+    x = np.column_stack([make(rng), rng.normal(size=4000)])
+    y = 2 * (x[:, 0] - x[:, 0].mean()) / x[:, 0].std() + x[:, 1]
+    x[: round(3000 * share), 0] = code
+    before = x.copy()
+    fastnet.train(form(x[:3000]), y[:3000]).save(tmp_path / "m")
+    model = fastnet.load(tmp_path / "m")
+    assert model.evaluate(form(x[3000:]), y[3000:])["r2"] > 0.98
+    assert "Far values compressed" in model.summary()
+    np.testing.assert_array_equal(x, before)
+
+
+def test_wild_cells_give_the_same_bits_from_any_type(rng, tmp_path):
+    x = np.float32(rng.normal(size=(500, 3)))
+    y, x[::50, 1] = x.sum(axis=1), -9999
+    np.save(tmp_path / "x.npy", x)
+    expected = fastnet.train(x, y, epochs=3)
+    for form in (np.float64(x), np.asfortranarray(x), np.load(tmp_path / "x.npy", mmap_mode="r")):
+        assert_same_bits(fastnet.train(form, y, epochs=3), expected)
+
+
+def test_a_far_cell_of_an_array_is_named_by_its_column(line):
+    x, y = line
+    model = fastnet.train(x, y, epochs=1)
+    x[7, 2] = 1e6
+    assert heard(lambda: model.predict(x))[1].endswith("range in column 2.")
+
+
+@pytest.mark.parametrize("code", [999_999, -9999])
+def test_a_wild_target_is_named_with_its_row(line, code):
+    x, y = line
+    y[[7, 2000]] = code
+    assert f"{code} in row 7, {code} in row 2000" in heard(lambda: fastnet.train(x, y, epochs=1))[1]
+
+
+@pytest.mark.filterwarnings("default::fastnet.errors.DataWarning")
+def test_a_wild_target_in_a_file_is_named_with_its_line(cli, line):
+    x, y = line
+    y[7] = 999_999
+    pd.DataFrame({"x": x[:, 0], "y": y}).to_csv("t.csv", index=False)
+    assert "999999 on line 9" in cli("train", "t.csv", "--target", "y", "--epochs", 1).err
+
+
+def test_skewed_and_zero_inflated_targets_are_not_wild(line, rng):
+    for y in (rng.lognormal(3, 1.5, 3000), (rng.random(3000) < 0.7) * rng.normal(1000, 5, 3000)):
+        assert not heard(lambda y=y: fastnet.train(line[0], y, epochs=1))[1]
