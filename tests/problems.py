@@ -71,7 +71,9 @@ class Problem:
         return cls(x, t, rng.random(rows) + 0.5, weights, biases, options)
 
     def net(self):
-        doubled = ([np.float64(layer) for layer in each] for each in (self.weights, self.biases))
+        doubled = (
+            [layer.astype(np.float64) for layer in each] for each in (self.weights, self.biases)
+        )
         return reference.Net(*doubled, **self.options)
 
     def train(self, x=None, **run):
