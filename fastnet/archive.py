@@ -76,7 +76,9 @@ def _check(state: State) -> None:
         parameters.check(widths)
     _check_numbers(scaling, widths[:1], "shift", "scale")
     density = 0 if scaling.density is None else scaling.density
-    checks.several(checks.non_negative)("scaling", (scaling.peak, scaling.faint, density))
+    checks.several(checks.non_negative)(
+        "scaling", (scaling.peak, scaling.faint, scaling.knee, density)
+    )
     checks.several(checks.whole(0))("steps and samples", (state.steps, state.samples))
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
     checks.whole(0)("batch", bookmark.batch if bookmark else 0)

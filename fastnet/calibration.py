@@ -107,7 +107,8 @@ class Calibration:
             mean = self._smeared(objective, outputs)
             return mean, mean
         predicted = self.forecast(objective, outputs)
-        return predicted.centre, predicted.spread
+        is_positive = objective.settings.output == "exp"
+        return predicted.centre, predicted.centre if is_positive else predicted.spread
 
     def lifted(self, objective: Objective, outputs: Array, y: Values, weights: Values) -> Self:
         """Corrected so that these rows' predictions add up to their targets."""
@@ -181,10 +182,7 @@ def predict_values(objective: Objective, calibration: Calibration | None, output
         ]
         values = targets.invert(uncrossed * targets.scale[:, None] + targets.shift[:, None])
         return values.reshape(len(outputs), len(targets.shift) * objective.repeats)
-    if (
-        calibration
-        and objective.misses_mean
-        and (targets.power is not None or calibration.lift is not None)
-    ):
+    is_smeared = targets.power is not None and objective.function.learns == "mean"
+    if calibration and (is_smeared or calibration.lift is not None):
         return calibration.mean(objective, outputs)
     return targets.invert(outputs[:, : len(targets.shift)] * targets.scale + targets.shift)

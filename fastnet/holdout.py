@@ -49,7 +49,7 @@ def hold_out(
 
     With `strata`, each class gives its share, to within one row, and keeps at least one row.
     """
-    if share == 0:
+    if share == 0 or len(order) == 0:
         return order, order[:0]
     shuffled = np.random.default_rng(seed).permutation(order)
     first_of_class = np.zeros(len(order), bool)

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastnet.defaults import default_hidden
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError
+from fastnet.holdout import strata_of
 from fastnet.images import Shape, could_be_square, find_image_shape
 from fastnet.kernels.machine import thread_limit
 from fastnet.limits import check_network
-from fastnet.scaling import Scaling, compressed, learn_tails
+from fastnet.scaling import MOST_WILD, Scaling, compressed, learn_tails
 from fastnet.tables.drift import Drift
 from fastnet.tables.encoding import LEFT_OUT, Column, TableEncoding, plain_matrix
 from fastnet.tables.frames import as_pandas, is_frame
@@ -35,16 +39,19 @@ def encoded_rows(
         raise InputError(
             f"x has {rows.width} columns, but the model was trained on {len(scaling.shift)}"
         )
+    for column, tails in (scaling.tails or {}).items():
+        values = rows.columns(np.arange(rows.count), np.array([column]))[0]
+        drift.check_share(f"column {column}", tails.outside(values), MOST_WILD)
     return compressed(rows, scaling.tails, read_often)
 
 
-def survey(x: Any, given: dict[str, Any]) -> Survey:
+def survey(x: Any, y: NDArray[Any], task: str, given: dict[str, Any]) -> Survey:
     """What each of a frame's columns is. Whoever splits rows off calls this first."""
     drop, keep = given.get("drop", ()), given.get("keep", ())
     if is_frame(x):
         from fastnet.tables.survey import survey_columns
 
-        return survey_columns(x, drop, keep)
+        return survey_columns(x, drop, keep, strata_of(y, task))
     if drop or keep:
         raise InputError("drop and keep name a table's columns, but x is an array")
     return None
@@ -82,6 +89,8 @@ def learn_array(
         rows = compressed(rows, tails, read_often=True)
         stats = _statistics(rows, order, held[:0], given)
     scaling = replace(_scaling(stats, given, bool(shape)), tails=tails or None)
+    if taming and taming.bounded and not shape:
+        scaling = scaling.with_knee()
     return Inputs(rows, None, scaling, shape)
 
 
@@ -105,9 +114,12 @@ def _learn_pixels(
 
 
 def learn_frame(
-    frame: Any, columns: Survey, order: Indices, given: dict[str, Any], taming: Taming | None
+    frame: Any,
+    columns: Sequence[Column],
+    order: Indices,
+    given: dict[str, Any],
+    taming: Taming | None,
 ) -> Inputs:
-    columns = columns or survey(frame, given) or ()
     if images := _learn_pixels(frame, columns, order, given):
         return images
     table = TableEncoding.learn(frame, columns, order, taming)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -121,11 +121,14 @@ class Model:
         Afterwards comes the call's one warning, which ends with `more`.
         """
         predictor, peak, table = self._predictor, 0.0, self.state.table
-        step = CHUNK_ELEMENTS // predictor.outputs
+        step, scaling = CHUNK_ELEMENTS // predictor.outputs, self.state.scaling
+        within_knee = cache(lambda: scaling.within_knee(rows))
         for first in range(0, rows.count or 1, step):
             stop = min(first + step, rows.count)
             z, chunk_peak = predictor.score(rows, first, stop)
-            if not chunk_peak < LARGEST_INPUT:
+            if chunk_peak > scaling.knee > 0:
+                z, _ = predictor.score(within_knee(), first, stop)
+            elif not chunk_peak < LARGEST_INPUT:
                 rows.refuse_non_finite()
                 raise InputError(
                     "x holds values too far outside the training range to compute with"
@@ -133,8 +136,7 @@ class Model:
             peak = max(peak, chunk_peak)
             yield slice(first, stop), z
         by_name = table is not None and not table.pixels
-        far = drift.sentences() if by_name else self.state.scaling.range_warnings(rows, peak)
-        warn([*far, *more])
+        warn([*drift.sentences(), *([] if by_name else scaling.range_warnings(rows, peak)), *more])
 
     def _map(self, x: Any, decode: Callable[[Array], NDArray[Any]], *more: str) -> NDArray[Any]:
         drift = Drift()

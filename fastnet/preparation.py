@@ -63,7 +63,6 @@ class Extras(NamedTuple):
     weights: Any = None
     biases: Any = None
     several_labels: bool = False  # even if each of these rows has just one
-    affine: bool = False  # the inputs' scaling must fold into the first layer
     columns: Survey = None  # of the whole table, if `x` is only a part of it
 
 
@@ -89,13 +88,17 @@ def _checked_part(
     ), stats
 
 
-def matched_targets(state: State, y: Any, count: int) -> NDArray[Any]:
-    """A frame of targets is put in the order of the one that the model was trained on."""
+def in_order(y: Any, wanted: tuple[str, ...]) -> Any:
+    """A frame of targets with these names is put in their order."""
     y = as_pandas(y)
-    names = _target_names(y)
-    if names != state.target_names and sorted(names) == sorted(state.target_names):
-        y = y.iloc[:, [names.index(name) for name in state.target_names]]
-    return target_array(y, count)
+    names = target_names(y)
+    if names != wanted and sorted(names) == sorted(wanted):
+        return y.iloc[:, [names.index(name) for name in wanted]]
+    return y
+
+
+def matched_targets(state: State, y: Any, count: int) -> NDArray[Any]:
+    return target_array(in_order(y, state.target_names), count)
 
 
 def validation_part(state: State, pair: Any) -> Part:
@@ -138,7 +141,7 @@ def hold_out_part(part: Part, share: float, settings: Settings) -> tuple[Part, P
     return kept, held if len(orders[1]) else None
 
 
-def _target_names(y: Any) -> tuple[str, ...]:
+def target_names(y: Any) -> tuple[str, ...]:
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     return tuple(str(name) for name in names if name is not None)
 
@@ -196,10 +199,10 @@ def _inputs(
             raise InputError(OTHER_DATA)
         rows = encoded_rows(source, saved.table, saved.scaling, Drift(), read_often=True)
         return Inputs(rows, saved.table, saved.scaling, given["image_shape"] or None)
-    taming = None if extras.affine else _taming(y, order, given)
-    if is_frame(x):
-        return learn_frame(x, extras.columns, order, given, taming)
-    survey(x, given)
+    taming = _taming(y, order, given)
+    columns = extras.columns or survey(x, y, given["task"], given)
+    if columns is not None:
+        return learn_frame(x, columns, order, given, taming)
     return learn_array(x, order, held, given, taming)
 
 
@@ -242,7 +245,7 @@ def prepare(
     findings = target_findings(
         objective, y, counted, getattr(given_y, "index", None), extras.classes
     )
-    state = State(objective, scaling, parameters, table, _target_names(given_y), findings=findings)
+    state = State(objective, scaling, parameters, table, target_names(given_y), findings=findings)
     held_out = Part(training.examples._replace(order=held), y) if len(held) else None
     if extras.validation is not None:
         held_out = validation_part(state, extras.validation)

@@ -13,6 +13,7 @@ from fastnet.errors import DivergenceError, InputError
 from fastnet.intercepts import bias_shifts
 from fastnet.labels import ClassTargets
 from fastnet.live_columns import LiveColumns
+from fastnet.losses.definition import REGRESSION
 from fastnet.losses.noise import Values
 from fastnet.options import GIVEN_ROWS, Settings
 from fastnet.preparation import Part
@@ -215,10 +216,16 @@ class Run:
     def _match_means(self) -> Calibration | None:
         """Calibrate, and make the mean prediction the mean target."""
         objective, kernel = self.objective, self.objective.kernel
-        function = objective.function
-        is_off = self.keeps_noisy_epoch or self.settings.dropout > 0  # dropout trains another net
-        shifts = is_off and self.settings.bias and function.outputs_per_target == 1
-        if function.learns != "mean" or not (shifts or objective.misses_mean):
+        function, settings = objective.function, self.settings
+        is_off = self.keeps_noisy_epoch or settings.dropout > 0  # dropout trains another net
+        shifts = is_off and settings.bias and function.outputs_per_target == 1
+        # Without a choice of epoch the weights are just what the steps left, and stay so.
+        is_unsettled = settings.schedule == "constant" or len(self.history) == 1
+        can_lift = settings.task == REGRESSION and settings.output in ("linear", "exp")
+        lifts = objective.misses_mean or bool(
+            is_unsettled and can_lift and settings.scale and not shifts
+        )
+        if function.learns != "mean" or not (shifts or lifts):
             return self._calibrate()
         examples, shares = self._own_rows()
         z = self.learner.score(examples)
@@ -227,7 +234,7 @@ class Run:
             self.arena.shift_outputs(moves)
             z += moves
         calibration = self._calibrate()
-        if calibration and objective.misses_mean:
+        if calibration and lifts:
             y = as_columns(self.training.y[examples.order])
             return calibration.lifted(objective, kernel.apply_link(z), y, shares)
         return calibration
@@ -237,7 +244,7 @@ class Run:
             return None
         (examples, y), old = self.validation or self.training, self.start.calibration
         if old and not self.validation and not old.yields_to(len(examples.order), self._samples):
-            return old
+            return old if self.objective.misses_mean else replace(old, lift=None)  # the net moved
         sample = sample_rows(examples, MOST_RESIDUALS)
         outputs = self.objective.kernel.apply_link(self.learner.score(sample))
         if not np.isfinite(outputs).all():

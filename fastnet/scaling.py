@@ -9,11 +9,14 @@ from fastnet.engine.network import InputMap
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Column, Statistics, column_statistics
 from fastnet.errors import InputError, list_some
-from fastnet.tails import Tails, find_tails, is_followed
+from fastnet.tails import BOUNDED_KNEE, BOUNDED_UNIT, Tails, find_tails, is_followed
 
 TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
 FEWEST_TO_JUDGE = 12  # non-zeros among those rows
-LEAST_GAIN = 3  # high, since an array gets no input for what is compressed away
+# An array gets no input for what is compressed away. So a tail of many values, which is likely to
+# be real, is compressed only where it would leave nothing of the rest.
+LEAST_GAIN, RUINOUS_GAIN = 3, 20
+MOST_CODES = 5
 MOST_WILD = 0.3
 MOSTLY_ZERO, RARELY_LIT = 0.25, 0.05
 LARGEST_CENTRE = 32  # in scaled units; past it, centring after the product would lose digits
@@ -38,10 +41,13 @@ def learn_tails(
         samples = rows.columns(sampled, columns)
         extremes = np.array([stats.low[columns], stats.high[columns]])
         deviations = np.sqrt(stats.variance[columns])
-        for place, tails in find_tails(samples, extremes, deviations, LEAST_GAIN).items():
-            wild_share = np.mean((samples[place] < tails.low) | (samples[place] > tails.high))
+        for place, (tails, gain) in find_tails(samples, extremes, deviations, LEAST_GAIN).items():
             values = rows.columns(order, columns[[place]])[0].astype(np.float64)
-            if wild_share <= MOST_WILD and not is_followed(values, tails, amounts):
+            far = values[tails.outside(values)]
+            is_tail = len(np.unique(far)) > MOST_CODES and gain < RUINOUS_GAIN
+            if not (
+                is_tail or len(far) > MOST_WILD * len(values) or is_followed(values, tails, amounts)
+            ):
                 found[int(columns[place])] = tails
     return found
 
@@ -77,6 +83,7 @@ class Scaling:
     peak: float  # the largest size among the training inputs, shifted or not
     faint: float  # pixels that never exceed this are probably on another scale
     tails: dict[int, Tails] | None = None  # by column
+    knee: float = 0.0  # if not 0, any scaled value is compressed past it; training has none such
 
     @classmethod
     def learn(cls, stats: Statistics, scaled: bool, centred: bool, pixels: bool) -> "Scaling":
@@ -118,6 +125,24 @@ class Scaling:
         density = self.density if np.abs(self.shift * scale).max() <= LARGEST_CENTRE else None
         return replace(self, scale=scale, density=density, peak=self.peak and max(self.peak, 2))
 
+    def with_knee(self) -> "Scaling":
+        """For an array and a net of bounded units, as `distant_tails` does for a table."""
+        is_centred = self.density is None or self.density > 0.9  # else zeros may be skipped
+        return replace(self, knee=self.peak * (1 + 2 * BOUNDED_KNEE) * is_centred)
+
+    def reach(self, rows: Rows) -> Column:
+        """Each column's greatest distance from its centre."""
+        stats = column_statistics(rows, np.arange(rows.count), threads=1)
+        return np.asarray(np.maximum(stats.high - self.shift, self.shift - stats.low))
+
+    def within_knee(self, rows: Rows) -> Rows:
+        maps = {}
+        for column in np.flatnonzero(self.reach(rows) * self.scale > self.knee).tolist():
+            centre, half = self.shift[column], self.knee / self.scale[column]
+            unit = 2 * BOUNDED_UNIT * self.peak / self.scale[column]
+            maps[column] = Tails(centre - half, centre + half, unit).compress
+        return rows.mapped(maps, read_often=False)
+
     def range_warnings(self, rows: Rows, peak: float) -> list[str]:
         """If the largest scaled input does not look like the training rows'."""
         if 0 < peak < self.faint or (self.pixels and peak > FAR_OUTSIDE * self.peak > 0):
@@ -127,10 +152,9 @@ class Scaling:
             ]
         if not peak > FAR_OUTSIDE * self.peak > 0:
             return []
-        stats = column_statistics(rows, np.arange(rows.count), threads=1)
         scale = self.scale
         if (self.density or 1) < RARELY_LIT:  # a column's few values do not show its own range
             scale = (scale > 0) * scale[scale > 0].min(initial=np.inf)
-        reach = np.maximum(stats.high - self.shift, self.shift - stats.low) * scale
+        reach = self.reach(rows) * scale
         far = [f"column {column}" for column in np.flatnonzero(reach > FAR_OUTSIDE * self.peak)]
         return [f"x is far outside the training range in {list_some(far, 20)}."] * bool(far)

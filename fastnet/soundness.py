@@ -36,8 +36,11 @@ class Losses(NamedTuple):
     @property
     def beat_constant(self) -> bool:
         needed = min(1.8 / math.sqrt(len(self.net)), 0.6)  # a few rows can never prove much
-        is_halved = 0 <= self.net.sum() < self.constant.sum() / 2  # the gain may lie in rare rows
-        return is_halved or _effect(self.constant, self.net) > needed
+        # A large gain counts even if it lies in a few rows, as with a rare class.
+        is_large = (
+            0 <= self.net.sum() < self.constant.sum() * np.clip(1 - 3 / len(self.net), 0.5, 0.9)
+        )
+        return bool(is_large) or _effect(self.constant, self.net) > needed
 
 
 def _losses(run: Run, part: Part, most: int = RATE_ROWS) -> Losses:

@@ -49,8 +49,9 @@ def guess_task(y: NDArray[Any]) -> str:
         if values[0] not in (0, 1) or int(values[-1]) - int(values[0]) >= len(values):
             return REGRESSION
     elif _could_be_codes(values):
+        # Counts may have many zeros beside their own peak.
         skips = (rows[1:][np.diff(values) > 1] >= 10).any()  # counts skip only where they are rare
-        if skips or not _tails_off(rows):
+        if skips or not (_tails_off(rows) or (values[0] == 0 and _tails_off(rows[1:]))):
             return CLASSIFICATION
     elif len(values) > 0.75 * len(y):  # classes would repeat
         return REGRESSION

@@ -83,14 +83,16 @@ class ValueTargets:
     def woken(
         self, y: NDArray[Any], order: Indices, function: ErrorFunction, link: str
     ) -> "ValueTargets":
-        """With each target that was constant, and varies in these rows, learnt again from them."""
+        """With each target that was constant, and now differs, learnt again from these rows."""
         constant = np.abs(self.highest - self.mean) <= 1e-12 * np.abs(self.mean)
-        if (
-            not constant.any()
-            or not (waking := constant & np.ptp(as_columns(y)[order], 0).astype(bool)).any()
-        ):
+        if not constant.any():
             return self
-        new = self.learn(y, order, function, link, self.power, scaled=True)
+        raw = as_columns(y)[order]
+        if not (waking := constant & (raw != self.highest).any(axis=0)).any():
+            return self
+        if not np.ptp(raw, axis=0)[waking].all():  # as in one row; the change is then the unit
+            raw = np.vstack([raw, self.highest])
+        new = self.learn(raw, np.arange(len(raw)), function, link, self.power, scaled=True)
         names = ("shift", "scale", "highest", "mean")
         merged: Any = {n: np.where(waking, getattr(new, n), getattr(self, n)) for n in names}
         return replace(self, whole=self.whole and new.whole, **merged)

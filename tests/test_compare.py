@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from problems import needs
 
@@ -139,3 +140,9 @@ def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_is_killed(line):
         killer.join()
     assert killed
     assert numbers(comparison) == expected
+
+
+def test_several_targets_match_by_name(line):
+    x, y = line[0], pd.DataFrame({"p": line[1], "q": 100 * line[0][:, 0]})
+    comparison = fastnet.compare(x, y, ["squared"], 1, lr=0.01, test=(x, y[["q", "p"]]))
+    assert comparison["results"][0]["test"]["r2"] > 0.95

@@ -95,6 +95,7 @@ AMOUNTS = {
     "counts": lambda rng, n: rng.poisson(0.8, n),
     "larger counts": lambda rng, n: rng.poisson(4, n),
     "capped visits": lambda rng, n: np.minimum(rng.negative_binomial(0.7, 0.2, n), 15),
+    "many zeros": lambda rng, n: (rng.random(n) < 0.4) * rng.poisson(4, n),
     "steps": lambda rng, n: rng.integers(1, 9, n) * 500,
     "small steps": lambda rng, n: rng.integers(0, 4, n) * 5,
     "doublings": lambda rng, n: 2 ** rng.integers(0, 5, n),
@@ -126,6 +127,7 @@ IDENTIFIERS = {
     "a count": lambda rng: np.arange(1, 201),
     "floats": lambda rng: np.arange(200.0),
     "with a gap": lambda rng: np.append(np.arange(199), np.nan),
+    "a row entered twice": lambda rng: np.append(np.arange(199), 5),
     "shuffled": lambda rng: 10_001 + rng.permutation(200),
     "a sample of the rows": lambda rng: np.sort(rng.permutation(900)[:200]),
     "names": lambda rng: [f"call {row}" for row in range(200)],
@@ -145,6 +147,7 @@ def test_an_identifier_is_left_out_unless_it_is_kept(make, rng):
         ("id", lambda rng: rng.integers(0, 50, 400)),
         ("dose", lambda rng: np.arange(0, 1000, 5)),
         ("season", lambda rng: np.arange(1950, 2020)),
+        ("sold", lambda rng: pd.date_range("2020", periods=1000).strftime("%Y%m%d").astype(int)),
         ("day", lambda rng: np.arange(200)),
     ],
 )
@@ -168,6 +171,13 @@ def test_a_counter_is_judged_before_the_split(cli, rng, command):
     )
 
 
+@pytest.mark.parametrize(("name", "first", "step"), [("id", 1801, 1), ("n", 0, 10), ("x", 1, 1)])
+def test_any_count_down_a_file_that_is_sorted_by_class_is_left_out(rng, name, first, step):
+    x = pd.DataFrame({name: first + step * np.arange(210), "a": rng.normal(size=210)})
+    said = heard(lambda: fastnet.train(x, np.repeat(list("pqr"), 70), epochs=1))[1]
+    assert f"Left out column {name!r}" in said
+
+
 def test_a_dropped_column_is_never_read(cli):
     Path("t.csv").write_text(
         "a,leak,y\n" + "".join(f"{i % 7},{i} kg,{i % 7}.5\n" for i in range(40))
@@ -185,6 +195,9 @@ def test_a_dropped_column_is_never_read(cli):
     [
         (lambda n: f"USD {n:,}.00", 1),
         (lambda n: f"{n} EUR", 1),
+        (lambda n: f"Rs. {n}", 1),
+        (lambda n: f"USD{n}", 1),
+        (lambda n: f"\u20b9{n // 100},{n % 100:02},000" if n > 99 else f"{n}000", 1000),
         (lambda n: f"-R${n}", -1),
         (lambda n: f"{n // 60}:{n % 60:02}", 1),
         (lambda n: f"{n // 3600}:{n // 60 % 60:02}:{n % 60:02}", 1),
@@ -205,7 +218,9 @@ def test_money_and_durations_are_numbers(spell, size, distinct, rng):
     [
         lambda n: f"{n} {'USD' if n % 3 else 'EUR'}",
         lambda n: f"{'$' if n % 3 else chr(0xA3)}{n}",
-        lambda n: f"Rs. {n}.50",
+        lambda n: f"Lek {n}.50",
+        lambda n: f"${n}/month",
+        lambda n: f"{n} sq ft",
         lambda n: f"{n} widgets",
         lambda n: f"{n // 60}h {n % 60}m",
         lambda n: f"{n} {'days' if n % 2 else 'weeks'}",
@@ -239,6 +254,8 @@ def test_another_currency_at_prediction_is_refused():
         ["36 months", "60 months"],
         ["<18", "18-24", "25-64", "65+"],
         [f"{row}{seat}" for row in range(1, 9) for seat in "ABCDEF"],
+        [f"E{number}.30" for number in range(30)],
+        [f"{floor}{flat}" for floor in range(1, 9) for flat in "BDGH"],
         [f"CAD{number}" for number in range(30)],
     ],
 )

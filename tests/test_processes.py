@@ -88,6 +88,7 @@ def test_a_cold_cache_is_shared_reused_mended_and_never_stale(tmp_path):
         Path(fastnet.__file__).parent,
         tmp_path / "fastnet",
         ignore=shutil.ignore_patterns("__pycache__", "data"),
+        copy_function=shutil.copyfile,
     )
     where = {"folder": tmp_path, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     (first, said), (second, also) = map(finish, [start(TRAIN, **where) for _ in range(2)])

@@ -13,6 +13,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from problems import assert_same_bits, heard, posix
 
 import fastnet
@@ -167,3 +168,14 @@ def test_a_wide_net_is_polled_every_few_steps(rng, tmp_path):
     with interrupt_after(1), pytest.raises(KeyboardInterrupt):
         fastnet.train(x, rng.normal(size=len(x)), checkpoint=tmp_path / "m")
     assert 0 < fastnet.load(tmp_path / "m").state.bookmark.batch <= 16
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array, pd.DataFrame])
+def test_a_run_on_any_form_of_rows_resumes(line, tmp_path, form):
+    x, y = line
+    x[::100, 1] = -9999
+    with interrupt_after(2), pytest.raises(KeyboardInterrupt):
+        fastnet.train(form(x), y, epochs=4, checkpoint=tmp_path / "m")
+    assert_same_bits(
+        fastnet.train(form(x), y, resume=tmp_path / "m"), fastnet.train(form(x), y, epochs=4)
+    )

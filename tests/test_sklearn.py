@@ -189,3 +189,14 @@ def test_partial_fit_does_not_copy_the_history(line):
         20_002,
         20_003,
     ]
+
+
+def test_wild_cells_spare_the_other_rows_and_coefs_still_act_on_them(line):
+    x, y = line[0] + [1000, 0, 0], line[1]
+    x[:60, 0] = -9999
+    net, x, y = MLPRegressor(random_state=0).fit(x, y), x[60:], y[60:]
+    assert net.score(x, y) > 0.93
+    hidden = np.maximum(x @ net.coefs_[0] + net.intercepts_[0], 0)
+    np.testing.assert_allclose(
+        (hidden @ net.coefs_[1] + net.intercepts_[1])[:, 0], net.predict(x), 1e-5
+    )

@@ -19,6 +19,8 @@ import fastnet
         {"target_transform": "log"},
         {"target_transform": "sqrt", "loss": "gaussian"},
         {"dropout": 0.3, "validation": 0},
+        {"schedule": "constant", "validation": 0, "epochs": 5},
+        {"loss": "poisson", "epochs": 1},
     ],
 )
 def test_the_mean_prediction_is_the_mean(options, rng, tmp_path):

@@ -291,3 +291,11 @@ def test_later_chunks_keep_the_batch_size_and_class_weights(blobs):
     model = fastnet.train(x, y, class_weight={"ash": 4}, **options)
     plain = model.evaluate(x[:1], y[:1])["loss"]
     assert model.partial_fit(x[:1], y[:1]).history[-1]["loss"] == pytest.approx(2 * plain, 1e-4)
+
+
+def test_a_constant_target_is_left_row_by_row(line):
+    x, y = line[0], 5000 + 1000 * line[0][:, 0]
+    model = fastnet.train(x[:40], np.zeros(40), task="regression", epochs=1)
+    for row in range(2000):
+        model.partial_fit(x[row : row + 1], y[row : row + 1])
+    assert model.evaluate(x, y)["r2"] > 0.8

@@ -1,5 +1,7 @@
 """A number reaches the net as it was given, and a few wild ones do not spoil the rest."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,13 +24,16 @@ def test_a_linear_trend_goes_on(form, rng):
 
 
 @quietly
+@each_form
 @pytest.mark.parametrize("options", [{}, {"hidden": ()}, {"activation": "relu"}])
-def test_a_trend_never_turns_back(options, rng):
-    x = pd.DataFrame({"x": rng.uniform(0, 10, 1000)})
-    later = pd.DataFrame({"x": [-1e9, -50, -5, 5, 11, 20, 50, 1e3, 1e6, 1e9]})
-    predicted = fastnet.train(x, 3 * x["x"], **options).predict(later)
+def test_a_trend_never_turns_back(form, options, rng):
+    x, later = rng.uniform(0, 10, (1000, 1)), np.c_[[-1e9, -50, -5, 5, 11, 20, 50, 1e3, 1e6, 1e9]]
+    model = fastnet.train(form(x), 3 * x[:, 0], **options)
+    predicted = model.predict(form(later))
     assert (np.diff(predicted) > 0).all()
-    assert np.abs(predicted).max() < 1000
+    assert predicted.tolist() == [model.predict(form(row[None]))[0] for row in later]
+    if form is pd.DataFrame:
+        assert np.abs(predicted).max() < 1000
 
 
 def test_compression_is_strictly_monotonic_and_exact_between_the_knees():
@@ -52,7 +57,19 @@ def test_high_earners_differ(form, options, rng):
     np.testing.assert_allclose(model.predict(form(later)), 0.3 * later[:, 0], rtol=0.05)
 
 
+@each_form
+def test_a_real_tail_is_kept_where_the_target_has_other_causes(form, rng):
+    rich = rng.random(10_000) < 0.008
+    income = np.where(rich, rng.uniform(4e5, 2e6, 10_000), rng.normal(5e4, 1.2e4, 10_000))
+    x, later = np.c_[income, rng.normal(size=10_000)], np.c_[[6e5, 1e6, 1.8e6], [0, 0, 0]]
+    model = fastnet.train(form(x), x @ [1e-6, 1])
+    np.testing.assert_allclose(model.predict(form(later)), [0.6, 1, 1.8], rtol=0.15)
+
+
 COLUMNS = {
+    "three codes": (lambda rng: rng.integers(1, 6, 4000) * 1.0, [-9999, -9998, -9997], 0.03),
+    "two codes in a flag": (lambda rng: rng.integers(0, 2, 4000) * 1.0, [-9999, -8888], 0.02),
+    "another unit": (lambda rng: rng.normal(50, 10, 4000), np.arange(3e4, 7e4, 1e3), 0.02),
     "a code": (lambda rng: rng.normal(size=4000), -9999, 0.03),
     "a common code": (lambda rng: rng.normal(size=4000), -9999, 0.2),
     "one typo": (lambda rng: rng.normal(size=4000), 1e12, 0.0005),
@@ -68,7 +85,7 @@ COLUMNS = {
 def test_wild_cells_spare_the_other_rows(form, make, code, share, rng, tmp_path):
     x = np.column_stack([make(rng), rng.normal(size=4000)])
     y = 2 * (x[:, 0] - x[:, 0].mean()) / x[:, 0].std() + x[:, 1]
-    x[: round(3000 * share), 0] = code
+    x[: round(3000 * share), 0] = np.resize(code, round(3000 * share))
     before = x.copy()
     fastnet.train(form(x[:3000]), y[:3000]).save(tmp_path / "m")
     model = fastnet.load(tmp_path / "m")
@@ -111,3 +128,20 @@ def test_a_wild_target_in_a_file_is_named_with_its_line(cli, line):
 def test_skewed_and_zero_inflated_targets_are_not_wild(line, rng):
     for y in (rng.lognormal(3, 1.5, 3000), (rng.random(3000) < 0.7) * rng.normal(1000, 5, 3000)):
         assert not heard(lambda y=y: fastnet.train(line[0], y, epochs=1))[1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "codes"), [([7, 8, 9], [-9999, -999, -99]), (slice(7, None, 8), -9999), ([7], 999)]
+)
+def test_codes_among_the_targets_are_named(line, rows, codes):
+    x, y = line[0], 50 + 15 * line[0][:, 0]
+    y[rows] = codes
+    assert f"{y[7]:g} in row 7" in heard(lambda: fastnet.train(x, y, epochs=1))[1]
+
+
+@each_form
+def test_compression_does_not_hide_a_change_of_unit(form, line):
+    x, y = line
+    x[::100, 1] = -9999
+    model = fastnet.train(form(x), y, epochs=1)
+    assert re.search("column '?1", heard(lambda: model.predict(form(x * [1, 1000, 1])))[1])

@@ -157,7 +157,7 @@ def training_rows(
     given: dict[str, Any],
 ) -> Source:
     data = load_dataset(source, target if table_files(source) or not test else None, **dialect)
-    if data.x_train is None or data.y_train is None:
+    if data.x_train is None or data.y_train is None or not np.size(data.y_train):
         raise InputError(f"{source} has no training rows with labels")
     _tell_notes(data.x_train)
     rows, given = Labelled(data.x_train, data.y_train), with_recipe(given)
@@ -171,7 +171,7 @@ def training_rows(
             "some labels are one number spelt two ways, such as 1.1 and 1.10; spell them alike, or "
             f"give --categorical {rows.y.name}"
         )
-    columns = survey(rows.x, given)
+    columns = survey(rows.x, y, task, given)
     options: dict[str, Any] = {"task": task}
     if data.image_shape and "image_shape" not in given:
         options["image_shape"] = data.image_shape

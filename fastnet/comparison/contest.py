@@ -19,7 +19,7 @@ from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.objective import as_labels, check_sample_weight, choose_task, target_array
 from fastnet.options import check_options
-from fastnet.preparation import target_findings
+from fastnet.preparation import in_order, target_findings, target_names
 from fastnet.state import State
 from fastnet.tables.frames import as_pandas
 from fastnet.values import as_columns, transform
@@ -165,14 +165,17 @@ def compare(
     else:
         options.pop("validation", None)
     x, y = as_pandas(x), as_pandas(y)
-    columns = survey(x, options)
     targets = target_array(y, x.shape[0] if hasattr(x, "shape") else len(x))
     first_seed = options.setdefault("seed", 0)
     task, candidates = _candidates(losses, targets, options, getattr(y, "dtype", None))
 
     sample_weight = check_sample_weight(sample_weight, len(targets))
     splits = _split(Labelled(x, targets), test, validation, sample_weight, task, first_seed)
-    splits = splits._replace(columns=columns)
+    splits = splits._replace(
+        validation=Labelled(splits.validation.x, in_order(splits.validation.y, target_names(y))),
+        test=Labelled(splits.test.x, in_order(splits.test.y, target_names(y))),
+        columns=survey(x, targets, task, options),
+    )
     if label_noise:
         splits = _with_label_noise(splits, targets, task, label_noise, first_seed)
     report: Report = (lambda line: print(line, file=sys.stderr)) if progress else lambda _: None

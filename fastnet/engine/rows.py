@@ -15,7 +15,7 @@ from fastnet.kernels.readers import READERS
 from fastnet.limits import MAX_INPUTS, check_limit
 
 Indices = NDArray[np.int64]
-ColumnMaps = Mapping[int, Callable[[NDArray[np.float64]], NDArray[np.float64]]]
+ColumnMap = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 READABLE_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 CHUNK_ELEMENTS = 2**22
 
@@ -96,7 +96,7 @@ class Rows:
 
     def __init__(self, x: Any, *, read_often: bool = False) -> None:
         self.sparse: Compressed | None = None
-        self._maps: ColumnMaps = {}
+        self._maps: list[tuple[int, ColumnMap]] = []
         if isinstance(x, Compressed) or hasattr(x, "tocsr"):
             self.sparse = x if isinstance(x, Compressed) else _compress(x)
             self.array = self.sparse.values
@@ -117,15 +117,15 @@ class Rows:
             array, self.in_place = _readable(array), True
         self.array = array
 
-    def mapped(self, maps: ColumnMaps, read_often: bool) -> "Rows":
-        """These rows with a function applied to some columns. Each must leave 0 as it is."""
+    def mapped(self, maps: Mapping[int, ColumnMap], read_often: bool) -> "Rows":
+        """These rows with a function applied to some columns. Sparse rows' zeros stay zeros."""
         if self.sparse is not None:
             values, columns = self.array.astype(np.float64), self.sparse.columns
             for column, entries in zip(maps, _entries_of(columns, list(maps)), strict=True):
                 values[entries] = maps[column](values[entries])
             return Rows(self.sparse._replace(values=values))
         rows = Rows(self.array)
-        rows._maps, rows.in_place = maps, False
+        rows._maps, rows.in_place = [*self._maps, *maps.items()], False
         return Rows(rows._flat(slice(None))) if read_often and not _is_mapped(self.array) else rows
 
     def columns(self, order: Indices, wanted: Indices) -> NDArray[Any]:
@@ -152,7 +152,7 @@ class Rows:
         if not self._maps:
             return _readable(self.array[which]).reshape(-1, self.width)
         flat = self.array[which].astype(np.float64, order="C").reshape(-1, self.width)
-        for column, function in self._maps.items():
+        for column, function in self._maps:
             flat[:, column] = function(flat[:, column])
         return flat
 

@@ -39,7 +39,7 @@ def _keep_former_rules(record: Record) -> None:
     side = math.isqrt(width)
     shape = [side, side] if side * side == width else [1, width]
     record["settings"].update(image_shape=record["scaling"]["pixels"] and shape, drop=[], keep=[])
-    record["scaling"]["tails"] = []
+    record["scaling"].update(tails=[], knee=0.0)
     record.update(row_counts=[0, 0], findings=[])
 
 

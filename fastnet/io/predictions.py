@@ -16,7 +16,9 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 def as_inert_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    is_number = parse_number(text) is not None and not re.search("[A-DF-Z]", text)  # no currency
+    is_number = parse_number(text) is not None and not re.search(
+        "(?i)[a-df-z]", text
+    )  # no currency
     risky = text.lstrip(" ").startswith(FORMULA_STARTS) and not is_number
     return f"'{text}" if risky else text
 

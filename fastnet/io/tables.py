@@ -206,7 +206,12 @@ def _refuse_lookalikes(column: pd.Series, spelt: list[str], codes: Any) -> None:
 
 def _reading_as_amounts(column: pd.Series, spelt: list[str]) -> cells.Reading | None:
     """None for labels. Codes such as 007 are labels, and so are a few times of day."""
-    reading = cells.find_reading(column)
+    try:
+        reading = cells.find_reading(column)
+    except InputError:
+        if len(spelt) > cells.MOST_CODES:
+            raise
+        return None  # a few labels, such as 1, 2 and >2
     if reading.notation in (LONG_CLOCK, SHORT_CLOCK):
         return reading if len(spelt) > cells.MOST_CODES or column.dtype.kind == "m" else None
     return reading if reading.kind == "number" and not any(map(is_code, spelt)) else None

@@ -179,11 +179,11 @@ class BaseMLP(BaseEstimator):
     ) -> tuple[State, Part, Part | None]:
         if more_to_come and X.shape[0] < FEWEST_TO_SCALE:
             options["scale"] = None
-        extras = extras._replace(several_labels=True, affine=True)
+        extras = extras._replace(several_labels=True)
         state, training, held_out = prepare(X, y, options, extras)
         self._dtype = X.dtype if X.dtype == np.float32 else BaseMLP._dtype
         if more_to_come:  # these rows do not show the whole range
-            state = replace(state, scaling=replace(state.scaling, peak=0.0))
+            state = replace(state, scaling=replace(state.scaling, peak=0.0, knee=0.0))
         self._bench = Bench()
         self.t_, self.n_iter_ = 0, 0
         self.loss_curve_: list[float] = []

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.arena import Parameters
+from fastnet.scaling import Scaling
 from fastnet.state import State
 from fastnet.values import ValueTargets
 
@@ -16,7 +17,10 @@ Layers = list[NDArray[Any]]
 def fold_scaling(state: State, dtype: np.dtype[Any]) -> tuple[Layers, Layers]:
     weights, biases = ([layer.astype(np.float64) for layer in each] for each in state.parameters)
     weights[0] *= state.scaling.scale[:, None]
-    biases[0] -= np.einsum("i,ij->j", state.scaling.shift, weights[0])
+    shift = state.scaling.shift.copy()
+    for column, tails in (state.scaling.tails or {}).items():  # see `scaling.compressed`
+        shift[column] += tails.compress(np.zeros(1))[0]
+    biases[0] -= np.einsum("i,ij->j", shift, weights[0])
     targets = state.objective.targets
     if isinstance(targets, ValueTargets):
         means = slice(len(targets.scale))
@@ -39,9 +43,8 @@ def with_coefficients(state: State, weights: Layers, biases: Layers) -> State:
     if isinstance(targets := objective.targets, ValueTargets):
         unscaled = replace(targets, shift=targets.shift * 0, scale=np.ones_like(targets.scale))
         objective = replace(objective, targets=unscaled)
-    scaling = replace(
-        scaling, shift=scaling.shift * 0, scale=np.ones_like(scaling.scale), peak=0.0, faint=0.0
-    )
+    shift, scale = np.zeros_like(scaling.shift), np.ones_like(scaling.scale)
+    scaling = Scaling(shift, scale, scaling.pixels, scaling.density, peak=0.0, faint=0.0)
     return replace(
         state, objective=objective, scaling=scaling, parameters=parameters, calibration=None
     )

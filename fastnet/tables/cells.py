@@ -76,7 +76,9 @@ def _refuse_measures(column: pd.Series, counts: Counter[str], plain: set[str]) -
     """As categories, amounts would lose their order, and a new one would mean nothing."""
     measures = quantities.find_measures(counts.keys() - plain)
     is_censored = len(plain) > 1 and any(map(quantities.is_bound, measures))
-    are_codes = len(counts) <= MOST_CODES and counts.total() >= 2 * len(counts) and not is_censored
+    are_codes = (
+        len(counts) <= MOST_CODES and counts.total() >= 2 * len(counts) - 1 and not is_censored
+    )
     if measures and not are_codes and _prevails(counts, measures | plain):
         example = next(cell for cell in counts if cell in measures)
         raise InputError(

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastnet.errors import list_some
 from fastnet.tails import Values
@@ -54,6 +55,10 @@ class Drift:
     def check_categories(self, rule: "Column", unseen: int, filled: int) -> None:
         if _is_most(unseen, filled, rule.novel_share):
             self.unseen.append(repr(rule.name))
+
+    def check_share(self, name: str, far: NDArray[np.bool_], usual: float) -> None:
+        if _is_most(int(np.count_nonzero(far)), len(far), usual):
+            self.far.append(name)
 
     def check_range(self, rule: "Column", column: Any, values: Values) -> None:
         """One cell that is far out, or most cells a span out, as after a change of unit."""

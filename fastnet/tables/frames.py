@@ -26,12 +26,15 @@ def _pandas_column(column: Any) -> Any:
 def as_pandas(data: Any) -> Any:
     """A Polars, Arrow or other frame or column as pandas's. Anything else stays as it is."""
     is_foreign = hasattr(type(data), "columns") or hasattr(type(data), "__arrow_c_stream__")
-    if not is_foreign or hasattr(data, "iloc"):
+    if not is_foreign or hasattr(data, "iloc") or isinstance(data, tuple):
         return data
     import narwhals
     import pandas as pd
 
-    frame = narwhals.from_native(data, allow_series=True, pass_through=True)
+    try:
+        frame = narwhals.from_native(data, allow_series=True, pass_through=True)
+    except narwhals.exceptions.DuplicateError as error:
+        raise InputError(f"two columns have one name; rename one. {error}") from None
     if isinstance(frame, narwhals.Series):
         return _pandas_column(frame).rename(frame.name or None)
     if isinstance(frame, narwhals.LazyFrame):

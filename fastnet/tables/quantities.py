@@ -16,9 +16,10 @@ _CLOCK = re.compile(
 )
 _DIGITS = r"[-+]?(?:\d[\d.,]*|\.\d+)(?:e[-+]?\d+)?"
 _UNITS = (
-    r"[mnu\u00b5\u03bc]?s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?|mos?|"
-    r"months?|y|yrs?|years?|[kcm]?m|mi|miles?|ft|feet|in|[kmu\u00b5]?g|lbs?|oz|[mcd]?l|[kmgt]i?b|"
-    r"k|mn|bn?|thousand|million|billion|lakh|crore|['\"\u2032\u2033%+]"
+    r"[mnu\u00b5\u03bc]s|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?|wks?|weeks?|mos?|months?|"
+    r"yrs?|years?|[kcm]m|mi|miles?|ft|feet|in|[kmu\u00b5]g|lbs?|oz|[mcd]l|[kmgt]i?b|mn|bn|"
+    r"thousand|million|billion|lakh|crore|['\"\u2032\u2033%+]|"
+    r"(?-i:[shdwymglkKM])|(?<=\.\d)b|(?<=\.\d\d)b"  # not 4H or 7B, which are seats and flats
 )
 _BOUND = re.compile(rf"[<>\u2264\u2265~\u2248]=?\s*{CURRENCY}?{_DIGITS}\s?[^\d\s]{{0,8}}", re.I)
 _MEASURE = re.compile(
@@ -27,8 +28,8 @@ _MEASURE = re.compile(
     re.IGNORECASE,
 )
 _AFFIXED = re.compile(
-    rf"{_DIGITS}\s?(?P<after>[^\d\s.,][^\d\s,]{{0,11}}[23]?)"
-    r"|(?P<before>[^\W\d]{1,3}\.?\s?)\d[\d.,]*[.,]\d{2,3}"
+    rf"{CURRENCY}?\s?{_DIGITS}\s?(?!(?:st|nd|rd|th)\b)(?P<after>[^\d\s.,][^\d,]{{0,15}}[23]?)"
+    r"|(?P<before>[^\W\d]{1,3}\.?\s|[^\W\d]{2,3}\.?)\d[\d.,]*[.,]\d{2,3}"
 )
 
 

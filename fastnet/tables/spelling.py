@@ -13,17 +13,20 @@ MISSING_TEXT = frozenset(
 MISSING_NUMBER = MISSING_TEXT | {"none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"}
 
 _CODES = (
-    "AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN|"
-    "MYR|NGN|NOK|NZD|PHP|PKR|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
+    "AED|ARS|AUD|BDT|BGN|BHD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|DZD|EGP|ETB|GHS|HKD|HRK|HUF|IDR|ILS|INR|"
+    "IQD|IRR|ISK|JOD|JPY|KES|KRW|KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NPR|NZD|OMR|PEN|PHP|PKR|PLN|QAR|RMB|"
+    "RON|RSD|RUB|SAR|SEK|SGD|THB|TND|TRY|TWD|TZS|UAH|UGX|UYU|VND|XAF|XOF|ZAR|"
+    r"Rs\.?|Rp\.?|RM|KSh|Tk|[Kk]r\.?|z\u0142|K\u010d"
 )
-# A code straight before whole digits, as in CAD12, is more likely part of a name.
-CURRENCY = rf"(?:(?:[A-Z]{{1,2}})?\$|[\u00a3\u00a5\u20a0-\u20bf]|(?:{_CODES})(?!\d+$))"
+# Most codes, straight before whole digits as in CAD12, are more likely part of a name.
+CURRENCY = rf"(?:(?:[A-Z]{{1,2}})?\$|[\u00a3\u00a5\u20a0-\u20bf]|USD|EUR|GBP|(?:{_CODES})(?!\d+$))"
 _GROUP_MARKS = " '\u2019\xa0\u202f"
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     groups, point = f"[{thousands}{_GROUP_MARKS}]", re.escape(decimal)
-    whole = rf"(?:[1-9]\d{{0,2}}(?:{groups}\d{{3}})+|\d+)"
+    lakhs = rf"[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"  # as in India
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{groups}\d{{3}})+|{lakhs}|\d+)"
     digits = rf"(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     sign = "[-+\u2212]?"
     return re.compile(

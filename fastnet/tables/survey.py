@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fastnet.tables import cells
 from fastnet.tables.encoding import Column
@@ -14,7 +15,8 @@ from fastnet.tables.spelling import likeness
 
 FEWEST_TO_IDENTIFY = 20
 FEWEST_MISSED_REPEATS = 15  # no repeat at all, where so many are expected, is not chance
-YEARS = (1500, 2200)
+MOST_REPEATS = 0.03  # some rows may have been entered twice
+YEARS = (1700, 2100)
 _TIME_NAME = re.compile(
     r"t|x|(.*[\W_]|.*[a-z](?=[A-Z]))?"
     r"(?i:(time(step|stamp)?|date|year|quarter|month|week|day|hour|minute|second|step|period|age)s?)"
@@ -22,27 +24,33 @@ _TIME_NAME = re.compile(
 )
 
 
-def _numbers_rows(name: str, values: cells.Numbers) -> bool:
-    """Whole numbers that lie so close that, had they been measured, some would be equal.
+def _is_time(name: str, known: cells.Numbers) -> bool:
+    """Time is counted out as rows are: by its name, as years, or as dates such as 20240131."""
+    is_date = (known // 100 % 100 <= 12).all() and (known % 100 <= 31).all()
+    years = known // 10_000 if is_date and known.min() > YEARS[1] else known
+    return bool(_TIME_NAME.fullmatch(name)) or YEARS[0] <= years.min() <= years.max() <= YEARS[1]
 
-    Time is counted out in the same way, so years are spared, and so is a name such as "day".
-    """
+
+def _numbers_rows(name: str, values: cells.Numbers, in_class_order: bool) -> bool:
+    """Whole numbers that lie so close that, had they been measured, more would be equal."""
     known = values[~np.isnan(values)]
-    if len(known) < FEWEST_TO_IDENTIFY or _TIME_NAME.fullmatch(name):
+    if len(known) < FEWEST_TO_IDENTIFY or (known != np.round(known)).any():
         return False
-    low, high = float(known.min()), float(known.max())
-    room = max(2 * len(known), len(known) ** 2 / (2 * FEWEST_MISSED_REPEATS))
-    if not len(known) - 1 <= high - low < room or YEARS[0] <= low <= high <= YEARS[1]:
-        return False
-    steps = np.diff(np.sort(known)) if (known == np.round(known)).all() else np.zeros(1)
-    return bool(steps.min() == 1)
+    steps = np.diff(known)
+    if in_class_order and steps[0] and np.mean(steps == steps[0]) > 1 - MOST_REPEATS:
+        return True  # even steps down a sorted file give the class away, whatever they count
+    distinct = np.unique(known)
+    repeats, span = len(known) - len(distinct), np.ptp(distinct)
+    room = max(2 * len(known), len(known) ** 2 / (2 * FEWEST_MISSED_REPEATS * (1 + repeats)))
+    is_packed = repeats <= MOST_REPEATS * len(known) and span < room
+    return bool(is_packed and np.diff(distinct).min() == 1 and not _is_time(name, distinct))
 
 
 def _could_number_rows(column: pd.Series) -> bool:
     """A quick look, which spares most columns of a wide table from being read."""
     first = column.iloc[: 4 * FEWEST_TO_IDENTIFY].to_numpy(np.float64, na_value=np.nan)
     first = first[~np.isnan(first)]
-    return len(set(first.tolist())) == len(first) and bool((first == np.round(first)).all())
+    return len(set(first.tolist())) >= 0.9 * len(first) and bool((first == np.round(first)).all())
 
 
 def _names_rows(column: pd.Series) -> bool:
@@ -53,7 +61,7 @@ def _names_rows(column: pd.Series) -> bool:
     return len(set(map(likeness, filter(None, spelt)))) > 0.9 * filled
 
 
-def _survey_column(column: pd.Series, kept: bool) -> tuple[Column, bool]:
+def _survey_column(column: pd.Series, kept: bool, in_class_order: bool) -> tuple[Column, bool]:
     """The column if it is used, and whether it only identifies the rows."""
     name, reading = str(column.name), cells.find_reading(column)
     used = Column(name, reading.kind, notation=reading.notation, day_first=reading.day_first)
@@ -62,15 +70,25 @@ def _survey_column(column: pd.Series, kept: bool) -> tuple[Column, bool]:
     if column.dtype.kind in "iuf" and not _could_number_rows(column):
         return used, False
     values = cells.read_values(column, reading)  # refuses a stray cell, before any training
-    return used, not kept and reading == cells.Reading("number") and _numbers_rows(name, values)
+    return used, not kept and reading == cells.Reading("number") and _numbers_rows(
+        name, values, in_class_order
+    )
 
 
-def survey_columns(frame: Any, drop: Collection[str], keep: Collection[str]) -> tuple[Column, ...]:
+def _is_sorted(labels: NDArray[Any]) -> bool:
+    """Whether each class's rows stand together."""
+    firsts = labels[np.flatnonzero(labels[1:] != labels[:-1]) + 1]
+    return 0 < len(firsts) == len(set(firsts.tolist()) - {labels[0]})
+
+
+def survey_columns(
+    frame: Any, drop: Collection[str], keep: Collection[str], labels: NDArray[Any] | None
+) -> tuple[Column, ...]:
     """Each column's name and kind, and how its cells are spelt."""
-    names = column_names(frame)
+    names, in_class_order = column_names(frame), labels is not None and _is_sorted(labels)
     dropped, kept = ({find_column(names, name) for name in each} for each in (drop, keep))
     found = {
-        name: _survey_column(column, name in kept)
+        name: _survey_column(column, name in kept, in_class_order)
         for name, (_, column) in zip(names, frame.items(), strict=True)
         if name not in dropped
     }
