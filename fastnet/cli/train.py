@@ -34,11 +34,11 @@ def _new_name(data: str) -> str:
 
 
 def _for_cmd(word: str) -> str:
-    """cmd.exe knows only double quotes, and expands %NAME% even inside them."""
+    """cmd.exe knows only double quotes, and expands %NAME% unless a quote splits the name off."""
     if re.fullmatch(r"[\w.:/\\+-]+", word):
         return word
     escaped = re.sub(r'(\\*)(["%]|$)', r"\1\1\2", word).replace('"', '""')
-    return '"' + escaped.replace("%", '"^%"') + '"'
+    return '"' + escaped.replace("%", '"%"') + '"'
 
 
 def _resume_command(checkpoint: Path) -> str:
