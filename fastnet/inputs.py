@@ -34,12 +34,15 @@ class Inputs(NamedTuple):
 def encoded_rows(
     x: Any, table: TableEncoding | None, scaling: Scaling, drift: Drift, read_often: bool = False
 ) -> Rows:
-    rows = Rows(table.encode(as_pandas(x), drift) if table else as_pandas(x), read_often=read_often)
+    x = x if type(x) is np.ndarray else as_pandas(x)
+    rows = Rows(table.encode(x, drift) if table else x, read_often=read_often)
     if rows.width != len(scaling.shift):
         raise InputError(
             f"x has {rows.width} columns, but the model was trained on {len(scaling.shift)}"
         )
-    for column, tails in (scaling.tails or {}).items():
+    if not scaling.tails:
+        return rows
+    for column, tails in scaling.tails.items():
         values = rows.columns(np.arange(rows.count), np.array([column]))[0]
         drift.check_share(f"column {column}", tails.outside(values), MOST_WILD)
     return compressed(rows, scaling.tails, read_often)

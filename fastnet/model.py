@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -122,12 +122,13 @@ class Model:
         """
         predictor, peak, table = self._predictor, 0.0, self.state.table
         step, scaling = CHUNK_ELEMENTS // predictor.outputs, self.state.scaling
-        within_knee = cache(lambda: scaling.within_knee(rows))
+        held_close = None
         for first in range(0, rows.count or 1, step):
             stop = min(first + step, rows.count)
             z, chunk_peak = predictor.score(rows, first, stop)
             if chunk_peak > scaling.knee > 0:
-                z, _ = predictor.score(within_knee(), first, stop)
+                held_close = held_close or scaling.within_knee(rows)
+                z, _ = predictor.score(held_close, first, stop)
             elif not chunk_peak < LARGEST_INPUT:
                 rows.refuse_non_finite()
                 raise InputError(

@@ -12,6 +12,7 @@ from fastnet.errors import InputError, list_some
 from fastnet.tails import BOUNDED_KNEE, BOUNDED_UNIT, Tails, find_tails, is_followed
 
 TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
+FIRST_ROWS = 64
 FEWEST_TO_JUDGE = 12  # non-zeros among those rows
 # An array gets no input for what is compressed away. So a tail of many values, which is likely to
 # be real, is compressed only where it would leave nothing of the rest.
@@ -38,6 +39,12 @@ def learn_tails(
     found: dict[int, Tails] = {}
     for first in range(0, len(telling), TAIL_COLUMNS):
         columns = telling[first : first + TAIL_COLUMNS]
+        # A first look clears the columns whose typical cell explains their deviation.
+        few = rows.columns(sampled[:: -(-len(sampled) // FIRST_ROWS)], columns).astype(np.float64)
+        few.sort(axis=1)
+        typical = np.sort(np.abs(few - few[:, [few.shape[1] // 2]]), axis=1)[:, few.shape[1] // 2]
+        if not len(columns := columns[LEAST_GAIN * typical < np.sqrt(stats.variance[columns])]):
+            continue
         samples = rows.columns(sampled, columns)
         extremes = np.array([stats.low[columns], stats.high[columns]])
         deviations = np.sqrt(stats.variance[columns])
@@ -52,14 +59,14 @@ def learn_tails(
     return found
 
 
-def compressed(rows: Rows, tails: dict[int, Tails] | None, read_often: bool) -> Rows:
+def compressed(rows: Rows, tails: dict[int, Tails], read_often: bool) -> Rows:
     """Each such column is also moved so that 0 stays 0, as a sparse matrix needs."""
 
     def compress(column: Tails, values: Column) -> Column:
         return column.compress(values) - column.compress(np.zeros(1))
 
-    maps = {place: partial(compress, column) for place, column in (tails or {}).items()}
-    return rows.mapped(maps, read_often) if maps else rows
+    maps = {place: partial(compress, column) for place, column in tails.items()}
+    return rows.mapped(maps, read_often)
 
 
 def _column_scale(stats: Statistics) -> Column:

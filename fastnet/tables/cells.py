@@ -106,15 +106,15 @@ def find_reading(column: pd.Series) -> Reading:
         return Reading(
             "number", max(filter(None, currencies), key=currencies.__getitem__, default="")
         )
-    for clock in (quantities.LONG_CLOCK, quantities.SHORT_CLOCK):
-        times = {cell for cell in counts if ":" in cell and quantities.notation_of(cell) == clock}
-        if _prevails(counts, times):
-            return Reading("number", clock)
     if _prevails(counts, set(filter(is_date, counts))):
         try:
             return Reading("date", day_first=find_day_first(counts))
         except InputError as error:
             raise InputError(f"column {column.name!r}: {error}") from None
+    for clock in (quantities.LONG_CLOCK, quantities.SHORT_CLOCK):
+        times = {cell for cell in counts if ":" in cell and quantities.notation_of(cell) == clock}
+        if _prevails(counts, times):
+            return Reading("number", clock)
     _refuse_measures(column, counts, plain)
     return Reading("text")
 

@@ -15,11 +15,11 @@ FIRST_SHORT_YEAR = 1969  # as in POSIX, so that a two-digit year never depends o
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
 _YEAR, _TIME = r"(?P<year>\d\d(?:\d\d)?)", r"(?:,?[ T](?P<time>\d\d?:\d\d.*))?"
-_SHORT, *_OTHERS = (
+_FORMS = _YEAR_FIRST, _SHORT, *_ = tuple(
     re.compile(form + _TIME, re.IGNORECASE)
     for form in (
-        rf"(?P<first>\d\d?)(?P<mark>[-./])(?P<second>\d\d?)(?P=mark){_YEAR}",
         r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)",
+        rf"(?P<first>\d\d?)(?P<mark>[-./])(?P<second>\d\d?)(?P=mark){_YEAR}",
         rf"(?P<day>\d\d?)[-. ]+{_MONTH}[-, ]+{_YEAR}",
         rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
@@ -27,7 +27,10 @@ _SHORT, *_OTHERS = (
 
 
 def _match(cell: str) -> re.Match[str] | None:
-    return next(filter(None, (form.fullmatch(cell) for form in (*_OTHERS, _SHORT))), None)
+    for form in _FORMS:
+        if match := form.fullmatch(cell):
+            return match
+    return None
 
 
 def is_date(cell: str) -> bool:
@@ -71,10 +74,19 @@ def _day_and_month(match: re.Match[str], day_first: bool | None) -> tuple[int, i
     return day, month
 
 
+def _in_utc(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else datetime.combine(moment, moment.time(), UTC)
+
+
 def parse_date(cell: str, day_first: bool | None) -> float | None:
     """Days since 1970, in UTC."""
     if not (match := _match(cell)):
         return None
+    if match.re is _YEAR_FIRST:
+        try:
+            return (_in_utc(datetime.fromisoformat(cell)) - EPOCH) / DAY
+        except ValueError:
+            pass  # such as 2024/1/5
     (day, month), year = _day_and_month(match, day_first), int(match["year"])
     if len(match["year"]) == 2:
         year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
@@ -82,7 +94,7 @@ def parse_date(cell: str, day_first: bool | None) -> float | None:
     for read in (datetime.fromisoformat, pd.Timestamp):
         with suppress(ValueError):
             time = read(f"1970-01-01 {match['time'] or '00:00'}")
-            since_midnight = time.replace(tzinfo=time.tzinfo or UTC) - EPOCH
+            since_midnight = _in_utc(time) - EPOCH
             within = timedelta(seconds=since_midnight.total_seconds())
             return (datetime(year, month, day, tzinfo=UTC) - EPOCH + within) / DAY
     return None

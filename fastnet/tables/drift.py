@@ -77,6 +77,8 @@ class Drift:
             self.far.append(f"{place(column, row)} ({column.iloc[row]}{others})")
 
     def sentences(self) -> list[str]:
+        if not (self.far or self.blank or self.unseen):
+            return []
         described = {
             "Far outside the training range": self.far,
             "Columns that went blank": self.blank,

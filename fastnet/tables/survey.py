@@ -67,7 +67,7 @@ def _survey_column(column: pd.Series, kept: bool, in_class_order: bool) -> tuple
     used = Column(name, reading.kind, notation=reading.notation, day_first=reading.day_first)
     if reading.kind == "text":
         return used, not kept and _names_rows(column)
-    if column.dtype.kind in "iuf" and not _could_number_rows(column):
+    if reading.kind == "date" or (column.dtype.kind in "iuf" and not _could_number_rows(column)):
         return used, False
     values = cells.read_values(column, reading)  # refuses a stray cell, before any training
     return used, not kept and reading == cells.Reading("number") and _numbers_rows(
