@@ -87,7 +87,7 @@ def learn_array(
     stats = _statistics(rows, order, held, given)
     shape, tails = find_image_shape(given.get("image_shape"), rows, order, stats), {}
     if taming and not shape:
-        tails = learn_tails(rows, order, stats, taming.amounts)
+        tails = learn_tails(rows, order, stats, taming)
     if tails:
         rows = compressed(rows, tails, read_often=True)
         stats = _statistics(rows, order, held[:0], given)

@@ -12,6 +12,8 @@ from fastnet.losses.noise import Values
 
 MOST_ROUNDS = 40
 TOLERANCE = 1e-3  # in a bias: about that share of a mean on the other links
+DAMPING = 0.7  # softmax's outputs all move at once, so full steps would overshoot
+MOST_BOOST = 30
 SMALLEST = 1e-12
 
 
@@ -32,15 +34,18 @@ def mean_target(kernel: ErrorKernel, targets: Array, weights: Values) -> Values:
 
 
 def bias_shifts(kernel: ErrorKernel, z: Array, targets: Array, weights: Values) -> Array:
-    """By iterative scaling, which takes one round on the linear and exp links."""
-    wanted = mean_target(kernel, targets, weights)
-    reachable = unlink(kernel.link, wanted) > np.log(2 * SMALLEST)  # a declared class may be absent
-    reachable = reachable | (kernel.link == "linear")
+    """On the linear and exp links one step is exact. On the others it takes a few of Newton's."""
+    link, wanted = kernel.link, unlink(kernel.link, mean_target(kernel, targets, weights))
+    reachable = (wanted > np.log(2 * SMALLEST)) | (link == "linear")  # a class may be absent
     shifts = np.zeros(kernel.outputs, np.float32)
     for _ in range(MOST_ROUNDS):
-        found = np.einsum("i,ij->j", weights, kernel.apply_link(z + shifts))
-        step = (unlink(kernel.link, wanted) - unlink(kernel.link, found)) * reachable
-        shifts += step
-        if kernel.link in ("linear", "exp") or np.abs(step).max() < TOLERANCE:
-            break
+        outputs = kernel.apply_link(z + shifts)
+        found = np.einsum("i,ij->j", weights, outputs)
+        gaps = (wanted - unlink(link, found)) * reachable
+        if link in ("linear", "exp") or np.abs(gaps).max() < TOLERANCE:
+            return np.asarray(shifts + gaps, np.float32)
+        # The surer the net, the less a bias moves its mean.
+        slopes = np.einsum("i,ij->j", weights, outputs - outputs * outputs) + SMALLEST
+        boost = np.clip(found * (1 - found) / slopes * DAMPING, 1, MOST_BOOST)
+        shifts += gaps + np.clip(gaps * (boost - 1), -1, 1)
     return shifts

@@ -63,7 +63,9 @@ class Extras(NamedTuple):
     weights: Any = None
     biases: Any = None
     several_labels: bool = False  # even if each of these rows has just one
-    columns: Survey = None  # of the whole table, if `x` is only a part of it
+    # Of the whole table, if the rows are only a part of it.
+    columns: Survey = None
+    all_targets: Any = None
 
 
 def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Indices:
@@ -147,16 +149,16 @@ def target_names(y: Any) -> tuple[str, ...]:
 
 
 def target_findings(
-    objective: Objective, y: NDArray[Any], order: Indices, index: Any, declared: Any
+    objective: Objective, y: Any, order: Indices | None, declared: Any
 ) -> tuple[str, ...]:
-    """Targets that are probably mistakes. A file's `index` names their lines."""
-    targets = objective.targets
+    """Targets that are probably mistakes, among the rows in `order` or else all."""
+    targets, lines = objective.targets, getattr(y, "index", [])
     if isinstance(targets, ClassTargets):
         return tuple(targets.lookalikes()) if declared is None else ()
-    in_file = getattr(index, "name", None) == "line"
+    in_file = getattr(lines, "name", None) == "line"
     wild = [
-        f"{value:.15g} " + (f"on line {index[row]}" if in_file else f"in row {row}")
-        for row, value in targets.wild_cells(y, order)
+        f"{value:.15g} " + (f"on line {lines[row]}" if in_file else f"in row {row}")
+        for row, value in targets.wild_cells(np.asarray(y), order)
     ]
     cure = "If they are mistakes or codes, correct or delete those rows."
     return (f"Targets far from all others: {list_some(wild, 5)}. {cure}",) if wild else ()
@@ -176,9 +178,11 @@ def _training_part(
 def _taming(y: NDArray[Any], order: Indices, given: dict[str, Any]) -> Taming | None:
     if given.get("scale", "auto") is None:
         return None
-    amounts = None
-    if given["task"] == REGRESSION:
-        amounts = transform(as_columns(y[order]), given.get("target_transform"))
+    is_regression, power = given["task"] == REGRESSION, given.get("target_transform")
+
+    def amounts() -> NDArray[np.float64] | None:
+        return transform(as_columns(y[order]), power) if is_regression else None
+
     names = given.get("activation", defaults.ACTIVATION) if given.get("hidden") != () else ()
     return Taming(amounts, any(ACTIVATIONS[name].bounded for name in names))
 
@@ -242,9 +246,13 @@ def prepare(
     parameters = initial_parameters(
         widths, settings, len(order), bool(shape), extras.weights, extras.biases
     )
-    findings = target_findings(
-        objective, y, counted, getattr(given_y, "index", None), extras.classes
-    )
+    if extras.all_targets is not None:
+        findings = target_findings(objective, extras.all_targets, None, extras.classes)
+    else:
+        indexed, weighed = hasattr(given_y, "iloc"), sample_weight is not None
+        findings = target_findings(
+            objective, given_y if indexed else y, counted if weighed else None, extras.classes
+        )
     state = State(objective, scaling, parameters, table, target_names(given_y), findings=findings)
     held_out = Part(training.examples._replace(order=held), y) if len(held) else None
     if extras.validation is not None:

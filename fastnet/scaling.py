@@ -9,7 +9,7 @@ from fastnet.engine.network import InputMap
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Column, Statistics, column_statistics
 from fastnet.errors import InputError, list_some
-from fastnet.tails import BOUNDED_KNEE, BOUNDED_UNIT, Tails, find_tails, is_followed
+from fastnet.tails import BOUNDED_KNEE, BOUNDED_UNIT, Tails, Taming, find_tails, is_followed
 
 TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
 FIRST_ROWS = 64
@@ -25,13 +25,8 @@ FAR_OUTSIDE = 5
 LARGEST_INPUT = 1e30
 
 
-def learn_tails(
-    rows: Rows, order: Indices, stats: Statistics, amounts: Column | None
-) -> dict[int, Tails]:
-    """For the columns of an array in which a few wild cells dwarf the rest.
-
-    `amounts` are a regression's targets, for the rows in `order`.
-    """
+def learn_tails(rows: Rows, order: Indices, stats: Statistics, taming: Taming) -> dict[int, Tails]:
+    """For the columns of an array in which a few wild cells dwarf the rest."""
     sampled = order[:: -(-len(order) // TAIL_ROWS)]
     telling = np.flatnonzero(
         (stats.density * len(sampled) >= FEWEST_TO_JUDGE) & (stats.variance != 0)
@@ -53,7 +48,9 @@ def learn_tails(
             far = values[tails.outside(values)]
             is_tail = len(np.unique(far)) > MOST_CODES and gain < RUINOUS_GAIN
             if not (
-                is_tail or len(far) > MOST_WILD * len(values) or is_followed(values, tails, amounts)
+                is_tail
+                or len(far) > MOST_WILD * len(values)
+                or is_followed(values, tails, taming.amounts())
             ):
                 found[int(columns[place])] = tails
     return found
@@ -126,11 +123,20 @@ class Scaling:
         """With a scale for each column that was constant and now varies."""
         reach = np.maximum(stats.high - self.shift, self.shift - stats.low)
         waking = (self.scale == 0) & (reach > 1e-12 * np.abs(self.shift) + 1e-300)
+        knee = self.knee
+        if knee and (furthest := float((reach * self.scale).max())) > knee:
+            knee = furthest * (1 + 2 * BOUNDED_KNEE)  # the net is about to learn from out there
         if not waking.any():
-            return self
+            return self if knee == self.knee else replace(self, knee=knee)
         scale = np.divide(2, reach, out=self.scale.copy(), where=waking)
         density = self.density if np.abs(self.shift * scale).max() <= LARGEST_CENTRE else None
-        return replace(self, scale=scale, density=density, peak=self.peak and max(self.peak, 2))
+        return replace(
+            self,
+            scale=scale,
+            density=density,
+            peak=self.peak and max(self.peak, 2),
+            knee=knee and max(knee, 2),
+        )
 
     def with_knee(self) -> "Scaling":
         """For an array and a net of bounded units, as `distant_tails` does for a table."""

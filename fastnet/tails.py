@@ -4,6 +4,7 @@ Between two knees a value is left as it is. Past them it grows as a logarithm, s
 value always stays larger.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ MOST_ISOLATED = 0.1  # of the values, unless they are one code
 class Taming(NamedTuple):
     """What a column's tails depend on, apart from its values."""
 
-    amounts: Values | None  # a regression's targets, for the training rows
+    amounts: Callable[[], Values | None]  # a regression's targets, for the training rows
     bounded: bool  # whether the net has units that saturate
 
 
@@ -145,8 +146,8 @@ def isolated(columns: Values) -> NDArray[np.bool_]:
     with np.errstate(all="ignore"):
         lows, highs = find_bulk(columns[:, :: -(-columns.shape[1] // 1000)])
         apart, spans = np.zeros(columns.shape, bool), highs - lows
-        for sign, far_edges in ((1, lows), (-1, highs)):
-            furthest = (sign * columns).max(axis=1) - sign * far_edges
+        for sign, far_edges, ends in ((1, lows, columns.max(1)), (-1, highs, columns.min(1))):
+            furthest = sign * (ends - far_edges)
             for column in np.flatnonzero((furthest > (1 + CODE_GAP) * spans) & (spans > 0)):
                 reach = sign * (columns[column] - far_edges[column])
                 apart[column] |= _past_a_gap(columns[column], reach, spans[column])

@@ -97,13 +97,17 @@ class ValueTargets:
         merged: Any = {n: np.where(waking, getattr(new, n), getattr(self, n)) for n in names}
         return replace(self, whole=self.whole and new.whole, **merged)
 
-    def wild_cells(self, y: NDArray[Any], order: Indices) -> list[tuple[int, float]]:
+    def wild_cells(self, y: NDArray[Any], order: Indices | None) -> list[tuple[int, float]]:
         """The rows and values of those targets that lie far from all the others."""
-        raw = as_columns(y)[order]
+        raw = as_columns(y if order is None else y[order])
         if len(raw) < FEWEST_TO_JUDGE:
             return []
-        rows, columns = np.nonzero(isolated(transform(raw, self.power).T).T)
-        return list(zip(order[rows].tolist(), raw[rows, columns].tolist(), strict=True))
+        apart = isolated(np.ascontiguousarray(transform(raw, self.power).T))
+        if not apart.any():
+            return []
+        rows, columns = np.nonzero(apart.T)
+        numbers = rows if order is None else order[rows]
+        return list(zip(numbers.tolist(), raw[rows, columns].tolist(), strict=True))
 
     def encode(self, y: NDArray[Any], function: ErrorFunction, link: str, repeats: int) -> Array:
         raw = as_columns(y)

@@ -9,6 +9,7 @@ import scipy.sparse
 from problems import assert_same_bits, heard
 
 import fastnet
+from fastnet.holdout import TEST, TEST_SHARE, split_orders
 from fastnet.tails import Tails
 
 each_form = pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
@@ -118,11 +119,13 @@ def test_a_wild_target_is_named_with_its_row(line, code):
 
 
 @pytest.mark.filterwarnings("default::fastnet.errors.DataWarning")
-def test_a_wild_target_in_a_file_is_named_with_its_line(cli, line):
+@pytest.mark.parametrize("held_out", [False, True])
+def test_a_wild_target_in_a_file_is_named_with_its_line(cli, line, held_out):
     x, y = line
-    y[7] = 999_999
+    row = split_orders(y, np.arange(len(y)), TEST_SHARE, "regression", 0, TEST)[held_out][7]
+    y[row] = 999_999
     pd.DataFrame({"x": x[:, 0], "y": y}).to_csv("t.csv", index=False)
-    assert "999999 on line 9" in cli("train", "t.csv", "--target", "y", "--epochs", 1).err
+    assert f"999999 on line {row + 2}" in cli("train", "t.csv", "--target", "y", "--epochs", 1).err
 
 
 def test_skewed_and_zero_inflated_targets_are_not_wild(line, rng):
@@ -145,3 +148,12 @@ def test_compression_does_not_hide_a_change_of_unit(form, line):
     x[::100, 1] = -9999
     model = fastnet.train(form(x), y, epochs=1)
     assert re.search("column '?1", heard(lambda: model.predict(form(x * [1, 1000, 1])))[1])
+
+
+@quietly
+def test_partial_fit_learns_past_the_first_rows_knees(rng):
+    x = rng.uniform(0, 1, (500, 1))
+    model, later = fastnet.train(x, x[:, 0], activation="tanh"), rng.uniform(0, 8, (500, 1))
+    for _ in range(300):
+        model.partial_fit(later, later[:, 0])
+    assert model.evaluate(later, later[:, 0])["r2"] > 0.98

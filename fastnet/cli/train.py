@@ -82,6 +82,7 @@ def run(
             read = pool.submit(read).result
             _ = lead.address
     rows, test_rows, columns, implied = read()
+    extras = Extras(columns=columns, all_targets=rows.y)
     if test_rows is None:
         kept, test_rows = split_off_test(rows, implied["task"], given.get("seed", 0))
         rows = rows.take(kept)
@@ -92,9 +93,7 @@ def run(
     began = time.perf_counter()
     try:
         with naming_lines(rows.y):
-            model = fit(
-                rows, given | implied, Extras(columns=columns), saved, True, None, checkpoints
-            )
+            model = fit(rows, given | implied, extras, saved, True, None, checkpoints)
     except RunInterrupted:
         place = checkpoints.saved_in
         tell(f"Interrupted. The run is saved in {place}; to finish it: {_resume_command(place)}")

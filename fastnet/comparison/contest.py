@@ -183,9 +183,13 @@ def compare(
     for each in candidates:  # preparing finds a candidate's mistakes before any time is spent
         untrained = prepare_trial(splits, each.options)[0]
         rates.append((each, [{"lr": lr} for lr in _rates(untrained, each.options)]))
-    rows, index = np.arange(len(targets)), getattr(y, "index", None)
     left_out = untrained.table.warnings() if untrained.table else []
-    warn([*left_out, *target_findings(untrained.objective, targets, rows, index, None)])
+    warn(
+        [
+            *left_out,
+            *target_findings(untrained.objective, y if hasattr(y, "iloc") else targets, None, None),
+        ]
+    )
     with trial_runner(splits, executor, cluster) as run_all:
         results = _contest(run_all, rates, range(first_seed + 1, first_seed + seeds), report)
     return {"task": task, "results": results, **judge(results)}

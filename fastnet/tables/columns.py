@@ -51,7 +51,7 @@ def _learn_tails(
     sample = known[None, :: -(-len(known) // SAMPLE_ROWS)]
     with np.errstate(all="ignore"):
         wild = find_tails(sample, np.array(seen)[:, None], known.std(keepdims=True), LEAST_GAIN)
-    if wild and not is_followed(values, wild[0][0], taming.amounts):
+    if wild and not is_followed(values, wild[0][0], taming.amounts()):
         return wild[0][0]
     return distant_tails(*seen, taming.bounded)
 

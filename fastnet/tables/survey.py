@@ -48,7 +48,7 @@ def _numbers_rows(name: str, values: cells.Numbers, in_class_order: bool) -> boo
 
 def _could_number_rows(column: pd.Series) -> bool:
     """A quick look, which spares most columns of a wide table from being read."""
-    first = column.iloc[: 4 * FEWEST_TO_IDENTIFY].to_numpy(np.float64, na_value=np.nan)
+    first = np.asarray(column.values[: 4 * FEWEST_TO_IDENTIFY], np.float64)
     first = first[~np.isnan(first)]
     return len(set(first.tolist())) >= 0.9 * len(first) and bool((first == np.round(first)).all())
 
