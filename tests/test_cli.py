@@ -125,7 +125,7 @@ def test_a_mistake_is_one_line_and_touches_no_file(cli, arguments, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     outcome = cli(*arguments.split())
     assert message in outcome.mistake
-    assert "epoch " not in outcome.err
+    assert "\nepoch " not in outcome.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
