@@ -114,6 +114,7 @@ class Run:
         learner, count = self.learner, len(self.training.examples.order)
         for place in learner.run_epoch(len(self.history), self.steps, self.batch, self.loss):
             self.batch, self.loss = place
+            self.objective.kernel.report_exception()
             if not math.isfinite(self.loss):
                 raise self.divergence("the loss is no longer finite")
             if self.batch < learner.steps_per_epoch:
@@ -178,7 +179,6 @@ class Run:
     def divergence(
         self, symptom: str, epoch: int | None = None, safe_rate: float = 0.1
     ) -> DivergenceError:
-        self.objective.kernel.report_exception()  # which would be the real cause
         rate = self.learner.schedule.rate
         also = " or scale='auto'" if self.settings.scale is None else ""
         return DivergenceError(

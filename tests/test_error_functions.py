@@ -201,8 +201,9 @@ def test_partial_fit_uses_the_function_that_it_is_given(line):
     assert model.history[-1]["loss"] == pytest.approx(2 * model.history[-2]["loss"], 1e-5)
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("rows", [slice(0, 40), slice(None)])
-def test_a_custom_function_that_raises_stops_the_run(line, rows, capfd):
+def test_a_custom_function_that_raises_stops_the_run(line, rows):
     @fastnet.error_function
     def picky(output, target):
         if target > 1.5:
@@ -218,4 +219,3 @@ def test_a_custom_function_that_raises_stops_the_run(line, rows, capfd):
         ):
             call()
     assert fastnet.error_term(picky, [[0]], [[1]], "linear")[1] == -1
-    assert "Exception ignored" not in capfd.readouterr().err

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import Vec, inline, load, store
+from fastnet.kernels.language import Floats, Vec, inline, load, store
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.scoring import Scorer
 from fastnet.losses.definition import Formula
@@ -58,6 +58,20 @@ def _each_pair(formula: Formula) -> StripLoop:
 def _each_scalar(formula: Formula) -> StripLoop:
     function = inline(formula.function)
 
+    @inline
+    def guarded(output: float, target: float, exception: Floats) -> tuple[float, float]:
+        """An exception could not leave compiled code, so Python is told of it through memory."""
+        loss = slope = math.nan
+        raised = True
+        try:
+            loss, slope = function(output, target)
+            raised = False
+        except Exception:
+            pass
+        if raised:
+            exception[0], exception[1], exception[2] = 1.0, output, target
+        return loss, slope
+
     def error_terms(scorer: Scorer, rows: int) -> None:
         strip = scorer.strip
         o, t, terms, losses = scorer.o, scorer.t, scorer.terms, scorer.losses
@@ -65,12 +79,7 @@ def _each_scalar(formula: Formula) -> StripLoop:
             losses[row] = 0.0
         for first in range(0, scorer.outputs * strip, strip):
             for row in range(rows):
-                loss = slope = math.nan
-                try:
-                    loss, slope = function(o[first + row], t[first + row])
-                except Exception:  # it could not leave compiled code, so Python is told this way
-                    noted = scorer.exception
-                    noted[0], noted[1], noted[2] = 1.0, o[first + row], t[first + row]
+                loss, slope = guarded(o[first + row], t[first + row], scorer.exception)
                 losses[row] += loss
                 terms[first + row] = slope
 
