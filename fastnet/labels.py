@@ -12,7 +12,7 @@ from fastnet.engine.rows import Indices, real_array
 from fastnet.errors import InputError, InputTypeError, unknown_name
 from fastnet.limits import MAX_OUTPUTS, check_limit
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
-from fastnet.tables.spelling import find_alike, likeness
+from fastnet.tables.spelling import find_alike, first_lookalike
 
 Form = Literal["labels", "one_hot", "shares", "multilabel"]
 SUMS_TO_ONE = Domain("each row's targets to sum to 1", lambda sums: np.abs(sums - 1) < 1e-4)
@@ -65,14 +65,14 @@ class ClassTargets:
 
     def lookalikes(self) -> list[str]:
         """A warning, if two classes may be one that is spelt two ways."""
-        first_spellings: dict[str, str] = {}
-        for label in self.classes.tolist() if self.classes.dtype.kind in "OU" else ():
-            if (first := first_spellings.setdefault(likeness(str(label)), label)) != label:
-                return [
-                    f"The labels {first!r} and {label!r} are two classes; spell them alike, or "
-                    "declare both in classes."
-                ]
-        return []
+        labels = self.classes.tolist() if self.classes.dtype.kind in "OU" else []
+        if not (found := first_lookalike(list(map(str, labels)))):
+            return []
+        place, first = found
+        return [
+            f"The labels {first!r} and {labels[place]!r} are two classes; spell them alike, or "
+            "declare both in classes."
+        ]
 
     def aimed_at(self, targets: tuple[float, float], link: str) -> "ClassTargets":
         middle = sum(targets) / 2

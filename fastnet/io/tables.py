@@ -18,7 +18,13 @@ from fastnet.io.records import Numbers, Records, split_records
 from fastnet.tables import cells
 from fastnet.tables.frames import column_names, find_column, loosely
 from fastnet.tables.quantities import LONG_CLOCK, SHORT_CLOCK
-from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_code, is_number, likeness
+from fastnet.tables.spelling import (
+    MISSING_NUMBER,
+    find_decimal_mark,
+    first_lookalike,
+    is_code,
+    is_number,
+)
 
 Sample = list[tuple[str, ...]]  # some cells of each column
 MNIST_COLUMNS = 785
@@ -195,13 +201,12 @@ def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> p
 
 
 def _refuse_lookalikes(column: pd.Series, spelt: list[str], codes: Any) -> None:
-    first_spellings: dict[str, str] = {}
-    for code, cell in enumerate(spelt):
-        if (first := first_spellings.setdefault(likeness(cell), cell)) != cell:
-            raise InputError(
-                f"{cells.place(column, int((codes == code).argmax()))}: {cell!r} is nearly the "
-                f"label {first!r}; spell them alike, or give --categorical if they are two classes"
-            )
+    if found := first_lookalike(spelt):
+        code, first = found
+        raise InputError(
+            f"{cells.place(column, int((codes == code).argmax()))}: {spelt[code]!r} is nearly the "
+            f"label {first!r}; spell them alike, or give --categorical if they are two classes"
+        )
 
 
 def _reading_as_amounts(column: pd.Series, spelt: list[str]) -> cells.Reading | None:

@@ -66,6 +66,15 @@ def likeness(cell: str) -> str:
     return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
 
 
+def first_lookalike(cells: Sequence[str]) -> tuple[int, str] | None:
+    """The place of the first cell that is an earlier one spelt another way, and that one."""
+    first_spellings: dict[str, str] = {}
+    for place, cell in enumerate(cells):
+        if (first := first_spellings.setdefault(likeness(cell), cell)) != cell:
+            return place, first
+    return None
+
+
 def _gist(cell: str) -> Hashable:
     """Looser than `likeness`: numbers by their value, and short codes in any case."""
     word = likeness(cell).casefold()
