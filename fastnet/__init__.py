@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastnet.comparison import compare
     from fastnet.errors import DataWarning, DivergenceError
+    from fastnet.evaluation.error_terms import error_term
     from fastnet.io.datasets import Dataset, load_dataset
     from fastnet.losses.custom import error_function
-    from fastnet.losses.terms import error_term
     from fastnet.model import Model, load
     from fastnet.training import train
 
@@ -34,7 +34,7 @@ _HOMES = {
     "Model": "model",
     "compare": "comparison",
     "error_function": "losses.custom",
-    "error_term": "losses.terms",
+    "error_term": "evaluation.error_terms",
     "load": "model",
     "load_dataset": "io.datasets",
     "train": "training",

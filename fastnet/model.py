@@ -9,24 +9,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet import checks
-from fastnet.archive import load_state, save_state
-from fastnet.calibration import predict_values
+from fastnet.base import checks
 from fastnet.engine.arena import Array
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.engine.zeros import lists_pay
 from fastnet.errors import InputError, InputTypeError, warn
-from fastnet.inputs import encoded_rows
-from fastnet.labels import ClassTargets
+from fastnet.evaluation.scores import Scores, class_scores, value_scores
+from fastnet.fitted.archive import load_state, save_state
+from fastnet.fitted.state import Epoch, State
+from fastnet.fitted.summary import summarise
+from fastnet.fitting.preparation import matched_targets, prepare_more
+from fastnet.fitting.run import Bench, Run
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.learning import encoded_rows
+from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.family import find_error_function
-from fastnet.preparation import matched_targets, prepare_more
-from fastnet.run import Bench, Run
-from fastnet.scaling import LARGEST_INPUT
-from fastnet.scores import Scores, class_scores, value_scores
-from fastnet.state import Epoch, State
-from fastnet.summary import summarise
-from fastnet.tables.drift import Drift
+from fastnet.targets.calibration import predict_values
+from fastnet.targets.labels import ClassTargets
 
 LATER_RATE = 0.2  # `partial_fit`'s share of the peak rate, after a cosine schedule
 TOO_NARROW = "No rows were held out, so these intervals may be too narrow; set validation."

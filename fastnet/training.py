@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any
 
-from fastnet.checkpoints import Checkpoints, checkpoint_path
 from fastnet.errors import InputError, InputTypeError, warn
-from fastnet.holdout import Labelled
+from fastnet.fitted.state import Epoch, State
+from fastnet.fitting.checkpoints import Checkpoints, checkpoint_path
+from fastnet.fitting.holdout import Labelled
+from fastnet.fitting.preparation import OTHER_DATA, Extras, fingerprint, prepare
+from fastnet.fitting.run import Run
+from fastnet.fitting.soundness import Parts, check_rate, signal_findings
 from fastnet.model import Model, load
-from fastnet.options import GIVEN_ROWS, check_options
-from fastnet.preparation import OTHER_DATA, Extras, fingerprint, prepare
-from fastnet.run import Run
-from fastnet.soundness import Parts, check_rate, signal_findings
-from fastnet.state import Epoch, State
+from fastnet.options.declaration import GIVEN_ROWS, check_options
 
 FilePath = str | os.PathLike[str]
 REWOUND = (
@@ -70,7 +70,7 @@ def complete(
     with run.learner.network.team(), ExitStack() as stack:
         watchers: list[Callable[[Run], None]] = []
         if progress:
-            from fastnet.progress import progress_bar
+            from fastnet.fitting.progress import progress_bar
 
             watchers.append(stack.enter_context(progress_bar(run)))
         if checkpoints:

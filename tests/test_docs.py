@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fastnet.losses.family import FAMILY
-from fastnet.options import OPTIONS
+from fastnet.options.declaration import OPTIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -170,7 +170,7 @@ def test_leaving_out_unused_columns_changes_no_prediction(rng):
     x = scipy.sparse.random_array((300, 2**15), density=5e-4, format="csr", rng=rng)
     y, options = rng.normal(size=300), {"hidden": (4,), "epochs": 3}
     spared = fastnet.train(x[:200], y[:200], **options).partial_fit(x[200:], y[200:])
-    with mock.patch("fastnet.live_columns.FEWEST_COLUMNS", 2**30):
+    with mock.patch("fastnet.fitting.live_columns.FEWEST_COLUMNS", 2**30):
         whole = fastnet.train(x[:200], y[:200], **options).partial_fit(x[200:], y[200:])
     assert (spared.weights[0] == 0).mean() > 0.5 > (whole.weights[0] == 0).mean()
     np.testing.assert_allclose(spared.predict(x), whole.predict(x), atol=1e-5)

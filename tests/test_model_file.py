@@ -18,8 +18,8 @@ import pytest
 from problems import heard, posix
 
 import fastnet
-from fastnet.io.atomic import replacing
-from fastnet.io.model_file import FORMAT_VERSION, read_record, write_record
+from fastnet.base.atomic import replacing
+from fastnet.fitted.model_file import FORMAT_VERSION, read_record, write_record
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

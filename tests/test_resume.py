@@ -17,7 +17,7 @@ import scipy.sparse
 from problems import assert_same_bits, heard, posix
 
 import fastnet
-from fastnet.checkpoints import Checkpoints
+from fastnet.fitting.checkpoints import Checkpoints
 
 
 def interrupt_after(bursts):
@@ -61,7 +61,9 @@ def test_a_long_run_is_saved_as_it_goes_and_refuses_other_data(blobs, tmp_path):
 
     (x, y), path = blobs, tmp_path / "run.npz"
     with (
-        mock.patch.multiple("fastnet.checkpoints", SECONDS_BETWEEN_SAVES=0, SAVING_SHARE=1e9),
+        mock.patch.multiple(
+            "fastnet.fitting.checkpoints", SECONDS_BETWEEN_SAVES=0, SAVING_SHARE=1e9
+        ),
         pytest.raises(RuntimeError),
     ):
         fastnet.train(x, y, epochs=9, checkpoint=path, callback=crash)
@@ -117,7 +119,10 @@ def test_saves_on_the_way_replace_no_finished_model(blobs, tmp_path):
     paths = [tmp_path / "m.npz", tmp_path / "m.unfinished.npz"]
     for path in paths:
         fastnet.train(*blobs, epochs=1).save(path)
-    with mock.patch("fastnet.checkpoints.SECONDS_BETWEEN_SAVES", 0), pytest.raises(RuntimeError):
+    with (
+        mock.patch("fastnet.fitting.checkpoints.SECONDS_BETWEEN_SAVES", 0),
+        pytest.raises(RuntimeError),
+    ):
         fastnet.train(*blobs, epochs=9, checkpoint=paths[0], callback=crash)
     assert all(fastnet.load(path).finished for path in paths)
     assert len(fastnet.train(*blobs, checkpoint=paths[0], resume=paths[0]).history) == 9
@@ -144,7 +149,7 @@ def test_a_reader_that_holds_the_file_does_not_destroy_the_run(blobs, tmp_path, 
     with nullcontext() if finished else interrupt_after(1), suppress(KeyboardInterrupt):
         fastnet.train(*blobs, epochs=2, checkpoint=path)
     before = path.read_bytes()
-    with held_open(path), mock.patch("fastnet.checkpoints.SECONDS_BETWEEN_SAVES", 0):
+    with held_open(path), mock.patch("fastnet.fitting.checkpoints.SECONDS_BETWEEN_SAVES", 0):
         model, said = heard(lambda: fastnet.train(*blobs, epochs=3, checkpoint=path))
     (other,) = set(tmp_path.iterdir()) - {path}
     assert f"the model is in {other}" in said

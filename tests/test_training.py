@@ -9,7 +9,7 @@ import reference
 from problems import Problem, assert_same_bits, forced_engine, without_signal
 
 import fastnet
-from fastnet.holdout import hold_out
+from fastnet.fitting.holdout import hold_out
 
 
 def test_a_small_sigmoid_net_learns_a_curved_boundary():

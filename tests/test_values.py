@@ -9,8 +9,8 @@ import scipy.sparse
 from problems import assert_same_bits, heard
 
 import fastnet
-from fastnet.holdout import TEST, TEST_SHARE, split_orders
-from fastnet.tails import Tails
+from fastnet.fitting.holdout import TEST, TEST_SHARE, split_orders
+from fastnet.inputs.tails import Tails
 
 each_form = pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
 quietly = pytest.mark.filterwarnings("ignore:.*[fF]ar outside the training range")

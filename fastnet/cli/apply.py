@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.atomic import replacing
 from fastnet.cli.flags import sort_flags
+from fastnet.cli.plots import check_picture, plot_errors
 from fastnet.cli.report import describe_predictions, print_json, print_scores, tell
 from fastnet.cli.sources import Layout, check_output, naming_lines, scored_rows
 from fastnet.errors import InputError
-from fastnet.io.atomic import replacing
 from fastnet.io.predictions import write_columns
 from fastnet.model import Model, load
-from fastnet.plots import check_picture, plot_errors
 
 Columns = dict[str, NDArray[Any]]
 

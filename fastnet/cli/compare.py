@@ -9,13 +9,13 @@ from rich.markup import escape
 from rich.table import Table
 
 from fastnet.cli.flags import sort_flags
+from fastnet.cli.plots import check_picture, plot_comparison
 from fastnet.cli.report import TITLES, print_json, show, tell
-from fastnet.cli.sources import check_output, naming_lines, training_rows
+from fastnet.cli.sources import check_output, naming_lines, read_source
 from fastnet.cli.status import FAILED
 from fastnet.comparison import compare
 from fastnet.comparison.candidates import common_task, make_candidate
-from fastnet.options import check_options
-from fastnet.plots import check_picture, plot_comparison
+from fastnet.options.declaration import check_options
 
 COLUMNS = {
     "classification": ("accuracy", "log_loss", "calibration_error", "polarisation"),
@@ -71,7 +71,7 @@ def run(
     candidates = [make_candidate(entry) for entry in losses.split(",")] if losses else []
     given = check_options(options)
     given["task"] = common_task(candidates, given)
-    rows, test_rows, _, implied = training_rows(data, target, test, dialect, given)
+    rows, test_rows, _, implied = read_source(data, target, test, dialect, given)
     if test_rows is None:
         tell("No test rows were given, so a fifth are held out for the scores.")
     with naming_lines(rows.y):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from fastnet.options import OPTIONS
+from fastnet.options.declaration import OPTIONS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 DIALECT = ("encoding", "decimal", "header", "categorical")

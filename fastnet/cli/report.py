@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from fastnet.evaluation.scores import Scores
 from fastnet.model import Model
-from fastnet.scores import Scores
 
 MOST_RECALLS = 20
 TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MAE", "rmse": "RMSE"}

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnet.base.atomic import check_writable
 from fastnet.cli.report import tell
-from fastnet.defaults import with_recipe
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
-from fastnet.holdout import Labelled
-from fastnet.inputs import Survey, survey
-from fastnet.io.atomic import check_writable
+from fastnet.fitting.holdout import Labelled
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.encoding import TableEncoding
+from fastnet.inputs.learning import Survey, survey_frame
 from fastnet.io.datasets import BUNDLED_TARGETS, load_dataset, locate, read_arrays, table_files
 from fastnet.io.idx import find_idx_files
 from fastnet.losses.definition import CLASSIFICATION, TargetError
 from fastnet.model import Model
-from fastnet.objective import choose_task, target_array
-from fastnet.tables.drift import Drift
-from fastnet.tables.encoding import TableEncoding
+from fastnet.options.defaults import with_recipe
 from fastnet.tables.frames import is_frame, loosely
+from fastnet.targets.objective import choose_task, target_array
 
 
 class Source(NamedTuple):
@@ -149,7 +149,7 @@ def scored_rows(
     return Labelled(x, y)
 
 
-def training_rows(
+def read_source(
     source: str,
     target: str | None,
     test: str | None,
@@ -171,7 +171,7 @@ def training_rows(
             "some labels are one number spelt two ways, such as 1.1 and 1.10; spell them alike, or "
             f"give --categorical {rows.y.name}"
         )
-    columns = survey(rows.x, y, task, given)
+    columns = survey_frame(rows.x, y, task, given)
     options: dict[str, Any] = {"task": task}
     if data.image_shape and "image_shape" not in given:
         options["image_shape"] = data.image_shape

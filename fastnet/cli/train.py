@@ -13,18 +13,18 @@ from typing import Any
 
 import click
 
-from fastnet.checkpoints import Checkpoints, RunInterrupted, model_path
 from fastnet.cli.flags import sort_flags
+from fastnet.cli.plots import check_picture, plot_history
 from fastnet.cli.report import print_json, print_scores, tell
-from fastnet.cli.sources import check_output, naming_lines, training_rows
+from fastnet.cli.sources import check_output, naming_lines, read_source
 from fastnet.cli.status import INTERRUPTED
-from fastnet.holdout import split_off_test
+from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
+from fastnet.fitting.holdout import split_off_test
+from fastnet.fitting.preparation import Extras
 from fastnet.io.datasets import locate
 from fastnet.kernels.step import lead
 from fastnet.losses.custom import load_error_function
-from fastnet.options import check_options
-from fastnet.plots import check_picture, plot_history
-from fastnet.preparation import Extras
+from fastnet.options.declaration import check_options
 from fastnet.training import fit, saved_run
 
 
@@ -76,7 +76,7 @@ def run(
     check_output(out, data, test, loss_file)
     check_output(plot, data, test, loss_file, out, resume)
     check_picture(plot)
-    read: Callable[[], Any] = partial(training_rows, data, target, test, dialect, given)
+    read: Callable[[], Any] = partial(read_source, data, target, test, dialect, given)
     if locate(data).is_dir():  # unpacking IDX files releases the GIL, so kernels load meanwhile
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result

@@ -6,23 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from fastnet import checks, defaults
+from fastnet.base import checks
 from fastnet.comparison.candidates import Candidate, common_task, make_candidate, suitable_losses
 from fastnet.comparison.executors import RunAll, trial_runner
-from fastnet.comparison.summary import judge, summarise
+from fastnet.comparison.summary import pick_best, summarise_runs
 from fastnet.comparison.trial import Outcome, Splits, prepare_trial
 from fastnet.errors import InputError, InputTypeError, warn
-from fastnet.holdout import TEST_SHARE, VALIDATION, Labelled, split_off, split_off_test
-from fastnet.inputs import survey
-from fastnet.labels import distinct
+from fastnet.fitted.state import State
+from fastnet.fitting.holdout import TEST_SHARE, VALIDATION, Labelled, split_off, split_off_test
+from fastnet.fitting.preparation import in_order, target_findings, target_names
+from fastnet.inputs.learning import survey_frame
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
-from fastnet.objective import as_labels, check_sample_weight, choose_task, target_array
-from fastnet.options import check_options
-from fastnet.preparation import in_order, target_findings, target_names
-from fastnet.state import State
+from fastnet.options import defaults
+from fastnet.options.declaration import check_options
 from fastnet.tables.frames import as_pandas
-from fastnet.values import as_columns, transform
+from fastnet.targets.labels import distinct
+from fastnet.targets.objective import as_labels, check_sample_weight, choose_task, target_array
+from fastnet.targets.values import as_columns, transform
 
 RATE_FACTORS = (1, 0.3, 3)  # a tie goes to the first
 Report = Callable[[str], None]
@@ -124,7 +125,7 @@ def _contest(run_all: RunAll, rates: Trials, more_seeds: range, report: Report) 
     ]
     repeats = _run_round(run_all, reruns, report)
     return [
-        summarise(each.label, search, [best, *more])
+        summarise_runs(each.label, search, [best, *more])
         for each, search, best, more in zip(candidates, searches, chosen, repeats, strict=True)
     ]
 
@@ -174,7 +175,7 @@ def compare(
     splits = splits._replace(
         validation=Labelled(splits.validation.x, in_order(splits.validation.y, target_names(y))),
         test=Labelled(splits.test.x, in_order(splits.test.y, target_names(y))),
-        columns=survey(x, targets, task, options),
+        columns=survey_frame(x, targets, task, options),
     )
     if label_noise:
         splits = _with_label_noise(splits, targets, task, label_noise, first_seed)
@@ -192,4 +193,4 @@ def compare(
     )
     with trial_runner(splits, executor, cluster) as run_all:
         results = _contest(run_all, rates, range(first_seed + 1, first_seed + seeds), report)
-    return {"task": task, "results": results, **judge(results)}
+    return {"task": task, "results": results, **pick_best(results)}

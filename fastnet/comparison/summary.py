@@ -11,7 +11,7 @@ Result = dict[str, Any]
 CRITICAL_T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
 
 
-def summarise(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
+def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
     """`runs` has an outcome for each seed at the chosen rate; `search` one for each rate tried."""
     scores = [run.test for run in runs if run.test]
     sound = [run for run in runs if run.test]
@@ -47,7 +47,7 @@ def _within_noise(first: Result, second: Result, metric: str) -> bool | None:
     return bool(abs(first["test"][metric] - second["test"][metric]) <= critical * error)
 
 
-def judge(results: list[Result]) -> dict[str, Any]:
+def pick_best(results: list[Result]) -> dict[str, Any]:
     """Name the best, and mark each result as within its noise or not."""
     sound = [result for result in results if result["test"]]
     if not sound:

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnet.errors import DivergenceError, InputError
-from fastnet.holdout import Labelled
-from fastnet.inputs import Survey
+from fastnet.fitted.state import State
+from fastnet.fitting.holdout import Labelled
+from fastnet.fitting.preparation import Extras, Part, prepare
+from fastnet.fitting.scored_run import ScoredRun
+from fastnet.inputs.learning import Survey
 from fastnet.kernels.step import lead
-from fastnet.labels import ClassTargets
 from fastnet.model import Model
-from fastnet.objective import as_labels
-from fastnet.preparation import Extras, Part, prepare
-from fastnet.scored_run import ScoredRun
-from fastnet.state import State
+from fastnet.targets.labels import ClassTargets
+from fastnet.targets.objective import as_labels
 from fastnet.training import complete
 
 CALIBRATION_BINS = 15
@@ -110,7 +110,7 @@ def prepare_trial(splits: Splits, options: dict[str, Any]) -> tuple[State, Part,
 
 
 def run_trial(splits: Splits, options: dict[str, Any]) -> Outcome:
-    """With `validation=0` the last epoch is kept; the validation rows then only judge the rate."""
+    """With `validation=0` the last epoch is kept; the validation rows then only pick_best the rate."""
     _ = lead.address  # compile before the clock starts
     began = time.perf_counter()
     untrained, training, held_out = prepare_trial(splits, options)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.limits import check_network
 from fastnet.engine.split import Split
 from fastnet.engine.zeros import Zeros
 from fastnet.errors import InputError
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import GUARD_BYTES, allocate, padded
 from fastnet.kernels.products import FEW_ROWS, SKIP_WIDTH
-from fastnet.limits import check_network
 
 Array = NDArray[np.float32]
 CACHE_BYTES = 20 * 1024  # what can be counted on to stay in the first-level cache

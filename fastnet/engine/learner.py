@@ -21,7 +21,7 @@ from fastnet.kernels.machine import thread_limit
 from fastnet.kernels.memory import address_of, allocate, padded
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import SPACING, Schedule
-from fastnet.options import Settings, rows_in_batch
+from fastnet.options.declaration import Settings, rows_in_batch
 
 WARMUP_SHARE = 0.1
 TEAM_WORK = 2**27  # forward multiply-adds in a whole run that repay starting and trying a team

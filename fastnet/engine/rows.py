@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.limits import MAX_INPUTS, check_limit
 from fastnet.errors import InputError, InputTypeError
 from fastnet.kernels.memory import address_of
 from fastnet.kernels.plan import Source
 from fastnet.kernels.readers import READERS
-from fastnet.limits import MAX_INPUTS, check_limit
 
 Indices = NDArray[np.int64]
 ColumnMap = Callable[[NDArray[np.float64]], NDArray[np.float64]]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.limits import check_limit
 from fastnet.engine.arena import Arena
 from fastnet.engine.split import Split
 from fastnet.kernels.elementwise import ACTIVATION_KERNELS
@@ -16,7 +17,6 @@ from fastnet.kernels.memory import allocate, allocate_matrix, padded, struct_arr
 from fastnet.kernels.plan import Block, Layer, Panel, Plan, Slice, Worker
 from fastnet.kernels.products import SKIP_WIDTH
 from fastnet.kernels.scoring import LONGEST_STRIP, Scorer
-from fastnet.limits import check_limit
 
 SPARE_ROWS = 3  # dot products read four rows at a time, and centring adds one
 

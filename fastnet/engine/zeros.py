@@ -8,7 +8,7 @@ from fastnet.kernels.language import WORD_BITS
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import padded
 from fastnet.kernels.products import SKIP_WIDTH
-from fastnet.options import Settings
+from fastnet.options.declaration import Settings
 
 FEWEST_MARKED_ROWS = 8
 MOST_MARKED_INPUTS = 2**16  # marked rows are held dense

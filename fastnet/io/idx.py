@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.limits import MAX_FILE_BYTES, check_limit
 from fastnet.errors import InputError
-from fastnet.limits import MAX_FILE_BYTES, check_limit
 
 GZIP_MAGIC = b"\x1f\x8b"
 ELEMENT_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

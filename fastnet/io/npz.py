@@ -11,8 +11,8 @@ from typing import IO, Any
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from fastnet.base.limits import MAX_FILE_BYTES, check_limit
 from fastnet.errors import InputError
-from fastnet.limits import MAX_FILE_BYTES, check_limit
 
 MOST_DEFLATION = 1032  # the best ratio that zlib can reach
 _DAMAGE = (

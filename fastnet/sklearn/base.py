@@ -9,19 +9,26 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastnet import checks
+from fastnet.base import checks
 from fastnet.errors import InputError
+from fastnet.fitted.state import State
+from fastnet.fitting.preparation import (
+    Extras,
+    Part,
+    hold_out_part,
+    prepare,
+    prepare_more,
+    validation_part,
+)
+from fastnet.fitting.run import Bench
+from fastnet.fitting.soundness import check_rate
 from fastnet.kernels.machine import usable_cores
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.model import Model
-from fastnet.options import check_options
-from fastnet.preparation import Extras, Part, hold_out_part, prepare, prepare_more, validation_part
-from fastnet.run import Bench
+from fastnet.options.declaration import check_options
 from fastnet.sklearn.stopping import EstimatorRun
 from fastnet.sklearn.units import fold_scaling, with_coefficients
-from fastnet.soundness import check_rate
-from fastnet.state import State
 
 THEIR_NAMES = {
     "logistic": "sigmoid",

@@ -9,8 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from fastnet.errors import InputError
+from fastnet.fitting.preparation import Extras
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
-from fastnet.preparation import Extras
 from fastnet.sklearn.base import BaseMLP
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastnet.labels import ClassTargets
-from fastnet.scored_run import ScoredRun
-from fastnet.state import Epoch
+from fastnet.fitted.state import Epoch
+from fastnet.fitting.scored_run import ScoredRun
+from fastnet.targets.labels import ClassTargets
 
 SLOWEST_RATE = 1e-6
 

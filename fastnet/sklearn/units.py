@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.arena import Parameters
-from fastnet.scaling import Scaling
-from fastnet.state import State
-from fastnet.values import ValueTargets
+from fastnet.fitted.state import State
+from fastnet.inputs.scaling import Scaling
+from fastnet.targets.values import ValueTargets
 
 Layers = list[NDArray[Any]]
 

@@ -1,1 +1,1 @@
-"""Tables of mixed columns, and their encoding as numbers."""
+"""How a table's cells are spelt, and how they are read as numbers, dates or text."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from numba.core import caching, serialize
 
-from fastnet.io.atomic import probe_folder
+from fastnet.base.atomic import probe_folder
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):

@@ -1,0 +1,160 @@
+"""Pictures. matplotlib is imported only when one is drawn."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.base.atomic import replacing
+from fastnet.errors import InputError, import_extra, unknown_name
+from fastnet.model import Model
+from fastnet.targets.labels import ClassTargets
+from fastnet.targets.objective import as_labels
+
+FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+MOST_CLASSES = 30
+MOST_POINTS = 20_000
+
+
+def check_picture(path: str | None) -> None:
+    """Find out before a long run that its picture could not be drawn."""
+    if path is not None:
+        if Path(path).suffix[1:].lower() not in FORMATS:
+            raise InputError(unknown_name("picture format", Path(path).suffix, FORMATS))
+        import_extra("matplotlib", "plot")
+
+
+@contextmanager
+def _figure(path: str, panels: int) -> Iterator[Any]:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    with matplotlib.rc_context(style):  # users' labels are text, never TeX
+        figure = Figure(figsize=(5.2 * panels, 4.4), dpi=110, layout="constrained")
+        yield figure
+        with replacing(path) as file:
+            figure.savefig(file, format=Path(path).suffix[1:].lower())
+
+
+def _curve(axes: Any, values: list[float], **style: Any) -> None:
+    axes.plot(range(1, len(values) + 1), values, marker="." if len(values) < 30 else "", **style)
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.set_xlabel("epoch")
+
+
+def plot_history(model: Model, path: str) -> None:
+    series = {
+        key: [epoch[key] for epoch in model.history if key in epoch] for key in model.history[0]
+    }
+    with _figure(path, 1 + ("validation_accuracy" in series)) as figure:
+        panels = figure.subplots(1, 1 + ("validation_accuracy" in series), squeeze=False)[0]
+        _curve(panels[0], series["loss"], label="training")
+        if "validation_loss" in series:
+            _curve(panels[0], series["validation_loss"], label="validation")
+            panels[0].axvline(
+                model.state.best_epoch, color="grey", linestyle=":", label="epoch kept"
+            )
+        if 0 < 10 * min(series["loss"]) < max(series["loss"]):
+            panels[0].set_yscale("log")
+            panels[0].yaxis.set_major_formatter("{x:g}")
+            panels[0].yaxis.set_minor_formatter("")
+        panels[0].set(title=f"{model.config['loss']} loss")
+        panels[0].legend()
+        if "validation_accuracy" in series:
+            _curve(panels[1], series["validation_accuracy"], color="C1")
+            panels[1].set(title="validation accuracy")
+
+
+def _draw_confusion(axes: Any, names: list[str], truth: NDArray[Any], guess: NDArray[Any]) -> None:
+    misses = np.bincount(truth[truth != guess], minlength=len(names))
+    shown = np.sort(np.argsort(-misses, kind="stable")[:MOST_CLASSES])
+    counts = np.array(
+        [np.bincount(guess[truth == code], minlength=len(names))[shown] for code in shown]
+    )
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.argwhere(counts) if len(shown) <= 15 else ():
+        colour = "white" if shares[row, column] > 0.4 else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", size=8, color=colour)
+    labels = [names[code][:20] for code in shown]
+    axes.set_xticks(range(len(shown)), labels, rotation=90 * (sum(map(len, labels)) > 40))
+    axes.set_yticks(range(len(shown)), labels)
+    title = "confusion" if len(shown) == len(names) else "confusion of the most missed classes"
+    axes.set(xlabel="predicted", ylabel="true", title=title)
+
+
+def _plot_classes(model: Model, targets: ClassTargets, x: Any, y: NDArray[Any], path: str) -> None:
+    names, shares = [str(label) for label in targets.classes.tolist()], model.predict_proba(x)
+    if targets.form == "multilabel":
+        with _figure(path, 1) as figure:
+            axes, wrong = figure.subplots(), ((shares > 0.5) != (y > 0.5)).mean(axis=0)
+            axes.bar(names[:MOST_CLASSES], wrong[:MOST_CLASSES])
+            axes.set(xlabel="label", title="share of rows missed")
+        return
+    truth, guess = targets.codes(as_labels(y)), shares.argmax(axis=1)
+    known, side = truth >= 0, math.isqrt(len(model.state.scaling.shift))
+    images = model.state.scaling.pixels and side**2 == len(model.state.scaling.shift)
+    with _figure(path, 1 + images) as figure:
+        panels = figure.subfigures(1, 1 + images, squeeze=False)[0]
+        _draw_confusion(panels[0].subplots(), names, truth[known], guess[known])
+        if images:
+            missed = np.flatnonzero(known & (truth != guess))
+            worst = missed[np.argsort(shares[missed, truth[missed]])[:20]]
+            pixels = np.asarray(model.rows_of(x).dense(worst))
+            panels[1].suptitle("worst misses: true \u2192 predicted")
+            for index, axes in enumerate(panels[1].subplots(4, 5).flat):
+                axes.axis("off")
+                if index < len(worst):
+                    row = worst[index]
+                    axes.imshow(pixels[index].reshape(side, side), cmap="gray_r")
+                    axes.set_title(f"{names[truth[row]]} \u2192 {names[guess[row]]}", size=9)
+
+
+def plot_errors(model: Model, x: Any, y: Any, path: str) -> None:
+    """A confusion matrix and the worst-missed images, or residuals against predictions."""
+    objective, y = model.state.objective, np.asarray(y)
+    if isinstance(objective.targets, ClassTargets):
+        _plot_classes(model, objective.targets, x, y, path)
+        return
+    predicted = objective.central(model.predict(x))
+    residuals, step = y.reshape(predicted.shape) - predicted, -(-len(y) // MOST_POINTS)
+    count = min(predicted.shape[1], 4)
+    names = model.state.target_names or [f"target {index}" for index in range(count)]
+    with _figure(path, count) as figure:
+        for index, axes in enumerate(figure.subplots(1, count, squeeze=False)[0]):
+            points = predicted[::step, index], residuals[::step, index]
+            axes.scatter(
+                *points, s=6, alpha=0.8 if len(y) < 500 else 0.25, linewidths=0, rasterized=True
+            )
+            axes.axhline(0, color="black", linewidth=0.8)
+            axes.set(
+                xlabel=f"predicted {names[index]}", ylabel="true - predicted", title="residuals"
+            )
+
+
+def plot_comparison(comparison: dict[str, Any], path: str) -> None:
+    """Each candidate's first seed: its learning curve, and a histogram of its outputs."""
+    with _figure(path, 2) as figure:
+        curves, histograms = figure.subplots(1, 2)
+        sound = [each for each in comparison["results"] if each["test"]]
+        for result in sound:
+            _curve(curves, result["curve"], label=result["loss"])
+            edges, shares = result["histogram"]["edges"], result["histogram"]["shares"]
+            histograms.stairs(shares, edges, linewidth=1.5)
+        classes = comparison["task"] == "classification"
+        scores = np.concatenate([each["curve"] for each in sound])
+        low, high = np.quantile(scores, 0.05), scores.max()  # the first epochs would dwarf the rest
+        margin = (high - low) / 20 + 1e-4
+        title = "validation accuracy" if classes else "validation R2"
+        curves.set(title=title, ylim=(low - margin, high + margin))
+        curves.legend()
+        histograms.set(
+            yscale="log", ylabel="share", title=f"test {'outputs' if classes else 'residuals'}"
+        )
+        histograms.yaxis.set_major_formatter("{x:g}")
+        histograms.yaxis.set_minor_formatter("")

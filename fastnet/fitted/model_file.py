@@ -1,0 +1,108 @@
+"""The model file: an .npz of plain arrays, and a JSON header that refers to them by name."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.base.atomic import replacing
+from fastnet.base.limits import MAX_HEADER_BYTES, check_limit
+from fastnet.errors import InputError
+from fastnet.fitted.migrations import MIGRATIONS
+from fastnet.io.npz import read_npz
+
+FORMAT_VERSION = len(MIGRATIONS) + 1
+Arrays = dict[str, NDArray[Any]]
+
+
+def _set_aside(value: Any, name: str, arrays: Arrays) -> Any:
+    """`value` as JSON, with its arrays moved to `arrays`."""
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind == "O":
+            return {"$objects": value.tolist()}
+        arrays[name] = value
+        return {"$array": name}
+    if isinstance(value, dict):
+        return {key: _set_aside(each, f"{name}.{key}", arrays) for key, each in value.items()}
+    if isinstance(value, list | tuple) and set(map(type, value)) != {str}:  # text can be long
+        return [_set_aside(each, f"{name}.{index}", arrays) for index, each in enumerate(value)]
+    return value
+
+
+def _put_back(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return [_put_back(each, arrays) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if "$objects" in value:
+        return np.array(value["$objects"], object)
+    if "$array" in value:
+        return arrays[value["$array"]]
+    return {key: _put_back(each, arrays) for key, each in value.items()}
+
+
+def checksum(content: Any, arrays: Arrays) -> str:
+    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def write_record(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    arrays: Arrays = {}
+    content = {key: _set_aside(value, key, arrays) for key, value in record.items()}
+    header = {"format": "fastnet", "format_version": FORMAT_VERSION}
+    text = json.dumps(header | {"sha256": checksum(content, arrays), "model": content})
+    check_limit("bytes in the model's header", len(text), MAX_HEADER_BYTES)
+    with replacing(path) as file:
+        members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+        np.savez(file, **members)  # nothing is pickled: arrays of objects went into the header
+
+
+def holds_unfinished_run(path: Path) -> bool:
+    """From the header alone. False for a finished model, and for any other file."""
+    try:
+        header = read_npz(path, "a fastnet model", packed=False, only="header")["header"]
+        return bool(json.loads(header.tobytes())["model"]["bookmark"])
+    except (OSError, LookupError, TypeError, ValueError, RecursionError):
+        return False
+
+
+def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
+    arrays = read_npz(path, "a fastnet model", packed=False)
+    try:
+        check_limit("bytes in the header", arrays["header"].nbytes, MAX_HEADER_BYTES)
+        header = json.loads(arrays.pop("header").tobytes())
+        is_newer = header["format_version"] > FORMAT_VERSION
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise InputError(f"{path} is not a fastnet model: it has no readable header") from None
+    if is_newer:
+        raise InputError(
+            f"{path} has format version {header['format_version']}, which is newer than this "
+            f"fastnet's {FORMAT_VERSION}; upgrade fastnet"
+        )
+    version = header["format_version"]
+    known = header.get("format") == "fastnet" and version in range(1, FORMAT_VERSION + 1)
+    if not known or header.get("sha256") != checksum(header.get("model"), arrays):
+        raise InputError(f"{path} is damaged or was altered: its checksum does not match")
+    try:
+        record = dict(_put_back(header["model"], arrays))
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(record)
+        return record
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RecursionError,
+    ) as error:
+        raise InputError(
+            f"{path} is damaged: its header does not fit its arrays ({error})"
+        ) from None

@@ -1,0 +1,1 @@
+"""From data and options to a trained state: held-out rows, starting weights and the run loop."""

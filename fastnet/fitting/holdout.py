@@ -1,0 +1,91 @@
+"""Choose rows to hold out."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.engine.rows import Indices
+from fastnet.errors import InputError
+from fastnet.losses.definition import CLASSIFICATION
+from fastnet.targets.objective import as_labels
+
+TEST_SHARE = 0.2
+VALIDATION, TEST = 0, 2  # random streams
+
+
+class Labelled(NamedTuple):
+    """Inputs and targets in the caller's own types."""
+
+    x: Any
+    y: Any
+
+    def take(self, order: Indices) -> "Labelled":
+        def rows_of(data: Any) -> Any:
+            if hasattr(data, "iloc"):
+                return data.iloc[order]
+            return (data.tocsr() if hasattr(data, "tocsr") else np.asarray(data))[order]
+
+        return Labelled(rows_of(self.x), rows_of(self.y))
+
+
+def strata_of(y: NDArray[Any], task: str) -> NDArray[Any] | None:
+    """Numbers that are equal where labels are. None for regression or several labels a row."""
+    labels = as_labels(y)
+    if task != CLASSIFICATION:
+        return None
+    if labels.ndim == 2:
+        return labels.argmax(axis=1) if (labels.sum(axis=1) == 1).all() else None
+    if labels.dtype.kind in "biuf":
+        return labels
+    seen: dict[Any, int] = {}
+    return np.array([seen.setdefault(label, len(seen)) for label in labels.tolist()])
+
+
+def hold_out(
+    order: Indices, share: float, seed: Any, strata: NDArray[Any] | None = None
+) -> tuple[Indices, Indices]:
+    """Kept and held rows, each in their first order.
+
+    With `strata`, each class gives its share, to within one row, and keeps at least one row.
+    """
+    if share == 0 or len(order) == 0:
+        return order, order[:0]
+    shuffled = np.random.default_rng(seed).permutation(order)
+    first_of_class = np.zeros(len(order), bool)
+    first_of_class[0] = True
+    if strata is not None:
+        groups = np.unique(strata[shuffled], return_index=True, return_inverse=True)
+        # Classes are ranked by where they first appear, so that their names play no part.
+        ranks = np.argsort(np.argsort(groups[1])).astype(np.min_scalar_type(len(groups[0])))[
+            groups[2]
+        ]
+        by_class = np.argsort(ranks, kind="stable")
+        shuffled = shuffled[by_class]
+        first_of_class[1:] = np.diff(ranks[by_class]) != 0
+    spare = np.flatnonzero(~first_of_class)
+    count = min(max(round(share * len(order)), 1), len(spare))
+    held = np.zeros(len(order), bool)
+    held[spare[((np.arange(count) + 0.5) * len(spare) / max(count, 1)).astype(int)]] = True
+    return np.sort(shuffled[~held]), np.sort(shuffled[held])
+
+
+def split_orders(
+    y: NDArray[Any], order: Indices, share: float, task: str, seed: int, stream: int
+) -> tuple[Indices, Indices]:
+    """`stream` is VALIDATION or TEST, so that one seed draws the two independently."""
+    return hold_out(order, share, [seed, stream], strata_of(y, task) if share else None)
+
+
+def split_off(
+    rows: Labelled, order: Indices, share: float, task: str, seed: int, stream: int
+) -> tuple[Indices, Labelled]:
+    """The numbers of the kept rows, and the held rows themselves, of which there must be some."""
+    kept, held = split_orders(np.asarray(rows.y), order, share, task, seed, stream)
+    if len(held) == 0:
+        raise InputError("there are too few rows of each class to hold any out; give test rows")
+    return kept, rows.take(held)
+
+
+def split_off_test(rows: Labelled, task: str, seed: int) -> tuple[Indices, Labelled]:
+    return split_off(rows, np.arange(len(rows.y)), TEST_SHARE, task, seed, TEST)

@@ -1,0 +1,122 @@
+"""Hold a finished run against the constant guess, and say why if it is no better."""
+
+import math
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastnet.fitted.state import State
+from fastnet.fitting.preparation import Part
+from fastnet.fitting.run import Run, row_shares, sample_rows
+from fastnet.losses.noise import Values
+from fastnet.options.defaults import default_rate
+from fastnet.targets.intercepts import mean_target, unlink
+
+Parts = tuple[Part, Part | None]
+RATE_ROWS, SIGNAL_ROWS = 1024, 5000  # that are looked at
+FEWEST_STEPS, TRIAL_STEPS = 3, 1000
+SETTLING_STEPS = 100  # in fewer, even a sound rate may still be overshooting
+FAIR_EPOCHS, FAIR_STEPS = 5, 2000  # a run shorter than both says nothing about the data
+HIGH_RATE = 20  # times the default
+LEAST_LEAD = 0.15
+ENOUGH_GAIN = 0.8  # of what the lower rate gains over the constant guess
+NO_SIGNAL = (
+    "No signal was found: on the held-out rows the model is not clearly better than a constant "
+    "guess."
+)
+
+
+class Losses(NamedTuple):
+    """For each row."""
+
+    net: Values
+    constant: Values
+
+    @property
+    def beat_constant(self) -> bool:
+        needed = min(1.8 / math.sqrt(len(self.net)), 0.6)  # a few rows can never prove much
+        # A large gain counts even if it lies in a few rows, as with a rare class.
+        is_large = (
+            0 <= self.net.sum() < self.constant.sum() * np.clip(1 - 3 / len(self.net), 0.5, 0.9)
+        )
+        return bool(is_large) or _effect(self.constant, self.net) > needed
+
+
+def _losses(run: Run, part: Part, most: int = RATE_ROWS) -> Losses:
+    """The constant is the better of the mean target and the net's own mean output."""
+    sample = sample_rows(part.examples, most)
+    kernel, z = run.objective.kernel, run.learner.score(sample)
+    targets, guesses = sample.targets[sample.order], np.zeros((2, z.shape[1]))
+    if not np.isfinite(z).all():
+        raise run.divergence("the outputs are no longer finite", len(run.history))
+    means = unlink(kernel.link, mean_target(kernel, targets, row_shares(sample)))
+    guesses[0], guesses[1, : len(means)] = z.mean(axis=0, dtype=np.float64), means
+    net, *constants = (
+        np.nan_to_num(kernel.score(np.broadcast_to(each, z.shape), targets)[0], nan=1e30).astype(
+            float
+        )
+        for each in (z, *guesses)
+    )
+    return Losses(net, min(constants, key=np.sum))
+
+
+def _effect(worse: Values, better: Values, most_spread: float = math.inf) -> float:
+    """The mean gain a row, in deviations of that gain. Rounding is no gain."""
+    gains = worse - better
+    return float(
+        gains.mean() / (min(gains.std(), most_spread) + 1e-4 * np.abs(better).mean() + 1e-30)
+    )
+
+
+def _falls_short(ours: Losses, theirs: Losses) -> bool:
+    gain, possible = (float(np.mean(ours.constant - each.net)) for each in (ours, theirs))
+    lead = _effect(ours.net, theirs.net, float(ours.constant.std()))
+    is_clear = lead > max(min(3 / math.sqrt(len(ours.net)), 0.5), LEAST_LEAD)
+    return is_clear and gain < ENOUGH_GAIN * max(possible, 0)
+
+
+def _slower_trial(run: Run, start: State, parts: Parts, rate: float) -> Run:
+    """As many epochs as `run` had, within a bound on the steps."""
+    epochs, settings = len(run.history) - len(start.history), run.settings
+    most = math.ceil(TRIAL_STEPS / run.learner.steps_per_epoch)
+    planned = most if epochs >= most else settings.epochs
+    trial = Run(start, *parts, replace(settings, lr=rate, epochs=planned, threads=1))
+    for _ in range(min(epochs, most)):
+        list(trial.advance())
+    return trial
+
+
+def check_rate(run: Run, start: State, parts: Parts) -> None:
+    """Raise DivergenceError if the rate kept the net from learning.
+
+    Data with nothing to learn look the same, so a short trial from `start`, at a lower rate,
+    decides. It is made only if the rate is very high or the net is no better than a constant.
+    """
+    settings, learner = run.settings, run.learner
+    inputs, epochs = len(start.scaling.shift), len(run.history) - len(start.history)
+    usual = default_rate(asdict(settings), run.objective.function, inputs, learner.batch_rows)
+    is_high = settings.lr >= HIGH_RATE * usual
+    if epochs * learner.steps_per_epoch < (FEWEST_STEPS if is_high else SETTLING_STEPS):
+        return
+    ours = _losses(run, run.training)
+    if (has_learnt := ours.beat_constant) and not is_high:
+        return
+    trial = _slower_trial(run, start, parts, min(settings.lr / 10, usual))
+    theirs = _losses(trial, trial.training)
+    if not (_falls_short(ours, theirs) and (is_high or theirs.beat_constant)):
+        return
+    if run.validation and trial.validation:  # an earlier epoch may be sound, or the trial overfit
+        run.restore_best()
+        trial.restore_best()
+        if not _falls_short(_losses(run, run.validation), _losses(trial, trial.validation)):
+            return
+    symptom = "the net saturated" if has_learnt else "the net is no better than a constant guess"
+    raise run.divergence(f"{symptom}, and a lower rate does better", len(run.history), usual)
+
+
+def signal_findings(run: Run) -> tuple[str, ...]:
+    """Call once the run has finished, and holds the weights that it keeps."""
+    if run.validation is None or (len(run.history) < FAIR_EPOCHS and run.steps < FAIR_STEPS):
+        return ()
+    return () if _losses(run, run.validation, SIGNAL_ROWS).beat_constant else (NO_SIGNAL,)

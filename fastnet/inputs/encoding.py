@@ -1,0 +1,273 @@
+"""A table's columns as a matrix of numbers. pandas is imported only once there is a table."""
+
+import math
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.base import checks
+from fastnet.engine.rows import Compressed, Indices, Rows
+from fastnet.errors import InputError, list_some
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.tails import Tails, Taming
+from fastnet.tables.frames import column_names, is_frame, loosely
+
+Range = tuple[float, float]
+UNBOUNDED = (-sys.float_info.max, sys.float_info.max)
+LEFT_OUT = {
+    "identifier": "it only identifies rows",
+    "empty": "it has no values",
+    "dropped": "it was dropped",
+}
+MOST_NAMED = 40
+DAY_ORDERS = {None: "", True: " (day first)", False: " (month first)"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str  # number, date, text, or one of LEFT_OUT
+    notation: str = ""  # of numbers: see `quantities`
+    day_first: bool | None = None
+    fill: float = 0.0  # for a missing cell
+    flagged: bool = False  # an extra input says whether the cell was missing
+    tails: Tails | None = None
+    categories: tuple[str, ...] = ()
+    merged: bool = False  # some categories had several spellings
+    # What the training rows were like, to compare later rows with.
+    seen: Range = (0.0, 0.0)
+    gap_share: float = 0.0
+    novel_share: float = 0.0  # of cells that can be expected to be of an unseen category
+    # Only models of formats 1 and 2 have these. They fill a cell outside `sane` and clip the rest.
+    clipped: Range = UNBOUNDED
+    sane: Range = UNBOUNDED
+
+    @property
+    def wild_extremes(self) -> list[float]:
+        """Training's extremes past the knees. On each such side, an input holds what was lost."""
+        return [
+            end for end in self.seen if self.tails and not self.tails[0] <= end <= self.tails[1]
+        ]
+
+    @property
+    def is_fenced(self) -> bool:
+        return (self.clipped, self.sane) != (UNBOUNDED, UNBOUNDED)
+
+    @property
+    def flags_outside(self) -> bool:
+        """Training had cells outside `sane`, so an input says on which side a cell lies."""
+        return self.seen[0] < self.sane[0] or self.seen[1] > self.sane[1]
+
+    @cached_property
+    def width(self) -> int:
+        if self.kind in LEFT_OUT or self.kind == "text":
+            return len(self.categories)
+        return 1 + self.flagged + len(self.wild_extremes) + self.flags_outside
+
+
+def plain_matrix(frame: Any) -> NDArray[Any] | None:
+    """The frame's values, if they are all numbers and none is missing."""
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes):
+        return None
+    values: NDArray[Any] = frame.to_numpy()
+    return values if values.dtype.kind != "f" or np.isfinite(values).all() else None
+
+
+@dataclass(frozen=True)
+class TableEncoding:
+    columns: tuple[Column, ...]
+    pixels: bool = False
+    decimal: str | None = None  # the training file's mark, for a later file that leaves it open
+
+    @classmethod
+    def learn(
+        cls, frame: Any, surveyed: Sequence[Column], order: Indices, taming: Taming | None
+    ) -> "TableEncoding":
+        from fastnet.inputs.columns import learn_column
+
+        pairs = zip(surveyed, frame.items(), strict=True)
+        columns = tuple(learn_column(rule, column, order, taming) for rule, (_, column) in pairs)
+        table = cls(columns, decimal=frame.attrs.get("decimal"))
+        if table.width == 0:
+            raise InputError(" ".join(["x has no columns to learn from.", *table.warnings()]))
+        return table
+
+    @classmethod
+    def of_pixels(cls, surveyed: Sequence[Column], means: NDArray[Any]) -> "TableEncoding":
+        fills = iter(means.tolist())
+        columns = (c if c.kind in LEFT_OUT else replace(c, fill=next(fills)) for c in surveyed)
+        return cls(tuple(columns), pixels=True)
+
+    @cached_property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if column.width]
+
+    @cached_property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if len(shape) < 2 or math.prod(shape[1:]) != len(self.columns):
+            raise InputError(f"the model takes {len(self.columns)} columns, not shape {shape}")
+
+    def _select(self, x: Any) -> Any:
+        """The used columns of `x`: by name from a frame, by position from an array."""
+        import pandas as pd
+
+        if not is_frame(x):
+            array = np.asarray(x)
+            self._check_shape(array.shape)
+            names = [column.name for column in self.columns]
+            x = pd.DataFrame(array.reshape(len(array), len(names)), columns=names, copy=False)
+        names = column_names(x)
+        places = {
+            key: place for spell in (loosely, str) for place, key in enumerate(map(spell, names))
+        }
+        own = {column.name for column in self.columns}
+        found = [
+            places.get(
+                column.name
+                if column.name in places or loosely(column.name) in own
+                else loosely(column.name)
+            )
+            for column in self.used
+        ]
+        absent = [
+            column.name for column, place in zip(self.used, found, strict=True) if place is None
+        ]
+        if absent:
+            listed = list_some(list(map(repr, absent)), 5)
+            raise InputError(
+                f"the table lacks {len(absent)} column(s) that the model needs: {listed}"
+            )
+        return x if found == list(range(len(names))) else x.iloc[:, found]
+
+    @cached_property
+    def _compresses(self) -> bool:
+        return self.width > max(32, 4 * len(self.used))
+
+    def _entries(self, columns: Iterable[Any], drift: Drift) -> Iterator[tuple[Any, NDArray[Any]]]:
+        """The inputs that the used columns give: each row's value, and its place or places."""
+        from fastnet.inputs.columns import encode_column
+
+        first = 0
+        for rule, column in zip(self.used, columns, strict=True):
+            for index, (offset, values) in enumerate(encode_column(rule, column, drift)):
+                # Near zero, a number such as a date can be centred after the sparse product.
+                centred = self._compresses and index == 0
+                yield first + offset, values - rule.fill if centred else values
+            first += rule.width
+
+    def _encode_sparse(self, x: Any, drift: Drift) -> Any:
+        """A SciPy matrix as another, with one column dense at a time."""
+        import pandas as pd
+        from scipy.sparse import coo_array
+
+        self._check_shape(x.shape)
+        is_finite = np.isfinite(Rows(x).array).all()  # Rows refuses a malformed matrix
+        if is_finite and self.pixels and self.width == len(self.columns):
+            return x
+        x, pieces = x.tocsc(), []
+        columns = (
+            pd.Series(x[:, [place]].toarray().ravel(), name=rule.name)
+            for place, rule in enumerate(self.columns)
+            if rule.width
+        )
+        for place, values in self._entries(columns, drift):
+            rows = np.flatnonzero(values)
+            pieces.append((values[rows], rows, np.broadcast_to(place, len(values))[rows]))
+        values, rows, places = map(np.concatenate, zip(*pieces, strict=True))
+        return coo_array((values, (rows, places)), (x.shape[0], self.width))
+
+    def encode(self, x: Any, drift: Drift) -> Any:
+        """`x` as something that Rows reads."""
+        if hasattr(x, "tocsc") and not is_frame(x):
+            return self._encode_sparse(x, drift)
+        frame = self._select(x)
+        if self.pixels and (plain := plain_matrix(frame)) is not None:
+            return plain
+        entries, count = (
+            list(self._entries((column for _, column in frame.items()), drift)),
+            len(frame),
+        )
+        if not self._compresses:
+            dense = np.zeros((self.width, count))
+            for place, values in entries:
+                dense[place, np.arange(count) if np.ndim(place) else slice(None)] = values
+            return dense.T
+        places = np.column_stack([np.broadcast_to(place, count) for place, _ in entries])
+        starts = np.arange(count + 1, dtype=np.int64) * len(entries)
+        stacked = np.column_stack([values for _, values in entries])
+        return Compressed(starts, places.astype(np.int32).ravel(), stacked.ravel(), self.width)
+
+    def notes(self) -> list[str]:
+        """What became of the columns, for the summary."""
+        used = [] if self.pixels else self.used
+        described = {
+            "Numbers": [
+                c.name + (c.notation and f" ({c.notation})") for c in used if c.kind == "number"
+            ],
+            "Categories": [f"{c.name} ({c.width})" for c in used if c.kind == "text"],
+            "Spellings that differ only in case, spacing or a final stop were merged": [
+                c.name for c in used if c.merged
+            ],
+            "Dates, as numbers": [
+                c.name + DAY_ORDERS[c.day_first] for c in used if c.kind == "date"
+            ],
+            "Missing cells filled with the median and flagged": [c.name for c in used if c.flagged],
+            "Far values compressed": [c.name for c in used if c.wild_extremes],
+            "Far values clipped or filled, as before version 0.3": [
+                c.name for c in used if c.is_fenced
+            ],
+        }
+        notes = [
+            f"{title}: {list_some(names, MOST_NAMED)}"
+            for title, names in described.items()
+            if names
+        ]
+        return notes + self._left_out(LEFT_OUT)
+
+    def _left_out(self, kinds: Collection[str]) -> list[str]:
+        return [
+            f"Left out column {c.name!r}: {LEFT_OUT[c.kind]}."
+            for c in self.columns
+            if c.kind in kinds
+        ]
+
+    def warnings(self) -> list[str]:
+        """Of the columns that were left out unasked."""
+        cure = "To use such a column, name it in keep; to agree, name it in drop."
+        identifiers = self._left_out(["identifier"])
+        return [*identifiers, *[cure] * bool(identifiers), *self._left_out(["empty"])]
+
+    def to_record(self) -> dict[str, Any]:
+        names = [each.name for each in fields(Column)]
+        columns = [{name: getattr(column, name) for name in names} for column in self.columns]
+        return {"columns": columns, "pixels": self.pixels, "decimal": self.decimal}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "TableEncoding":
+        pair, share = (
+            checks.several(checks.finite, 2),
+            checks.real("a share", lambda s: 0 <= s <= 1),
+        )
+        columns = []
+        for saved in record["columns"]:
+            checks.one_of(("number", "date", "text", *LEFT_OUT))("kind", saved["kind"])
+            checked = {
+                **{name: str(saved[name]) for name in ("name", "notation")},
+                "fill": checks.finite("fill", saved["fill"]),
+                "flagged": checks.boolean("flagged", saved["flagged"]),
+                "tails": None if saved["tails"] is None else Tails.checked(saved["tails"]),
+                **{name: pair(name, saved[name]) for name in ("clipped", "sane", "seen")},
+                **{name: share(name, saved[name]) for name in ("gap_share", "novel_share")},
+                "categories": tuple(map(str, saved["categories"])),
+            }
+            columns.append(Column(**saved | checked))
+        decimal = record["decimal"] and checks.one_of((".", ","))("decimal", record["decimal"])
+        return cls(tuple(columns), bool(record["pixels"]), decimal or None)

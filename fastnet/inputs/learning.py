@@ -1,0 +1,132 @@
+"""From the caller's `x` to rows of numbers: learn how from the training rows, then do it again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.base.limits import check_network
+from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.statistics import Statistics, column_statistics
+from fastnet.errors import InputError
+from fastnet.fitting.holdout import strata_of
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.encoding import LEFT_OUT, Column, TableEncoding, plain_matrix
+from fastnet.inputs.images import Shape, could_be_square, find_image_shape
+from fastnet.inputs.scaling import MOST_WILD, Scaling, compressed, learn_tails
+from fastnet.inputs.tails import Taming
+from fastnet.kernels.machine import thread_limit
+from fastnet.options.defaults import default_hidden
+from fastnet.tables.frames import as_pandas, is_frame
+
+Survey = Sequence[Column] | None
+
+
+class Inputs(NamedTuple):
+    rows: Rows
+    table: TableEncoding | None
+    scaling: Scaling
+    image_shape: Shape | None
+
+
+def encoded_rows(
+    x: Any, table: TableEncoding | None, scaling: Scaling, drift: Drift, read_often: bool = False
+) -> Rows:
+    x = x if type(x) is np.ndarray else as_pandas(x)
+    rows = Rows(table.encode(x, drift) if table else x, read_often=read_often)
+    if rows.width != len(scaling.shift):
+        raise InputError(
+            f"x has {rows.width} columns, but the model was trained on {len(scaling.shift)}"
+        )
+    if not scaling.tails:
+        return rows
+    for column, tails in scaling.tails.items():
+        values = rows.columns(np.arange(rows.count), np.array([column]))[0]
+        drift.check_share(f"column {column}", tails.outside(values), MOST_WILD)
+    return compressed(rows, scaling.tails, read_often)
+
+
+def survey_frame(x: Any, y: NDArray[Any], task: str, given: dict[str, Any]) -> Survey:
+    """What each of a frame's columns is. Whoever splits rows off calls this first."""
+    drop, keep = given.get("drop", ()), given.get("keep", ())
+    if is_frame(x):
+        from fastnet.inputs.survey import survey_columns
+
+        return survey_columns(x, drop, keep, strata_of(y, task))
+    if drop or keep:
+        raise InputError("drop and keep name a table's columns, but x is an array")
+    return None
+
+
+def training_rows(x: Any, given: dict[str, Any]) -> Rows:
+    """A net that is over the limits is refused before the rows are converted or surveyed."""
+    rows = Rows(x)
+    if rows.width == 0:
+        raise InputError("x has no columns to learn from")
+    check_network((rows.width, *given.get("hidden", default_hidden(rows.width)), 1))
+    return rows if rows.in_place else Rows(rows.array, read_often=True)
+
+
+def _statistics(rows: Rows, order: Indices, held: Indices, given: dict[str, Any]) -> Statistics:
+    threads = thread_limit(given.get("threads"))
+    if len(held):
+        column_statistics(rows, held, threads)  # only to refuse cells that are not finite
+    return column_statistics(rows, order, threads)
+
+
+def _scaling(stats: Statistics, given: dict[str, Any], pixels: bool) -> Scaling:
+    scaled = given.get("scale", "auto") is not None
+    return Scaling.learn(stats, scaled, given.get("recipe") != "classic", pixels)
+
+
+def learn_array(
+    rows: Rows, order: Indices, held: Indices, given: dict[str, Any], taming: Taming | None
+) -> Inputs:
+    stats = _statistics(rows, order, held, given)
+    shape, tails = find_image_shape(given.get("image_shape"), rows, order, stats), {}
+    if taming and not shape:
+        tails = learn_tails(rows, order, stats, taming)
+    if tails:
+        rows = compressed(rows, tails, read_often=True)
+        stats = _statistics(rows, order, held[:0], given)
+    scaling = replace(_scaling(stats, given, bool(shape)), tails=tails or None)
+    if taming and taming.bounded and not shape:
+        scaling = scaling.with_knee()
+    return Inputs(rows, None, scaling, shape)
+
+
+def _learn_pixels(
+    frame: Any, columns: Sequence[Column], order: Indices, given: dict[str, Any]
+) -> Inputs | None:
+    stated = given.get("image_shape")
+    used = [place for place, column in enumerate(columns) if column.kind not in LEFT_OUT]
+    if not stated and (stated is False or not could_be_square(len(used))):
+        return None
+    values = plain_matrix(frame if len(used) == len(columns) else frame.iloc[:, used])
+    if values is None:
+        if stated:
+            raise InputError("image_shape needs a number in every cell; drop the other columns")
+        return None
+    rows = training_rows(values, given)
+    stats = _statistics(rows, order, order[:0], given)
+    shape = find_image_shape(stated, rows, order, stats)
+    table = TableEncoding.of_pixels(columns, stats.mean)
+    return shape and Inputs(rows, table, _scaling(stats, given, pixels=True), shape)
+
+
+def learn_frame(
+    frame: Any,
+    columns: Sequence[Column],
+    order: Indices,
+    given: dict[str, Any],
+    taming: Taming | None,
+) -> Inputs:
+    if images := _learn_pixels(frame, columns, order, given):
+        return images
+    table = TableEncoding.learn(frame, columns, order, taming)
+    rows = training_rows(table.encode(frame, Drift()), given)
+    return Inputs(
+        rows, table, _scaling(_statistics(rows, order, order[:0], given), given, False), None
+    )

@@ -1,0 +1,1 @@
+"""Each option, declared once, and the defaults that fill in the rest."""

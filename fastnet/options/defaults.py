@@ -1,0 +1,135 @@
+"""The defaults that depend on the data or on other options."""
+
+from typing import Any
+
+from fastnet.errors import InputError
+from fastnet.kernels.optimizers import OPTIMIZERS
+from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
+from fastnet.options.declaration import Settings, rows_in_batch
+
+CLASSIC = {
+    "hidden": (200,),
+    "loss": "squared",
+    "bias": False,
+    "optimizer": "sgd",
+    "batch_size": 1,
+    "schedule": "constant",
+    "epochs": 5,
+    "validation": 0.0,
+}
+CLASSIC_RATES = {
+    ("squared", "exact"): 0.3,
+    ("naive", "exact"): 0.3,
+    ("squared", "split"): 0.1,
+    ("naive", "split"): 0.03,
+}
+
+ACTIVATION = ("sigmoid",)
+BATCH_ROWS = 128
+MANY_INPUTS = 200
+FIRST_LAYER_WEIGHTS = 2**23  # Adam sweeps them all at every step, however sparse the rows
+NARROWEST_LAYER = 16
+FEWEST_TO_VALIDATE = 50
+MOST_VALIDATION_ROWS = 5000
+
+
+def with_recipe(given: dict[str, Any]) -> dict[str, Any]:
+    return {**CLASSIC, **given} if given.get("recipe") == "classic" else given
+
+
+def validation_share(rows: int, task: str) -> float:
+    """A tenth. Regression also calibrates on these rows, so it takes 20 if a quarter allows."""
+    if rows < FEWEST_TO_VALIDATE:
+        return 0.0
+    usual = 0.1 if task == CLASSIFICATION else min(max(20 / rows, 0.1), 0.25)
+    return min(usual, MOST_VALIDATION_ROWS / rows)
+
+
+def default_hidden(inputs: int, outputs: int = 1, pixels: bool = False) -> tuple[int, ...]:
+    if inputs < MANY_INPUTS:
+        return (256,) if outputs > 64 else (64, 64)
+    affordable = 1 << max(FIRST_LAYER_WEIGHTS // inputs, NARROWEST_LAYER).bit_length() - 1
+    return (min(512 if pixels else 256, affordable),)
+
+
+def _epochs(rows: int, batch_rows: int, images: bool) -> int:
+    """40 epochs (10 for images), held to between 2,000 and 12,000 steps of a usual batch."""
+    steps = -(-rows // min(BATCH_ROWS, max(batch_rows, 32)))
+    epochs = min(max(10 if images else 40, -(-2000 // steps)), max(12_000 // steps, 5))
+    return max(epochs, -(-500 // -(-rows // batch_rows)))  # large batches still need their steps
+
+
+def default_rate(
+    chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_rows: int
+) -> float:
+    optimizer = chosen.get("optimizer", "adam")
+    classic = CLASSIC_RATES.get((function.name, chosen.get("backprop", "exact")))
+    if (
+        chosen.get("recipe") == "classic"
+        and optimizer == "sgd"
+        and classic
+        and chosen["output"] != "linear"
+    ):
+        return classic * (1 - float(chosen.get("momentum", 0)))
+    bounded = set(chosen["activation"]) == {"sigmoid"}
+    if OPTIMIZERS[optimizer].adaptive:
+        rate = function.adam_rate * min(batch_rows / 32, 1) ** 0.5
+        if not bounded and max(inputs, *chosen["hidden"], 0) >= MANY_INPUTS:
+            rate *= 0.3
+    else:
+        damped = function.formulas[chosen["output"]].by_output and chosen["output"] != "linear"
+        rate = function.sgd_rate * (10 if damped else 1) * min(batch_rows / 32, 1) ** 0.5
+        if not damped and chosen["task"] != CLASSIFICATION:  # unbounded steps grow with the fan-in
+            rate *= min(64 / chosen["hidden"][-1] if chosen["hidden"] else 32 / inputs, 1)
+        rate *= (1 if bounded else 0.25) * min(3 * (1 - chosen.get("momentum", 0)), 1)
+    return float(f"{rate:.2g}")
+
+
+def _refuse_conflicts(given: dict[str, Any], settings: Settings, function: ErrorFunction) -> None:
+    if len(settings.activation) != len(settings.hidden):
+        raise InputError(f"give one activation, or one for each of the layers {settings.hidden}")
+    if settings.backprop == "split" and (not function.splits or settings.output == "softmax"):
+        raise InputError("backprop='split' exists only for squared and naive, and not on softmax")
+    if (settings.momentum or settings.nesterov) and OPTIMIZERS[settings.optimizer].adaptive:
+        raise InputError("momentum belongs to optimizer='sgd'; Adam has betas")
+    if settings.patience and not settings.validation:
+        raise InputError("patience needs validation rows; set validation")
+    if settings.weight_decay * settings.lr >= 1:
+        raise InputError("weight_decay times lr must be below 1, or each step erases the weights")
+    for name in ("quantiles", "huber_delta"):
+        if (
+            given.get(name, getattr(Settings, name)) != getattr(Settings, name)
+            and function.setting != name
+        ):
+            raise InputError(f"{name} has no effect with loss {function.name!r}")
+    off, on = settings.targets
+    if not off < on or (settings.output == "sigmoid" and not 0 <= off < on <= 1):
+        raise InputError(f"targets must be (off, on) with 0 <= off < on <= 1, not {off, on}")
+    if (off, on) != (0, 1) and (settings.output == "softmax" or settings.task != CLASSIFICATION):
+        raise InputError("targets applies to classes, and not on softmax, whose targets sum to 1")
+
+
+def fill_in(
+    given: dict[str, Any],
+    function: ErrorFunction,
+    rows: int,
+    inputs: int,
+    outputs: int,
+    pixels: bool,
+) -> Settings:
+    """Settings for `rows` training rows. `given` already holds task, output and validation."""
+    chosen = {**given, "loss": function.name}
+    many = inputs >= MANY_INPUTS
+    hidden = chosen.setdefault("hidden", default_hidden(inputs, outputs, pixels))
+    activation = chosen.get("activation", ACTIVATION)
+    chosen["activation"] = activation * len(hidden) if len(activation) == 1 else activation
+    batch_rows = rows_in_batch(chosen.setdefault("batch_size", BATCH_ROWS), rows)
+    chosen.setdefault("epochs", _epochs(rows, batch_rows, pixels and many))
+    chosen.setdefault("lr", default_rate(chosen, function, inputs, batch_rows))
+    soft = (
+        function.soft_targets and chosen["task"] == CLASSIFICATION and chosen["output"] == "sigmoid"
+    )
+    chosen.setdefault("targets", (0.01, 0.99) if soft else (0.0, 1.0))
+    settings = Settings(**chosen)
+    _refuse_conflicts(given, settings, function)
+    return settings

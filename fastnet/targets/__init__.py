@@ -1,0 +1,1 @@
+"""Encoders from the caller's `y` to what the kernels read, and from outputs back again."""

@@ -1,0 +1,165 @@
+"""Class targets: from labels to what the kernels read, and from outputs back to labels."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.base.limits import MAX_OUTPUTS, check_limit
+from fastnet.engine.arena import Array
+from fastnet.engine.rows import Indices, real_array
+from fastnet.errors import InputError, InputTypeError, unknown_name
+from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
+from fastnet.tables.spelling import find_alike, first_lookalike
+
+Form = Literal["labels", "one_hot", "shares", "multilabel"]
+SUMS_TO_ONE = Domain("each row's targets to sum to 1", lambda sums: np.abs(sums - 1) < 1e-4)
+
+
+def distinct(labels: NDArray[Any]) -> NDArray[Any]:
+    """The sorted classes. Hashing is far quicker than sorting a column of Python strings."""
+    if labels.dtype.kind != "O":
+        return np.unique(labels)
+    try:
+        found = sorted(
+            each.item() if isinstance(each, np.generic) else each for each in set(labels)
+        )
+    except TypeError:
+        raise InputTypeError("labels must be all text or all numbers, not a mixture") from None
+    if not all(isinstance(each, str | int | float) for each in found):
+        raise InputTypeError(f"labels must be text, numbers or booleans, not {found[0]!r}")
+    return np.array(found, object)
+
+
+def matrix_form(y: NDArray[Any]) -> Form:
+    UNIT_INTERVAL.check(real_array(y, "y"), "a matrix of classes")
+    if not SUMS_TO_ONE.contains(y.sum(axis=1, dtype=np.float64)).all():
+        return "multilabel"
+    return "one_hot" if ((y == 0) | (y == 1)).all() else "shares"
+
+
+@dataclass(frozen=True)
+class ClassTargets:
+    form: Form
+    classes: NDArray[Any]
+    outputs: int
+    shares: NDArray[np.float64]  # of the training rows, for the constant guess
+    class_weights: NDArray[np.float64]
+    threshold: float = 0.0  # the pre-activation halfway between off and on
+
+    @staticmethod
+    def find_classes(y: NDArray[Any], declared: Any) -> tuple[Form, NDArray[Any]]:
+        if y.ndim == 2:
+            if declared is not None and np.asarray(declared).tolist() != list(range(y.shape[1])):
+                raise InputError("classes names labels, but y is a matrix; give y as labels")
+            return matrix_form(y), np.arange(y.shape[1])
+        classes = distinct(y if declared is None else np.asarray(declared).ravel())
+        check_limit("classes", len(classes), MAX_OUTPUTS)
+        if len(classes) < 2:
+            raise InputError(
+                f"y holds only one class, {classes.tolist()}; declare the others with classes="
+            )
+        return "labels", classes
+
+    def lookalikes(self) -> list[str]:
+        """A warning, if two classes may be one that is spelt two ways."""
+        labels = self.classes.tolist() if self.classes.dtype.kind in "OU" else []
+        if not (found := first_lookalike(list(map(str, labels)))):
+            return []
+        place, first = found
+        return [
+            f"The labels {first!r} and {labels[place]!r} are two classes; spell them alike, or "
+            "declare both in classes."
+        ]
+
+    def aimed_at(self, targets: tuple[float, float], link: str) -> "ClassTargets":
+        middle = sum(targets) / 2
+        return replace(
+            self, threshold=middle if link == "linear" else math.log(middle / (1 - middle))
+        )
+
+    def codes(self, y: NDArray[Any]) -> Indices:
+        """Each row's class number (the likeliest, for a matrix); -1 for a label never seen."""
+        if y.ndim == 2:
+            return np.asarray(y.argmax(axis=1))
+        if y.dtype.kind in "biuf" and self.classes.dtype.kind in "biuf":
+            codes = np.searchsorted(self.classes, y).clip(max=len(self.classes) - 1)
+            return np.where(self.classes[codes] == y, codes, -1)
+        classes, labels = self.classes.tolist(), y.tolist()
+        numbers = {label: number for number, label in enumerate(classes)}
+        if others := list(set(labels) - numbers.keys()):
+            alike = find_alike(list(map(str, classes)), list(map(str, others)))
+            numbers.update(zip(others, alike, strict=True))
+        return np.array([numbers[label] for label in labels], np.int64)
+
+    def check_shape(self, y: NDArray[Any]) -> None:
+        columns = len(self.classes)
+        if y.shape[1:] != (columns,) and (y.ndim == 2 or self.form in ("shares", "multilabel")):
+            raise InputError(f"y of shape {y.shape} does not fit this model's {columns} classes")
+        if y.ndim == 2 and matrix_form(y) == "multilabel" and self.form != "multilabel":
+            raise InputError("y has several labels a row, but this model predicts one")
+
+    @property
+    def labelled(self) -> bool:
+        """Whether the kernels get class numbers rather than a target for each output."""
+        return self.outputs > 1 and self.form in ("labels", "one_hot")
+
+    def encode(self, y: NDArray[Any], off: float, on: float) -> Array:
+        self.check_shape(y)
+        if self.form in ("shares", "multilabel"):
+            return np.ascontiguousarray(off + (on - off) * y.astype(np.float64), np.float32)
+        codes = self.codes(y)
+        if (codes < 0).any():
+            row = int(np.argmin(codes))
+            label = y[row : row + 1].tolist()[0]
+            raise TargetError(row, f"is an {unknown_name('class', label, self.classes)}")
+        return (codes if self.labelled else np.where(codes, on, off)).astype(np.float32)[:, None]
+
+    def choose(self, z: Array) -> NDArray[Any]:
+        """Class numbers, or a flag for each label, from pre-activations."""
+        if self.form == "multilabel":
+            return (z > self.threshold).astype(np.int64)
+        return (
+            (z[:, 0] > self.threshold).astype(np.int64) if self.outputs == 1 else z.argmax(axis=1)
+        )
+
+    def decode(self, z: Array) -> NDArray[Any]:
+        chosen = self.choose(z)
+        if self.form == "labels":
+            return self.classes.take(chosen)
+        if self.form == "multilabel":
+            return chosen
+        return np.asarray(chosen[:, None] == self.classes, np.int64)
+
+    def log_probabilities(self, z: Array, link: str) -> NDArray[np.float64]:
+        """From z, never from stored outputs, which can all round to 0."""
+        scores = z.astype(np.float64)
+        if self.outputs == 1 or self.form == "multilabel":  # so that 0.5 is where `choose` turns
+            scores += 0.5 * (link == "linear") - self.threshold
+        if self.outputs == 1:
+            scores = np.hstack([(link == "linear") - scores, scores])
+        if link == "sigmoid":
+            scores = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
+        elif link == "linear":
+            scores = np.log(scores.clip(1e-7, 1 if self.form == "multilabel" else None))
+        if self.form != "multilabel":
+            scores -= scores.max(axis=1, keepdims=True)
+            scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        return scores
+
+
+def weigh_classes(
+    class_weight: Any, classes: NDArray[Any], shares: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    weights = np.ones(len(classes))
+    if class_weight == "balanced":
+        return np.divide(1 / len(classes), shares, out=weights, where=shares > 0)
+    labels = classes.tolist()
+    numbers = {key: index for index, label in enumerate(labels) for key in (str(label), label)}
+    for label, weight in class_weight or ():
+        if label not in numbers:
+            raise InputError(f"class_weight names an {unknown_name('class', label, labels)}")
+        weights[numbers[label]] = weight
+    return weights

@@ -1,0 +1,144 @@
+"""Regression targets: their transform and scaling."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.engine.arena import Array
+from fastnet.engine.rows import Indices, real_array
+from fastnet.errors import InputError
+from fastnet.inputs.tails import isolated
+from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction
+from fastnet.losses.noise import Values
+from fastnet.targets.labels import SUMS_TO_ONE
+
+FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1e30)
+FEWEST_TO_JUDGE = 20  # rows, before a target can be called wild
+MAD_TO_DEVIATION = 1.4826  # for Gaussian noise
+
+
+def as_columns(y: NDArray[Any]) -> Values:
+    return real_array(y, "y, for regression,").astype(np.float64).reshape(len(y), -1)
+
+
+def transform(targets: Values, power: float | None) -> Values:
+    """Power 0 is the logarithm. Negative powers are negated, so that every transform rises."""
+    if power is None:
+        return targets
+    (NON_NEGATIVE if power > 0 else POSITIVE).check(targets, "this target_transform")
+    transformed: Values = np.log(targets) if power == 0 else np.sign(power) * targets**power
+    return transformed
+
+
+def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
+    columns = np.ascontiguousarray(targets.T)  # NumPy is slow down the rows of a narrow array
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    unit = 2.0 ** np.frexp(np.maximum(-low, high))[1]  # keeps the squares in range
+    centre, spread = targets.mean(axis=0), (targets / unit).std(axis=0) * unit
+    spread[low == high] = 0
+    if robust:  # wild targets are why such a loss was chosen, so they must not set the unit
+        centre = np.median(columns, axis=1)
+        typical = MAD_TO_DEVIATION * np.median(np.abs(columns - centre[:, None]), axis=1)
+        spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
+    return centre, spread
+
+
+@dataclass(frozen=True)
+class ValueTargets:
+    """The net fits (transform(y) - shift) / scale."""
+
+    flat: bool  # y came as one dimension
+    whole: bool  # and held only whole numbers
+    power: float | None
+    shift: Values
+    scale: Values
+    highest: Values  # training target
+    mean: Values  # of the training targets: the constant guess
+
+    @classmethod
+    def learn(
+        cls,
+        y: NDArray[Any],
+        order: Indices,
+        function: ErrorFunction,
+        link: str,
+        power: float | None,
+        scaled: bool,
+    ) -> "ValueTargets":
+        if power is not None and link != "linear":
+            raise InputError(f"target_transform needs the linear link, not {link}")
+        raw = as_columns(y)
+        targets, raw = transform(raw, power)[order], raw[order]
+        shift, scale = np.zeros(raw.shape[1]), np.ones(raw.shape[1])
+        if scaled and link == "linear":
+            shift, scale = _centre_and_spread(targets, robust=function.learns != "mean")
+        elif scaled and link == "exp":
+            scale = targets.mean(axis=0)
+        scale = np.where(scale > 0, scale, 1.0)
+        whole = bool((raw == np.round(raw)).all())
+        return cls(y.ndim == 1, whole, power, shift, scale, raw.max(axis=0), raw.mean(axis=0))
+
+    def woken(
+        self, y: NDArray[Any], order: Indices, function: ErrorFunction, link: str
+    ) -> "ValueTargets":
+        """With each target that was constant, and now differs, learnt again from these rows."""
+        constant = np.abs(self.highest - self.mean) <= 1e-12 * np.abs(self.mean)
+        if not constant.any():
+            return self
+        raw = as_columns(y)[order]
+        if not (waking := constant & (raw != self.highest).any(axis=0)).any():
+            return self
+        if not np.ptp(raw, axis=0)[waking].all():  # as in one row; the change is then the unit
+            raw = np.vstack([raw, self.highest])
+        new = self.learn(raw, np.arange(len(raw)), function, link, self.power, scaled=True)
+        names = ("shift", "scale", "highest", "mean")
+        merged: Any = {n: np.where(waking, getattr(new, n), getattr(self, n)) for n in names}
+        return replace(self, whole=self.whole and new.whole, **merged)
+
+    def wild_cells(self, y: NDArray[Any], order: Indices | None) -> list[tuple[int, float]]:
+        """The rows and values of those targets that lie far from all the others."""
+        raw = as_columns(y if order is None else y[order])
+        if len(raw) < FEWEST_TO_JUDGE:
+            return []
+        apart = isolated(np.ascontiguousarray(transform(raw, self.power).T))
+        if not apart.any():
+            return []
+        rows, columns = np.nonzero(apart.T)
+        numbers = rows if order is None else order[rows]
+        return list(zip(numbers.tolist(), raw[rows, columns].tolist(), strict=True))
+
+    def encode(self, y: NDArray[Any], function: ErrorFunction, link: str, repeats: int) -> Array:
+        raw = as_columns(y)
+        if raw.shape[1] != len(self.shift):
+            raise InputError(f"y has {raw.shape[1]} columns, but the model has {len(self.shift)}")
+        function.domain.check(raw, f"loss {function.name!r}")
+        if link in ("sigmoid", "softmax"):
+            UNIT_INTERVAL.check(raw, f"the {link} link")
+        if link == "softmax":
+            SUMS_TO_ONE.check(raw.sum(axis=1), "the softmax link")
+        scaled = (transform(raw, self.power) - self.shift) / self.scale
+        FLOAT32_RANGE.check(scaled, "fastnet")
+        return np.ascontiguousarray(np.repeat(scaled, repeats, axis=1), np.float32)
+
+    def invert(self, transformed: Values) -> Values:
+        """Back to the target's units. Axis 1 runs over the targets."""
+        power = self.power
+        if power is None:
+            return transformed
+        if power == 0:
+            return np.exp(np.minimum(transformed, 700))
+        # A negative power's inverse has a pole at 0, so stop at ten times the largest target.
+        floor = 0 if power > 0 else (10 * self.highest) ** power
+        floor = np.reshape(floor, (-1,) + (1,) * (transformed.ndim - 2))
+        inverted: Values = np.maximum(np.sign(power) * transformed, floor) ** (1 / power)
+        return inverted
+
+    def log_slope(self, targets: Values) -> Values | float:
+        """The log of the transform's Jacobian, which carries a density to the target's units."""
+        if self.power is None or self.power == 1:
+            return 0.0
+        with np.errstate(divide="ignore"):
+            slope: Values = np.log(abs(self.power) or 1) + (self.power - 1) * np.log(targets)
+        return slope
