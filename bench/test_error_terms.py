@@ -78,7 +78,7 @@ NUMPY_FORMS = {
 
 def inputs(loss):
     rng = np.random.default_rng(0)
-    targets = rng.dirichlet(np.ones(OUTPUTS // FAMILY[loss].outputs_per_target), ROWS)
+    targets = rng.dirichlet(np.ones(OUTPUTS // FAMILY[loss].outputs_per_target(())), ROWS)
     return rng.standard_normal((ROWS, OUTPUTS), np.float32), np.float32(targets)
 
 
@@ -86,8 +86,11 @@ def bare_kernel(loss):
     function = FAMILY[loss]
     setting = {"huber": 1.0, "quantile": 0.5}.get(loss, 0.0)
     return ErrorKernel(
-        function, function.class_link or function.value_link, OUTPUTS, (setting,)
-    ).score
+        function,
+        function.class_link or function.value_link,
+        OUTPUTS // function.outputs_per_target(()),
+        (setting,),
+    ).errors
 
 
 @pytest.mark.parametrize("form", ["kernel", "error_term", "numpy"])

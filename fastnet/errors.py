@@ -4,7 +4,7 @@ import difflib
 import importlib
 import inspect
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -42,10 +42,16 @@ def list_some(names: Sequence[str], most: int, separator: str = ", ") -> str:
     return separator.join([*names[:most], *rest])
 
 
-def unknown_name(what: str, name: object, known: Iterable[object], most: int = 12) -> str:
-    """A message that offers the nearest known name, or lists them."""
-    names = [str(each) for each in known]
-    nearest = difflib.get_close_matches(str(name), names, n=1)
+def unknown_name(
+    what: str,
+    name: object,
+    known: Iterable[object],
+    most: int = 12,
+    aliases: Mapping[str, str] | None = None,
+) -> str:
+    """A message that offers the nearest known name, and lists them."""
+    names, meant = [str(each) for each in known], (aliases or {}).get(str(name))
+    nearest = [meant] if meant in names else difflib.get_close_matches(str(name), names, n=1)
     hint = f"did you mean {nearest[0]!r}? Choose" if nearest else "choose"
     return f"unknown {what} {name!r}; {hint} from {list_some(names, most)}"
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,67 +10,74 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
-from fastnet.engine.arena import Array
+from fastnet.engine.learner import Learner
+from fastnet.engine.net import Array
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
-from fastnet.engine.zeros import lists_pay
-from fastnet.errors import InputError, InputTypeError, warn
-from fastnet.evaluation.scores import Scores, class_scores, value_scores
-from fastnet.fitted.archive import load_state, save_state
+from fastnet.errors import InputError, warn
+from fastnet.evaluation.scores import SCORES, Scores
+from fastnet.fitted.archive import from_record, save_state, to_record
+from fastnet.fitted.model_file import Arrays, pack, read_record, unpack
 from fastnet.fitted.state import Epoch, State
 from fastnet.fitted.summary import summarise
+from fastnet.fitting.finishing import finish
 from fastnet.fitting.preparation import matched_targets, prepare_more
-from fastnet.fitting.run import Bench, Run
+from fastnet.fitting.run import Run
+from fastnet.fitting.subsets import Subsets
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.learning import encoded_rows
 from fastnet.inputs.scaling import LARGEST_INPUT
+from fastnet.losses.custom import CustomErrorFunction
+from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import find_error_function
-from fastnet.targets.calibration import predict_values
-from fastnet.targets.labels import ClassTargets
 
 LATER_RATE = 0.2  # `partial_fit`'s share of the peak rate, after a cosine schedule
-TOO_NARROW = "No rows were held out, so these intervals may be too narrow; set validation."
+TOO_NARROW = "No rows were held out, so these intervals may be too narrow; give validation=0.2."
 
 
 class Model:
     """What `fastnet.train` returns and `fastnet.load` reads. Predicting is safe from any thread."""
 
     def __init__(self, state: State) -> None:
-        self._bench = Bench()
+        self._spare: Learner | None = None  # the last `partial_fit`'s, since building one is slow
         self._adopt(state)
 
     def _adopt(self, state: State) -> None:
-        for array in (*state.parameters.weights, *state.parameters.biases):
-            array.flags.writeable = False  # the predictor has a packed copy, which would go stale
+        for layer in state.net.parameters:
+            for array in layer.values():
+                array.flags.writeable = False  # the predictor's packed copy would go stale
         self.state = state
         self.__dict__.pop("_predictor", None)
 
-    def __reduce__(self) -> tuple[type, tuple[State]]:
-        return Model, (replace(self.state, objective=replace(self.state.objective)),)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the members of a model file, so that later versions can migrate it."""
+        function = self.state.objective.function
+        custom = function if isinstance(function, CustomErrorFunction) else None
+        return _unpickle, (pack(to_record(self.state)), custom)
 
     def __repr__(self) -> str:
-        widths, settings = self.state.parameters.widths, self.state.objective.settings
+        widths, settings = self.state.net.widths, self.state.settings
         return f"<fastnet.Model {'-'.join(map(str, widths))}, {settings.task}, {settings.loss}>"
 
     @property
     def weights(self) -> list[Array]:
         """A read-only fan_in x fan_out array for each layer, in scaled units."""
-        return list(self.state.parameters.weights)
+        return self.state.net.values("weights")
 
     @property
     def biases(self) -> list[Array]:
-        return list(self.state.parameters.biases)
+        return self.state.net.values("biases")
 
     @property
     def classes(self) -> NDArray[Any] | None:
         """The labels, in the order of `predict_proba`'s columns. None for regression."""
-        targets = self.state.objective.targets
-        return targets.classes.copy() if isinstance(targets, ClassTargets) else None
+        classes = self.state.objective.classes
+        return None if classes is None else classes.copy()
 
     @property
     def config(self) -> dict[str, Any]:
         """Every option as the run used it."""
-        return asdict(self.state.objective.settings)
+        return dict(vars(self.state.settings))
 
     @property
     def history(self) -> list[Epoch]:
@@ -85,13 +92,7 @@ class Model:
     @property
     def predicts(self) -> str:
         """What `predict` estimates: "label", "mean", "median", "quantile" and so on."""
-        objective = self.state.objective
-        if isinstance(objective.targets, ClassTargets):
-            return "label"
-        is_median = objective.function.learns == "quantile" and objective.settings.quantiles == (
-            0.5,
-        )
-        return "median" if is_median else objective.function.learns
+        return self.state.objective.predicts
 
     def summary(self) -> str:
         """The task, the net, and what became of each column, as the command line prints them."""
@@ -99,17 +100,8 @@ class Model:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        state, settings = self.state, self.state.objective.settings
-        density = state.scaling.density
-        sparse = density is not None and lists_pay(density, state.parameters.widths[1], 128)
-        return Predictor(
-            state.parameters,
-            settings.activation,
-            state.scaling.inputs,
-            sparse,
-            state.scaling.pixels,
-            settings.threads,
-        )
+        scaling, threads = self.state.scaling, self.state.settings.threads
+        return Predictor(self.state.net, scaling.inputs, scaling.density, scaling.pixels, threads)
 
     def rows_of(self, x: Any, drift: Drift | None = None) -> Rows:
         """`x` checked and, if it is a table, encoded."""
@@ -125,10 +117,10 @@ class Model:
         held_close = None
         for first in range(0, rows.count or 1, step):
             stop = min(first + step, rows.count)
-            z, chunk_peak = predictor.score(rows, first, stop)
+            z, chunk_peak = predictor.forward(rows, first, stop)
             if chunk_peak > scaling.knee > 0:
                 held_close = held_close or scaling.within_knee(rows)
-                z, _ = predictor.score(held_close, first, stop)
+                z, _ = predictor.forward(held_close, first, stop)
             elif not chunk_peak < LARGEST_INPUT:
                 rows.refuse_non_finite()
                 raise InputError(
@@ -151,39 +143,18 @@ class Model:
     def predict(self, x: Any) -> NDArray[Any]:
         """Labels as they were given, or values in the target's units."""
         objective, calibration = self.state.objective, self.state.calibration
-        targets, link = objective.targets, objective.kernel.apply_link
-        if isinstance(targets, ClassTargets):
-            return self._map(x, targets.decode)
-        values = self._map(x, lambda z: predict_values(objective, calibration, link(z)))
-        return values[:, 0] if targets.flat and objective.repeats == 1 else values
+        return self._map(x, lambda z: objective.predict(z, calibration))
 
     def predict_proba(self, x: Any) -> NDArray[np.float64]:
         """A column for each of `classes`. Rows sum to 1, unless a row can have several labels."""
-        objective = self.state.objective
-        targets, link = objective.targets, objective.settings.output
-        if not isinstance(targets, ClassTargets):
-            raise InputTypeError(
-                "predict_proba is for classes; for regression use predict_interval"
-            )
-        if link != "softmax":
-            return self._map(x, lambda z: np.exp(targets.log_probabilities(z, link)))
-        shares = self.outputs(x).astype(np.float64)
-        shares /= np.einsum("ij->i", shares)[:, None]  # to sum to 1 in float64 as well
-        return shares
+        return self._map(x, self.state.objective.probabilities)
 
     def predict_interval(self, x: Any, level: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:
         """Lower and upper bounds that hold the target with probability `level`."""
         level = checks.probability("level", level)
         objective, calibration = self.state.objective, self.state.calibration
-        if isinstance(objective.targets, ClassTargets):
-            raise InputTypeError(
-                "predict_interval is for regression; for classes use predict_proba"
-            )
-        if calibration is None:
-            raise InputError("this model's run is unfinished, so it has no intervals; resume it")
-        link, doubts = objective.kernel.apply_link, [TOO_NARROW] * (not calibration.held_out)
-        bounds = self._map(x, lambda z: calibration.interval(objective, link(z), level), *doubts)
-        bounds = bounds[:, 0] if objective.targets.flat else bounds
+        doubts = [TOO_NARROW] if calibration and not calibration.held_out else []
+        bounds = self._map(x, lambda z: objective.interval(z, calibration, level), *doubts)
         return bounds[..., 0], bounds[..., 1]
 
     def evaluate(self, x: Any, y: Any) -> Scores:
@@ -193,10 +164,8 @@ class Model:
         y = matched_targets(self.state, y, rows.count)
         if rows.count == 0:
             raise InputError("x has no rows")
-        if isinstance(objective.targets, ClassTargets):
-            return class_scores(objective, objective.targets, self._chunks(rows, drift), y)
-        z = np.concatenate([z for _, z in self._chunks(rows, drift)])
-        return value_scores(objective, objective.targets, self.state.calibration, z, y)
+        chunks = self._chunks(rows, drift)
+        return SCORES[objective.settings.task](objective, self.state.calibration, chunks, y)
 
     def partial_fit(
         self,
@@ -211,7 +180,7 @@ class Model:
 
         `loss` hands a loaded model its custom error function again.
         """
-        state, settings = replace(self.state, bookmark=None), self.state.objective.settings
+        state, settings = replace(self.state, bookmark=None), self.state.settings
         if loss is not None:
             function = find_error_function(loss)
             if function.name != settings.loss:
@@ -219,11 +188,14 @@ class Model:
             state = replace(state, objective=replace(state.objective, function=function))
         if lr is None:
             lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)
-        settings = replace(settings, epochs=1, schedule="constant", lr=checks.positive("lr", lr))
-        run = Run(*prepare_more(state, x, y, sample_weight), None, settings, self._bench)
-        with run.learner.network.team():
-            list(run.advance())
-            self._adopt(run.finish())
+        settings = settings.changed(epochs=1, schedule="constant", lr=checks.positive("lr", lr))
+        state, subset = prepare_more(state, x, y, sample_weight)
+        spare, self._spare = self._spare, None
+        run = Run(state, Subsets(subset), settings, spare=spare)
+        with run.team():
+            run.train()
+            self._adopt(finish(run))
+        self._spare = run.reusable_learner
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -233,4 +205,9 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote. Nothing in the file is ever executed."""
-    return Model(load_state(path))
+    return Model(from_record(read_record(path), path))
+
+
+def _unpickle(members: Arrays, function: ErrorFunction | None) -> Model:
+    """Pickles name this function, so it must keep its name and place."""
+    return Model(from_record(unpack(members, "the pickle"), "the pickle", function))

@@ -14,9 +14,12 @@ import pytest
 import reference
 
 import fastnet
+from fastnet.kernels.operands.dense import DENSE
+from fastnet.kernels.operands.listed import LISTED
+from fastnet.kernels.operands.marked import MARKED_INPUTS
 from fastnet.losses.family import FAMILY
 
-FORMS = ["dense", "listed", "marked"]  # in which a layer reads its inputs
+FORMS = {"dense": DENSE, "listed": LISTED, "marked": MARKED_INPUTS}  # the first layer's operand
 LOSSES_AND_LINKS = [(name, link) for name, each in FAMILY.items() for link in each.formulas]
 
 
@@ -26,14 +29,14 @@ def forced_engine(form=None):
     with (
         mock.patch("fastnet.kernels.machine.usable_cores", return_value=16),
         mock.patch("fastnet.engine.learner.TEAM_WORK", 0),
-        mock.patch("fastnet.engine.split._threads", lambda parts, _, limit: min(parts, limit)),
+        mock.patch("fastnet.engine.partition._threads", lambda parts, _, limit: min(parts, limit)),
     ):
         if form is None:
             yield
             return
         with (
-            mock.patch("fastnet.engine.zeros._first_layer", return_value=form),
-            mock.patch("fastnet.engine.zeros._skip_width", return_value=int(form == "marked")),
+            mock.patch("fastnet.engine.layout._first_operand", return_value=FORMS[form]),
+            mock.patch("fastnet.engine.layout._skip_width", return_value=int(form == "marked")),
         ):
             yield
 
@@ -60,7 +63,7 @@ class Problem:
         rng = np.random.default_rng(seed)
         x = rng.random((rows, widths[0])) * (rng.random((rows, widths[0])) < density)
         t = random_targets(rng, loss, output, rows, widths[-1])
-        widths = (*widths[:-1], widths[-1] * FAMILY[loss].outputs_per_target)
+        widths = (*widths[:-1], widths[-1] * FAMILY[loss].outputs_per_target(()))
         weights = [np.float32(rng.normal(size=(a, b)) / a**0.5) for a, b in pairwise(widths)]
         size = 0.1 if options.get("bias", True) else 0
         biases = [np.float32(size * rng.normal(size=width)) for width in widths[1:]]

@@ -133,7 +133,7 @@ def test_divergence_exits_1_and_keeps_the_older_model(cli):
     Path("m").write_text("older")
     outcome = cli("train", "diamonds", "--optimizer", "sgd", "--lr", 100, "--out", "m")
     assert (outcome.status, Path("m").read_text()) == (1, "older")
-    assert "try lr=" in outcome.err
+    assert "try --lr " in outcome.err
 
 
 @pytest.mark.parametrize("bug", [ValueError, TypeError, KeyError, EOFError])

@@ -9,9 +9,8 @@ from problems import FORMS, LOSSES_AND_LINKS, Problem, assert_same_bits, forced_
 from reference import ACTIVATIONS
 
 import fastnet
-from fastnet.engine.pacer import Pacer
-from fastnet.engine.split import choose_split
-from fastnet.kernels.optimizers import OPTIMIZERS
+from fastnet.engine.partition import choose_partition
+from fastnet.engine.tuner import ThreadTuner
 
 OPTIMISERS = {
     "sgd": {"optimizer": "sgd"},
@@ -131,22 +130,19 @@ def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, f
 
 
 @each_optimiser
-@pytest.mark.parametrize("head_layers", [0, 1, 2])
+@pytest.mark.parametrize("hidden", [(140,), (140, 70, 33)])
 @pytest.mark.parametrize("batch_size", [3, 30])
-def test_threads_can_repeat_the_last_layers_and_take_turns_with_one(
-    batch_size, head_layers, optimiser
-):
-    problem = Problem.make((20, 140, 70, 33, 2), 5 * batch_size, activation="tanh", **optimiser)
+def test_the_team_can_take_turns_with_one_thread(batch_size, hidden, optimiser):
+    problem = Problem.make((20, *hidden, 180), 5 * batch_size, activation="tanh", **optimiser)
     run = {"batch_size": batch_size, "lr": 0.005, "epochs": 3}
 
-    def change_over(pacer, *_):
-        pacer.alone = not pacer.alone
+    def change_over(tuner, *_):
+        tuner.alone = not tuner.alone
 
-    with mock.patch("fastnet.engine.split._head_layers", return_value=head_layers):
-        alone = problem.check_against_reference(1, **run)
-        assert_same_bits(alone, problem.check_against_reference(3, **run))
-        with mock.patch.object(Pacer, "record", change_over):
-            assert_same_bits(alone, problem.check_against_reference(4, **run))
+    alone = problem.check_against_reference(1, **run)
+    assert_same_bits(alone, problem.check_against_reference(3, **run))
+    with mock.patch.object(ThreadTuner, "record", change_over):
+        assert_same_bits(alone, problem.check_against_reference(4, **run))
 
 
 @each_form
@@ -165,16 +161,16 @@ def test_a_sparse_matrix_trains_like_its_dense_form(form):
 @pytest.mark.parametrize("first", FORMS)
 @pytest.mark.parametrize(
     ("widths", "batch_size"),
-    [((130, 200, 97, 3), 75), ((300, 129, 250), 300), ((65, 64, 1, 150, 2), 64), ((250, 70, 2), 3)],
+    [((130, 200, 97, 3), 75), ((300, 129, 250), 300), ((65, 64, 1, 150, 2), 64), ((250, 70, 2), 8)],
 )
-def test_skipping_resting_units_changes_no_bit(widths, batch_size, first, optimiser):
+def test_skipping_inactive_units_changes_no_bit(widths, batch_size, first, optimiser):
     problem = Problem.make(widths, 450, density=0.5, activation="relu", **OPTIMISERS[optimiser])
     run = {"batch_size": batch_size, "epochs": 1, "lr": 0.001, "dropout": 0.1, "scale": "auto"}
     models = []
     for narrowest, threads in ((0, 1), (1, 1), (1, 3), (48, 2)):
         with (
             forced_engine(first),
-            mock.patch("fastnet.engine.zeros._skip_width", return_value=narrowest),
+            mock.patch("fastnet.engine.layout._skip_width", return_value=narrowest),
         ):
             models.append(problem.train(threads=threads, **run))
     for other in models[1:]:
@@ -189,7 +185,18 @@ def test_dropout_steps_on_the_gradient_of_the_masked_net():
     by_weight, _ = problem.net().gradients(problem.x, problem.t, np.ones(1), [kept / 0.7])
     for start, end, gradient in zip(problem.weights, model.weights, by_weight, strict=True):
         np.testing.assert_allclose(start - end, gradient, rtol=1e-3, atol=1e-6)
-    np.testing.assert_array_equal(model.outputs(problem.x), model.outputs(problem.x))
+
+
+def test_dropout_is_off_in_validation_and_prediction():
+    problem = Problem.make((4, 400, 2), 30, activation="tanh", bias=False)
+    model = problem.train(
+        dropout=0.5, **ONE_STEP | {"lr": 0.01, "validation": (problem.x, problem.t)}
+    )
+    problem.weights = model.weights
+    net = problem.net()
+    np.testing.assert_allclose(model.outputs(problem.x), net.forward(problem.x)[1][-1], atol=1e-5)
+    expected = net.losses(problem.x, problem.t).mean()
+    assert model.history[0]["validation_loss"] == pytest.approx(expected, 1e-5)
 
 
 def test_dropout_masks_differ_between_rows_and_steps():
@@ -223,21 +230,4 @@ def test_the_seed_sets_the_order():
     ],
 )
 def test_sixteen_cores_are_used_as_far_as_the_work_allows(widths, inputs, batch, threads):
-    assert choose_split(widths, inputs, batch, 2, 16).threads == threads
-
-
-@each_form
-@pytest.mark.parametrize("batch_size", [1, 30])
-def test_an_optimiser_with_no_moments_takes_its_own_steps(form, batch_size):
-    """Adam's rule without its moments is a step of one size along the gradient's sign."""
-    problem = Problem.make((40, 9, 2), batch_size, density=0.5)
-    with (
-        mock.patch.dict(OPTIMIZERS, adam=OPTIMIZERS["adam"]._replace(moments=0)),
-        forced_engine(form),
-    ):
-        model = problem.train(
-            **ONE_STEP | {"optimizer": "adam", "lr": 0.01, "betas": (0, 0), "epsilon": 1e-14}
-        )
-    by_weight, _ = problem.net().gradients(problem.x, problem.t, problem.row_weights)
-    for start, end, gradient in zip(problem.weights, model.weights, by_weight, strict=True):
-        np.testing.assert_allclose(start - end, 0.01 * np.sign(gradient), atol=1e-5)
+    assert choose_partition(widths, inputs, batch, 2, 16).threads == threads

@@ -22,7 +22,7 @@ def cauchy(output, target):
 
 def scores_and_targets(loss, link, rows, columns):
     rng = np.random.default_rng(rows)
-    z = np.float32(2 * rng.normal(size=(rows, columns * FAMILY[loss].outputs_per_target)))
+    z = np.float32(2 * rng.normal(size=(rows, columns * FAMILY[loss].outputs_per_target(()))))
     return np.float64(z), np.float64(np.float32(random_targets(rng, loss, link, rows, columns)))
 
 
@@ -53,7 +53,7 @@ def test_cross_entropy_is_exact_for_a_confident_miss():
 def test_a_weight_of_two_is_the_row_twice(loss, link):
     rng = np.random.default_rng(0)
     x, t = rng.normal(size=(12, 3)), random_targets(rng, loss, link, 12, 2)
-    counts, widths = np.arange(12) % 3, (3, 2 * FAMILY[loss].outputs_per_target)
+    counts, widths = np.arange(12) % 3, (3, 2 * FAMILY[loss].outputs_per_target(()))
     options = {
         "loss": loss,
         "output": link,

@@ -107,7 +107,7 @@ AMOUNTS = {
 @pytest.mark.parametrize("make", AMOUNTS.values(), ids=AMOUNTS)
 def test_counts_and_steps_are_never_taken_for_classes(make, rows, rng):
     y = make(rng, rows)
-    with pytest.raises(ValueError, match="set task"):
+    with pytest.raises(ValueError, match="task='regression'"):
         task_of(y)
     assert task_of(pd.Series(y, dtype="category")) == "classification"
 
@@ -237,7 +237,7 @@ def test_money_and_durations_are_numbers(spell, size, distinct, rng):
 def test_other_amounts_are_refused_by_column(spell, distinct, rng):
     values = np.resize(rng.permutation(5000)[:distinct], 200).tolist()
     x = pd.DataFrame({"dose": list(map(spell, values * 2)), "z": rng.normal(size=400)})
-    with pytest.raises(ValueError, match=r"column 'dose'.*--categorical"):
+    with pytest.raises(ValueError, match=r"column 'dose'.*categorical="):
         fastnet.train(x, x["z"])
 
 

@@ -14,7 +14,7 @@ import pytest
 from problems import assert_same_bits, forced_engine, posix
 
 import fastnet
-from fastnet.engine.pacer import Pacer
+from fastnet.engine.tuner import ThreadTuner
 from fastnet.kernels.machine import SHAPE_NAME, SHAPES, thread_limit
 
 TRAIN = (
@@ -57,11 +57,11 @@ def test_the_thread_count_respects_affinity_and_joblibs_limit(monkeypatch):
 
 
 @pytest.mark.parametrize("team_seconds", [0.5, 3.0])
-def test_the_pacer_settles_on_the_faster_way(team_seconds):
-    pacer, total = Pacer(has_team=True, batch_rows=1), 0
+def test_the_tuner_finds_the_faster_way(team_seconds):
+    tuner, total = ThreadTuner(has_team=True, batch_rows=1), 0
     for _ in range(2000):
-        seconds = 1.0 if pacer.alone else team_seconds
-        pacer.record(seconds, 10**6)
+        seconds = 1.0 if tuner.alone else team_seconds
+        tuner.record(seconds, 10**6)
         total += seconds
     assert total < 1.02 * 2000 * min(team_seconds, 1)
 
@@ -129,9 +129,10 @@ def test_it_runs_where_no_cache_can_be_written():
 
 def test_a_kernel_that_is_linked_wrongly_stops_the_start():
     script = (
-        "from fastnet.kernels import linkage as k; from fastnet.kernels.codegen import build as b;"
-        "b.build([k._scale_cell]); k._call_linked.built_in = False; call = b.call_symbol;"
-        "b.call_symbol = lambda *a: call(*a[:-3], a[-2], a[-3], a[-1]);"  # two arguments swapped
+        "from fastnet.kernels import compiled as k; from fastnet.kernels.codegen import build as b;"
+        "b.build([k._scale_cell]); k._call_linked.built_in = False; p = b.primitives;"
+        "call = p.call_symbol;"
+        "p.call_symbol = lambda *a: call(*a[:-3], a[-2], a[-3], a[-1]);"  # two arguments swapped
         "b.build([k._call_linked]); k.check_linkage()"
     )
     assert "passes arguments between kernels in another way" in start(script).communicate()[1]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from problems import FORMS, Problem, assert_same_bits, forced_engine
 
 import fastnet
-from fastnet.engine import arena, error_kernel, learner, network, workspace
-from fastnet.kernels import memory
+from fastnet.engine import arena, error_kernel, runner, workspace
+from fastnet.kernels import memory, structs
 
 GUARD, GUARD_BYTES = 0xA5, 1024
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -47,7 +47,7 @@ def runs(draw, activations=("sigmoid", "tanh")):
     return (
         problem,
         {"threads": draw(st.integers(1, 4)), "batch_size": batch_size},
-        draw(st.sampled_from(FORMS)),
+        draw(st.sampled_from(list(FORMS))),
     )
 
 
@@ -98,7 +98,7 @@ def test_kernels_write_nothing_outside_their_buffers(run, compressed):
     x = scipy.sparse.csr_array(problem.x) if compressed else problem.x
     with ExitStack() as stack:
         stack.enter_context(forced_engine(form))
-        for module in (memory, arena, error_kernel, learner, network, workspace):
+        for module in (memory, structs, arena, error_kernel, runner, workspace):
             stack.enter_context(mock.patch.object(module, "allocate", guarded))
         model = problem.train(
             x, epochs=2, lr=0.003, dropout=0.1, scale="auto", validation=0.3, **options

@@ -82,13 +82,13 @@ def test_diamonds_with_a_spread_that_grows(diamonds, options, most):
 def test_the_residual_check_names_a_remedy(diamonds, line):
     model = fastnet.train(diamonds.x_train, diamonds.y_train, epochs=10)
     assert (
-        "--target-transform log"
+        "target_transform='log'"
         in model.evaluate(diamonds.x_test, diamonds.y_test)["residual_check"]
     )
     x, y = line
     assert "residual_check" not in fastnet.train(x, y).evaluate(x, y)
     wild = y + np.random.default_rng(1).standard_t(2, len(y))
-    assert "--loss huber" in fastnet.train(x, wild).evaluate(x, wild)["residual_check"]
+    assert "loss='huber'" in fastnet.train(x, wild).evaluate(x, wild)["residual_check"]
 
 
 def test_gaussian_does_not_collapse_on_a_hundred_rows(line):

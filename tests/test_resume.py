@@ -23,10 +23,10 @@ from fastnet.fitting.checkpoints import Checkpoints
 def interrupt_after(bursts):
     calls, poll = count(1), Checkpoints._poll
 
-    def polled(self, run):
+    def polled(*arguments):
         if next(calls) == bursts:
             signal.raise_signal(signal.SIGINT)
-        poll(self, run)
+        poll(*arguments)
 
     return mock.patch.object(Checkpoints, "_poll", polled)
 
@@ -42,7 +42,7 @@ def interrupt_after(bursts):
     ],
 )
 def test_resuming_gives_the_same_bits(mnist, tmp_path, monkeypatch, options, bursts):
-    monkeypatch.setattr("fastnet.engine.split.JOB_WORK", 2**26)  # several bursts in each epoch
+    monkeypatch.setattr("fastnet.engine.partition.JOB_WORK", 2**26)  # several bursts in each epoch
     rows, path = (mnist.x_train[:6000], mnist.y_train[:6000]), tmp_path / "run.npz"
     options = {"hidden": (200,), "epochs": 3} | options
     with interrupt_after(bursts), pytest.raises(KeyboardInterrupt):

@@ -87,7 +87,7 @@ def test_the_task_is_guessed(y, options, task):
 
 
 def test_many_consecutive_whole_numbers_need_a_task():
-    with pytest.raises(ValueError, match="set task"):
+    with pytest.raises(ValueError, match="task='regression'"):
         fastnet.train(np.eye(60), np.arange(60) % 21)
 
 
@@ -287,7 +287,7 @@ def test_what_was_constant_at_first_is_learnt_later(line):
 def test_later_chunks_keep_the_batch_size_and_class_weights(blobs):
     x, y = blobs
     options = {"optimizer": "sgd", "batch_size": "full", "epochs": 1, "hidden": (), "lr": 1e-4}
-    assert fastnet.train(x[::9], y[::9], **options).partial_fit(x, y).state.steps == 2
+    assert fastnet.train(x[::9], y[::9], **options).partial_fit(x, y).state.optimizers[0].steps == 2
     model = fastnet.train(x, y, class_weight={"ash": 4}, **options)
     plain = model.evaluate(x[:1], y[:1])["loss"]
     assert model.partial_fit(x[:1], y[:1]).history[-1]["loss"] == pytest.approx(2 * plain, 1e-4)

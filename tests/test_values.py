@@ -9,7 +9,7 @@ import scipy.sparse
 from problems import assert_same_bits, heard
 
 import fastnet
-from fastnet.fitting.holdout import TEST, TEST_SHARE, split_orders
+from fastnet.fitting.holdout import TEST, TEST_SHARE, hold_out_orders
 from fastnet.inputs.tails import Tails
 
 each_form = pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
@@ -122,7 +122,7 @@ def test_a_wild_target_is_named_with_its_row(line, code):
 @pytest.mark.parametrize("held_out", [False, True])
 def test_a_wild_target_in_a_file_is_named_with_its_line(cli, line, held_out):
     x, y = line
-    row = split_orders(y, np.arange(len(y)), TEST_SHARE, "regression", 0, TEST)[held_out][7]
+    row = hold_out_orders(y, np.arange(len(y)), TEST_SHARE, "regression", 0, TEST)[held_out][7]
     y[row] = 999_999
     pd.DataFrame({"x": x[:, 0], "y": y}).to_csv("t.csv", index=False)
     assert f"999999 on line {row + 2}" in cli("train", "t.csv", "--target", "y", "--epochs", 1).err

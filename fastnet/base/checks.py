@@ -1,4 +1,4 @@
-"""Checks for option values. Each returns the value in its plain, JSON-ready form."""
+"""Checks for options and for what a file holds. A `Check` returns the value, ready for JSON."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -108,3 +108,10 @@ def weights_by_label(name: str, value: Any) -> Any:
             f'{name} must be "balanced" or a weight by label, not {value!r}'
         ) from None
     return tuple((label, non_negative(name, weight)) for label, weight in weights)
+
+
+def finite_arrays(owner: Any, shape: tuple[int, ...], *names: str) -> None:
+    for name in names:
+        array = getattr(owner, name)
+        if array.shape != shape or array.dtype.kind != "f" or not np.isfinite(array).all():
+            raise InputError(f"{name} must be finite numbers of shape {shape}")

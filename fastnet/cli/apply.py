@@ -1,7 +1,7 @@
 """`fastnet evaluate` and `fastnet predict`."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 from fastnet.base.atomic import replacing
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.plots import check_picture, plot_errors
-from fastnet.cli.report import describe_predictions, print_json, print_scores, tell
-from fastnet.cli.sources import Layout, check_output, naming_lines, scored_rows
+from fastnet.cli.report import (
+    describe_predictions,
+    for_command_line,
+    print_json,
+    print_scores,
+    tell,
+)
+from fastnet.cli.sources import Expected, check_output, naming_lines, scored_rows
 from fastnet.errors import InputError
 from fastnet.io.predictions import write_columns
 from fastnet.model import Model, load
+from fastnet.targets.regression import ValueObjective
 
 Columns = dict[str, NDArray[Any]]
 
@@ -31,9 +38,9 @@ def run_evaluate(
     check_output(plot, model_file, data)
     check_picture(plot)
     model = _load(model_file)
-    x, y = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model), target)
+    x, y = scored_rows(data, sort_flags(flags)[0], Expected.of_model(model), target)
     with naming_lines(y):
-        scores = model.evaluate(x, y)
+        scores = for_command_line(model.evaluate(x, y))
     if plot:
         plot_errors(model, x, y, plot)
     if as_json:
@@ -50,7 +57,7 @@ def _named(title: str, values: NDArray[Any], names: Any) -> Columns:
 
 def _value_columns(model: Model, x: Any, interval: float | None) -> Columns:
     values, levels = model.predict(x), model.config["quantiles"]
-    central = model.state.objective.central(values)
+    central = cast(ValueObjective, model.state.objective).central(values)
     names = model.state.target_names or range(central.shape[1])
     columns = _named("prediction", central, names)
     for index, level in enumerate(levels if len(levels) > 1 else ()):
@@ -86,7 +93,7 @@ def run_predict(
         raise InputError("--proba is for classes; for this regression model use --interval 0.9")
     if interval is not None and classes is not None:
         raise InputError("--interval is for regression; for this model's classes use --proba")
-    x, _ = scored_rows(data, sort_flags(flags)[0], Layout.of_model(model), target, labelled=False)
+    x, _ = scored_rows(data, sort_flags(flags)[0], Expected.of_model(model), target, labelled=False)
     if classes is None:
         columns = _value_columns(model, x, interval)
         tell(describe_predictions(model))

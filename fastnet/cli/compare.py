@@ -13,9 +13,10 @@ from fastnet.cli.plots import check_picture, plot_comparison
 from fastnet.cli.report import TITLES, print_json, show, tell
 from fastnet.cli.sources import check_output, naming_lines, read_source
 from fastnet.cli.status import FAILED
+from fastnet.cli.translation import as_flags
 from fastnet.comparison import compare
 from fastnet.comparison.candidates import common_task, make_candidate
-from fastnet.options.declaration import check_options
+from fastnet.options.settings import check_options
 
 COLUMNS = {
     "classification": ("accuracy", "log_loss", "calibration_error", "polarisation"),
@@ -71,7 +72,7 @@ def run(
     candidates = [make_candidate(entry) for entry in losses.split(",")] if losses else []
     given = check_options(options)
     given["task"] = common_task(candidates, given)
-    rows, test_rows, _, implied = read_source(data, target, test, dialect, given)
+    rows, test_rows, _, implied, _ = read_source(data, target, test, dialect, given)
     if test_rows is None:
         tell("No test rows were given, so a fifth are held out for the scores.")
     with naming_lines(rows.y):
@@ -85,6 +86,7 @@ def run(
             progress=True,
             **options | implied,
         )
+    comparison["verdict"] = as_flags(comparison["verdict"])
     if as_json:
         print_json(comparison)
     else:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import MISSING
 from typing import Any
 
 import click
 
 from fastnet.options.declaration import OPTIONS
+from fastnet.options.help import describe
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 DIALECT = ("encoding", "decimal", "header", "categorical")
@@ -21,7 +21,7 @@ def _word(text: str) -> int | float | str:
 
 
 def _literal(text: str) -> Any:
-    """What a Python caller would have written. The option's own check judges it."""
+    """What a Python caller would have written. The option's own check follows."""
     words = tuple(_word(word.strip()) for word in text.split(","))
     return words if len(words) > 1 else words[0]
 
@@ -35,19 +35,17 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def _training_flag(name: str) -> Decorator:
-    flag, declared = "--" + name.replace("_", "-"), OPTIONS[name]
-    help_text, default = declared.metadata["help"], declared.default
-    if isinstance(default, bool):
-        help_text += f" Default: {'yes' if default else 'no'}."
-        return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=help_text)
-    if default == ():  # columns' names, which may hold commas
-        return click.option(flag, name, multiple=True, metavar="COLUMN", help=help_text)
-    if default not in (MISSING, None):
-        help_text += (
-            f" Default: {','.join(map(str, default)) if isinstance(default, tuple) else default}."
-        )
-    return click.option(flag, name, type=_literal, metavar="VALUE", help=help_text)
+    flag, option = flag_of(name), OPTIONS[name]
+    if not option.metavar:
+        return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=describe(option))
+    # Columns' names may hold commas, so their flags are repeated instead.
+    form: dict[str, Any] = {"multiple": True} if option.default == () else {"type": _literal}
+    return click.option(flag, name, metavar=option.metavar, help=describe(option), **form)
 
 
 def training_flags(*left_out: str) -> Decorator:
@@ -55,7 +53,7 @@ def training_flags(*left_out: str) -> Decorator:
 
 
 table_flags = _together(
-    click.option("--encoding", help="A table's text encoding. Default: utf-8."),
+    click.option("--encoding", metavar="NAME", help="A table's text encoding. Default: utf-8."),
     click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark."),
     click.option(
         "--header/--no-header", default=None, help="Whether a table's first row is names."
@@ -82,4 +80,23 @@ report_flags = _together(
 def sort_flags(flags: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those that were given, as the table's dialect and the training options."""
     given = {name: value for name, value in flags.items() if value not in (None, ())}
+    for name in given.keys() & OPTIONS.keys():  # here, so that an error names the flag
+        OPTIONS[name].check(flag_of(name), given[name])
     return {name: given.pop(name) for name in DIALECT if name in given}, given
+
+
+class GroupedCommand(click.Command):
+    """Its help has a section for each group of flags."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                name = parameter.name or ""
+                other = "Reading a table" if name in DIALECT else "Options"
+                sections.setdefault(OPTIONS[name].group if name in OPTIONS else other, []).append(
+                    record
+                )
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)

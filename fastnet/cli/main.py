@@ -14,9 +14,20 @@ from typing import Any, NoReturn
 import click
 
 from fastnet import __version__
-from fastnet.cli.flags import report_flags, table_flags, target_flag, test_flag, training_flags
+from fastnet.cli.flags import (
+    GroupedCommand,
+    flag_of,
+    report_flags,
+    table_flags,
+    target_flag,
+    test_flag,
+    training_flags,
+)
 from fastnet.cli.status import FAILED, INTERRUPTED, MISTAKE
+from fastnet.cli.translation import as_flags
 from fastnet.errors import DivergenceError, InputError, InputTypeError, MissingExtraError
+from fastnet.options.declaration import OPTIONS
+from fastnet.options.settings import OTHER_NAMES
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -29,7 +40,7 @@ def commands() -> None:
     """
 
 
-@commands.command()
+@commands.command(cls=GroupedCommand)
 @click.argument("data", default="mnist")
 @target_flag
 @test_flag
@@ -45,7 +56,7 @@ def train(**flags: Any) -> None:
     run(**flags)
 
 
-@commands.command()
+@commands.command(cls=GroupedCommand)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
 @target_flag
@@ -58,7 +69,7 @@ def evaluate(**flags: Any) -> None:
     run_evaluate(**flags)
 
 
-@commands.command()
+@commands.command(cls=GroupedCommand)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
 @target_flag
@@ -73,7 +84,7 @@ def predict(**flags: Any) -> None:
     run_predict(**flags)
 
 
-@commands.command()
+@commands.command(cls=GroupedCommand)
 @click.argument("data", default="mnist")
 @target_flag
 @test_flag
@@ -83,8 +94,14 @@ def predict(**flags: Any) -> None:
     help="Error functions. Add :softmax, :log, :split or :last (keep the last epoch) to vary one. "
     "Default: those that suit the target.",
 )
-@click.option("--seeds", type=int, default=3, show_default=True, help="Runs of each.")
-@click.option("--label-noise", type=float, default=0.0, help="The share of labels to make wrong.")
+@click.option("--seeds", type=int, metavar="N", default=3, show_default=True, help="Runs of each.")
+@click.option(
+    "--label-noise",
+    type=float,
+    metavar="SHARE",
+    default=0.0,
+    help="The share of labels to make wrong.",
+)
 @click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
 @report_flags
 @training_flags("loss")
@@ -97,7 +114,7 @@ def compare(**flags: Any) -> None:
 
 
 def _exit(status: int, message: object) -> NoReturn:
-    click.echo(f"fastnet: {' '.join(str(message).split())}", err=True)
+    click.echo(f"fastnet: {' '.join(as_flags(message).split())}", err=True)
     sys.exit(status)
 
 
@@ -107,13 +124,19 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's code page may lack a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    warn_once = cache(lambda message: click.echo(f"Warning: {message}", err=True))
+    warn_once = cache(lambda message: click.echo(f"Warning: {as_flags(message)}", err=True))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
             commands.main(arguments, "fastnet", standalone_mode=False, obj=arguments)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
+    except click.NoSuchOption as error:
+        meant = OTHER_NAMES.get(error.option_name.lstrip("-").replace("-", "_"))
+        nearest = [flag_of(meant)] if meant in OPTIONS else error.possibilities
+        _exit(
+            MISTAKE, click.NoSuchOption(error.option_name, possibilities=nearest).format_message()
+        )
     except click.ClickException as error:
         _exit(MISTAKE, error.format_message())
     except (click.Abort, KeyboardInterrupt) as error:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fastnet.base.atomic import replacing
 from fastnet.errors import InputError, import_extra, unknown_name
 from fastnet.model import Model
-from fastnet.targets.labels import ClassTargets
-from fastnet.targets.objective import as_labels
+from fastnet.targets.arrays import as_labels
+from fastnet.targets.regression import ValueObjective
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_CLASSES = 30
@@ -88,7 +88,8 @@ def _draw_confusion(axes: Any, names: list[str], truth: NDArray[Any], guess: NDA
     axes.set(xlabel="predicted", ylabel="true", title=title)
 
 
-def _plot_classes(model: Model, targets: ClassTargets, x: Any, y: NDArray[Any], path: str) -> None:
+def _plot_classes(model: Model, x: Any, y: NDArray[Any], path: str) -> None:
+    targets = model.state.objective.targets
     names, shares = [str(label) for label in targets.classes.tolist()], model.predict_proba(x)
     if targets.form == "multilabel":
         with _figure(path, 1) as figure:
@@ -115,13 +116,8 @@ def _plot_classes(model: Model, targets: ClassTargets, x: Any, y: NDArray[Any], 
                     axes.set_title(f"{names[truth[row]]} \u2192 {names[guess[row]]}", size=9)
 
 
-def plot_errors(model: Model, x: Any, y: Any, path: str) -> None:
-    """A confusion matrix and the worst-missed images, or residuals against predictions."""
-    objective, y = model.state.objective, np.asarray(y)
-    if isinstance(objective.targets, ClassTargets):
-        _plot_classes(model, objective.targets, x, y, path)
-        return
-    predicted = objective.central(model.predict(x))
+def _plot_residuals(model: Model, x: Any, y: NDArray[Any], path: str) -> None:
+    predicted = cast(ValueObjective, model.state.objective).central(model.predict(x))
     residuals, step = y.reshape(predicted.shape) - predicted, -(-len(y) // MOST_POINTS)
     count = min(predicted.shape[1], 4)
     names = model.state.target_names or [f"target {index}" for index in range(count)]
@@ -135,6 +131,11 @@ def plot_errors(model: Model, x: Any, y: Any, path: str) -> None:
             axes.set(
                 xlabel=f"predicted {names[index]}", ylabel="true - predicted", title="residuals"
             )
+
+
+def plot_errors(model: Model, x: Any, y: Any, path: str) -> None:
+    """A confusion matrix and the worst-missed images, or residuals against predictions."""
+    (_plot_residuals if model.classes is None else _plot_classes)(model, x, np.asarray(y), path)
 
 
 def plot_comparison(comparison: dict[str, Any], path: str) -> None:

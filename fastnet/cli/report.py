@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from fastnet.cli.translation import as_flags
 from fastnet.evaluation.scores import Scores
 from fastnet.model import Model
 
@@ -12,8 +13,14 @@ MOST_RECALLS = 20
 TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MAE", "rmse": "RMSE"}
 
 
-def tell(message: str) -> None:
-    click.echo(message, err=True)
+def tell(*lines: str) -> None:
+    for line in lines:
+        click.echo(line, err=True)
+
+
+def for_command_line(scores: Scores) -> Scores:
+    """With any advice in terms of flags."""
+    return {key: as_flags(each) if isinstance(each, str) else each for key, each in scores.items()}
 
 
 def print_json(result: dict[str, Any]) -> None:

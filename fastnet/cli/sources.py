@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,8 @@ from fastnet.losses.definition import CLASSIFICATION, TargetError
 from fastnet.model import Model
 from fastnet.options.defaults import with_recipe
 from fastnet.tables.frames import is_frame, loosely
-from fastnet.targets.objective import choose_task, target_array
+from fastnet.targets.arrays import strata_of, target_array
+from fastnet.targets.tasks import choose_task
 
 
 class Source(NamedTuple):
@@ -31,9 +33,10 @@ class Source(NamedTuple):
     test: Labelled | None
     columns: Survey
     options: dict[str, Any]  # the task, and perhaps the images' shape
+    decimal: str | None
 
 
-class Layout(NamedTuple):
+class Expected(NamedTuple):
     """What a table must hold to be scored."""
 
     width: int
@@ -44,7 +47,7 @@ class Layout(NamedTuple):
     decimal: str | None
 
     @classmethod
-    def of_model(cls, model: Model) -> "Layout":
+    def of_model(cls, model: Model) -> "Expected":
         state, classes = model.state, model.classes
         columns = state.table.columns if state.table else ()
         return cls(
@@ -57,13 +60,13 @@ class Layout(NamedTuple):
         )
 
     @classmethod
-    def of_rows(cls, rows: Labelled) -> "Layout":
+    def of_rows(cls, rows: Labelled, columns: Survey, decimal: str | None) -> "Expected":
         x, y = rows
         labels = y.dtype.kind not in "iuf" and y.ndim == 1
-        if not is_frame(x):
+        if columns is None:
             return cls(int(np.prod(x.shape[1:])), [], [], None, labels, None)
-        text = [name for name, dtype in x.dtypes.items() if dtype.kind == "O"]
-        return cls(x.shape[1], list(x.columns), text, y.name, labels, x.attrs.get("decimal"))
+        text = [column.name for column in columns if column.kind == "text"]
+        return cls(x.shape[1], list(x.columns), text, y.name, labels, decimal)
 
     @property
     def numbered(self) -> bool:
@@ -99,33 +102,32 @@ def check_output(path: str | None, *others: str | None) -> None:
             raise InputError(f"{path} is also an input or another output; choose another name")
 
 
-def _tell_notes(x: Any) -> None:
-    for note in x.attrs.get("notes", ()) if is_frame(x) else ():
-        tell(note)
-
-
 def _table_rows(
-    path: Path, dialect: dict[str, Any], layout: Layout, target: str | None, labelled: bool
+    path: Path, dialect: dict[str, Any], expected: Expected, target: str | None, labelled: bool
 ) -> Labelled:
-    from fastnet.io.tables import Dialect, read_table, split_target, target_name
+    from fastnet.io.tables import Dialect, read_table, respell_numbers
+    from fastnet.io.target_column import take_target, target_name
 
-    if layout.numbered and len(layout.text) == layout.width:  # no number could give a header away
+    if (
+        expected.numbered and len(expected.text) == expected.width
+    ):  # no number could give a header away
         dialect = {"header": False} | dialect
-    as_text = [*layout.text, *filter(None, [target or layout.target])]
-    stated = Dialect(**dialect, usual_decimal=layout.decimal, empty_rows=not labelled)
-    frame = read_table(path, stated, as_text)
-    _tell_notes(frame)
-    by_name = bool(layout.names) and set(layout.names) <= set(frame.columns)
-    by_name |= frame.attrs.get("header", True) and not layout.numbered
-    if target is None and loosely(layout.target) in map(loosely, frame.columns):
-        target = layout.target
+    as_text = [*expected.text, *filter(None, [target or expected.target])]
+    stated = Dialect(**dialect, usual_decimal=expected.decimal, empty_rows=not labelled)
+    table = read_table(path, stated, as_text)
+    frame = table.frame
+    tell(*table.notes)
+    by_name = bool(expected.names) and set(expected.names) <= set(frame.columns)
+    by_name |= table.header and not expected.numbered
+    if target is None and loosely(expected.target) in map(loosely, frame.columns):
+        target = expected.target
     if labelled:
-        frame, y = split_target(frame, target, layout.text_labels)
-    elif not by_name and frame.shape[1] == layout.width + 1:
+        frame, (y, _) = take_target(table, target, expected.text_labels)
+    elif not by_name and frame.shape[1] == expected.width + 1:
         frame = frame.drop(columns=target_name(frame, target))
-    if not by_name and frame.shape[1] == len(layout.names):
-        frame = frame.set_axis(layout.names, axis=1)
-    return Labelled(frame, y if labelled else None)
+    if not by_name and frame.shape[1] == len(expected.names):
+        frame = frame.set_axis(expected.names, axis=1)
+    return Labelled(respell_numbers(frame, table.decimal, expected.text), y if labelled else None)
 
 
 def _check_test_rows(x: Any, columns: Survey, test_x: Any) -> None:
@@ -137,11 +139,15 @@ def _check_test_rows(x: Any, columns: Survey, test_x: Any) -> None:
 
 
 def scored_rows(
-    source: str, dialect: dict[str, Any], layout: Layout, target: str | None, labelled: bool = True
+    source: str,
+    dialect: dict[str, Any],
+    expected: Expected,
+    target: str | None,
+    labelled: bool = True,
 ) -> Labelled:
     """A source's test rows, or all its rows if it sets none apart."""
     if files := table_files(source):
-        return _table_rows(files.get("test", files["train"]), dialect, layout, target, labelled)
+        return _table_rows(files.get("test", files["train"]), dialect, expected, target, labelled)
     data = read_arrays(locate(source), test_only=True)
     x, y = (data.x_train, data.y_train) if data.x_test is None else (data.x_test, data.y_test)
     if labelled and y is None:
@@ -159,28 +165,27 @@ def read_source(
     data = load_dataset(source, target if table_files(source) or not test else None, **dialect)
     if data.x_train is None or data.y_train is None or not np.size(data.y_train):
         raise InputError(f"{source} has no training rows with labels")
-    _tell_notes(data.x_train)
+    tell(*data.notes)
     rows, given = Labelled(data.x_train, data.y_train), with_recipe(given)
     if data.task == CLASSIFICATION and given.get("task", "auto") == "auto":
         given = given | {"task": data.task}
     with naming_lines(rows.y):
         y = target_array(rows.y, rows.x.shape[0] if rows.x.shape else 0)
     task = choose_task(given, y)
-    if task == CLASSIFICATION and getattr(rows.y, "attrs", {}).get("respelt"):
+    if task == CLASSIFICATION and data.respelt_targets:
         raise InputError(
             "some labels are one number spelt two ways, such as 1.1 and 1.10; spell them alike, or "
             f"give --categorical {rows.y.name}"
         )
-    columns = survey_frame(rows.x, y, task, given)
+    columns = survey_frame(rows.x, partial(strata_of, y, task), given)
     options: dict[str, Any] = {"task": task}
     if data.image_shape and "image_shape" not in given:
         options["image_shape"] = data.image_shape
+    held = None
     if test is not None:
-        held = scored_rows(
-            test, dialect, Layout.of_rows(rows), None if is_frame(rows.x) else target
-        )
+        expected = Expected.of_rows(rows, columns, data.decimal)
+        held = scored_rows(test, dialect, expected, None if is_frame(rows.x) else target)
         _check_test_rows(rows.x, columns, held.x)
-        return Source(rows, held, columns, options)
-    if data.x_test is not None and data.y_test is not None:
-        return Source(rows, Labelled(data.x_test, data.y_test), columns, options)
-    return Source(rows, None, columns, options)
+    elif data.x_test is not None and data.y_test is not None:
+        held = Labelled(data.x_test, data.y_test)
+    return Source(rows, held, columns, options, data.decimal)

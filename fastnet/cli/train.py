@@ -15,16 +15,16 @@ import click
 
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.plots import check_picture, plot_history
-from fastnet.cli.report import print_json, print_scores, tell
+from fastnet.cli.report import for_command_line, print_json, print_scores, tell
 from fastnet.cli.sources import check_output, naming_lines, read_source
 from fastnet.cli.status import INTERRUPTED
 from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
-from fastnet.fitting.holdout import split_off_test
+from fastnet.fitting.holdout import hold_out_test
 from fastnet.fitting.preparation import Extras
 from fastnet.io.datasets import locate
-from fastnet.kernels.step import lead
+from fastnet.kernels.jobs import lead
 from fastnet.losses.custom import load_error_function
-from fastnet.options.declaration import check_options
+from fastnet.options.settings import check_options
 from fastnet.training import fit, saved_run
 
 
@@ -70,7 +70,7 @@ def run(
     given, saved = check_options(options), None if resume is None else saved_run(resume)
     if saved:
         names = ("seed", "task", "image_shape", "drop", "keep")
-        given = {name: getattr(saved.objective.settings, name) for name in names} | given
+        given = {name: getattr(saved.settings, name) for name in names} | given
         target = target or next(iter(saved.target_names), None)
     out = out or (model_path(resume) if resume else _new_name(data))
     check_output(out, data, test, loss_file)
@@ -81,10 +81,10 @@ def run(
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
             _ = lead.address
-    rows, test_rows, columns, implied = read()
-    extras = Extras(columns=columns, all_targets=rows.y)
+    rows, test_rows, columns, implied, decimal = read()
+    extras = Extras(columns=columns, all_targets=rows.y, decimal=decimal)
     if test_rows is None:
-        kept, test_rows = split_off_test(rows, implied["task"], given.get("seed", 0))
+        kept, test_rows = hold_out_test(rows, implied["task"], given.get("seed", 0))
         rows = rows.take(kept)
         tell(f"No test rows were given, so {len(test_rows.y):,} are held out for the score.")
     checkpoints = Checkpoints(out)
@@ -108,7 +108,7 @@ def run(
     if plot:
         plot_history(model, plot)
     with naming_lines(test_rows.y):
-        scores = model.evaluate(*test_rows)
+        scores = for_command_line(model.evaluate(*test_rows))
     if as_json:
         print_json(
             {

@@ -10,8 +10,9 @@ from fastnet.errors import InputError, unknown_name
 from fastnet.losses.custom import load_error_function
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import FAMILY, find_error_function
-from fastnet.options.declaration import LINKS, check_options
-from fastnet.targets.objective import implied_task
+from fastnet.options.declaration import LINKS
+from fastnet.options.settings import check_options
+from fastnet.targets.tasks import implied_task
 
 VARIATIONS: dict[str, dict[str, Any]] = {
     **{link: {"output": link} for link in LINKS},

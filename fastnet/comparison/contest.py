@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,19 +11,28 @@ from fastnet.base import checks
 from fastnet.comparison.candidates import Candidate, common_task, make_candidate, suitable_losses
 from fastnet.comparison.executors import RunAll, trial_runner
 from fastnet.comparison.summary import pick_best, summarise_runs
-from fastnet.comparison.trial import Outcome, Splits, prepare_trial
+from fastnet.comparison.trial import Outcome, TrialData, prepare_trial
 from fastnet.errors import InputError, InputTypeError, warn
 from fastnet.fitted.state import State
-from fastnet.fitting.holdout import TEST_SHARE, VALIDATION, Labelled, split_off, split_off_test
-from fastnet.fitting.preparation import in_order, target_findings, target_names
+from fastnet.fitting.holdout import TEST_SHARE, VALIDATION, Labelled, hold_out_rows, hold_out_test
 from fastnet.inputs.learning import survey_frame
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.options import defaults
-from fastnet.options.declaration import check_options
+from fastnet.options.declaration import Options
+from fastnet.options.help import lists_options
+from fastnet.options.settings import check_options
 from fastnet.tables.frames import as_pandas
+from fastnet.targets.arrays import (
+    as_labels,
+    check_sample_weight,
+    in_order,
+    strata_of,
+    target_array,
+    target_names,
+)
 from fastnet.targets.labels import distinct
-from fastnet.targets.objective import as_labels, check_sample_weight, choose_task, target_array
+from fastnet.targets.tasks import choose_task
 from fastnet.targets.values import as_columns, transform
 
 RATE_FACTORS = (1, 0.3, 3)  # a tie goes to the first
@@ -39,21 +49,21 @@ def _corrupt(rows: Labelled, classes: Any, share: float, seed: list[int]) -> Lab
     return Labelled(rows.x, y)
 
 
-def _split(
+def _hold_out(
     rows: Labelled, test: Any, validation: Any, sample_weight: Any, task: str, seed: int
-) -> Splits:
+) -> TrialData:
     order = np.arange(len(rows.y))
     if test is None:
-        order, test = split_off_test(rows, task, seed)
+        order, test = hold_out_test(rows, task, seed)
     if not isinstance(validation, tuple | list):
         share = validation or defaults.validation_share(len(order), task) or TEST_SHARE
-        order, validation = split_off(rows, order, share, task, seed, VALIDATION)
-    weights = None if sample_weight is None else sample_weight[order]
-    return Splits(rows.take(order), Labelled(*validation), Labelled(*test), weights)
+        order, validation = hold_out_rows(rows, order, share, task, seed, VALIDATION)
+    sample_weight = None if sample_weight is None else sample_weight[order]
+    return TrialData(rows.take(order), Labelled(*validation), Labelled(*test), sample_weight)
 
 
 def _rates(untrained: State, options: dict[str, Any]) -> list[float]:
-    default = untrained.objective.settings.lr
+    default = untrained.settings.lr
     return [default] if "lr" in options else [float(f"{default * k:.2g}") for k in RATE_FACTORS]
 
 
@@ -82,7 +92,7 @@ def _run_round(run_all: RunAll, plan: Trials, report: Report) -> list[list[Outco
 
 
 def _check_values(options: dict[str, Any], y: Any) -> None:
-    """Before the split, so that a refused target is named by the caller's own row number."""
+    """Before any are held out, so that a refused target is named by the caller's own row number."""
     function = find_error_function(options["loss"])
     function.domain.check(as_columns(y), f"loss {function.name!r}")
     transform(as_columns(y), options.get("target_transform"))
@@ -102,13 +112,15 @@ def _candidates(
     return task, candidates
 
 
-def _with_label_noise(splits: Splits, targets: Any, task: str, share: float, seed: int) -> Splits:
+def _with_label_noise(
+    data: TrialData, targets: Any, task: str, share: float, seed: int
+) -> TrialData:
     if task != CLASSIFICATION or as_labels(targets).ndim != 1:
-        raise InputError("label_noise needs one class label a row")
+        raise InputError("label_noise= needs one class label a row")
     classes = distinct(as_labels(targets))
-    return splits._replace(
-        training=_corrupt(splits.training, classes, share, [seed, 3]),
-        validation=_corrupt(splits.validation, classes, share, [seed, 4]),
+    return data._replace(
+        training=_corrupt(data.training, classes, share, [seed, 3]),
+        validation=_corrupt(data.validation, classes, share, [seed, 4]),
     )
 
 
@@ -130,6 +142,7 @@ def _contest(run_all: RunAll, rates: Trials, more_seeds: range, report: Report) 
     ]
 
 
+@lists_options("loss")
 def compare(
     x: Any,
     y: Any,
@@ -138,26 +151,26 @@ def compare(
     executor: Any = None,
     *,
     test: tuple[Any, Any] | None = None,
-    validation: Any = None,
     sample_weight: Any = None,
     label_noise: float = 0.0,
     cluster: str | None = None,
     progress: bool = False,
-    **options: Any,
+    **given: Unpack[Options],
 ) -> dict[str, Any]:
     """Train with each of `losses` and several seeds, and score each on the same test rows.
 
     Returns what `fastnet compare --json` prints. Without `test`, a fifth of the rows are held out.
     `label_noise` makes that share of the training and validation labels wrong. Trials run on
-    `executor`, or on the Dask scheduler at `cluster`. Other options are those of `train`.
+    `executor`, or on the Dask scheduler at `cluster`.
     """
-    if "loss" in options:
+    if "loss" in given:
         raise InputTypeError("compare takes losses, a list, not loss")
     seeds, label_noise = (
         checks.whole(1)("seeds", seeds),
         checks.fraction("label_noise", label_noise),
     )
-    options = defaults.with_recipe(check_options(options))
+    validation: Any = given.pop("validation", None)
+    options = defaults.with_recipe(check_options(given, compare.__kwdefaults__ or ()))
     validation = options.get("validation") if validation is None else validation
     if not isinstance(validation, tuple | list | None) and not checks.fraction(
         "validation", validation
@@ -171,26 +184,23 @@ def compare(
     task, candidates = _candidates(losses, targets, options, getattr(y, "dtype", None))
 
     sample_weight = check_sample_weight(sample_weight, len(targets))
-    splits = _split(Labelled(x, targets), test, validation, sample_weight, task, first_seed)
-    splits = splits._replace(
-        validation=Labelled(splits.validation.x, in_order(splits.validation.y, target_names(y))),
-        test=Labelled(splits.test.x, in_order(splits.test.y, target_names(y))),
-        columns=survey_frame(x, targets, task, options),
+    data = _hold_out(Labelled(x, targets), test, validation, sample_weight, task, first_seed)
+    data = data._replace(
+        validation=Labelled(data.validation.x, in_order(data.validation.y, target_names(y))),
+        test=Labelled(data.test.x, in_order(data.test.y, target_names(y))),
+        columns=survey_frame(x, partial(strata_of, targets, task), options),
     )
     if label_noise:
-        splits = _with_label_noise(splits, targets, task, label_noise, first_seed)
+        data = _with_label_noise(data, targets, task, label_noise, first_seed)
     report: Report = (lambda line: print(line, file=sys.stderr)) if progress else lambda _: None
     rates: Trials = []
     for each in candidates:  # preparing finds a candidate's mistakes before any time is spent
-        untrained = prepare_trial(splits, each.options)[0]
+        untrained = prepare_trial(data, each.options)[0]
         rates.append((each, [{"lr": lr} for lr in _rates(untrained, each.options)]))
     left_out = untrained.table.warnings() if untrained.table else []
     warn(
-        [
-            *left_out,
-            *target_findings(untrained.objective, y if hasattr(y, "iloc") else targets, None, None),
-        ]
+        [*left_out, *untrained.objective.findings(y if hasattr(y, "iloc") else targets, None, None)]
     )
-    with trial_runner(splits, executor, cluster) as run_all:
+    with trial_runner(data, executor, cluster) as run_all:
         results = _contest(run_all, rates, range(first_seed + 1, first_seed + seeds), report)
     return {"task": task, "results": results, **pick_best(results)}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from fastnet.comparison.trial import Outcome, Splits, run_trial
+from fastnet.comparison.trial import Outcome, TrialData, run_trial
 from fastnet.errors import InputError, import_extra
 
 RunAll = Callable[[list[dict[str, Any]]], Iterator[Outcome]]
@@ -23,8 +23,8 @@ def _same(parcel: _Parcel) -> _Parcel:
     return parcel
 
 
-def _run_parcels(splits: _Parcel, options: _Parcel) -> Outcome:
-    return run_trial(splits.content, options.content)
+def _run_parcels(data: _Parcel, options: _Parcel) -> Outcome:
+    return run_trial(data.content, options.content)
 
 
 def _connect(address: str) -> Any:
@@ -36,23 +36,25 @@ def _connect(address: str) -> Any:
 
 
 @contextmanager
-def trial_runner(splits: Splits, executor: Any, cluster: str | None) -> Iterator[RunAll]:
+def trial_runner(data: TrialData, executor: Any, cluster: str | None) -> Iterator[RunAll]:
     """Yields a function from trials' options to their outcomes, in order."""
     if executor is None and cluster is None:
-        yield lambda trials: (run_trial(splits, options) for options in trials)
+        yield lambda trials: (run_trial(data, options) for options in trials)
         return
     if executor is not None and cluster is not None:
         raise InputError("give an executor or a cluster, not both")
     with ExitStack() as stack:
         executor = executor if cluster is None else stack.enter_context(_connect(cluster))
-        data = _Parcel(splits)
+        parcel = _Parcel(data)
         if hasattr(executor, "scatter"):
             # As a task and not scattered: the scheduler keeps it, so it outlives any worker.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                data = executor.submit(_same, data, pure=False)
+                parcel = executor.submit(_same, parcel, pure=False)
 
         def run_all(trials: list[dict[str, Any]]) -> Iterator[Outcome]:
-            futures = [executor.submit(_run_parcels, data, _Parcel(options)) for options in trials]
+            futures = [
+                executor.submit(_run_parcels, parcel, _Parcel(options)) for options in trials
+            ]
             for future in futures:
                 stack.callback(future.cancel)
             return (future.result() for future in futures)

@@ -51,7 +51,11 @@ def pick_best(results: list[Result]) -> dict[str, Any]:
     """Name the best, and mark each result as within its noise or not."""
     sound = [result for result in results if result["test"]]
     if not sound:
-        return {"metric": None, "best": None, "verdict": "Every run diverged; try a lower lr."}
+        return {
+            "metric": None,
+            "best": None,
+            "verdict": "Every run diverged; lower the rate with lr=.",
+        }
     metric = next(m for m in ("accuracy", "nll", "r2") if all(m in each["test"] for each in sound))
     best = (min if metric == "nll" else max)(sound, key=lambda result: result["test"][metric])
     for result in sound:

@@ -2,27 +2,30 @@
 
 import time
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from fastnet.errors import DivergenceError, InputError
 from fastnet.fitted.state import State
+from fastnet.fitting.finishing import finish_first_run
 from fastnet.fitting.holdout import Labelled
-from fastnet.fitting.preparation import Extras, Part, prepare
-from fastnet.fitting.scored_run import ScoredRun
+from fastnet.fitting.preparation import Extras, prepare
+from fastnet.fitting.run import Criterion, Run
+from fastnet.fitting.subsets import Subsets
 from fastnet.inputs.learning import Survey
-from fastnet.kernels.step import lead
+from fastnet.kernels.jobs import lead
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.model import Model
-from fastnet.targets.labels import ClassTargets
-from fastnet.targets.objective import as_labels
-from fastnet.training import complete
+from fastnet.targets.arrays import as_labels
+from fastnet.targets.regression import ValueObjective
+from fastnet.targets.values import as_columns
 
 CALIBRATION_BINS = 15
 HISTOGRAM_BINS = 40
 
 
-class Splits(NamedTuple):
+class TrialData(NamedTuple):
     training: Labelled
     validation: Labelled
     test: Labelled
@@ -46,9 +49,8 @@ def _histogram(values: Any, low: float, high: float) -> dict[str, list[float]]:
     return {"edges": edges.tolist(), "shares": (counts / counts.sum()).tolist()}
 
 
-def _class_measures(
-    model: Model, targets: ClassTargets, test: Labelled
-) -> tuple[dict[str, float], Any]:
+def _class_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
+    targets = model.state.objective.targets
     outputs, shares, y = (
         model.outputs(test.x),
         model.predict_proba(test.x),
@@ -69,7 +71,7 @@ def _class_measures(
 
 
 def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
-    y, objective = np.asarray(test.y, np.float64).reshape(len(test.y), -1), model.state.objective
+    y, objective = as_columns(np.asarray(test.y)), cast(ValueObjective, model.state.objective)
     predicted, reach = objective.central(model.predict(test.x)), float(y.std()) or 1.0
     measures = {}
     with suppress(InputError):  # too few validation rows for such intervals
@@ -78,17 +80,17 @@ def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any
     return measures, _histogram(y - predicted, -reach, reach)
 
 
-def _measure(model: Model, splits: Splits, seconds: float) -> Outcome:
-    targets, checked = model.state.objective.targets, model.evaluate(*splits.validation)
+MEASURES = {CLASSIFICATION: _class_measures, REGRESSION: _value_measures}
+
+
+def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
+    checked = model.evaluate(*data.validation)
     scores = {
         name: value
-        for name, value in model.evaluate(*splits.test).items()
+        for name, value in model.evaluate(*data.test).items()
         if isinstance(value, float)
     }
-    if isinstance(targets, ClassTargets):
-        measures, histogram = _class_measures(model, targets, splits.test)
-    else:
-        measures, histogram = _value_measures(model, splits.test)
+    measures, histogram = MEASURES[model.state.settings.task](model, data.test)
     return Outcome(
         model.config["lr"],
         model.config["seed"],
@@ -100,25 +102,26 @@ def _measure(model: Model, splits: Splits, seconds: float) -> Outcome:
     )
 
 
-def prepare_trial(splits: Splits, options: dict[str, Any]) -> tuple[State, Part, Part | None]:
+def prepare_trial(data: TrialData, options: dict[str, Any]) -> tuple[State, Subsets]:
     return prepare(
-        splits.training.x,
-        splits.training.y,
+        data.training.x,
+        data.training.y,
         options,
-        Extras(splits.validation, splits.sample_weight, columns=splits.columns),
+        Extras(data.validation, data.sample_weight, columns=data.columns),
     )
 
 
-def run_trial(splits: Splits, options: dict[str, Any]) -> Outcome:
-    """With `validation=0` the last epoch is kept; the validation rows then only pick_best the rate."""
+def run_trial(data: TrialData, options: dict[str, Any]) -> Outcome:
+    """With `validation=0` the last epoch is kept; the validation rows then only choose the rate."""
     _ = lead.address  # compile before the clock starts
     began = time.perf_counter()
-    untrained, training, held_out = prepare_trial(splits, options)
-    run = ScoredRun(untrained, training, held_out)
-    if options.get("validation") == 0:
-        run.keep_by = "epoch"
+    untrained, subsets = prepare_trial(data, options)
+    keep_by: Criterion = "epoch" if options.get("validation") == 0 else "validation_loss"
+    run = Run(untrained, subsets, keep_by=keep_by, scored=True)
     try:
-        model = Model(complete(run, untrained, (training, held_out)))
+        with run.team():
+            run.train()
+            model = Model(finish_first_run(run, untrained))
     except DivergenceError as error:
         return Outcome(options["lr"], options["seed"], str(error))
-    return _measure(model, splits, time.perf_counter() - began)
+    return _measure(model, data, time.perf_counter() - began)

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from fastnet.base.limits import MAX_INPUTS, check_limit
 from fastnet.errors import InputError, InputTypeError
-from fastnet.kernels.memory import address_of
 from fastnet.kernels.plan import Source
-from fastnet.kernels.readers import READERS
+from fastnet.kernels.structs import UNUSED
 
 Indices = NDArray[np.int64]
 ColumnMap = Callable[[NDArray[np.float64]], NDArray[np.float64]]
@@ -168,18 +167,13 @@ class Rows:
             row[self.sparse.columns[first:stop]] = self.array[first:stop]
         return copy
 
-    def aim(self, source: Source, order: Indices) -> Indices:
-        """Point `source` at the rows in `order`, and return their numbers within it."""
-        array = self.array
+    def source(self, order: Indices) -> tuple[Source, Indices]:
+        """The rows in `order` as the kernels read them, and their numbers within that source."""
+        array, (starts, columns) = self.array, self.sparse[:2] if self.sparse else (UNUSED, UNUSED)
         if not self.in_place:
             array, order = self.dense(order), np.arange(len(order), dtype=np.int64)
-        source.__dict__["rows"] = array, self.sparse  # alive for as long as it is pointed at
-        source.data = address_of(array)  # type: ignore[assignment]
-        source.element, source.width = array.itemsize, self.width
-        source.reader = READERS[array.itemsize][self.sparse is not None].address
-        if self.sparse is not None:
-            source.set(starts=self.sparse.starts, indices=self.sparse.columns)
-        return order
+        fields = {"element": array.itemsize, "width": self.width}
+        return Source(data=array, starts=starts, indices=columns, **fields), order
 
     def most_entries(self, rows: int) -> int:
         """An upper bound on the non-zeros in any `rows` rows."""

@@ -11,39 +11,38 @@ from numpy.typing import NDArray
 from fastnet.engine.rows import Indices, Rows
 from fastnet.errors import InputError
 from fastnet.kernels.memory import address_of, padded
-from fastnet.kernels.plan import Source
-from fastnet.kernels.survey import GROUP, SURVEYS, TOTALS
+from fastnet.kernels.totals import GROUP, TOTAL_KERNELS, TOTALS
 
-Column = NDArray[np.float64]
+ByColumn = NDArray[np.float64]
 
 
 class Statistics(NamedTuple):
-    mean: Column
-    variance: Column
-    density: Column  # the share of rows that are not zero
-    low: Column
-    high: Column
+    mean: ByColumn
+    variance: ByColumn
+    density: ByColumn  # the share of rows that are not zero
+    low: ByColumn
+    high: ByColumn
 
 
-def _add_up(rows: Rows, chunk: Indices, first: Indices, pivot: Column) -> Column:
+def _add_up(rows: Rows, chunk: Indices, first: Indices, pivot: ByColumn) -> ByColumn:
     # Copies of the pivot row fill the last group, and add nothing to the sums.
     filler = 0 if rows.sparse else -len(chunk) % GROUP
-    totals, source = np.zeros((len(TOTALS), rows.width)), Source()
+    totals = np.zeros((len(TOTALS), rows.width))
     totals[0] = totals[4] = totals[5] = pivot
     totals[3] -= filler * (pivot != 0)
-    chunk = rows.aim(source, np.concatenate([chunk, first.repeat(filler)]))
-    survey = SURVEYS[source.element][rows.sparse is not None]
-    survey.run(addressof(source), address_of(chunk), len(chunk), address_of(totals))
+    source, chunk = rows.source(np.concatenate([chunk, first.repeat(filler)]))
+    add_rows = TOTAL_KERNELS[source.element][rows.sparse is not None]
+    add_rows.run(addressof(source), address_of(chunk), len(chunk), address_of(totals))
     return totals
 
 
-def _merge(totals: Column, more: Column) -> Column:
+def _merge(totals: ByColumn, more: ByColumn) -> ByColumn:
     totals[1:4] += more[1:4]
     totals[4], totals[5] = np.minimum(totals[4], more[4]), np.maximum(totals[5], more[5])
     return totals
 
 
-def _totals(rows: Rows, order: Indices, threads: int) -> Column:
+def _totals(rows: Rows, order: Indices, threads: int) -> ByColumn:
     first, step = order[:1], padded(max(rows.chunk_rows // 2, 256), GROUP)
     pivot = rows.dense(first)[0].astype(np.float64)
     if len(order) <= step:

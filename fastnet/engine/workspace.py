@@ -1,187 +1,251 @@
 """Allocate each thread's buffers once, and describe them to the kernels."""
 
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastnet.base.limits import check_limit
 from fastnet.engine.arena import Arena
-from fastnet.engine.split import Split
+from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.engine.layout import Layout
+from fastnet.engine.net import Array, Net
+from fastnet.kernels import plan as records
+from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.elementwise import ACTIVATION_KERNELS
-from fastnet.kernels.gradients import GRADIENT_FLOATS, MARKED_UNITS, STRIP_UNITS
 from fastnet.kernels.language import WORD_BITS
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
-from fastnet.kernels.memory import allocate, allocate_matrix, padded, struct_array
-from fastnet.kernels.plan import Block, Layer, Panel, Plan, Slice, Worker
+from fastnet.kernels.memory import allocate, allocate_matrix, padded
+from fastnet.kernels.operands.dense import TRANSPOSED_UNITS
+from fastnet.kernels.operands.marked import MARKED_UNITS
+from fastnet.kernels.output_stage import LONGEST_STRIP
+from fastnet.kernels.plan import (
+    ADD,
+    CENTRED,
+    DEFERRED,
+    GATHER,
+    UNCENTRED,
+    Block,
+    Centre,
+    Panel,
+    Plan,
+    Products,
+    Share,
+    Slice,
+    Worker,
+)
 from fastnet.kernels.products import SKIP_WIDTH
-from fastnet.kernels.scoring import LONGEST_STRIP, Scorer
+from fastnet.kernels.sinks import PIECE_FLOATS
+from fastnet.kernels.structs import UNUSED, struct_array
 
-SPARE_ROWS = 3  # dot products read four rows at a time, and centring adds one
-
-
-class Needs(NamedTuple):
-    """What the buffers must hold, beyond what the plan and arena say."""
-
-    activations: tuple[str, ...]
-    entries: int  # the most non-zeros in a block, should they be listed
-    learning: bool
+SPARE_ROWS = 3  # dot products read four rows at a time
 
 
-def _add_marks(units: Slice, rows: int, skip_width: int) -> None:
-    def marks(count: int, bits: int) -> NDArray[np.int64]:
+@cache
+def _products(prepare: Any, multiply: Any, dot: Any, gradient: Any) -> Products:
+    return Products(
+        prepare=prepare.entry, multiply=multiply.entry, dot=dot.entry, gradient=gradient.entry
+    )
+
+
+@lru_cache(maxsize=64)
+def _group(rate: float, decay: float, l2: float) -> records.Group:
+    return records.Group(rate=rate, decay=decay, l2=l2)
+
+
+def _slice(first: int, units: int, values: Any, **others: Any) -> Slice:
+    """Unless `others` says so, it has no marks, no panels and no backward pass."""
+    unused = ("errors", "deltas", "steps", "row_marks", "unit_marks", "panels")
+    fields = dict.fromkeys(unused, UNUSED) | {"skip_width": 0, "panel_count": 0, "widest_panel": 0}
+    fields |= {"z": values, **others}
+    return Slice(first=first, units=units, width=padded(units), values=values, **fields)
+
+
+def _marks(units: int, rows: int, skip_width: int) -> dict[str, Any]:
+    def words(count: int, bits: int) -> NDArray[np.int64]:
         stride = padded(count, WORD_BITS)
         return allocate(stride * padded(bits, WORD_BITS) // WORD_BITS, np.int64).reshape(-1, stride)
 
-    if skip_width and units.units:
-        row_marks, unit_marks = marks(rows, units.units), marks(units.units, rows)
-        units.set(skip_width=skip_width, row_marks=row_marks, unit_marks=unit_marks)
-
-
-def _slice(arena: Arena, plan: Plan, depth: int, crew_rank: int, needs: Needs) -> Slice:
-    owner = crew_rank if depth < plan.joint else 0
-    first, stop = arena.slice_cuts(depth, plan.crew)[owner : owner + 2]
-    copy = arena.copy_offset(depth, crew_rank)
-    panels = [
-        Panel(column=place.first - first, width=place.width, offset=place.offset + copy)
-        for place in arena.panels[depth]
-        if first <= place.first < stop
-    ]
-    units = Slice(
-        first=first,
-        units=stop - first,
-        width=padded(stop - first),
-        values=allocate_matrix(plan.block_rows + SPARE_ROWS, stop - first),
-        panels=struct_array(panels),
-        panel_count=len(panels),
-        widest_panel=max((panel.width for panel in panels), default=0),
-    )
-    if depth < plan.last:
-        _add_marks(units, plan.block_rows, arena.zeros.skip_width(depth + 1))
-    if needs.learning:
-        deltas = allocate_matrix(plan.block_rows + 1, stop - first)
-        errors = allocate_matrix(plan.block_rows, stop - first) if plan.sends_raw else deltas
-        units.set(deltas=deltas, errors=errors)
-    return units
-
-
-def _block(arena: Arena, plan: Plan, needs: Needs) -> Block:
-    rows, width = plan.block_rows, arena.widths[0]
-    inputs, block = Slice(units=width, width=padded(width)), Block()
-    if not arena.zeros.listed:
-        inputs.set(values=allocate_matrix(rows + SPARE_ROWS, width))
-        _add_marks(inputs, rows + 1, arena.zeros.skip_width(0))
-    else:
-        check_limit("non-zeros in a block of rows", needs.entries + width, 2**30)
-        block.set(
-            row_starts=allocate(rows + 1, np.int32),
-            row_entries=allocate(2 * needs.entries, np.int32),
-        )
-        if needs.learning and not plan.scatters:
-            block.set(
-                column_starts=allocate(width + 1, np.int32),
-                column_entries=allocate(2 * (needs.entries + width), np.int32),
-            )
-    block.set(inputs=inputs)
-    if needs.learning:
-        row_weights = allocate(rows)
-        row_weights[:] = 1
-        targets = allocate(rows * plan.target_width).reshape(rows, -1)
-        block.set(overlaps=allocate(rows + SPARE_ROWS), targets=targets, row_weights=row_weights)
-    return block
-
-
-def _parts(arena: Arena, plan: Plan, below: Slice, crew_rank: int) -> dict[str, Any]:
-    """A worker's fields for its units below the joint, cut for the partial sums."""
-    first_part, stop_part = arena.first_parts(plan.crew)[crew_rank : crew_rank + 2]
-    parts = [below]
-    if stop_part - first_part > 1:
-        values: NDArray[np.float32] = below.kept("values")
-        parts = [
-            Slice(first=a, units=b - a, width=padded(b - a), values=values[:, a - below.first :])
-            for a, b in pairwise(arena.part_cuts[first_part : stop_part + 1])
-        ]
-    return {"parts": struct_array(parts), "first_part": first_part, "part_count": len(parts)}
-
-
-def _layer(
-    arena: Arena, plan: Plan, depth: int, crew_rank: int, units: list[list[Slice]], needs: Needs
-) -> Layer:
-    """`units` has a list for the inputs and for each layer, with each thread's slice."""
-    below, here = units[depth : depth + 2]
-    own = here[crew_rank]
-    owners = here if depth < plan.joint else [own]
-    sources = below if 0 < depth < plan.joint else [below[crew_rank]]
-    layer = Layer(
-        own=own,
-        slices=struct_array(owners),
-        slice_count=len(owners),
-        sources=struct_array(sources),
-        source_count=len(sources),
-        listed=depth == 0 and arena.zeros.listed,
-        centred=depth == 0 and bool(plan.lazy or plan.centred_columns),
-        dots=depth == plan.last and 4 * own.units <= LANES <= arena.widths[depth] // 2,
-        bias_row=arena.bias_row(depth),
-        copy=arena.copy_offset(depth, crew_rank),
-        owns_bias=depth != plan.joint or crew_rank == plan.crew - 1,
-    )
-    if depth < plan.last:
-        activate, differentiate = ACTIVATION_KERNELS[needs.activations[depth]]
-        layer.set(activate=activate.address, differentiate=differentiate.address)
-    return layer
-
-
-def _scratch(arena: Arena, plan: Plan, needs: Needs) -> dict[str, Any]:
-    widths, rows = arena.widths, plan.block_rows
-    piece = max(GRADIENT_FLOATS, MARKED_UNITS * ROW_VECTORS * LANES) * needs.learning
-    back_width = SKIP_WIDTH if any(arena.zeros.skip_widths) else TILE_VECTORS * LANES
+    if not (skip_width and units):
+        return {}
     return {
-        "factors": allocate(rows + LONGEST_STRIP),
-        "scratch": allocate(max(piece, max(widths[1:]) * back_width, padded(widths[-2]))),
-        "totals": allocate(rows + SPARE_ROWS),
-        "flipped": allocate_matrix(STRIP_UNITS * needs.learning, rows + 1),
-        "flipped_gradient": allocate(piece),
-        "positions": allocate(widths[0] + 8, np.int32),
-        "centred_bias": allocate(padded(widths[1])),
-        "drift": allocate(padded(widths[1])),
+        "skip_width": skip_width,
+        "row_marks": words(rows, units),
+        "unit_marks": words(units, rows),
     }
 
 
-def _crew(arena: Arena, plan: Plan, needs: Needs) -> list[Worker]:
-    ranks, depths = range(plan.crew), range(plan.last + 1)
-    blocks = [_block(arena, plan, needs) for _ in ranks]
-    units = [[block.kept("inputs") for block in blocks]]
-    units += [[_slice(arena, plan, depth, rank, needs) for rank in ranks] for depth in depths]
-    losses = [allocate(plan.block_rows) for _ in ranks]
-    if plan.shares_scoring:
-        first, *others = units[-1]
-        losses = losses[:1] * plan.crew
-        for output in others:
-            output.set(deltas=first.kept("deltas"), errors=first.kept("errors"))
-    partials = allocate_matrix(2 * plan.unit_parts * plan.block_rows, arena.widths[plan.joint + 1])
-    return [
-        Worker(
-            plan=plan,
-            crew_rank=rank,
-            layers=struct_array([_layer(arena, plan, each, rank, units, needs) for each in depths]),
-            block=blocks[rank],
-            partials=partials,
-            losses=losses[rank],
-            **_parts(arena, plan, units[plan.joint][rank], rank),
-            **_scratch(arena, plan, needs),
+@dataclass
+class Workspace:
+    net: Net
+    layout: Layout
+    arena: Arena
+    plan: Plan
+    negative_centre: Array
+    entries: int  # the most non-zeros in a block, should they be listed
+    error: ErrorKernel | None  # None for prediction alone
+
+    def __post_init__(self) -> None:
+        self.input_slices: list[Slice] = []
+        self.widths, self.last = self.arena.widths, self.arena.last
+        self.rows, self.sharers = self.layout.partition.block_rows, self.layout.partition.sharers
+
+    def _for_backward(self, count: int, dtype: DTypeLike = np.float32) -> Any:
+        return allocate(count, dtype) if self.error else UNUSED
+
+    def _own_slice(self, depth: int, place: int) -> Slice:
+        is_hidden, rows, activation = (
+            depth < self.last,
+            self.rows,
+            self.net.layers[depth].activation,
         )
-        for rank in ranks
-    ]
+        owner, copy = (place, 0) if is_hidden else (0, place * self.arena.copy_size)
+        first, stop = self.arena.slice_cuts(depth, self.sharers)[owner : owner + 2]
+        places = [each for each in self.arena.panels[depth] if first <= each.first < stop]
+        panels = [Panel(column=at - first, width=width, offset=o + copy) for at, width, o in places]
 
+        def matrix() -> Array:
+            return allocate_matrix(rows + SPARE_ROWS, stop - first)
 
-def make_workers(
-    arena: Arena, plan: Plan, split: Split, needs: Needs, scorers: list[Scorer]
-) -> list[Worker]:
-    """A worker for each thread, each on cache lines of its own."""
-    workers = [w for _ in range(split.threads // split.crew) for w in _crew(arena, plan, needs)]
-    for rank, worker in enumerate(workers):
-        worker.rank = rank
-        if scorers:
-            worker.set(scorer=scorers[rank])
-    return [struct_array([worker])[0] for worker in workers]
+        fields = _marks(stop - first, rows, is_hidden and self.layout.skip_widths[depth + 1])
+        if self.error:
+            fields["deltas"] = deltas = matrix()
+            fields["errors"] = matrix() if self.plan.sends_raw else deltas
+            fields["steps"] = matrix() if self.layout.sinks[depth] == ADD else deltas
+            if activation and ACTIVATIONS[activation].slope_needs_z:
+                fields["z"] = matrix()
+        fields |= {"panels": struct_array(panels), "panel_count": len(panels)}
+        widest = max((each.width for each in places), default=0)
+        return _slice(first, stop - first, matrix(), widest_panel=widest, **fields)
+
+    def _block(self) -> Block:
+        rows, width = self.rows, self.widths[0]
+        values = UNUSED
+        lists = dict.fromkeys(
+            ("row_starts", "row_entries", "column_starts", "column_entries"), UNUSED
+        )
+        if self.layout.listed:
+            check_limit("non-zeros in a block of rows", self.entries, 2**30)
+            staged = lists["row_entries"] = allocate(2 * self.entries, np.int32)
+            lists["row_starts"] = allocate(rows + 1, np.int32)
+            lists["column_starts"] = self._for_backward(width + 1, np.int32)
+            lists["column_entries"] = self._for_backward(2 * self.entries, np.int32)
+        else:
+            values = allocate_matrix(rows + SPARE_ROWS, width)
+            staged = values.view(np.int32)
+        targets = allocate_matrix(rows, self.error.target_width) if self.error else UNUSED
+        return Block(
+            inputs=_slice(0, width, values, **_marks(width, rows, self.layout.skip_widths[0])),
+            staged=staged,
+            targets=targets,
+            sample_weight=self._for_backward(rows),
+            **lists,
+        )
+
+    def _layer(
+        self, depth: int, place: int, below: list[Slice], here: list[Slice]
+    ) -> records.Layer:
+        """`below` and `here` have each sharer's slice."""
+        groups, activation, dropout = self.net.layers[depth]
+        owners = here if depth < self.last else [here[place]]
+        sources = below if 0 < depth < self.last else [below[place]]
+        sink = self.layout.sinks[depth] if self.layout.sinks else GATHER
+        is_centred = depth == 0 and self.negative_centre is not UNUSED
+        entries = [each.entry for each in ACTIVATION_KERNELS[activation]] if activation else None
+        activate, differentiate = entries or (UNUSED, UNUSED)
+        return records.Layer(
+            own=here[place],
+            slices=struct_array(owners),
+            slice_count=len(owners),
+            sources=struct_array(sources),
+            source_count=len(sources),
+            operand=_products(*self.layout.operands[depth][:4]),
+            sink=sink,
+            centring=(DEFERRED if sink == ADD else CENTRED) if is_centred else UNCENTRED,
+            **{name: _group(*each[1:]) for name, each in groups.items()},
+            bias_row=self.arena.bias_row(depth),
+            owns_bias=depth < self.last or place == self.sharers - 1,
+            activate=activate,
+            differentiate=differentiate,
+            keep=1 - dropout,
+        )
+
+    def _share(self, place: int, below: Slice, partials: Array) -> Share:
+        partition, parts = self.layout.partition, [below]
+        first_part, stop_part = self.arena.first_parts(self.sharers)[place : place + 2]
+        if stop_part - first_part > 1:
+            values, cuts = below.kept("values"), self.arena.part_cuts[first_part : stop_part + 1]
+            parts = [_slice(a, b - a, values[:, a - below.first :]) for a, b in pairwise(cuts)]
+        return Share(
+            sharers=self.sharers,
+            place=place,
+            unit_parts=partition.unit_parts,
+            parts=struct_array(parts),
+            first_part=first_part,
+            part_count=len(parts),
+            partials=partials,
+            divides_rows=partition.divides_rows,
+            copy=place * self.arena.copy_size,
+            row_parts=partition.row_parts,
+        )
+
+    def _centre(self) -> Centre:
+        negative, arrays = (
+            self.negative_centre,
+            dict.fromkeys(("biases", "drift", "overlaps"), UNUSED),
+        )
+        if negative is UNUSED:
+            return Centre(negative=UNUSED, norm=0.0, **arrays)
+        length = max(padded(self.widths[1]), self.rows + SPARE_ROWS)
+        norm = float(np.square(negative, dtype=np.float64).sum())
+        return Centre(negative=negative, norm=norm, **{name: allocate(length) for name in arrays})
+
+    def _scratch(self) -> dict[str, Any]:
+        piece = max(PIECE_FLOATS, max(MARKED_UNITS, TRANSPOSED_UNITS) * ROW_VECTORS * LANES)
+        strip = SKIP_WIDTH if any(self.layout.skip_widths) else TILE_VECTORS * LANES
+        backward = max(piece, max(self.widths[1:]) * strip) if self.error else 0
+        return {
+            "factors": self._for_backward(self.rows + LONGEST_STRIP),
+            "totals": allocate(self.rows + SPARE_ROWS),
+            "scratch": allocate(max(backward, padded(self.widths[-2]))),
+            "transposed": self._for_backward(piece),
+            "positions": allocate(self.widths[0] + 8, np.int32) if self.layout.listed else UNUSED,
+            "coefficients": self._for_backward(4, np.float64),
+        }
+
+    def _sharing_workers(self, first_rank: int) -> list[Worker]:
+        """The threads that share a block."""
+        places, depths, partition = range(self.sharers), range(self.last + 1), self.layout.partition
+        blocks = [self._block() for _ in places]
+        units = [[block.kept("inputs") for block in blocks]]
+        self.input_slices += units[0]
+        units += [[self._own_slice(depth, place) for place in places] for depth in depths]
+        losses = [self._for_backward(self.rows) for _ in places]
+        if partition.divides_rows:  # each fills in some rows of the first's buffers
+            (first, *others), losses = units[-1], losses[:1] * self.sharers
+            shared = ("deltas", "errors", *["steps"] * (self.layout.sinks[-1] != ADD))
+            for output in others:
+                output.set(**{name: first.kept(name) for name in shared})
+        partials = allocate_matrix(2 * partition.unit_parts * self.rows, self.widths[-1])
+        return [
+            Worker(
+                plan=self.plan,
+                rank=first_rank + place,
+                share=struct_array([self._share(place, units[-2][place], partials)]),
+                layers=struct_array([self._layer(at, place, *units[at : at + 2]) for at in depths]),
+                block=struct_array([blocks[place]]),
+                centre=struct_array([self._centre()]),
+                output=self.error.make_stage() if self.error else UNUSED,
+                losses=losses[place],
+                **self._scratch(),
+            )
+            for place in places
+        ]
+
+    def workers(self) -> list[Worker]:
+        """One for each thread. Every record that a kernel writes has cache lines of its own."""
+        firsts = range(0, self.layout.partition.threads, self.sharers)
+        return [struct_array([each])[0] for at in firsts for each in self._sharing_workers(at)]

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.engine.arena import Array
 from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.engine.net import Array
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.family import find_error_function
-from fastnet.options.declaration import Settings, check_options
+from fastnet.options.declaration import OPTIONS
+from fastnet.options.settings import check_options
 from fastnet.targets.labels import SUMS_TO_ONE
 from fastnet.targets.objective import checked_link
 
@@ -49,12 +50,14 @@ def error_term(
     if options.keys() - {function.setting}:
         raise InputTypeError(f"loss {function.name!r} takes no {', '.join(options)}")
     name = function.setting
-    setting = check_options(options).get(name, getattr(Settings, name)) if name else 0.0
-    settings = setting if isinstance(setting, tuple) else (setting,)
-    if z.shape[1] % (len(settings) * function.outputs_per_target):
+    setting = check_options(options).get(name, OPTIONS[name].default) if name else 0.0
+    constants = setting if isinstance(setting, tuple) else (setting,)
+    repeats = len(constants) if function.setting_per_output else 1
+    targets, surplus = divmod(z.shape[1], function.outputs_per_target(constants))
+    if surplus or targets % repeats:
         raise InputError(f"z's {z.shape[1]} columns do not fit loss {function.name!r}")
-    if t.shape[1] * len(settings) == z.shape[1] and len(settings) > 1:
-        t = np.repeat(t, len(settings), axis=1)
+    if repeats > 1 and t.shape[1] * repeats == targets:
+        t = np.repeat(t, repeats, axis=1)
     if not np.isfinite(_extremes(z)).all():
         raise InputError("z holds NaN or infinite values")
     extremes = _extremes(t)
@@ -63,4 +66,4 @@ def error_term(
             domain.check(t, f"loss {function.name!r}")
     if link == "softmax":
         SUMS_TO_ONE.check(np.einsum("ij->i", t), "the softmax link")
-    return _kernel(function, link, z.shape[1], settings).score(z, t)
+    return _kernel(function, link, targets, constants).errors(z, t)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastnet.losses.noise import Forecast, Gaussian, Values
-from fastnet.targets.objective import Objective
-from fastnet.targets.values import MAD_TO_DEVIATION
+from fastnet.targets.regression import ValueObjective
+from fastnet.targets.values import MAD_TO_DEVIATION, transform
 
 FEWEST_ROWS = 60
 
@@ -16,29 +16,27 @@ def _spread_growth(residuals: Values, centre: Values) -> float:
     return high / low if low > 0 else 1.0
 
 
-def _tail_weight(residuals: Values) -> float:
+def _tail_ratio(residuals: Values) -> float:
     """The deviation over its robust estimate: 1 for Gaussian noise, 1.38 for Laplace."""
     robust = MAD_TO_DEVIATION * float(np.median(np.abs(residuals - np.median(residuals))))
     return float(residuals.std()) / robust if robust > 0 else 1.0
 
 
-def _remedies(objective: Objective, y: Values) -> str:
+def _remedies(objective: ValueObjective, y: Values) -> str:
     remedies = []
     if objective.settings.target_transform is None and objective.settings.output == "linear":
         if y.min() > 0:
-            remedies = ["--target-transform log", "--loss gamma"]
+            remedies = ["target_transform='log'", "loss='gamma'"]
         elif y.min() == 0:
-            remedies = ["--loss poisson", "--target-transform sqrt"]
-    return " or ".join([*remedies, "--loss gaussian"])
+            remedies = ["loss='poisson'", "target_transform='sqrt'"]
+    return " or ".join([*remedies, "loss='gaussian'"])
 
 
-def residual_advice(
-    objective: Objective, predicted: Forecast, targets: Values, y: Values
-) -> str | None:
+def residual_advice(objective: ValueObjective, predicted: Forecast, y: Values) -> str | None:
     """One line of advice, or None. Thresholds rise for few rows, where chance does more."""
     if len(y) < FEWEST_ROWS:
         return None
-    chance = len(y) ** -0.5
+    chance, targets = len(y) ** -0.5, transform(y, objective.targets.power)
     for column in range(y.shape[1]):
         centre = predicted.centre[:, column]
         residuals = (targets[:, column] - centre) / predicted.spread[:, column]
@@ -49,10 +47,10 @@ def residual_advice(
                 f"The spread{which} grows with the prediction ({growth:.1f}x from the lowest third "
                 f"to the highest): try {_remedies(objective, y[:, column])}."
             )
-        weight = _tail_weight(residuals)
-        if weight > 1.25 + 4 * chance and isinstance(objective.function.noise, Gaussian):
+        ratio = _tail_ratio(residuals)
+        if ratio > 1.25 + 4 * chance and isinstance(objective.function.noise, Gaussian):
             return (
-                f"The residuals{which} have heavy tails (their deviation is {weight:.1f}x what the "
-                "bulk implies): try --loss huber or --loss naive."
+                f"The residuals{which} have heavy tails (their deviation is {ratio:.1f}x what the "
+                "bulk implies): try loss='huber' or loss='naive'."
             )
     return None

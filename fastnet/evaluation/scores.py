@@ -1,18 +1,21 @@
 """Scores of predictions, each beside that of a constant guess."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.arena import Array
+from fastnet.engine.net import Array
 from fastnet.evaluation.residuals import residual_advice
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.losses.noise import Values
-from fastnet.targets.calibration import Calibration, forecast, predict_values
+from fastnet.targets.arrays import as_labels
+from fastnet.targets.calibration import Calibration
+from fastnet.targets.classification import ClassObjective
 from fastnet.targets.labels import ClassTargets
-from fastnet.targets.objective import Objective, as_labels
-from fastnet.targets.values import ValueTargets, as_columns, transform
+from fastnet.targets.regression import ValueObjective
+from fastnet.targets.values import as_columns, r2
 
 Scores = dict[str, Any]
 Chunks = Iterable[tuple[slice, Array]]
@@ -29,11 +32,11 @@ def _log_loss(targets: ClassTargets, logs: Values, y: NDArray[Any], codes: NDArr
     return -float(total)
 
 
-def class_scores(
-    objective: Objective, targets: ClassTargets, chunks: Chunks, y: NDArray[Any]
+def _class_scores(
+    objective: ClassObjective, _: Calibration | None, chunks: Chunks, y: NDArray[Any]
 ) -> Scores:
     """A label that the model never saw counts as a miss, and is left out of the losses."""
-    y, link = as_labels(y), objective.settings.output
+    targets, y, link = objective.targets, as_labels(y), objective.settings.output
     targets.check_shape(y)
     codes, multilabel = targets.codes(y), targets.form == "multilabel"
     known = codes >= 0
@@ -48,20 +51,17 @@ def class_scores(
         sums[0] += _log_loss(targets, logs, y_known, seen)
         sums[1] += _log_loss(targets, np.broadcast_to(prior, logs.shape), y_known, seen)
         if objective.function.formulas:
-            sums[2] += objective.kernel.score(z_known, objective.encode(y_known))[0].sum(
+            sums[2] += objective.kernel.errors(z_known, objective.encode(y_known))[0].sum(
                 dtype=float
             )
     log_loss, prior_log_loss, loss = (sums / known.sum()).tolist()
     predicted = np.concatenate(chosen)
+    hits = targets.hits(predicted, y) if multilabel else predicted == codes
     if multilabel:
-        truth = y > 0.5
-        hits, guesses = (
-            (predicted == truth).all(axis=1),
-            ((targets.shares > 0.5) == truth).all(axis=1),
-        )
+        truth, guesses = y > 0.5, targets.hits(targets.shares > 0.5, y)
         found, present = (truth & (predicted == 1)).sum(axis=0), truth.sum(axis=0)
     else:
-        hits, guesses = predicted == codes, codes == targets.shares.argmax()
+        guesses = codes == targets.shares.argmax()
         found, present = (np.bincount(codes[rows], minlength=len(prior)) for rows in (hits, known))
     scores: Scores = {"accuracy": float(hits.mean())}
     if objective.function.formulas:
@@ -76,35 +76,29 @@ def class_scores(
     }
 
 
-def fit_scores(predicted: Values, y: Values) -> Scores:
+def _fit_scores(predicted: Values, y: Values) -> Scores:
     errors = predicted - y
-    squares, variance = np.mean(errors**2, axis=0), y.var(axis=0)
-    unexplained = np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0)
-    return {
-        "r2": float(1 - unexplained.mean()),
-        "mae": float(np.abs(errors).mean()),
-        "rmse": float(np.sqrt(squares.mean())),
-    }
+    mae, rmse = float(np.abs(errors).mean()), float(np.sqrt(np.mean(errors**2, axis=0).mean()))
+    return {"r2": r2(predicted, y), "mae": mae, "rmse": rmse}
 
 
-def value_scores(
-    objective: Objective,
-    targets: ValueTargets,
-    calibration: Calibration | None,
-    z: Array,
-    y: NDArray[Any],
+def _value_scores(
+    objective: ValueObjective, calibration: Calibration | None, chunks: Chunks, y: NDArray[Any]
 ) -> Scores:
-    encoded, y = objective.encode(y), as_columns(y)
+    z, encoded, y = np.concatenate([z for _, z in chunks]), objective.encode(y), as_columns(y)
     scores: Scores = {}
     if objective.function.formulas:
-        scores["loss"] = float(objective.kernel.score(z, encoded)[0].mean(dtype=float))
+        scores["loss"] = float(objective.kernel.errors(z, encoded)[0].mean(dtype=float))
     outputs = objective.kernel.apply_link(z)
-    predicted = predict_values(objective, calibration, outputs)
-    scores |= fit_scores(objective.central(predicted), y)
-    if calibration and (nll := calibration.nll(objective, outputs, y)) is not None:
+    scores |= _fit_scores(objective.central(objective.values(outputs, calibration)), y)
+    if calibration and (nll := objective.nll(outputs, calibration, y)) is not None:
         scores["nll"] = nll
-    scores["baseline"] = fit_scores(targets.mean, y)
-    advice = residual_advice(
-        objective, forecast(objective, outputs), transform(y, targets.power), y
-    )
+    scores["baseline"] = _fit_scores(objective.targets.mean, y)
+    advice = residual_advice(objective, objective.forecast(outputs), y)
     return scores | ({"residual_check": advice} if advice else {})
+
+
+SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, NDArray[Any]], Scores]] = {
+    CLASSIFICATION: _class_scores,
+    REGRESSION: _value_scores,
+}

@@ -43,5 +43,23 @@ def _keep_former_rules(record: Record) -> None:
     record.update(row_counts=[0, 0], findings=[])
 
 
+def _spell_out_constants(record: Record) -> None:
+    """Version 3 left these to the code: two options to the recipe, and three numbers."""
+    is_classic = record["settings"]["recipe"] == "classic"
+    record["settings"].update(
+        init="normal" if is_classic else "glorot", centre_pixels=not is_classic
+    )
+    record["scaling"]["knee_unit"] = 0.04
+    columns = record["table"]["columns"] if record["table"] else []
+    used = sum(column["kind"] in ("number", "date", "text") for column in columns)
+    is_sparse = len(record["scaling"]["shift"]) > max(32, 4 * used)
+    for column in columns:
+        column.update(origin=column["fill"] * is_sparse, excess_tails=[-10.0, 10.0, 1.0])
+
+
 # The first turns version 1 into version 2, in place.
-MIGRATIONS: list[Callable[[Record], None]] = [_count_batches, _keep_former_rules]
+MIGRATIONS: list[Callable[[Record], None]] = [
+    _count_batches,
+    _keep_former_rules,
+    _spell_out_constants,
+]

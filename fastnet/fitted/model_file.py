@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastnet.base.atomic import replacing
 from fastnet.base.limits import MAX_HEADER_BYTES, check_limit
 from fastnet.errors import InputError
-from fastnet.fitted.migrations import MIGRATIONS
+from fastnet.fitted.migrations import MIGRATIONS, Record
 from fastnet.io.npz import read_npz
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -53,15 +53,20 @@ def checksum(content: Any, arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def write_record(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
+def pack(record: Record) -> Arrays:
+    """The file's members. None needs pickling, since arrays of objects go into the header."""
     arrays: Arrays = {}
     content = {key: _set_aside(value, key, arrays) for key, value in record.items()}
     header = {"format": "fastnet", "format_version": FORMAT_VERSION}
     text = json.dumps(header | {"sha256": checksum(content, arrays), "model": content})
     check_limit("bytes in the model's header", len(text), MAX_HEADER_BYTES)
+    return {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+
+
+def write_record(record: Record, path: str | os.PathLike[str]) -> None:
+    members: dict[str, Any] = pack(record)
     with replacing(path) as file:
-        members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
-        np.savez(file, **members)  # nothing is pickled: arrays of objects went into the header
+        np.savez(file, **members)
 
 
 def holds_unfinished_run(path: Path) -> bool:
@@ -73,8 +78,13 @@ def holds_unfinished_run(path: Path) -> bool:
         return False
 
 
-def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
-    arrays = read_npz(path, "a fastnet model", packed=False)
+def read_record(path: str | os.PathLike[str]) -> Record:
+    return unpack(read_npz(path, "a fastnet model", packed=False), path)
+
+
+def unpack(members: Arrays, path: object) -> Record:
+    """The record in the present format. `path` names the source in an error."""
+    arrays = dict(members)
     try:
         check_limit("bytes in the header", arrays["header"].nbytes, MAX_HEADER_BYTES)
         header = json.loads(arrays.pop("header").tobytes())

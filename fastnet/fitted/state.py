@@ -1,13 +1,16 @@
 """Everything that a model knows. `fastnet.Model` gives it behaviour, and `archive` a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from fastnet.engine.arena import Parameters
+from fastnet.engine.learner import Descent
+from fastnet.engine.net import Group, Layer, Net, Parameters
 from fastnet.inputs.encoding import TableEncoding
 from fastnet.inputs.scaling import Scaling
+from fastnet.kernels.optimizers import OPTIMIZERS
+from fastnet.options.settings import Settings, rows_in_batch
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective
 
@@ -30,9 +33,6 @@ class History:
     def __iter__(self) -> Iterator[Epoch]:
         return islice(self._epochs, self._length)
 
-    def __reduce__(self) -> tuple[type, tuple[list[Epoch]]]:
-        return History, (list(self),)
-
     def __add__(self, epochs: list[Epoch]) -> "History":
         self._epochs += epochs
         if self._epochs[self._length] is not epochs[0]:  # another history has gone on from here
@@ -54,19 +54,63 @@ class Bookmark:
     table_text: str = "None"  # that formats 1 and 2 put into the fingerprint
 
 
+class OptimizerState(NamedTuple):
+    moments: Sequence[Parameters] = ()  # none before the first step
+    steps: int = 0  # in finished epochs
+
+
 @dataclass(frozen=True)
 class State:
-    objective: Objective
+    # The encoders: of a frame's columns, of the numbers that they give, and of the targets.
+    table: TableEncoding | None
     scaling: Scaling
-    parameters: Parameters
-    table: TableEncoding | None = None
-    target_names: tuple[str, ...] = ()
-    moments: list[Parameters] = field(default_factory=list)
-    steps: int = 0  # in finished epochs
+    objective: Objective[Any]
+    target_names: tuple[str, ...]
+    nets: list[Net]
+    optimizers: list[OptimizerState]  # one for each net
+    calibration: Calibration | None = None
+    # The record of its training.
     samples: int = 0
     history: History = field(default_factory=History)
     best_epoch: int | None = None
-    calibration: Calibration | None = None
     bookmark: Bookmark | None = None
     row_counts: tuple[int, int] = (0, 0)  # for training and validation, in the first run
     findings: tuple[str, ...] = ()  # about the targets and the result, for the summary
+
+    @property
+    def settings(self) -> Settings:
+        return self.objective.settings
+
+    @property
+    def net(self) -> Net:
+        """For code that handles a model of exactly one."""
+        (net,) = self.nets
+        return net
+
+
+def make_net(settings: Settings, parameters: Parameters) -> Net:
+    """The layers that the settings describe, holding these values."""
+    layers = []
+    for values, activation in zip(parameters, [*settings.activation, None], strict=True):
+        groups = {
+            "weights": Group(values["weights"], decay=settings.weight_decay, l2=settings.l2),
+            "biases": Group(values["biases"], rate=float(settings.bias)),
+        }
+        layers.append(Layer(groups, activation, settings.dropout if activation else 0.0))
+    return Net(layers)
+
+
+def make_descent(settings: Settings, rows: int) -> Descent:
+    """The settings as the engine takes them, for training on this many rows."""
+    return Descent(
+        optimizer=settings.optimizer,
+        constants=settings.numbers(*OPTIMIZERS[settings.optimizer].options),
+        rate=settings.lr,
+        cosine=settings.schedule == "cosine",
+        epochs=settings.epochs,
+        batch_rows=rows_in_batch(settings.batch_size, rows),
+        shuffle=settings.shuffle,
+        seed=settings.seed,
+        sends_raw=settings.backprop == "split",
+        threads=settings.threads,
+    )

@@ -2,27 +2,21 @@
 
 from fastnet.errors import list_some
 from fastnet.fitted.state import State
-from fastnet.options.declaration import rows_in_batch
-from fastnet.targets.labels import ClassTargets
+from fastnet.options.settings import rows_in_batch
 
 
 def _describe_task(state: State) -> str:
-    settings, targets = state.objective.settings, state.objective.targets
-    (trained, held), line = state.row_counts, f"Task: {settings.task}"
-    if isinstance(targets, ClassTargets):
-        line += (
-            f" ({len(targets.classes)} {'labels' if targets.form == 'multilabel' else 'classes'})"
-        )
+    (trained, held), line = state.row_counts, f"Task: {state.objective.describe()}"
     if trained:
         line += f"; {trained:,} rows for training" + (f", {held:,} for validation" if held else "")
     return line
 
 
 def _describe_net(state: State) -> str:
-    settings, trained = state.objective.settings, state.row_counts[0]
+    settings, trained = state.settings, state.row_counts[0]
     batch = rows_in_batch(settings.batch_size, trained) if trained else settings.batch_size
     return (
-        f"Net: {'-'.join(map(str, state.parameters.widths))} "
+        f"Net: {'-'.join(map(str, state.net.widths))} "
         f"{', '.join(dict.fromkeys(settings.activation)) or 'linear'}; "
         f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}, "
         f"rate {settings.lr:g}, batch {batch}"
@@ -30,7 +24,7 @@ def _describe_net(state: State) -> str:
 
 
 def summarise(state: State) -> str:
-    settings, lines = state.objective.settings, [_describe_task(state), _describe_net(state)]
+    settings, lines = state.settings, [_describe_task(state), _describe_net(state)]
     if isinstance(shape := settings.image_shape, tuple):
         scaled = ", so all their pixels share one scale" if settings.scale else ""
         lines.append(f"The rows are images of {shape[0]} x {shape[1]}{scaled}.")

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from typing import Any
 from fastnet.base.atomic import check_writable, clear_drafts, is_stream
 from fastnet.fitted.archive import save_state
 from fastnet.fitted.model_file import holds_unfinished_run
-from fastnet.fitted.state import State
-from fastnet.fitting.run import Run
+from fastnet.fitted.state import Epoch, State
+from fastnet.fitting.run import Observer, Run
 
 SECONDS_BETWEEN_SAVES = 10.0
 SAVING_SHARE = 0.02  # of the time, at most, for nets so large that a save is slow
@@ -65,7 +65,7 @@ class Checkpoints:
             self.saved_in = _beside(path, f"-{uuid.uuid4().hex[:4]}")
             save_state(state, self.saved_in)
 
-    def _poll(self, run: Run) -> None:
+    def _poll(self, run: Run, _: Epoch | None) -> None:
         began = time.monotonic()
         if self._stop:
             self._save_for_certain(run.snapshot(self.fingerprint), checkpoint_path(self.path))
@@ -79,9 +79,9 @@ class Checkpoints:
             self._due = now + max(SECONDS_BETWEEN_SAVES, (now - began) / SAVING_SHARE)
 
     @contextmanager
-    def watch(self) -> Iterator[Callable[[Run], None]]:
-        """Yields a function to call between bursts. Signals wait for it, when the run is whole."""
-        self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
+    def watch(self, fingerprint: str) -> Iterator[Observer]:
+        """A signal is only noted. The observer acts on it between jobs, when the run is whole."""
+        self.fingerprint, self._due = fingerprint, time.monotonic() + SECONDS_BETWEEN_SAVES
         heard = (signal.SIGINT, signal.SIGTERM)
         in_main = threading.current_thread() is threading.main_thread()
         earlier = {number: signal.signal(number, self._note_signal) for number in heard if in_main}

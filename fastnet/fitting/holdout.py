@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from fastnet.engine.rows import Indices
 from fastnet.errors import InputError
-from fastnet.losses.definition import CLASSIFICATION
-from fastnet.targets.objective import as_labels
+from fastnet.targets.arrays import strata_of
 
 TEST_SHARE = 0.2
 VALIDATION, TEST = 0, 2  # random streams
@@ -29,19 +28,6 @@ class Labelled(NamedTuple):
         return Labelled(rows_of(self.x), rows_of(self.y))
 
 
-def strata_of(y: NDArray[Any], task: str) -> NDArray[Any] | None:
-    """Numbers that are equal where labels are. None for regression or several labels a row."""
-    labels = as_labels(y)
-    if task != CLASSIFICATION:
-        return None
-    if labels.ndim == 2:
-        return labels.argmax(axis=1) if (labels.sum(axis=1) == 1).all() else None
-    if labels.dtype.kind in "biuf":
-        return labels
-    seen: dict[Any, int] = {}
-    return np.array([seen.setdefault(label, len(seen)) for label in labels.tolist()])
-
-
 def hold_out(
     order: Indices, share: float, seed: Any, strata: NDArray[Any] | None = None
 ) -> tuple[Indices, Indices]:
@@ -56,7 +42,7 @@ def hold_out(
     first_of_class[0] = True
     if strata is not None:
         groups = np.unique(strata[shuffled], return_index=True, return_inverse=True)
-        # Classes are ranked by where they first appear, so that their names play no part.
+        # Classes are ranked by where they first appear, so that their names play no subset.
         ranks = np.argsort(np.argsort(groups[1])).astype(np.min_scalar_type(len(groups[0])))[
             groups[2]
         ]
@@ -70,22 +56,22 @@ def hold_out(
     return np.sort(shuffled[~held]), np.sort(shuffled[held])
 
 
-def split_orders(
+def hold_out_orders(
     y: NDArray[Any], order: Indices, share: float, task: str, seed: int, stream: int
 ) -> tuple[Indices, Indices]:
     """`stream` is VALIDATION or TEST, so that one seed draws the two independently."""
     return hold_out(order, share, [seed, stream], strata_of(y, task) if share else None)
 
 
-def split_off(
+def hold_out_rows(
     rows: Labelled, order: Indices, share: float, task: str, seed: int, stream: int
 ) -> tuple[Indices, Labelled]:
     """The numbers of the kept rows, and the held rows themselves, of which there must be some."""
-    kept, held = split_orders(np.asarray(rows.y), order, share, task, seed, stream)
+    kept, held = hold_out_orders(np.asarray(rows.y), order, share, task, seed, stream)
     if len(held) == 0:
         raise InputError("there are too few rows of each class to hold any out; give test rows")
     return kept, rows.take(held)
 
 
-def split_off_test(rows: Labelled, task: str, seed: int) -> tuple[Indices, Labelled]:
-    return split_off(rows, np.arange(len(rows.y)), TEST_SHARE, task, seed, TEST)
+def hold_out_test(rows: Labelled, task: str, seed: int) -> tuple[Indices, Labelled]:
+    return hold_out_rows(rows, np.arange(len(rows.y)), TEST_SHARE, task, seed, TEST)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from fastnet.base.limits import check_network
-from fastnet.engine.arena import Array, Parameters
+from fastnet.engine.net import Array, Parameters, by_layer, check_parameters
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
-from fastnet.options.declaration import Settings
+from fastnet.options.settings import Settings
 
 # Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows
 # that is worth 0.7 points, and on denser images it keeps the naive rule's classes alive.
@@ -30,7 +30,7 @@ def _random_weights(
         gains[0] = max(gains[0] * min(rows / (ROWS_PER_INPUT * widths[0]), 1) ** 0.5, 1)
     layers = []
     for (fan_in, fan_out), gain in zip(pairwise(widths), gains, strict=True):
-        if settings.recipe == "classic":
+        if settings.init == "normal":
             layer = generator.standard_normal((fan_in, fan_out), np.float32) * fan_in**-0.5
         else:
             layer = generator.random((fan_in, fan_out), np.float32) - 0.5
@@ -40,14 +40,14 @@ def _random_weights(
 
 
 def _centre_biases(parameters: Parameters, settings: Settings, pixels: bool) -> None:
-    """Cancel what each layer gets from the resting output of the one below."""
+    """Cancel what each layer gets from the one below when its z is 0."""
     centres = [ACTIVATIONS[name].centre for name in settings.activation]
     adaptive = OPTIMIZERS[settings.optimizer].adaptive  # plain SGD would crawl on the flat tail
     if pixels and adaptive and settings.activation[:1] == ("sigmoid",) and settings.hidden[0] >= 64:
-        parameters.biases[0][:] = QUIET_BIAS
+        parameters[0]["biases"][:] = QUIET_BIAS
         centres[0] = 1 / (1 + math.exp(-QUIET_BIAS))
     for depth, centre in enumerate(centres, start=1):
-        parameters.biases[depth] -= centre * parameters.weights[depth].sum(axis=0)
+        parameters[depth]["biases"] -= centre * parameters[depth]["weights"].sum(axis=0)
 
 
 def _as_layers(given: Sequence[Any], name: str) -> list[Array]:
@@ -66,15 +66,15 @@ def initial_parameters(
     """Given values are checked. Biases that are not given start at 0 beside given weights."""
     check_network(widths)
     zeros = [np.zeros(width, np.float32) for width in widths[1:]]
-    parameters = Parameters(
+    parameters = by_layer(
         _random_weights(widths, settings, rows, pixels)
         if weights is None
         else _as_layers(weights, "weights"),
         zeros if biases is None else _as_layers(biases, "biases"),
     )
-    parameters.check(widths)
-    if not settings.bias and any(layer.any() for layer in parameters.biases):
-        raise InputError("biases were given, but bias is off")
+    check_parameters(parameters, widths)
+    if not settings.bias and any(layer["biases"].any() for layer in parameters):
+        raise InputError("biases were given, but so was bias=False")
     if weights is None and biases is None and settings.bias:
         _centre_biases(parameters, settings, pixels)
     return parameters

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.engine.arena import Parameters
-from fastnet.engine.network import InputMap
+from fastnet.engine.net import Parameters
 from fastnet.engine.rows import Compressed, Indices, Rows
-from fastnet.fitting.preparation import Part
+from fastnet.engine.runner import InputMap
+from fastnet.fitting.subsets import Subset
 from fastnet.inputs.scaling import Scaling
 
 FEWEST_COLUMNS = 2**14
@@ -19,9 +19,11 @@ class LiveColumns(NamedTuple):
     columns: Indices | None = None  # None for all
 
     @classmethod
-    def find(cls, scaling: Scaling, *parts: Part | None) -> "LiveColumns":
+    def find(cls, scaling: Scaling, *subsets: Subset | None) -> "LiveColumns":
         width = len(scaling.scale)
-        if width < FEWEST_COLUMNS or not all(part.examples.rows.sparse for part in parts if part):
+        if width < FEWEST_COLUMNS or not all(
+            subset.examples.rows.sparse for subset in subsets if subset
+        ):
             return cls()
         live = np.flatnonzero(scaling.scale)
         return cls(live if 0 < len(live) < width / 2 else None)
@@ -31,29 +33,29 @@ class LiveColumns(NamedTuple):
             inputs if self.columns is None else InputMap(*(each[self.columns] for each in inputs))
         )
 
-    def narrow_part(self, part: Part) -> Part:
-        sparse = part.examples.rows.sparse
+    def narrow_subset(self, subset: Subset) -> Subset:
+        sparse = subset.examples.rows.sparse
         if self.columns is None or sparse is None:
-            return part
+            return subset
         places = np.full(sparse.width, -1, np.int32)
         places[self.columns] = np.arange(len(self.columns))
         columns = places[sparse.columns]
         kept = columns >= 0
         starts = np.append(0, np.cumsum(kept, dtype=np.int64))[sparse.starts]
         rows = Rows(Compressed(starts, columns[kept], sparse.values[kept], len(self.columns)))
-        return Part(part.examples._replace(rows=rows), part.y)
+        return Subset(subset.examples._replace(rows=rows), subset.y)
 
     def narrow(self, parameters: Parameters) -> Parameters:
         if self.columns is None:
             return parameters
-        (first, *others), biases = parameters
-        return Parameters([first[self.columns], *others], biases)
+        first, *others = parameters
+        return [first | {"weights": first["weights"][self.columns]}, *others]
 
     def widen(self, parameters: Parameters, width: int) -> Parameters:
-        """With zeros for the other columns, which is what they start from if they wake."""
+        """With zeros for the other columns, which is what they start from if they come into use."""
         if self.columns is None:
             return parameters
-        (first, *others), biases = parameters
-        whole = np.zeros((width, first.shape[1]), np.float32)
-        whole[self.columns] = first
-        return Parameters([whole, *others], biases)
+        first, *others = parameters
+        whole = np.zeros((width, len(first["biases"])), np.float32)
+        whole[self.columns] = first["weights"]
+        return [first | {"weights": whole}, *others]

@@ -1,6 +1,6 @@
 """Show a run's progress on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from fastnet.fitted.state import Epoch
 from fastnet.fitted.summary import summarise
-from fastnet.fitting.run import Run
+from fastnet.fitting.run import Observer, Run, out_of_epochs_or_patience
 
 MOST_LINES = 20
 
@@ -23,23 +23,21 @@ def _describe_epoch(record: Epoch, epochs: int) -> str:
 
 
 @contextmanager
-def progress_bar(run: Run) -> Iterator[Callable[[Run], None]]:
+def progress_bar(run: Run) -> Iterator[Observer]:
     """A bar on a terminal, and everywhere a line for some of the epochs."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     console.print(summarise(run.start))
-    epochs, shown = run.settings.epochs, len(run.history)
+    epochs = run.settings.epochs
     columns = (TextColumn("training"), BarColumn(), TimeRemainingColumn())
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=epochs)
 
-        def show(run: Run) -> None:
-            nonlocal shown
+        def show(run: Run, record: Epoch | None) -> None:
             done = len(run.history)
-            bar.update(task, completed=done + run.share_done)
-            if done > shown and (done % -(-epochs // MOST_LINES) == 0 or run.finished):
-                console.print(_describe_epoch(run.history[-1], epochs))
-                shown = done
+            bar.update(task, completed=done + run.batch / run.learner.steps_per_epoch)
+            if record and (done % -(-epochs // MOST_LINES) == 0 or out_of_epochs_or_patience(run)):
+                console.print(_describe_epoch(record, epochs))
 
         yield show

@@ -1,23 +1,24 @@
 """Hold a finished run against the constant guess, and say why if it is no better."""
 
 import math
-from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from fastnet.engine.net import Array
+from fastnet.engine.runner import Examples
 from fastnet.fitted.state import State
-from fastnet.fitting.preparation import Part
-from fastnet.fitting.run import Run, row_shares, sample_rows
+from fastnet.fitting.run import Run
+from fastnet.fitting.subsets import Subset, row_shares, sample_rows
 from fastnet.losses.noise import Values
 from fastnet.options.defaults import default_rate
 from fastnet.targets.intercepts import mean_target, unlink
 
-Parts = tuple[Part, Part | None]
 RATE_ROWS, SIGNAL_ROWS = 1024, 5000  # that are looked at
 FEWEST_STEPS, TRIAL_STEPS = 3, 1000
-SETTLING_STEPS = 100  # in fewer, even a sound rate may still be overshooting
+OVERSHOOTING_STEPS = 100  # in fewer, even a sound rate may still be overshooting
 FAIR_EPOCHS, FAIR_STEPS = 5, 2000  # a run shorter than both says nothing about the data
+BLOW_UP = 100  # a final loss this many times the untrained net's is a divergence, though finite
 HIGH_RATE = 20  # times the default
 LEAST_LEAD = 0.15
 ENOUGH_GAIN = 0.8  # of what the lower rate gains over the constant guess
@@ -43,17 +44,35 @@ class Losses(NamedTuple):
         return bool(is_large) or _effect(self.constant, self.net) > needed
 
 
-def _losses(run: Run, part: Part, most: int = RATE_ROWS) -> Losses:
-    """The constant is the better of the mean target and the net's own mean output."""
-    sample = sample_rows(part.examples, most)
-    kernel, z = run.objective.kernel, run.learner.score(sample)
-    targets, guesses = sample.targets[sample.order], np.zeros((2, z.shape[1]))
+def finite_outputs(run: Run, examples: Examples) -> Array:
+    z = run.learner.forward(examples)
     if not np.isfinite(z).all():
         raise run.divergence("the outputs are no longer finite", len(run.history))
+    return z
+
+
+def check_blow_up(run: Run) -> None:
+    if not run.history or run.history[-1]["loss"] < BLOW_UP:
+        return
+    sample, weights = sample_rows(run.training.examples, 512), run.arena.buffer[0]
+    targets, kept = sample.targets[sample.order], weights.copy()
+    final = run.mean_loss(sample, run.learner.forward(sample), targets)
+    run.arena.write(weights, run.initial)
+    initial = run.mean_loss(sample, run.learner.forward(sample), targets)
+    weights[:] = kept
+    if not final < BLOW_UP * max(abs(initial), 1):
+        raise run.divergence(f"the loss rose from {initial:.3g} to {final:.3g}", len(run.history))
+
+
+def _losses(run: Run, subset: Subset, most: int = RATE_ROWS) -> Losses:
+    """The constant is the better of the mean target and the net's own mean output."""
+    sample = sample_rows(subset.examples, most)
+    kernel, z = run.objective.kernel, finite_outputs(run, sample)
+    targets, guesses = sample.targets[sample.order], np.zeros((2, z.shape[1]))
     means = unlink(kernel.link, mean_target(kernel, targets, row_shares(sample)))
     guesses[0], guesses[1, : len(means)] = z.mean(axis=0, dtype=np.float64), means
     net, *constants = (
-        np.nan_to_num(kernel.score(np.broadcast_to(each, z.shape), targets)[0], nan=1e30).astype(
+        np.nan_to_num(kernel.errors(np.broadcast_to(each, z.shape), targets)[0], nan=1e30).astype(
             float
         )
         for each in (z, *guesses)
@@ -76,18 +95,17 @@ def _falls_short(ours: Losses, theirs: Losses) -> bool:
     return is_clear and gain < ENOUGH_GAIN * max(possible, 0)
 
 
-def _slower_trial(run: Run, start: State, parts: Parts, rate: float) -> Run:
+def _slower_trial(run: Run, start: State, rate: float) -> Run:
     """As many epochs as `run` had, within a bound on the steps."""
     epochs, settings = len(run.history) - len(start.history), run.settings
     most = math.ceil(TRIAL_STEPS / run.learner.steps_per_epoch)
     planned = most if epochs >= most else settings.epochs
-    trial = Run(start, *parts, replace(settings, lr=rate, epochs=planned, threads=1))
-    for _ in range(min(epochs, most)):
-        list(trial.advance())
+    trial = Run(start, run.given_subsets, settings.changed(lr=rate, epochs=planned, threads=1))
+    trial.train(stop=lambda _: trial.epochs_done >= min(epochs, most))
     return trial
 
 
-def check_rate(run: Run, start: State, parts: Parts) -> None:
+def check_rate(run: Run, start: State) -> None:
     """Raise DivergenceError if the rate kept the net from learning.
 
     Data with nothing to learn look the same, so a short trial from `start`, at a lower rate,
@@ -95,14 +113,14 @@ def check_rate(run: Run, start: State, parts: Parts) -> None:
     """
     settings, learner = run.settings, run.learner
     inputs, epochs = len(start.scaling.shift), len(run.history) - len(start.history)
-    usual = default_rate(asdict(settings), run.objective.function, inputs, learner.batch_rows)
+    usual = default_rate(vars(settings), run.objective.function, inputs, learner.descent.batch_rows)
     is_high = settings.lr >= HIGH_RATE * usual
-    if epochs * learner.steps_per_epoch < (FEWEST_STEPS if is_high else SETTLING_STEPS):
+    if epochs * learner.steps_per_epoch < (FEWEST_STEPS if is_high else OVERSHOOTING_STEPS):
         return
     ours = _losses(run, run.training)
     if (has_learnt := ours.beat_constant) and not is_high:
         return
-    trial = _slower_trial(run, start, parts, min(settings.lr / 10, usual))
+    trial = _slower_trial(run, start, min(settings.lr / 10, usual))
     theirs = _losses(trial, trial.training)
     if not (_falls_short(ours, theirs) and (is_high or theirs.beat_constant)):
         return

@@ -1,16 +1,14 @@
 """Notice the columns of new rows that no longer look like the training rows'."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.errors import list_some
+from fastnet.inputs.column import Column
 from fastnet.inputs.tails import Values
-
-if TYPE_CHECKING:
-    from fastnet.inputs.encoding import Column
 
 FAR_SPANS = 15  # past the training range; the tails of ordinary columns reach a few
 RAREST_CHANCE = 1e-4
@@ -28,7 +26,7 @@ def _is_most(count: int, rows: int, usual: float) -> bool:
     return math.exp(-rows * divergence) < RAREST_CHANCE  # Chernoff's bound
 
 
-def _ordinary_range(rule: "Column") -> tuple[float, float]:
+def _ordinary_range(rule: Column) -> tuple[float, float]:
     """Wild cells in training do not widen it on the other side. An old model's clipping ends it."""
     low, high = rule.seen
     if rule.is_fenced:
@@ -48,11 +46,11 @@ class Drift:
         self.blank: list[str] = []
         self.unseen: list[str] = []
 
-    def check_gaps(self, rule: "Column", gaps: int, rows: int) -> None:
+    def check_gaps(self, rule: Column, gaps: int, rows: int) -> None:
         if _is_most(gaps, rows, rule.gap_share):
             self.blank.append(repr(rule.name))
 
-    def check_categories(self, rule: "Column", unseen: int, filled: int) -> None:
+    def check_categories(self, rule: Column, unseen: int, filled: int) -> None:
         if _is_most(unseen, filled, rule.novel_share):
             self.unseen.append(repr(rule.name))
 
@@ -60,7 +58,7 @@ class Drift:
         if _is_most(int(np.count_nonzero(far)), len(far), usual):
             self.far.append(name)
 
-    def check_range(self, rule: "Column", column: Any, values: Values) -> None:
+    def check_range(self, rule: Column, column: Any, values: Values) -> None:
         """One cell that is far out, or most cells a span out, as after a change of unit."""
         from fastnet.tables.cells import place
 

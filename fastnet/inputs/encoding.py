@@ -1,7 +1,6 @@
 """A table's columns as a matrix of numbers. pandas is imported only once there is a table."""
 
 import math
-import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -13,61 +12,13 @@ from numpy.typing import NDArray
 from fastnet.base import checks
 from fastnet.engine.rows import Compressed, Indices, Rows
 from fastnet.errors import InputError, list_some
+from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.tails import Tails, Taming
 from fastnet.tables.frames import column_names, is_frame, loosely
 
-Range = tuple[float, float]
-UNBOUNDED = (-sys.float_info.max, sys.float_info.max)
-LEFT_OUT = {
-    "identifier": "it only identifies rows",
-    "empty": "it has no values",
-    "dropped": "it was dropped",
-}
 MOST_NAMED = 40
 DAY_ORDERS = {None: "", True: " (day first)", False: " (month first)"}
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: str  # number, date, text, or one of LEFT_OUT
-    notation: str = ""  # of numbers: see `quantities`
-    day_first: bool | None = None
-    fill: float = 0.0  # for a missing cell
-    flagged: bool = False  # an extra input says whether the cell was missing
-    tails: Tails | None = None
-    categories: tuple[str, ...] = ()
-    merged: bool = False  # some categories had several spellings
-    # What the training rows were like, to compare later rows with.
-    seen: Range = (0.0, 0.0)
-    gap_share: float = 0.0
-    novel_share: float = 0.0  # of cells that can be expected to be of an unseen category
-    # Only models of formats 1 and 2 have these. They fill a cell outside `sane` and clip the rest.
-    clipped: Range = UNBOUNDED
-    sane: Range = UNBOUNDED
-
-    @property
-    def wild_extremes(self) -> list[float]:
-        """Training's extremes past the knees. On each such side, an input holds what was lost."""
-        return [
-            end for end in self.seen if self.tails and not self.tails[0] <= end <= self.tails[1]
-        ]
-
-    @property
-    def is_fenced(self) -> bool:
-        return (self.clipped, self.sane) != (UNBOUNDED, UNBOUNDED)
-
-    @property
-    def flags_outside(self) -> bool:
-        """Training had cells outside `sane`, so an input says on which side a cell lies."""
-        return self.seen[0] < self.sane[0] or self.seen[1] > self.sane[1]
-
-    @cached_property
-    def width(self) -> int:
-        if self.kind in LEFT_OUT or self.kind == "text":
-            return len(self.categories)
-        return 1 + self.flagged + len(self.wild_extremes) + self.flags_outside
 
 
 def plain_matrix(frame: Any) -> NDArray[Any] | None:
@@ -86,16 +37,24 @@ class TableEncoding:
 
     @classmethod
     def learn(
-        cls, frame: Any, surveyed: Sequence[Column], order: Indices, taming: Taming | None
+        cls,
+        frame: Any,
+        surveyed: Sequence[Column],
+        order: Indices,
+        taming: Taming | None,
+        decimal: str | None = None,
     ) -> "TableEncoding":
-        from fastnet.inputs.columns import learn_column
+        from fastnet.inputs.column_coding import learn_column
 
         pairs = zip(surveyed, frame.items(), strict=True)
         columns = tuple(learn_column(rule, column, order, taming) for rule, (_, column) in pairs)
-        table = cls(columns, decimal=frame.attrs.get("decimal"))
+        table = cls(columns, decimal=decimal)
         if table.width == 0:
             raise InputError(" ".join(["x has no columns to learn from.", *table.warnings()]))
-        return table
+        if not table._compresses:
+            return table
+        # Sparse rows are centred after their product, which suits only numbers near zero.
+        return replace(table, columns=tuple(replace(each, origin=each.fill) for each in columns))
 
     @classmethod
     def of_pixels(cls, surveyed: Sequence[Column], means: NDArray[Any]) -> "TableEncoding":
@@ -153,14 +112,12 @@ class TableEncoding:
 
     def _entries(self, columns: Iterable[Any], drift: Drift) -> Iterator[tuple[Any, NDArray[Any]]]:
         """The inputs that the used columns give: each row's value, and its place or places."""
-        from fastnet.inputs.columns import encode_column
+        from fastnet.inputs.column_coding import encode_column
 
         first = 0
         for rule, column in zip(self.used, columns, strict=True):
-            for index, (offset, values) in enumerate(encode_column(rule, column, drift)):
-                # Near zero, a number such as a date can be centred after the sparse product.
-                centred = self._compresses and index == 0
-                yield first + offset, values - rule.fill if centred else values
+            for offset, values in encode_column(rule, column, drift):
+                yield first + offset, values
             first += rule.width
 
     def _encode_sparse(self, x: Any, drift: Drift) -> Any:
@@ -241,7 +198,7 @@ class TableEncoding:
 
     def warnings(self) -> list[str]:
         """Of the columns that were left out unasked."""
-        cure = "To use such a column, name it in keep; to agree, name it in drop."
+        cure = "To use such a column, name it in keep=; to agree, name it in drop=."
         identifiers = self._left_out(["identifier"])
         return [*identifiers, *[cure] * bool(identifiers), *self._left_out(["empty"])]
 
@@ -261,7 +218,8 @@ class TableEncoding:
             checks.one_of(("number", "date", "text", *LEFT_OUT))("kind", saved["kind"])
             checked = {
                 **{name: str(saved[name]) for name in ("name", "notation")},
-                "fill": checks.finite("fill", saved["fill"]),
+                **{name: checks.finite(name, saved[name]) for name in ("fill", "origin")},
+                "excess_tails": Tails.checked(saved["excess_tails"]),
                 "flagged": checks.boolean("flagged", saved["flagged"]),
                 "tails": None if saved["tails"] is None else Tails.checked(saved["tails"]),
                 **{name: pair(name, saved[name]) for name in ("clipped", "sane", "seen")},

@@ -56,7 +56,7 @@ def find_image_shape(
     """The shape that the caller states, the array has, or the values leave no doubt of."""
     if isinstance(stated, tuple):
         if rows.width % math.prod(stated):  # the quotient is the number of channels
-            raise InputError(f"image_shape {stated} does not fit rows of {rows.width:,} values")
+            raise InputError(f"image_shape={stated} does not fit rows of {rows.width:,} values")
         return stated
     if stated is False:
         return None

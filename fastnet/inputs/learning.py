@@ -1,6 +1,6 @@
 """From the caller's `x` to rows of numbers: learn how from the training rows, then do it again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,9 +11,9 @@ from fastnet.base.limits import check_network
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError
-from fastnet.fitting.holdout import strata_of
+from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.drift import Drift
-from fastnet.inputs.encoding import LEFT_OUT, Column, TableEncoding, plain_matrix
+from fastnet.inputs.encoding import TableEncoding, plain_matrix
 from fastnet.inputs.images import Shape, could_be_square, find_image_shape
 from fastnet.inputs.scaling import MOST_WILD, Scaling, compressed, learn_tails
 from fastnet.inputs.tails import Taming
@@ -48,15 +48,17 @@ def encoded_rows(
     return compressed(rows, scaling.tails, read_often)
 
 
-def survey_frame(x: Any, y: NDArray[Any], task: str, given: dict[str, Any]) -> Survey:
-    """What each of a frame's columns is. Whoever splits rows off calls this first."""
+def survey_frame(
+    x: Any, strata: Callable[[], NDArray[Any] | None], given: dict[str, Any]
+) -> Survey:
+    """What each of a frame's columns is. Whoever holds rows out calls this first."""
     drop, keep = given.get("drop", ()), given.get("keep", ())
     if is_frame(x):
         from fastnet.inputs.survey import survey_columns
 
-        return survey_columns(x, drop, keep, strata_of(y, task))
+        return survey_columns(x, drop, keep, strata())
     if drop or keep:
-        raise InputError("drop and keep name a table's columns, but x is an array")
+        raise InputError("drop= and keep= name a table's columns, but x is an array")
     return None
 
 
@@ -78,7 +80,7 @@ def _statistics(rows: Rows, order: Indices, held: Indices, given: dict[str, Any]
 
 def _scaling(stats: Statistics, given: dict[str, Any], pixels: bool) -> Scaling:
     scaled = given.get("scale", "auto") is not None
-    return Scaling.learn(stats, scaled, given.get("recipe") != "classic", pixels)
+    return Scaling.learn(stats, scaled, given.get("centre_pixels", True), pixels)
 
 
 def learn_array(
@@ -107,7 +109,7 @@ def _learn_pixels(
     values = plain_matrix(frame if len(used) == len(columns) else frame.iloc[:, used])
     if values is None:
         if stated:
-            raise InputError("image_shape needs a number in every cell; drop the other columns")
+            raise InputError("image_shape= needs a number in every cell; drop the other columns")
         return None
     rows = training_rows(values, given)
     stats = _statistics(rows, order, order[:0], given)
@@ -122,10 +124,11 @@ def learn_frame(
     order: Indices,
     given: dict[str, Any],
     taming: Taming | None,
+    decimal: str | None,
 ) -> Inputs:
     if images := _learn_pixels(frame, columns, order, given):
         return images
-    table = TableEncoding.learn(frame, columns, order, taming)
+    table = TableEncoding.learn(frame, columns, order, taming, decimal)
     rows = training_rows(table.encode(frame, Drift()), given)
     return Inputs(
         rows, table, _scaling(_statistics(rows, order, order[:0], given), given, False), None

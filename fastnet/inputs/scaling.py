@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from fastnet.engine.network import InputMap
 from fastnet.engine.rows import Indices, Rows
-from fastnet.engine.statistics import Column, Statistics, column_statistics
+from fastnet.engine.runner import InputMap
+from fastnet.engine.statistics import ByColumn, Statistics, column_statistics
 from fastnet.errors import InputError, list_some
 from fastnet.inputs.tails import BOUNDED_KNEE, BOUNDED_UNIT, Tails, Taming, find_tails, is_followed
 
 TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
 FIRST_ROWS = 64
-FEWEST_TO_JUDGE = 12  # non-zeros among those rows
+FEWEST_TO_TELL = 12  # non-zeros among those rows
 # An array gets no input for what is compressed away. So a tail of many values, which is likely to
 # be real, is compressed only where it would leave nothing of the rest.
 LEAST_GAIN, RUINOUS_GAIN = 3, 20
@@ -29,7 +29,7 @@ def learn_tails(rows: Rows, order: Indices, stats: Statistics, taming: Taming) -
     """For the columns of an array in which a few wild cells dwarf the rest."""
     sampled = order[:: -(-len(order) // TAIL_ROWS)]
     telling = np.flatnonzero(
-        (stats.density * len(sampled) >= FEWEST_TO_JUDGE) & (stats.variance != 0)
+        (stats.density * len(sampled) >= FEWEST_TO_TELL) & (stats.variance != 0)
     )
     found: dict[int, Tails] = {}
     for first in range(0, len(telling), TAIL_COLUMNS):
@@ -59,14 +59,14 @@ def learn_tails(rows: Rows, order: Indices, stats: Statistics, taming: Taming) -
 def compressed(rows: Rows, tails: dict[int, Tails], read_often: bool) -> Rows:
     """Each such column is also moved so that 0 stays 0, as a sparse matrix needs."""
 
-    def compress(column: Tails, values: Column) -> Column:
+    def compress(column: Tails, values: ByColumn) -> ByColumn:
         return column.compress(values) - column.compress(np.zeros(1))
 
     maps = {place: partial(compress, column) for place, column in tails.items()}
     return rows.mapped(maps, read_often)
 
 
-def _column_scale(stats: Statistics) -> Column:
+def _column_scale(stats: Statistics) -> ByColumn:
     spans, spread = stats.high - stats.low, np.sqrt(stats.variance)
     # Dividing a rare column by its deviation would make its few values huge.
     typical = np.sqrt((stats.variance + stats.mean**2) / stats.density)
@@ -80,14 +80,15 @@ def _column_scale(stats: Statistics) -> Column:
 class Scaling:
     """The net sees (x - shift) * scale, once any column that has tails is compressed."""
 
-    shift: Column
-    scale: Column
+    shift: ByColumn
+    scale: ByColumn
     pixels: bool
     density: float | None  # the share of non-zeros, if the zeros can be skipped
     peak: float  # the largest size among the training inputs, shifted or not
     faint: float  # pixels that never exceed this are probably on another scale
     tails: dict[int, Tails] | None = None  # by column
-    knee: float = 0.0  # if not 0, any scaled value is compressed past it; training has none such
+    knee: float = 0.0  # if not 0, any scaled value is compressed past it; no training value is
+    knee_unit: float = 2 * BOUNDED_UNIT  # of that compression, as a share of `peak`
 
     @classmethod
     def learn(cls, stats: Statistics, scaled: bool, centred: bool, pixels: bool) -> "Scaling":
@@ -122,13 +123,13 @@ class Scaling:
     def widened(self, stats: Statistics) -> "Scaling":
         """With a scale for each column that was constant and now varies."""
         reach = np.maximum(stats.high - self.shift, self.shift - stats.low)
-        waking = (self.scale == 0) & (reach > 1e-12 * np.abs(self.shift) + 1e-300)
+        varying = (self.scale == 0) & (reach > 1e-12 * np.abs(self.shift) + 1e-300)
         knee = self.knee
         if knee and (furthest := float((reach * self.scale).max())) > knee:
             knee = furthest * (1 + 2 * BOUNDED_KNEE)  # the net is about to learn from out there
-        if not waking.any():
+        if not varying.any():
             return self if knee == self.knee else replace(self, knee=knee)
-        scale = np.divide(2, reach, out=self.scale.copy(), where=waking)
+        scale = np.divide(2, reach, out=self.scale.copy(), where=varying)
         density = self.density if np.abs(self.shift * scale).max() <= LARGEST_CENTRE else None
         return replace(
             self,
@@ -143,7 +144,7 @@ class Scaling:
         is_centred = self.density is None or self.density > 0.9  # else zeros may be skipped
         return replace(self, knee=self.peak * (1 + 2 * BOUNDED_KNEE) * is_centred)
 
-    def reach(self, rows: Rows) -> Column:
+    def reach(self, rows: Rows) -> ByColumn:
         """Each column's greatest distance from its centre."""
         stats = column_statistics(rows, np.arange(rows.count), threads=1)
         return np.asarray(np.maximum(stats.high - self.shift, self.shift - stats.low))
@@ -152,7 +153,7 @@ class Scaling:
         maps = {}
         for column in np.flatnonzero(self.reach(rows) * self.scale > self.knee).tolist():
             centre, half = self.shift[column], self.knee / self.scale[column]
-            unit = 2 * BOUNDED_UNIT * self.peak / self.scale[column]
+            unit = self.knee_unit * self.peak / self.scale[column]
             maps[column] = Tails(centre - half, centre + half, unit).compress
         return rows.mapped(maps, read_often=False)
 

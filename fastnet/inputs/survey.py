@@ -1,4 +1,4 @@
-"""Decide what each column is, from the whole table: a split would hide that one counts the rows."""
+"""Decide what each column is, from all the rows: a sample would hide that one counts them."""
 
 import re
 from collections.abc import Collection
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastnet.inputs.encoding import Column
+from fastnet.inputs.column import Column
 from fastnet.tables import cells
 from fastnet.tables.frames import column_names, find_column
 from fastnet.tables.spelling import likeness

@@ -1,7 +1,8 @@
 """Data sets by name or path: bundled ones, IDX folders, .npz files and tables."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _NPZ_NAMES = {"x": "x_train", "y": "y_train"}
 
 @dataclass(frozen=True)
 class Dataset:
-    """What a source holds. A part that it lacks is None."""
+    """What a source holds. A subset that it lacks is None."""
 
     x_train: Any = None
     y_train: Any = None
@@ -24,6 +25,11 @@ class Dataset:
     y_test: Any = None
     task: str | None = None  # where the format decides it
     image_shape: tuple[int, int] | None = None  # of IDX images, whose rows come flat
+    # Of a table's file: its decimal mark, what was skipped, and whether a number is spelt two ways
+    # among the targets.
+    decimal: str | None = None
+    notes: Sequence[str] = ()
+    respelt_targets: bool = False
 
 
 def bundled_folder(name: str) -> Path:
@@ -49,34 +55,34 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 def _read_idx_folder(folder: Path, test_only: bool) -> Dataset:
     files = find_idx_files(folder)
-    parts: dict[str, Any] = {}
-    present = [part for part in ("train", "test") if (part, "images") in files]
+    found: dict[str, Any] = {}
+    present = [subset for subset in ("train", "test") if (subset, "images") in files]
     if not present:
         raise InputError(f"{folder} holds no IDX images, such as train-images-idx3-ubyte.gz")
-    for part in present[-1:] if test_only else present:
-        x, y = read_idx_pair(files[part, "images"], files.get((part, "labels")))
-        parts |= {f"x_{part}": x.reshape(len(x), -1), f"y_{part}": y}
-        parts.setdefault("image_shape", x.shape[1:3] if x.ndim > 2 else None)
-    return Dataset(**parts, task=CLASSIFICATION)
+    for subset in present[-1:] if test_only else present:
+        x, y = read_idx_pair(files[subset, "images"], files.get((subset, "labels")))
+        found |= {f"x_{subset}": x.reshape(len(x), -1), f"y_{subset}": y}
+        found.setdefault("image_shape", x.shape[1:3] if x.ndim > 2 else None)
+    return Dataset(**found, task=CLASSIFICATION)
 
 
 def _read_arrays(path: Path) -> Dataset:
     arrays = read_npz(path, "an .npz file of arrays")
     named = {_NPZ_NAMES.get(name.lower(), name.lower()): array for name, array in arrays.items()}
-    parts: dict[str, Any] = {
+    found: dict[str, Any] = {
         name: named.get(name) for name in ("x_train", "y_train", "x_test", "y_test")
     }
-    if parts["x_train"] is None and parts["x_test"] is None:
-        found = ", ".join(list(arrays)[:8])
-        raise InputError(f"{path} needs arrays x and y, or x_train and y_train; it has {found}")
-    return Dataset(**parts)
+    if found["x_train"] is None and found["x_test"] is None:
+        held = ", ".join(list(arrays)[:8])
+        raise InputError(f"{path} needs arrays x and y, or x_train and y_train; it has {held}")
+    return Dataset(**found)
 
 
 def table_files(source: str | os.PathLike[str]) -> dict[str, Path]:
-    """The source's tables by part, "train" or "test". Empty if it holds arrays."""
+    """The source's tables by subset, "train" or "test". Empty if it holds arrays."""
     path = locate(source)
     if isinstance(source, str) and BUNDLED_TARGETS.get(source):
-        return {part: path / f"{part}.csv.gz" for part in ("train", "test")}
+        return {subset: path / f"{subset}.csv.gz" for subset in ("train", "test")}
     holds_arrays = path.is_dir() or path.suffix.lower() == ".npz" or IDX_NAME.fullmatch(path.name)
     return {} if holds_arrays else {"train": path}
 
@@ -104,11 +110,16 @@ def load_dataset(
         if target is not None:
             raise InputError(f"{source} is not a table, so it has no target column to choose")
         return read_arrays(locate(source))
-    from fastnet.io.tables import Dialect, read_table, split_target
+    from fastnet.io.tables import Dialect, read_table, respell_numbers
+    from fastnet.io.target_column import take_target
 
     target = BUNDLED_TARGETS.get(str(source)) if target is None else target
     as_text = [] if target is None else [str(target)]
-    parts: list[Any] = []
-    for path in files.values():
-        parts += split_target(read_table(path, Dialect(**dialect), as_text), target)
-    return Dataset(*parts)
+    table, *others = (read_table(path, Dialect(**dialect), as_text) for path in files.values())
+    x, y = take_target(table, target)
+    x = respell_numbers(x, table.decimal)
+    data = Dataset(x, y.values, decimal=table.decimal, notes=table.notes, respelt_targets=y.respelt)
+    for test in others:
+        x, y = take_target(test, target)
+        data = replace(data, x_test=respell_numbers(x, test.decimal), y_test=y.values)
+    return data

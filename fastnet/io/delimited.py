@@ -133,4 +133,4 @@ def refuse_totals(records: Records, separator: str) -> None:
 
 def refuse_second_header(header: str, body: Records) -> None:
     for line in body.lines_of(header)[:1]:
-        raise InputError(f"line {line} repeats the header; delete it, or give --no-header")
+        raise InputError(f"line {line} repeats the header; delete it, or give header=False")

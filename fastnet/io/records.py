@@ -73,7 +73,7 @@ def _read_quoted(lines: Records, first: int, separator: str) -> tuple[int, int]:
     return fields, reader.line_num
 
 
-def _split_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
+def _find_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
     """Each line as a record, and the lines whose quotes do more than wrap a whole cell."""
     bounds = re.escape(separator).encode() + b"\n"
     unwrapped = re.sub(b'"(?<![^%b]")[^"\n]*"(?=[%b])' % (bounds, bounds), b"", data)
@@ -86,7 +86,7 @@ def _split_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
     return lines, np.unique(np.searchsorted(ends, np.flatnonzero(skeleton == QUOTE)))
 
 
-def _part_blanks(records: Records, separator: str) -> tuple[Records, Records]:
+def _set_blanks_apart(records: Records, separator: str) -> tuple[Records, Records]:
     blank = separator + ' \t\n"\xa0'
     is_blank = np.isin(np.arange(256), list(blank.encode()))
     raw, suspects = np.frombuffer(records.data, np.uint8), np.arange(len(records))
@@ -99,13 +99,13 @@ def _part_blanks(records: Records, separator: str) -> tuple[Records, Records]:
     return records[kept], records[~kept]
 
 
-def split_records(data: bytes, separator: str) -> tuple[Records, Records]:
+def find_records(data: bytes, separator: str) -> tuple[Records, Records]:
     """The filled records and the blank ones. Only tangled quotes need a real parser."""
-    lines, tangled = _split_lines(data, separator)
+    lines, tangled = _find_lines(data, separator)
     opens = np.ones(len(lines), bool)
     for first in tangled.tolist():
         if opens[first]:
             lines.fields[first], span = _read_quoted(lines, first, separator)
             lines.stops[first] = lines.stops[first + span - 1]
             opens[first + 1 : first + span] = False
-    return _part_blanks(lines[opens], separator)
+    return _set_blanks_apart(lines[opens], separator)

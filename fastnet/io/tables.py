@@ -4,31 +4,22 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fastnet.errors import InputError, import_extra
 from fastnet.io import delimited
-from fastnet.io.records import Numbers, Records, split_records
+from fastnet.io.records import Numbers, Records, find_records
 from fastnet.tables import cells
 from fastnet.tables.frames import column_names, find_column, loosely
-from fastnet.tables.quantities import LONG_CLOCK, SHORT_CLOCK
-from fastnet.tables.spelling import (
-    MISSING_NUMBER,
-    find_decimal_mark,
-    first_lookalike,
-    is_code,
-    is_number,
-)
+from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_number
 
 Sample = list[tuple[str, ...]]  # some cells of each column
-MNIST_COLUMNS = 785
-LABEL_NAMES = ("label", "labels", "class", "target", "digit", "y")
 SAMPLE_CELLS = 20_000
 _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
@@ -50,8 +41,17 @@ class Dialect:
     decimal: str | None = None
     header: bool | None = None
     categorical: Collection[str] = ()
-    usual_decimal: str | None = None  # settles only what the file leaves open
+    usual_decimal: str | None = None  # decides only what the file leaves open
     empty_rows: bool = False  # whether a row of empty cells is a row, as it is to predict
+
+
+class Table(NamedTuple):
+    """A frame, and what its file was like."""
+
+    frame: pd.DataFrame
+    decimal: str | None = None
+    header: bool = True
+    notes: Sequence[str] = ()
 
 
 def _read_as_utf8(path: Path, encoding: str) -> bytes:
@@ -60,7 +60,9 @@ def _read_as_utf8(path: Path, encoding: str) -> bytes:
         data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"it is not a sound gzip file: {error}") from None
-    cure = "save it as UTF-8 CSV, or give its --encoding, such as cp1252 or utf-16"
+    cure = (
+        "save it as UTF-8 CSV, or give its encoding, such as encoding='cp1252' or encoding='utf-16'"
+    )
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -83,7 +85,7 @@ def _sample_columns(records: Records, separator: str, unlike: str = "") -> Sampl
 
 
 def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
-    """Columns are numbered. Those in `text` keep their spelling, for `tables.cells` to judge."""
+    """Columns are numbered. Those in `text` keep their spelling, for `tables.cells` to read."""
     places = range(records.fields[0])
     if decimal == separator:  # pandas cannot read such numbers
         decimal, text = ".", set(places)
@@ -130,10 +132,10 @@ def _empty_rows(records: Records, blanks: Records, columns: int) -> Numbers:
     return blanks[blanks.lines < records.lines.max(initial=0)].lines
 
 
-def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.DataFrame:
+def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> Table:
     data = _read_as_utf8(path, dialect.encoding)
     separator = delimited.find_separator(data, dialect.decimal)
-    records, blanks = split_records(data, separator)
+    records, blanks = find_records(data, separator)
     if not records:
         raise InputError("it is empty")
     titles = delimited.count_title_records(records, separator, dialect.header)
@@ -143,7 +145,7 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     names, sample = delimited.cells_of(first, separator), _sample_columns(records, separator, first)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
     if header is None:
-        raise InputError(f"line {top} could be names or data; give --header or --no-header")
+        raise InputError(f"line {top} could be names or data; give header=True or header=False")
     if header:
         records = records[1:]
         delimited.refuse_second_header(first, records)
@@ -171,8 +173,7 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> pd.Dat
     notes = [f"{path.name}: skipped the title above line {top}."] * bool(titles)
     notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
     notes += [f"{path.name}: skipped {blank:,} blank row(s) between others."] * (blank > 0)
-    frame.attrs.update(decimal=decimal, header=header, notes=notes)
-    return frame
+    return Table(frame, decimal, header, notes)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -185,85 +186,32 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return frame.reset_index(drop=not keeps_index, allow_duplicates=True).rename(columns=str)
 
 
-def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> pd.DataFrame:
+def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> Table:
     """Columns in `as_text`, by name or position, keep their spelling even if they look numeric."""
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
-            frame = _read_parquet(path)
+            table = Table(_read_parquet(path))
         else:
-            frame = _read_text(path, dialect, [*as_text, *dialect.categorical])
-        names = column_names(frame)
+            table = _read_text(path, dialect, [*as_text, *dialect.categorical])
+        names = column_names(table.frame)
         for name in (find_column(names, each) for each in dialect.categorical):
-            frame[name] = frame[name].astype("category")
+            table.frame[name] = table.frame[name].astype("category")
     except _FILE_FAULTS as error:
         raise InputError(f"{path}: {error}") from None
+    return table
+
+
+def respell_numbers(
+    frame: pd.DataFrame, decimal: str | None, text: Collection[str] = ()
+) -> pd.DataFrame:
+    """A frame cannot say what its decimal mark is, so amounts that are still text get points.
+
+    The columns in `text` are known to be categories, and stay as they are spelt.
+    """
+    if decimal != ",":
+        return frame
+    frame, spared = frame.copy(deep=False), set(map(loosely, text))
+    for name, column in frame.items():
+        if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
+            frame[name] = column if loosely(name) in spared else cells.with_decimal_points(column)
     return frame
-
-
-def _refuse_lookalikes(column: pd.Series, spelt: list[str], codes: Any) -> None:
-    if found := first_lookalike(spelt):
-        code, first = found
-        raise InputError(
-            f"{cells.place(column, int((codes == code).argmax()))}: {spelt[code]!r} is nearly the "
-            f"label {first!r}; spell them alike, or give --categorical if they are two classes"
-        )
-
-
-def _reading_as_amounts(column: pd.Series, spelt: list[str]) -> cells.Reading | None:
-    """None for labels. Codes such as 007 are labels, and so are a few times of day."""
-    try:
-        reading = cells.find_reading(column)
-    except InputError:
-        if len(spelt) > cells.MOST_CODES:
-            raise
-        return None  # a few labels, such as 1, 2 and >2
-    if reading.notation in (LONG_CLOCK, SHORT_CLOCK):
-        return reading if len(spelt) > cells.MOST_CODES or column.dtype.kind == "m" else None
-    return reading if reading.kind == "number" and not any(map(is_code, spelt)) else None
-
-
-def target_values(column: pd.Series, as_labels: bool = False) -> pd.Series:
-    """Numbers where the cells are numbers, else text. `as_labels` is for known classes."""
-    spelt, codes = cells.text_spellings(column)
-    values: Any = pd.array(spelt, object)[codes]
-    if column.dtype.kind in "biuf" and not as_labels:
-        values = column.to_numpy()
-    elif not as_labels and (reading := _reading_as_amounts(column, spelt)):
-        values = cells.read_values(column, reading)
-        if all(cell.lstrip("+-").isdecimal() for cell in spelt[:-1]) and not column.isna().any():
-            values = values.astype("int64")
-    target = pd.Series(values, column.index, name=column.name)
-    missing = (target.isna() | (target == "")).to_numpy()
-    if missing.any():
-        row = int(missing.argmax())
-        literal = (
-            "" if pd.isna(column.iloc[row]) else " (if that text is a class, give --categorical)"
-        )
-        raise InputError(
-            f"{cells.place(column, row)}: the row has no target{literal}; fill it in or delete "
-            f"the row ({missing.sum()} in all)"
-        )
-    if target.dtype.kind == "O" and not (as_labels or cells.is_declared_text(column)):
-        _refuse_lookalikes(column, spelt, codes)
-    # As amounts, 1.1 and 1.10 are one number. As classes, they may be two.
-    target.attrs["respelt"] = target.dtype.kind == "f" and target[target % 1 != 0].nunique() < len(
-        {spelt[code] for code in set(codes[values % 1 != 0])}
-    )
-    return target
-
-
-def target_name(frame: pd.DataFrame, target: str | int | None) -> str:
-    names = list(frame.columns)
-    if target is None and len(names) != MNIST_COLUMNS:
-        listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
-        raise InputError(f"say which column is the target with --target; the table has {listed}")
-    if target is None:
-        return next((name for name in names if loosely(name) in LABEL_NAMES), names[0])
-    return find_column(names, target)
-
-
-def split_target(
-    frame: pd.DataFrame, target: str | int | None, as_labels: bool = False
-) -> tuple[pd.DataFrame, pd.Series]:
-    name = target_name(frame, target)
-    return frame.drop(columns=name), target_values(frame[name], as_labels)

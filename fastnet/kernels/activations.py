@@ -1,4 +1,4 @@
-"""The hidden layers' activations. Each slope is written in terms of the unit's output."""
+"""The hidden layers' activations."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,11 +9,12 @@ from fastnet.kernels.maths import sigmoid, tanh
 
 class Activation(NamedTuple):
     value: Callable[[Vec], Vec]
-    slope: Callable[[Vec], Vec]
+    slope: Callable[[Vec], Vec]  # in terms of the unit's output, unless `slope_needs_z`
     gain: float  # on Glorot's initial weights
     centre: float = 0.0  # the output at z = 0, which the next layer's initial bias cancels
-    resting: float = 0.0  # the usual share of units whose output and slope are both exactly 0
+    sparsity: float = 0.0  # the usual share of units whose output and slope are both exactly 0
     bounded: bool = False
+    slope_needs_z: bool = False  # the pre-activations are then kept for the backward pass
 
 
 @inline
@@ -46,9 +47,21 @@ def identity_slope(_: Vec) -> Vec:
     return Vec(1.0)
 
 
+@inline
+def silu(z: Vec) -> Vec:
+    return z * sigmoid(z)
+
+
+@inline
+def silu_slope(z: Vec) -> Vec:
+    gate = sigmoid(z)
+    return gate * (1.0 + z * (1.0 - gate))
+
+
 ACTIVATIONS = {
     "sigmoid": Activation(sigmoid, sigmoid_slope, gain=4.0, centre=0.5, bounded=True),
     "tanh": Activation(tanh, tanh_slope, gain=1.0, bounded=True),
-    "relu": Activation(relu, relu_slope, gain=2**0.5, resting=0.5),
+    "relu": Activation(relu, relu_slope, gain=2**0.5, sparsity=0.5),
+    "silu": Activation(silu, silu_slope, gain=2**0.5, slope_needs_z=True),
     "identity": Activation(identity, identity_slope, gain=1.0),
 }

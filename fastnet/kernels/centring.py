@@ -1,100 +1,81 @@
-"""Centre sparse inputs without filling in their zeros.
+"""Centre the first layer's inputs without filling in their zeros, whatever the operand.
 
-With centre m, (x - m) W + b = x W + c, where c = b - m W is the *centred bias*.
+With centre m, (x - m) W + b = x W + c, where c = b - m W is the *centred bias*. The gradient
+(X - m)^T D is X^T D, less m times the column sums of D.
 
-Under plain SGD the dense part of W's step, -m (step of b), is put off as well. The arena holds V,
-the true weights are V - m u, and u, the *drift*, is the step that a bias has taken since the job
-began. Then (x - m) W + b = x V - (x . m) u + c, and only the rows of V with a non-zero input move.
+Under plain SGD that dense term is DEFERRED. The arena holds V, the true weights are V - m u, and u,
+the *drift*, is the step that a bias has taken since the job began. Then (x - m) W + b is
+x V - (x . m) u + c, and only the rows of V with a non-zero input move.
 """
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import Floats, Matrix, Vec, at, inline, load, store
-from fastnet.kernels.layers import weights_of
+from fastnet.kernels.language import Matrix, Vec, at, call, inline, load, store
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.plan import Block, Plan, Worker
-from fastnet.kernels.products import gather, multiply, multiply_marked, scatter, store_four_dots
+from fastnet.kernels.plan import DEFERRED, TRAIN, Layer, Panel, Worker, weights_of
+from fastnet.kernels.products import multiply
 
 
 @kernel
-def centre_bias(worker: Worker) -> None:
-    plan, layer = worker.plan, worker.layers[0]
-    for index in range(layer.own.panel_count):
+def prepare_centring(worker: Worker) -> None:
+    """Before a block's forward pass: bring c up to date, and find each row's -(x . m)."""
+    plan, layer, centre = worker.plan, worker.layers[0], worker.centre
+    inputs, negative = worker.block.inputs, Matrix(centre.negative, 0)
+    for index in range(layer.own.panel_count if centre.stale else 0):
         panel = layer.own.panels[index]
-        multiply(
-            Matrix(worker.centred_bias + panel.column, 0),
+        out, biases = (
+            Matrix(centre.biases + panel.column, 0),
             weights_of(plan, panel, layer.bias_row),
-            Matrix(plan.negative_centre, 0),
-            1,
-            weights_of(plan, panel, 0),
-            1,
-            plan.centred_columns,
-            panel.width,
         )
+        multiply(out, biases, negative, 1, weights_of(plan, panel, 0), 1, inputs.units, panel.width)
+    centre.stale = 0
+    if layer.centring == DEFERRED and plan.job.kind == TRAIN:
+        call(layer.operand.dot, worker, inputs, centre.negative, centre.overlaps)
 
 
 @inline
-def _listed_overlaps(plan: Plan, block: Block, rows: int) -> None:
-    starts, entries, centre = block.row_starts, block.row_entries, plan.negative_centre
-    values = Floats(entries) + 1
-    for row in range(rows):
-        first, stop = 2 * starts[row], 2 * starts[row + 1]
-        even = odd = 0.0  # two chains of sums run twice as fast as one
-        for here in range(first, stop - 2, 4):
-            even += values[here] * centre[entries[here]]
-            odd += values[here + 2] * centre[entries[here + 2]]
-        if (stop - first) & 2:
-            even += values[stop - 2] * centre[entries[stop - 2]]
-        block.overlaps[row] = even + odd
+def centred_biases(worker: Worker, layer: Layer, panel: Panel, space: Matrix) -> Matrix:
+    """What the panel's x W is added to. It may be written to `space`."""
+    centre = worker.centre
+    biases = Matrix(centre.biases + panel.column, 0)
+    if layer.centring != DEFERRED or worker.plan.job.kind != TRAIN:
+        return biases
+    overlaps, drift = Matrix(centre.overlaps, 1), Matrix(centre.drift + panel.column, 0)
+    multiply(space, biases, overlaps, 1, drift, worker.rows, 1, panel.width)
+    return space
 
 
 @kernel
-def measure_overlaps(worker: Worker) -> None:
-    """-(x . m) for each row of the block."""
-    block, inputs, centre = worker.block, worker.block.inputs, worker.plan.negative_centre
-    if worker.layers.listed:
-        _listed_overlaps(worker.plan, block, worker.rows)
-        return
-    for top in range(0, worker.rows, 4):
-        store_four_dots(block.overlaps + top, centre, at(inputs.values, top, 0), inputs.width)
+def add_centre_gradient(
+    worker: Worker, out: Matrix, start: Matrix, panel: Panel, row: int, count: int
+) -> None:
+    """The dense term of the gradient, for `count` of the panel's rows."""
+    sums = at(worker.layers[0].own.steps, worker.rows, panel.column)
+    multiply(out, start, Matrix(worker.centre.negative + row, 1), 1, sums, count, 1, panel.width)
 
 
 @kernel
-def descend_lazily(worker: Worker) -> None:
-    plan, block, own, rows = worker.plan, worker.block, worker.layers[0].own, worker.rows
-    deltas, drift, centred_bias = own.deltas, worker.drift, worker.centred_bias
-    factor = 1.0 if plan.direct else -worker.pace.rate
-    for row in range(rows):
-        pull = plan.learns_biases + plan.centre_norm + block.overlaps[row]
-        for unit in range(0, own.width, LANES):
-            step = load(at(deltas, row, unit).data) * factor
-            store(at(deltas, row, unit).data, step)
+def defer_centre_gradient(worker: Worker) -> None:
+    centre, layer = worker.centre, worker.layers[0]
+    steps, width, drift, biases = layer.own.steps, layer.own.width, centre.drift, centre.biases
+    for row in range(worker.rows):
+        effect = layer.biases.rate / layer.weights.rate + centre.norm + centre.overlaps[row]
+        for unit in range(0, width, LANES):
+            step = load(at(steps, row, unit).data)
             store(drift + unit, load(drift + unit) + step)
-            store(centred_bias + unit, load(centred_bias + unit) + pull * step)
+            store(biases + unit, load(biases + unit) + effect * step)
+
+
+@kernel
+def finish_centring(worker: Worker) -> None:
+    """At the end of a job, leave the true weights in the arena."""
+    plan, centre, own = worker.plan, worker.centre, worker.layers[0].own
+    centre.stale |= plan.learns
+    if worker.layers[0].centring != DEFERRED or plan.job.kind != TRAIN:
+        return
+    negative, inputs = Matrix(centre.negative, 1), worker.block.inputs.units
     for index in range(own.panel_count):
         panel = own.panels[index]
-        weights, steps = weights_of(plan, panel, 0), at(deltas, 0, panel.column)
-        if not worker.layers.listed:
-            inputs, stride = block.inputs, block.inputs.values.stride
-            left, marks = Matrix(inputs.values.data, 1), inputs.unit_marks
-            multiply_marked(
-                weights, weights, left, stride, marks, steps, inputs.units, rows, panel.width, 1
-            )
-        elif plan.scatters:
-            scatter(weights, block.row_starts, block.row_entries, steps, rows, panel.width)
-        else:
-            starts, entries = block.column_starts, block.column_entries
-            gather(weights, weights, starts, entries, steps, block.inputs.units, panel.width)
-
-
-@kernel
-def absorb_drift(worker: Worker) -> None:
-    """Leave the true weights and biases in the arena."""
-    plan, layer = worker.plan, worker.layers[0]
-    for index in range(layer.own.panel_count):
-        panel = layer.own.panels[index]
-        weights, biases = weights_of(plan, panel, 0), weights_of(plan, panel, layer.bias_row)
-        drift, centre = Matrix(worker.drift + panel.column, 0), Matrix(plan.negative_centre, 1)
-        multiply(weights, weights, centre, 1, drift, plan.centred_columns, 1, panel.width)
-        multiply(biases, biases, Matrix(plan.one, 0), 0, drift, plan.learns_biases, 1, panel.width)
-    for unit in range(0, layer.own.width, LANES):
-        store(worker.drift + unit, Vec(0.0))
+        weights, drift = weights_of(plan, panel, 0), Matrix(centre.drift + panel.column, 0)
+        multiply(weights, weights, negative, 1, drift, inputs, 1, panel.width)
+    for unit in range(0, own.width, LANES):
+        store(centre.drift + unit, Vec(0.0))

@@ -3,10 +3,14 @@
 import ctypes
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
-from fastnet.kernels.memory import c_type
+import numpy as np
+
+from fastnet.kernels.language import Entry, Floats, Matrix, at
+from fastnet.kernels.memory import address_of
+from fastnet.kernels.structs import c_type
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -32,12 +36,13 @@ class Kernel(Generic[Parameters, Result]):
         self.name = name
         self.built_in = built_in
         self.is_variant = is_variant
-        self.code: Any = None
+        self.code: Any = None  # Numba's, once it is built
+        self.body = 0
 
     @cached_property
     def address(self) -> int:
+        """Of its C wrapper. The first use compiles it, or loads it from the cache."""
         from fastnet.kernels.codegen.build import build
-        from fastnet.kernels.linkage import check_linkage
 
         with _building:
             # Variants load on demand. A first run compiles them all, so that no later one has to.
@@ -45,6 +50,11 @@ class Kernel(Generic[Parameters, Result]):
                 build(KERNELS)
             check_linkage()
         return int(self.code.address)
+
+    @cached_property
+    def entry(self) -> Entry:
+        """For other kernels to `call`."""
+        return Entry(self.address and self.body)
 
     @cached_property
     def run(self) -> Callable[..., Result]:
@@ -66,3 +76,25 @@ def kernel(function: Callable[Parameters, Result], variant: str = "") -> Kernel[
     declared = Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True, bool(variant))
     KERNELS.append(declared)
     return declared
+
+
+@kernel
+def _scale_cell(out: Floats, source: Matrix, row: int, column: int, factor: float) -> None:
+    out[0] = at(source, row, column).data[0] * factor
+
+
+@kernel
+def _call_linked(out: Floats, values: Floats) -> None:
+    _scale_cell(out, Matrix(values, 3), 2, 1, 0.5)
+
+
+@cache
+def check_linkage() -> None:
+    """Kernels call each other by Numba's private convention, so one such call is tried first."""
+    out, values = np.zeros(1, np.float32), np.arange(9, dtype=np.float32).reshape(3, 3)
+    _call_linked.bind(_call_linked.code.address)(address_of(out), address_of(values))
+    if out[0] != values[2, 1] * 0.5:
+        raise RuntimeError(
+            "this version of Numba passes arguments between kernels in another way, so results "
+            "would be wrong; install a version that fastnet's pyproject.toml allows"
+        )

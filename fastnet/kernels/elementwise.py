@@ -7,7 +7,6 @@ from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import (
     Floats,
     Matrix,
-    Vec,
     at,
     hash_integers,
     hash_lanes,
@@ -17,58 +16,55 @@ from fastnet.kernels.language import (
 )
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.maths import flush
-from fastnet.kernels.optimizers import OPTIMIZERS, Pace
+from fastnet.kernels.optimizers import OPTIMIZERS
+from fastnet.kernels.plan import Group, Slice, Worker
 
 
 def _activation_kernels(name: str) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
-    value, slope = ACTIVATIONS[name].value, ACTIVATIONS[name].slope
+    activation = ACTIVATIONS[name]
+    value, slope, needs_z = activation.value, activation.slope, activation.slope_needs_z
 
-    def activate(values: Matrix, rows: int, width: int) -> None:
+    def activate(own: Slice, rows: int) -> None:
+        values, z, width = own.values, own.z, own.width
         for row in range(rows):
             for unit in range(0, width, LANES):
-                here = at(values, row, unit).data
-                store(here, value(load(here)))
+                store(at(values, row, unit).data, value(load(at(z, row, unit).data)))
 
-    def differentiate(
-        deltas: Matrix, errors: Matrix, values: Matrix, keep: float, rows: int, width: int
-    ) -> None:
+    def differentiate(own: Slice, errors: Matrix, keep: float, rows: int) -> None:
+        deltas, z, width = own.deltas, own.z, own.width
         for row in range(rows):
             for unit in range(0, width, LANES):
-                output = load(at(values, row, unit).data) * keep  # as it was before dropout
-                delta = load(at(errors, row, unit).data) * slope(output)
-                store(at(deltas, row, unit).data, flush(delta))
+                held = load(at(z, row, unit).data)  # unless z is kept, the output has replaced it
+                local = slope(held if needs_z else held * keep)  # the output before dropout
+                store(at(deltas, row, unit).data, flush(load(at(errors, row, unit).data) * local))
 
     return kernel(activate, name), kernel(differentiate, name)
 
 
-def _optimizer_kernel(name: str) -> Kernel[..., Any]:
-    rule = OPTIMIZERS[name].rule
+def _optimizer_kernels(name: str) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
+    coefficients, direction = OPTIMIZERS[name].coefficients, OPTIMIZERS[name].direction
 
-    def update(
-        weights: Floats, gap: int, moments: int, gradients: Floats, count: int, pace: Pace
-    ) -> None:
-        """Step `count` weights. Each moment lies `gap` elements after the one before."""
+    def begin_step(worker: Worker) -> None:
+        out = worker.coefficients
+        out[0], out[1], out[2], out[3] = coefficients(worker.plan.schedule.constants, worker.step)
+
+    def update(worker: Worker, group: Group, offset: int, gradient: Floats, count: int) -> None:
+        """Step `count` of the group's parameters, from `offset` in the arena."""
+        arena, held = at(worker.plan.arena, 0, offset), worker.coefficients
+        numbers, rate = (held[0], held[1], held[2], held[3]), worker.rate * group.rate
+        shrink, penalty = 1 - rate * group.decay, group.l2 / worker.batch_rows
         for index in range(0, count, LANES):
-            here = weights + index
-            weight = load(here)
-            first = load(here + gap) if moments > 0 else Vec(0.0)
-            second = load(here + 2 * gap) if moments > 1 else Vec(0.0)
-            gradient = load(gradients + index)
-            if pace.shrink != 1.0 or pace.penalty != 0.0:
-                gradient += pace.penalty * weight
-                weight = flush(weight * pace.shrink)
-            direction, first, second = rule(gradient, first, second, pace)
-            store(here, weight - pace.rate * direction)
-            if moments > 0:
-                store(here + gap, first)
-            if moments > 1:
-                store(here + 2 * gap, second)
+            value, slope = load(arena.data + index), load(gradient + index)
+            if shrink != 1.0 or penalty != 0.0:
+                slope += penalty * value
+                value = flush(value * shrink)
+            store(arena.data + index, value - rate * direction(slope, at(arena, 1, index), numbers))
 
-    return kernel(update, name)
+    return kernel(begin_step, name), kernel(update, name)
 
 
 ACTIVATION_KERNELS = {name: _activation_kernels(name) for name in ACTIVATIONS}
-OPTIMIZER_KERNELS = {name: _optimizer_kernel(name) for name in OPTIMIZERS}
+OPTIMIZER_KERNELS = {name: _optimizer_kernels(name) for name in OPTIMIZERS}
 
 
 @kernel

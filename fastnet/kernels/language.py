@@ -83,6 +83,10 @@ class Longs(Pointer[int]):
     dtype = "int64"
 
 
+class Entry(int):
+    """The address of a kernel that is chosen at run time, for `call`."""
+
+
 class Matrix(NamedTuple):
     """Rows of float32 that lie `stride` elements apart. A stride of 0 repeats one row."""
 
@@ -133,7 +137,7 @@ def shift_to_exponent(value: Vec) -> Vec:
 
 
 @primitive
-def split_float(value: Vec) -> tuple[Vec, Vec]:
+def mantissa_and_exponent(value: Vec) -> tuple[Vec, Vec]:
     """A mantissa in [1, 2) and an exponent, for a positive `value`."""
 
 
@@ -183,8 +187,13 @@ def observe(pointer: Longs) -> int:
 
 
 @primitive
-def call(address: int, *arguments: Any) -> None:
+def call(entry: Entry, *arguments: Any) -> None:
     """Call a kernel that is chosen at run time. The arguments must have its exact types."""
+
+
+@primitive
+def call_system(address: int, argument: int) -> None:
+    """Call a C function of the operating system."""
 
 
 @primitive
@@ -236,12 +245,12 @@ def skip_tiles(
     right: Matrix,
     rows: int,
     vectors: int,
-    nudges: int,
+    in_place: int,
 ) -> None:
     """`multiply_tiles`, over only those k whose bit is set in the row's mark.
 
-    `nudges` is for `out` += small steps: they add up before they meet `start` and are rounded, and
-    a row with no bit is not touched.
+    Set `in_place` where `start` is `out` and the products are small. They are then summed before
+    they are added to it, which rounds less, and a row with no bit is not touched.
     """
 
 

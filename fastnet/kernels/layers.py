@@ -1,9 +1,9 @@
-"""A layer's products with its weights: X W forward, and D W^T back.
+"""What a layer does in each pass. Each function works on the units that the calling thread owns.
 
-X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out. Each function works
-on the units that the calling thread owns.
+X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out.
 """
 
+from fastnet.kernels.centring import centred_biases, defer_centre_gradient
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.elementwise import drop
 from fastnet.kernels.language import (
@@ -18,96 +18,63 @@ from fastnet.kernels.language import (
     store_totals,
 )
 from fastnet.kernels.machine import LANES, TILE_VECTORS
+from fastnet.kernels.marks import even_strip, multiply_slice, skips
 from fastnet.kernels.maths import sign
-from fastnet.kernels.plan import Layer, Panel, Plan, Slice, Worker
-from fastnet.kernels.products import (
-    SKIP_WIDTH,
-    add_four_products,
-    gather,
-    multiply,
-    multiply_marked,
-    store_four_dots,
-    transpose,
+from fastnet.kernels.plan import (
+    CENTRED,
+    DEFERRED,
+    PREDICT,
+    UNCENTRED,
+    Layer,
+    Slice,
+    Worker,
+    weights_of,
 )
+from fastnet.kernels.products import add_four_products, multiply, transpose
+from fastnet.kernels.sinks import close_piece, make_steps, open_piece
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
 DOT_ROWS = 3
 
 
-@inline
-def skips(units: Slice, width: int) -> bool:
-    """Whether a product this wide should skip the slice's zeros."""
-    return 0 < units.skip_width <= width <= SKIP_WIDTH
-
-
-@inline
-def even_strip(width: int) -> int:
-    """The width of the fewest equal strips in which a product can skip zeros."""
-    strips = -(-width // SKIP_WIDTH)
-    return -(-width // (strips * LANES)) * LANES
-
-
-@inline
-def _multiply_rows(
-    out: Matrix, start: Matrix, left: Matrix, units: Slice, right: Matrix, rows: int, width: int
-) -> None:
-    """`left` is the slice's values, or its deltas."""
-    if skips(units, width):
-        multiply_marked(out, start, left, 1, units.row_marks, right, rows, units.units, width, 0)
-    else:
-        multiply(out, start, left, 1, right, rows, units.units, width)
-
-
-@inline
-def weights_of(plan: Plan, panel: Panel, row: int) -> Matrix:
-    return Matrix(plan.arena + (panel.offset + row * panel.width), panel.width)
-
-
 @kernel
-def dot_forward(
-    worker: Worker, out: Matrix, start: Matrix, source: Slice, weights: Matrix, units: int
-) -> None:
-    """X W as dot products, for so few units that a tile would be mostly padding."""
-    column, totals, rows = worker.scratch, worker.totals, worker.rows
-    for unit in range(units):
-        for k in range(source.width):
-            column[k] = at(weights, k, unit).data[0]
-        for top in range(0, rows, 4):
-            store_four_dots(totals + top, column, at(source.values, top, 0), source.width)
-        for row in range(rows):
-            at(out, row, unit).data[0] = at(start, row, unit).data[0] + totals[row]
-
-
-@kernel
-def project(worker: Worker, layer: Layer, source: Slice, out: Matrix, begin: int) -> None:
-    """Add the source's units, times their weights, to zero, the biases or `out`."""
-    plan, block, rows = worker.plan, worker.block, worker.rows
+def project_source(worker: Worker, layer: Layer, source: Slice, out: Matrix, begin: int) -> None:
+    """Add one slice of X, times its weights, to zero, the biases or `out`."""
+    plan = worker.plan
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
         weights, target = weights_of(plan, panel, source.first), at(out, 0, panel.column)
         start = target if begin == FROM_OUT else Matrix(plan.zeros, 0)
-        if begin == FROM_BIAS:
+        if layer.centring != UNCENTRED:
+            start = centred_biases(worker, layer, panel, target)
+        elif begin == FROM_BIAS:
             start = Matrix(weights_of(plan, panel, layer.bias_row).data, 0)
-        if layer.centred:
-            start = Matrix(worker.centred_bias + panel.column, 0)
-            if plan.lazy and plan.centred_columns:
-                drift = Matrix(worker.drift + panel.column, 0)
-                multiply(target, start, Matrix(block.overlaps, 1), 1, drift, rows, 1, panel.width)
-                start = target
-        if layer.listed:
-            gather(target, start, block.row_starts, block.row_entries, weights, rows, panel.width)
-        elif layer.dots:
-            dot_forward(worker, target, start, source, weights, layer.own.units)
-        else:
-            _multiply_rows(target, start, source.values, source, weights, rows, panel.width)
+        call(layer.operand.multiply, worker, layer, source, target, start, weights)
 
 
 @inline
-def apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
-    plan, own = worker.plan, worker.layers[depth].own
-    if plan.keep < 1.0 and plan.job.learning:
-        key = hash_integers(hash_integers(plan.seed, worker.step), depth)
-        drop(values, plan.keep, key, worker.position, own.first, worker.rows, own.width)
+def project(worker: Worker, layer: Layer) -> None:
+    """z = X W + b."""
+    for index in range(layer.source_count):
+        begin = FROM_OUT if index else FROM_BIAS
+        project_source(worker, layer, layer.sources[index], layer.own.z, begin)
+
+
+@inline
+def _apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
+    plan, layer = worker.plan, worker.layers[depth]
+    if layer.keep < 1.0 and plan.job.kind != PREDICT:
+        key, own = hash_integers(hash_integers(plan.seed, worker.step), depth), layer.own
+        drop(values, layer.keep, key, worker.position, own.first, worker.rows, own.width)
+
+
+@inline
+def activate(worker: Worker, depth: int) -> None:
+    """From z to the next layer's X."""
+    own = worker.layers[depth].own
+    call(worker.layers[depth].activate, own, worker.rows)
+    _apply_dropout(worker, depth, own.values)
+    call(worker.layers[depth + 1].operand.prepare, worker, own)
 
 
 @inline
@@ -119,15 +86,15 @@ def _multiply_back(worker: Worker, layer: Layer, own: Slice) -> None:
     for unit in range(0, own.width, strip):
         width = min(strip, own.width - unit)
         out, start = at(own.errors, 0, unit), Matrix(plan.zeros, 0)
-        flipped = Matrix(worker.scratch, width)
+        transposed = Matrix(worker.scratch, width)
         for owner in range(layer.slice_count):
             above = layer.slices[owner]
             for index in range(above.panel_count):
                 panel = above.panels[index]
                 weights = weights_of(plan, panel, own.first + unit)
                 columns = min(panel.width, above.units - panel.column)
-                transpose(at(flipped, panel.column, 0), weights, width, columns)
-            _multiply_rows(out, start, above.errors, above, flipped, worker.rows, width)
+                transpose(at(transposed, panel.column, 0), weights, width, columns)
+            multiply_slice(out, start, above.errors, above, transposed, worker.rows)
             start = out
 
 
@@ -153,21 +120,48 @@ def dot_back(worker: Worker, layer: Layer, own: Slice, row: int) -> None:
 
 
 @kernel
-def send_back(worker: Worker, depth: int) -> None:
-    """From the errors of layer `depth`, make the deltas of our units in the layer below."""
-    plan, layer, below = worker.plan, worker.layers[depth], worker.layers[depth - 1]
-    own, rows = below.own, worker.rows
-    if rows <= DOT_ROWS:
-        for row in range(rows):
-            dot_back(worker, layer, own, row)
+def send_back(worker: Worker, layer: Layer, below: Slice) -> None:
+    """D W^T: the errors of our units in the layer below."""
+    if worker.rows <= DOT_ROWS:
+        for row in range(worker.rows):
+            dot_back(worker, layer, below, row)
     else:
-        _multiply_back(worker, layer, own)
-    apply_dropout(worker, depth - 1, own.errors)
+        _multiply_back(worker, layer, below)
+
+
+@inline
+def differentiate(worker: Worker, depth: int) -> None:
+    """From a hidden layer's errors to its deltas."""
+    layer, own = worker.layers[depth], worker.layers[depth].own
     errors = own.errors
-    if plan.signed:
-        for row in range(rows):
+    _apply_dropout(worker, depth, errors)
+    if worker.plan.signed:
+        for row in range(worker.rows):
             for unit in range(0, own.width, LANES):
                 error = load(at(errors, row, unit).data)
-                store(at(own.deltas, row, unit).data, sign(error) * abs(worker.factors[row]))
+                store(at(own.deltas, row, unit).data, sign(error) * worker.factors[row])
         errors = own.deltas
-    call(below.differentiate, own.deltas, errors, own.values, plan.keep, rows, own.width)
+    call(layer.differentiate, own, errors, layer.keep, worker.rows)
+
+
+@kernel
+def take_gradient(worker: Worker, layer: Layer) -> None:
+    """X^T D for the weights, and the column sums of D for the biases, into the layer's sink."""
+    plan, own, rows = worker.plan, layer.own, worker.rows
+    if own.panel_count == 0:
+        return
+    make_steps(worker, layer)
+    sums, ones = at(own.steps, rows, 0), Matrix(plan.one, 0)
+    if rows == 1 and layer.centring != CENTRED:
+        sums = own.steps
+    elif layer.owns_bias:
+        multiply(sums, Matrix(plan.zeros, 0), ones, 0, own.steps, 1, rows, own.width)
+    if layer.centring == DEFERRED:
+        defer_centre_gradient(worker)
+    for index in range(layer.source_count):
+        call(layer.operand.gradient, worker, layer, layer.sources[index])
+    for index in range(own.panel_count if layer.owns_bias and layer.biases.rate else 0):
+        panel = own.panels[index]
+        out, start = open_piece(worker, layer, panel, layer.bias_row, 1)
+        multiply(out, start, ones, 0, at(sums, 0, panel.column), 1, 1, panel.width)
+        close_piece(worker, layer, panel, layer.bias_row, 1)

@@ -1,9 +1,20 @@
 """Mark a slice's non-zeros, by row and by unit, so that products can skip the rest."""
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import WORD_BITS, Floats, Longs, Marks, at, inline, load, nonzero_bits
+from fastnet.kernels.language import (
+    WORD_BITS,
+    Floats,
+    Longs,
+    Marks,
+    Matrix,
+    at,
+    inline,
+    load,
+    nonzero_bits,
+)
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.plan import Slice
+from fastnet.kernels.products import SKIP_WIDTH, multiply, multiply_skipping
 
 
 @inline
@@ -60,3 +71,28 @@ def mark_units(own: Slice, rows: int) -> None:
             for row in range(WORD_BITS):
                 square[row] = marks[row] & -(row < count)
             _transpose_bits(square)
+
+
+@inline
+def skips(units: Slice, width: int) -> bool:
+    """Whether a product this wide should skip the slice's zeros."""
+    return 0 < units.skip_width <= width <= SKIP_WIDTH
+
+
+@inline
+def even_strip(width: int) -> int:
+    """The width of the fewest equal strips in which a product can skip zeros."""
+    strips = -(-width // SKIP_WIDTH)
+    return -(-width // (strips * LANES)) * LANES
+
+
+@inline
+def multiply_slice(
+    out: Matrix, start: Matrix, left: Matrix, units: Slice, right: Matrix, rows: int
+) -> None:
+    """`out = start + left @ right`, where `left` is the slice's values or its deltas."""
+    depth, width = units.units, right.stride
+    if skips(units, width):
+        multiply_skipping(out, start, left, 1, units.row_marks, right, rows, depth, width, 0)
+    else:
+        multiply(out, start, left, 1, right, rows, depth, width)

@@ -2,7 +2,7 @@
 
 import math
 
-from fastnet.kernels.language import Vec, inline, shift_to_exponent, split_float, where
+from fastnet.kernels.language import Vec, inline, mantissa_and_exponent, shift_to_exponent, where
 
 EXP_LIMIT = 80.0  # exp stays finite, and clear of subnormals even after a division
 NEGLIGIBLE = 1e-30
@@ -50,7 +50,7 @@ def log1p(x: Vec) -> Vec:
 
 @inline
 def log(x: Vec) -> Vec:
-    mantissa, exponent = split_float(x)
+    mantissa, exponent = mantissa_and_exponent(x)
     return exponent * math.log(2) + log1p(mantissa - 1.0)
 
 

@@ -1,49 +1,69 @@
-"""The optimisers. A rule turns a gradient and two moments into a direction and new moments."""
+"""The optimisers. Each owns its moments, and the corrections that depend on the step's number."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastnet.kernels.language import Vec, inline, sqrt, where
+from fastnet.kernels.language import Doubles, Matrix, Vec, at, inline, load, sqrt, store, where
 from fastnet.kernels.maths import NEGLIGIBLE, flush
 
-
-class Pace(NamedTuple):
-    """The numbers that hold for one whole step."""
-
-    rate: float
-    shrink: float  # decoupled decay: the weights are multiplied by it
-    penalty: float  # L2: the weights times it join the gradient
-    first_decay: float  # the momentum, or Adam's beta 1
-    second_decay: float
-    first_boost: float  # Adam's bias corrections
-    second_boost: float
-    epsilon: float
-    lookahead: float  # 1 for Nesterov's momentum, else 0
+Coefficients = tuple[float, float, float, float]
 
 
 class Optimizer(NamedTuple):
-    rule: Callable[[Vec, Vec, Vec, Pace], tuple[Vec, Vec, Vec]]
-    moments: int
-    adaptive: bool  # whether the step's size is independent of the gradient's
+    """Its *constants* are the values of its `options`, in order, as numbers."""
+
+    options: tuple[str, ...]
+    # From the constants and the number of steps before this one. It runs once a step.
+    coefficients: Callable[[Doubles, int], Coefficients]
+    # From a gradient to the direction of the step. It updates the moments, which have a row each.
+    direction: Callable[[Vec, Matrix, Coefficients], Vec]
+    count_moments: Callable[[tuple[float, ...]], int]  # from the constants
+    adaptive: bool  # if not, and with no moments, the direction must be the gradient itself
 
 
 @inline
-def sgd(gradient: Vec, velocity: Vec, unused: Vec, pace: Pace) -> tuple[Vec, Vec, Vec]:
-    velocity = flush(pace.first_decay * velocity + gradient)
-    direction = gradient + pace.first_decay * velocity if pace.lookahead else velocity
-    return direction, velocity, unused
+def sgd_coefficients(constants: Doubles, _: int) -> Coefficients:
+    return constants[0], constants[1], 0.0, 0.0
 
 
 @inline
-def adam(gradient: Vec, mean: Vec, square: Vec, pace: Pace) -> tuple[Vec, Vec, Vec]:
-    mean = flush(pace.first_decay * mean + (1 - pace.first_decay) * gradient)
-    square = pace.second_decay * square + (1 - pace.second_decay) * gradient * gradient
+def sgd(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
+    momentum, nesterov, _, _ = coefficients
+    if not momentum:
+        return gradient
+    velocity = flush(momentum * load(moments.data) + gradient)
+    store(moments.data, velocity)
+    return gradient + momentum * velocity if nesterov else velocity
+
+
+@inline
+def adam_coefficients(constants: Doubles, step: int) -> Coefficients:
+    """Both bias corrections are folded into the denominator."""
+    beta1, beta2, epsilon = constants[0], constants[1], constants[2]
+    first, second = 1 - beta1 ** (step + 1.0), 1 - beta2 ** (step + 1.0)
+    return beta1, beta2, first / math.sqrt(second), epsilon * first
+
+
+@inline
+def adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
+    beta1, beta2, correction, epsilon = coefficients
+    means, squares = moments.data, at(moments, 1, 0).data
+    mean = flush(beta1 * load(means) + (1 - beta1) * gradient)
+    square = beta2 * load(squares) + (1 - beta2) * gradient * gradient
     square = where(square < NEGLIGIBLE, NEGLIGIBLE, square)  # a floor is cheaper than a flush
-    root = sqrt(square) * (pace.second_boost / pace.first_boost) + pace.epsilon / pace.first_boost
-    return mean / root, mean, square
+    store(means, mean)
+    store(squares, square)
+    return mean / (sqrt(square) * correction + epsilon)
 
 
 OPTIMIZERS = {
-    "adam": Optimizer(adam, moments=2, adaptive=True),
-    "sgd": Optimizer(sgd, moments=1, adaptive=False),
+    "adam": Optimizer(("betas", "epsilon"), adam_coefficients, adam, lambda _: 2, adaptive=True),
+    "sgd": Optimizer(
+        ("momentum", "nesterov"),
+        sgd_coefficients,
+        sgd,
+        lambda constants: 1 if constants[0] else 0,
+        adaptive=False,
+    ),
 }

@@ -1,14 +1,28 @@
-"""The records that describe a training run to the kernels. `fastnet.engine` fills them in."""
+"""The records that describe a net and its work to the kernels. `fastnet.engine` fills them in."""
 
 from typing import Any
 
-from fastnet.kernels.language import Bytes, Doubles, Floats, Ints, Longs, Marks, Matrix, Pointer
-from fastnet.kernels.memory import Struct, struct
-from fastnet.kernels.optimizers import Pace
-from fastnet.kernels.scoring import Scorer
+from fastnet.kernels.language import (
+    Bytes,
+    Doubles,
+    Entry,
+    Floats,
+    Ints,
+    Longs,
+    Marks,
+    Matrix,
+    Pointer,
+    inline,
+)
+from fastnet.kernels.output_stage import OutputStage
+from fastnet.kernels.structs import Struct, struct
 
 SOURCE_TYPES: dict[int, type[Pointer[Any]]] = {1: Bytes, 4: Floats, 8: Doubles}  # by size
 SPACING = 16  # between 8-byte counters that different threads write
+
+PREDICT, TRAIN, WEIGHT_GRADIENT, INPUT_GRADIENT = range(4)  # kinds of job
+GATHER, STEP, ADD = range(3)  # see `sinks`
+UNCENTRED, CENTRED, DEFERRED = range(3)  # see `centring`
 
 
 @struct
@@ -18,7 +32,6 @@ class Source(Struct):
     data: Bytes
     element: int
     width: int
-    reader: int  # the address of one of `readers`
     starts: Longs
     indices: Ints
 
@@ -39,9 +52,12 @@ class Slice(Struct):
     first: int
     units: int
     width: int  # padded to whole vectors
+    # Neighbours in this list are one buffer, unless the net needs to keep both.
+    z: Matrix
     values: Matrix
-    errors: Matrix  # what is sent further back: the deltas themselves, unless the pass is split
+    errors: Matrix  # what is sent further back
     deltas: Matrix  # dE/dz
+    steps: Matrix  # what gradients are made from; its spare row holds the column sums
     # Products at least this wide skip its zero values, and the deltas beside them. 0: no marks.
     skip_width: int
     row_marks: Marks
@@ -52,72 +68,110 @@ class Slice(Struct):
 
 
 @struct
+class Group(Struct):
+    """How a group of parameters learns: see `engine.net.Group`."""
+
+    rate: float
+    decay: float
+    l2: float
+
+
+@struct
+class Products(Struct):
+    """The kernels of an `operands.Operand`."""
+
+    prepare: Entry
+    multiply: Entry
+    dot: Entry
+    gradient: Entry
+
+
+@struct
 class Layer(Struct):
     """One thread's view of a layer."""
 
     own: Slice
-    slices: Slice
+    slices: Slice  # every thread's, which together make up the layer
     slice_count: int
     sources: Slice  # the units below that this thread multiplies
     source_count: int
-    listed: int  # the source is the block's lists of non-zeros
-    centred: int  # the source's centre is a rank-one term: see `centring`
-    dots: int  # it is an output layer of very few units
+    operand: Products
+    sink: int
+    centring: int
+    weights: Group
+    biases: Group
     bias_row: int
     owns_bias: int
-    copy: int  # how far its panels lie beyond their usual place: see `copies`
-    activate: int
-    differentiate: int
+    activate: Entry
+    differentiate: Entry
+    keep: float  # 1 - dropout
 
 
 @struct
 class Block(Struct):
-    """At most `block_rows` rows of a batch, scaled and ready for the first layer."""
+    """Some rows of a batch, scaled and ready for the first layer."""
 
     inputs: Slice
-    row_starts: Ints
+    row_starts: Ints  # these four hold a listed operand
     row_entries: Ints
     column_starts: Ints
     column_entries: Ints
-    overlaps: Floats  # each row's product with `negative_centre`
+    staged: Ints  # the rows in whatever form, and how many words they fill
+    staged_words: int = 0
     targets: Matrix
-    row_weights: Floats
+    sample_weight: Floats
+
+
+@struct
+class Staging(Struct):
+    """Rows are staged as (x - shift) * scale."""
+
+    shift: Doubles
+    scale: Doubles
+    single_scale: Floats  # for marked rows, whose shift is 0 and whose scale float32 holds
+
+
+@struct
+class Centre(Struct):
+    """One thread's terms for `centring`."""
+
+    negative: Floats
+    norm: float  # squared
+    biases: Floats
+    stale: int = 1  # whether the weights have changed since `biases` was computed
+    drift: Floats
+    overlaps: Floats  # each row's product with `negative`
 
 
 @struct
 class Schedule(Struct):
-    """The optimiser's settings, from which each step's Pace follows."""
-
-    update: int
-    moments: int
+    begin_step: Entry  # the optimiser's two kernels
+    update: Entry
+    constants: Doubles
     rate: float
     warmup_steps: int
     total_steps: int  # 0 for a constant rate
-    weight_decay: float
-    l2: float
-    first_decay: float
-    second_decay: float
-    epsilon: float
-    nesterov: int
 
 
 @struct
 class Job(Struct):
     """One compiled call: blocks `first` to `stop` of a pass over `rows` rows."""
 
-    learning: int
+    kind: int = PREDICT
+    rows: int = 0
+    first: int = 0
+    stop: int = 0
+    first_step: int = 0  # the steps taken before this pass
     source: Source
+    reader: Entry
     source_order: Longs  # the source's row for position `source_position` and on
-    source_position: int
-    source_count: int
-    order: Longs  # the same for targets and row weights, from position 0
-    rows: int
-    batch_rows: int
-    batch_blocks: int
-    first: int
-    stop: int
-    first_step: int  # the steps taken before this pass
-    scores: Floats  # receives the outputs' pre-activations when not learning
+    source_position: int = 0
+    source_count: int = 0
+    order: Longs  # the same for targets and sample weights, from position 0
+    targets: Matrix
+    sample_weight: Floats
+    weighted: int = 0
+    out: Floats  # receives the outputs' z, or the gradient by the inputs
 
 
 @struct
@@ -131,41 +185,45 @@ class Team(Struct):
 
 
 @struct
+class Share(Struct):
+    """One thread's share of the work: see `partition`."""
+
+    sharers: int  # threads that work on each block, each with its own units
+    place: int  # among them
+    unit_parts: int  # partial sums that make up an output
+    parts: Slice  # our units below the outputs, cut for those sums
+    first_part: int
+    part_count: int
+    partials: Matrix  # two sets, used in turn, of `unit_parts` x `block_rows` rows
+    turn: int = 0
+    divides_rows: int  # whether the sharers divide the block's rows for the output stage
+    copy: int  # how far our copy of the output layer lies from the layer itself; 0 for none
+    row_parts: int  # partial sums that make up a gradient
+    row_part: int = 0  # the one that the present block adds to
+    opens_part: int = 0
+
+
+@struct
 class Plan(Struct):
+    """What all threads have in common."""
+
     job: Job
     team: Team
     schedule: Schedule
+    staging: Staging
     last: int  # the output layer's index
-    joint: int  # that of the layer in which a crew's units come together
-    arena: Floats  # weights, then each moment, `gap` elements apart
-    gap: int
-    size: int  # of the weights, without any thread's copies
+    arena: Matrix  # a row of parameters, then one for each of the optimiser's moments
+    moments: int
+    size: int  # of the parameters, without any thread's copies
     block_rows: int
-    crew: int  # threads that share a block, each with its own units
-    unit_parts: int  # partial sums that make up a unit of the joint
-    row_parts: int  # partial sums that make up a gradient
-    fused: int  # a batch is one block, so the optimiser follows each piece of gradient at once
-    gradients: Floats  # otherwise they gather here, a part every `gap` elements
+    batch_rows: int
+    batch_blocks: int
+    gathers: int  # whether the layers' sink is GATHER
+    gradients: Matrix  # then a row for each part
     part_losses: Doubles
-    shares_scoring: int  # the crew divides the block's rows to score them
-    shift: Doubles
-    scale: Doubles
-    scales_narrowly: int  # `shift` is zero and `narrow_scale` equals `scale`
-    narrow_scale: Floats
-    negative_centre: Floats  # sparse rows are centred by a rank-one term
-    centred_columns: int
-    centre_norm: float  # squared
-    direct: int  # plain SGD on very few rows: deltas carry -rate, and products add into the weights
-    lazy: int  # plain SGD on sparse rows: only rows with a non-zero input are touched
-    scatters: int  # lazy, and so few non-zeros that an index by column would not pay
-    targets: Matrix
-    target_width: int
-    row_weights: Floats
-    weighted: int
-    learns_biases: int
+    learns: int  # whether the weights may change between jobs
     sends_raw: int  # the split backward pass
     signed: int  # and each unit steps on its error's sign
-    keep: float  # 1 - dropout
     seed: int
     zeros: Floats
     one: Floats
@@ -177,29 +235,27 @@ class Worker(Struct):
 
     plan: Plan
     rank: int
-    crew_rank: int
-    parts: Slice  # its units below the joint, cut for the partial sums
-    first_part: int
-    part_count: int
+    share: Share
     layers: Layer
     block: Block
-    scorer: Scorer
-    partials: Matrix  # two sets, used in turn, of `unit_parts` x `block_rows` rows
-    losses: Floats
-    factors: Floats  # each row's share of the batch's gradient
+    centre: Centre
+    output: OutputStage
+    losses: Floats  # these three have a number for each row
+    factors: Floats  # its share of the batch's gradient
+    totals: Floats
     scratch: Floats
-    totals: Floats  # one a row
-    flipped: Matrix  # a strip of a layer's inputs, transposed
-    flipped_gradient: Floats
+    transposed: Floats
     positions: Ints
-    centred_bias: Floats  # b - centre @ W
-    drift: Floats  # lazy: the step that a bias has taken during this job
-    position: int
-    rows: int
-    step: int
-    part: int
-    opens_part: int
-    turn: int
-    pace: Pace
-    loss_total: float
-    peak_bits: int  # of the largest staged input, when not learning
+    coefficients: Doubles  # the optimiser's, for this step
+    position: int = 0  # of the block, in the pass
+    rows: int = 0
+    batch_rows: int = 0
+    step: int = 0
+    rate: float = 0.0
+    loss_total: float = 0.0
+    peak_bits: int = 0  # of the largest staged input, when predicting
+
+
+@inline
+def weights_of(plan: Plan, panel: Panel, row: int) -> Matrix:
+    return Matrix(plan.arena.data + (panel.offset + row * panel.width), panel.width)

@@ -15,7 +15,6 @@ from fastnet.kernels.language import (
     multiply_row,
     multiply_tiles,
     outer_tiles,
-    scatter_tiles,
     skip_tiles,
     store_totals,
     transpose_flat,
@@ -40,7 +39,7 @@ def multiply_tall(
     depth: int,
     width: int,
 ) -> None:
-    """Apart from `multiply_flat`, whose many small calls would pay for this one's set-up."""
+    """A kernel of its own, so that the many small calls of `multiply_flat` skip its set-up."""
     for column in range(0, width, TILE_VECTORS * LANES):
         target, first = at(out, 0, column), at(start, 0, column)
         vectors = min(TILE_VECTORS, (width - column) // LANES)
@@ -86,7 +85,7 @@ def multiply(
 
 
 @kernel
-def multiply_marked(
+def multiply_skipping(
     out: Matrix,
     start: Matrix,
     left: Matrix,
@@ -96,13 +95,13 @@ def multiply_marked(
     rows: int,
     depth: int,
     width: int,
-    nudges: int,
+    in_place: int,
 ) -> None:
     """`multiply`, to the same bits, without the zeros of `left`. At most SKIP_WIDTH wide."""
     words, vectors = marks.words, width // LANES
     for k in range(0, depth, WORD_BITS):
         factors, terms = at(left, 0, k * step), at(right, k, 0)
-        skip_tiles(out, start, factors, step, words, terms, rows, vectors, nudges)
+        skip_tiles(out, start, factors, step, words, terms, rows, vectors, in_place)
         start, words = out, words + marks.stride
 
 
@@ -131,12 +130,6 @@ def gather(
 ) -> None:
     """`out = start + sparse @ right`, at most ROW_VECTORS wide."""
     gather_tiles(out, start, starts, entries, right, rows, width // LANES)
-
-
-@kernel
-def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int) -> None:
-    """`out += sparse.T @ right`, at most ROW_VECTORS wide."""
-    scatter_tiles(out, starts, entries, right, rows, width // LANES)
 
 
 @kernel

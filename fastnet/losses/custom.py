@@ -3,17 +3,15 @@
 import itertools
 import math
 import runpy
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from fastnet.errors import InputError, InputTypeError, unknown_name
-from fastnet.losses.definition import ErrorFunction, Formula, on_every_link
+from fastnet.losses.definition import ErrorFunction, on_every_link
 from fastnet.losses.family import ALIASES, FAMILY
-
-Scalar = Callable[[float, float], tuple[float, float]]
+from fastnet.losses.formula import Scalar, each_scalar
 
 # Uneven numbers, so that no pair of them lands on a kink at a round residual.
 _OUTPUTS = (0.313, 0.071, 0.589, 0.937, -0.419, 1.63, -2.87, 4.21)
@@ -24,20 +22,24 @@ _STEP = 1e-6
 @dataclass(frozen=True, eq=False)
 class CustomErrorFunction(ErrorFunction):
     def __call__(self, output: float, target: float) -> tuple[float, float]:
-        loss, slope = self.formulas["linear"].function(output, target)
-        return loss, slope
+        return self.source(output, target)
+
+    @property
+    def source(self) -> Scalar:
+        return cast(Scalar, self.formulas["linear"].source)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By value, so that a worker that cannot import the user's script can still run it."""
         import cloudpickle
 
-        return _unpickle, (self.name, cloudpickle.dumps(self.formulas["linear"].function))
+        return _unpickle, (self.name, cloudpickle.dumps(self.source))
 
 
 _UNPICKLED: dict[tuple[str, bytes], CustomErrorFunction] = {}  # so that a worker compiles it once
 
 
 def _unpickle(name: str, pickled: bytes) -> CustomErrorFunction:
+    """Pickles name this function, so it must keep its name and place."""
     import cloudpickle
 
     if (name, pickled) not in _UNPICKLED:
@@ -48,7 +50,7 @@ def _unpickle(name: str, pickled: bytes) -> CustomErrorFunction:
 def _define(name: str, function: Scalar) -> CustomErrorFunction:
     return CustomErrorFunction(
         name,
-        on_every_link(Formula("scalar", function)),
+        on_every_link(each_scalar(function)),
         class_link="sigmoid",
         value_link="linear",
         learns="custom estimate",

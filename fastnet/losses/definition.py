@@ -2,33 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.errors import InputError
+from fastnet.losses.formula import Formula
 from fastnet.losses.noise import Noise
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
-
-
-class Formula(NamedTuple):
-    """The loss and slope of one output. `kind` gives the function's signature.
-
-    output: (o, t, setting) -> loss, dE/do. The link's Jacobian is applied for it.
-    score:  (z, o, t) -> loss, dE/dz, where that is simpler or safer.
-    pair:   (z1, z2, t) -> loss, dE/dz1, dE/dz2, for two outputs a target.
-    scalar: (o, t) -> loss, dE/do, on plain floats: a user's function.
-    """
-
-    kind: Literal["output", "score", "pair", "scalar"]
-    function: Callable[..., Any]
-
-    @property
-    def by_output(self) -> bool:
-        return self.kind in ("output", "scalar")
 
 
 class Domain(NamedTuple):
@@ -74,24 +57,13 @@ class ErrorFunction:
     adam_rate: float = 0.01
     sgd_rate: float = 0.1  # at batch 32 and above
     soft_targets: bool = False  # whether sigmoid outputs aim short of 0 and 1
-    splits: bool = False  # whether backprop="split" is defined
+    allows_split: bool = False  # whether backprop="split" is defined
     signed: bool = False  # in a split pass, units step on their error's sign
-    setting: str | None = None  # the option whose values reach the formula
-    setting_per_output: bool = False  # each of its values gets an output of its own
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _by_name, (self.name,)
-
-    @cached_property
-    def outputs_per_target(self) -> int:
-        return 2 if any(formula.kind == "pair" for formula in self.formulas.values()) else 1
+    setting: str | None = None  # the option whose values are the formula's constants
+    setting_per_output: bool = False  # each of its values gets a copy of the target
+    outputs_per_target: Callable[[tuple[float, ...]], int] = lambda _: 1  # from those values
+    sides: int = 0  # columns of side data that follow the targets
 
 
 def on_every_link(formula: Formula) -> dict[str, Formula]:
     return dict.fromkeys(("sigmoid", "softmax", "linear"), formula)
-
-
-def _by_name(name: str) -> ErrorFunction:
-    from fastnet.losses.family import find_saved_function
-
-    return find_saved_function(name)

@@ -1,7 +1,7 @@
 """The built-in error functions. z is an output's pre-activation, o its value, t its target."""
 
 from fastnet.errors import InputError, InputTypeError, unknown_name
-from fastnet.kernels.language import Vec, inline, where
+from fastnet.kernels.language import Vec, where
 from fastnet.kernels.maths import clip, exp, log1p, sigmoid, sign
 from fastnet.losses import noise
 from fastnet.losses.definition import (
@@ -9,110 +9,114 @@ from fastnet.losses.definition import (
     POSITIVE,
     UNIT_INTERVAL,
     ErrorFunction,
-    Formula,
     on_every_link,
 )
+from fastnet.losses.formula import Row, each_output, get, put, row_formula
 
 
-@inline
-def squared(o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=True)
+def squared(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     error = o - t
     return 0.5 * error * error, error
 
 
 SQUARED = ErrorFunction(
     "squared",
-    on_every_link(Formula("output", squared)),
+    on_every_link(squared),
     class_link="sigmoid",
     value_link="linear",
     noise=noise.Gaussian(),
     soft_targets=True,
-    splits=True,
+    allows_split=True,
 )
 
 
-@inline
-def naive(o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=True)
+def naive(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     return abs(o - t), sign(o - t)
 
 
 NAIVE = ErrorFunction(
     "naive",
-    on_every_link(Formula("output", naive)),
+    on_every_link(naive),
     class_link="sigmoid",
     value_link="linear",
     learns="median",
     noise=noise.Laplace(),
     soft_targets=True,
-    splits=True,
+    allows_split=True,
     signed=True,
 )
 
 
-@inline
-def categorical(log_o: Vec, o: Vec, t: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=False)
+def categorical(log_o: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     return -t * log_o, o - t
 
 
-@inline
-def bernoulli(z: Vec, o: Vec, t: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=False)
+def bernoulli(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     return where(z < 0.0, -t, 1.0 - t) * z + log1p(exp(-abs(z))), o - t
 
 
 CROSS_ENTROPY = ErrorFunction(
     "cross_entropy",
-    {"softmax": Formula("score", categorical), "sigmoid": Formula("score", bernoulli)},
+    {"softmax": categorical, "sigmoid": bernoulli},
     class_link="softmax",
     domain=UNIT_INTERVAL,
     sgd_rate=0.6,
 )
 
 
-@inline
-def gaussian(mean: Vec, raw: Vec, t: Vec) -> tuple[Vec, Vec, Vec]:
-    """The log of the spread is a sigmoid of `raw`, so that it can run away in neither direction."""
-    place = sigmoid(raw * noise.SPREAD_SLOPE + noise.SPREAD_OFFSET)
-    log_spread = noise.LOG_SPREAD_LOW + noise.LOG_SPREAD_RANGE * place
-    precision = exp(-log_spread)
-    residual = (mean - t) * precision
-    chain = place * (1.0 - place) * (noise.LOG_SPREAD_RANGE * noise.SPREAD_SLOPE)
-    loss = 0.5 * residual * residual + log_spread
-    return loss, residual * precision, (1.0 - residual * residual) * chain
+@row_formula
+def gaussian(row: Row) -> Vec:
+    """The outputs are each target's mean, then each one's raw spread.
+
+    The log of the spread is a sigmoid of that, so that it can run away in neither direction.
+    """
+    total = Vec(0.0)
+    for k in range(row.targets):
+        place = sigmoid(get(row.z, row.targets + k) * noise.SPREAD_SLOPE + noise.SPREAD_OFFSET)
+        log_spread = noise.LOG_SPREAD_LOW + noise.LOG_SPREAD_RANGE * place
+        precision = exp(-log_spread)
+        residual = (get(row.z, k) - get(row.t, k)) * precision
+        chain = place * (1.0 - place) * (noise.LOG_SPREAD_RANGE * noise.SPREAD_SLOPE)
+        put(row.terms, k, residual * precision)
+        put(row.terms, row.targets + k, (1.0 - residual * residual) * chain)
+        total += 0.5 * residual * residual + log_spread
+    return total
 
 
 GAUSSIAN = ErrorFunction(
     "gaussian",
-    {"linear": Formula("pair", gaussian)},
+    {"linear": gaussian},
     value_link="linear",
     weighs_rows=True,
     noise=noise.LearnedGaussian(),
     adam_rate=0.02,
     sgd_rate=0.02,
+    outputs_per_target=lambda _: 2,
 )
 
 
-@inline
-def poisson(z: Vec, o: Vec, t: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=False)
+def poisson(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     return o - t * z, o - t
 
 
 POISSON = ErrorFunction(
-    "poisson",
-    {"exp": Formula("score", poisson)},
-    value_link="exp",
-    domain=NON_NEGATIVE,
-    noise=noise.Poisson(),
+    "poisson", {"exp": poisson}, value_link="exp", domain=NON_NEGATIVE, noise=noise.Poisson()
 )
 
 
-@inline
-def gamma(z: Vec, o: Vec, t: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=False)
+def gamma(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     return t / o + z, 1.0 - t / o
 
 
 GAMMA = ErrorFunction(
     "gamma",
-    {"exp": Formula("score", gamma)},
+    {"exp": gamma},
     value_link="exp",
     domain=POSITIVE,
     weighs_rows=True,
@@ -120,15 +124,15 @@ GAMMA = ErrorFunction(
 )
 
 
-@inline
-def huber(o: Vec, t: Vec, delta: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=True)
+def huber(z: Vec, o: Vec, t: Vec, delta: Vec) -> tuple[Vec, Vec]:
     slope = delta * clip((o - t) / delta, -1.0, 1.0)
     return slope * (o - t - 0.5 * slope), slope
 
 
 HUBER = ErrorFunction(
     "huber",
-    {"linear": Formula("output", huber)},
+    {"linear": huber},
     value_link="linear",
     learns="robust centre",
     noise=noise.Huber(),
@@ -136,15 +140,15 @@ HUBER = ErrorFunction(
 )
 
 
-@inline
-def quantile(o: Vec, t: Vec, level: Vec) -> tuple[Vec, Vec]:
+@each_output(by_output=True)
+def quantile(z: Vec, o: Vec, t: Vec, level: Vec) -> tuple[Vec, Vec]:
     slope = where(o > t, 1.0 - level, where(o < t, -level, 0.0))
     return slope * (o - t), slope
 
 
 QUANTILE = ErrorFunction(
     "quantile",
-    {"linear": Formula("output", quantile)},
+    {"linear": quantile},
     value_link="linear",
     learns="quantile",
     noise=noise.AsymmetricLaplace(),

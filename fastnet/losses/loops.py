@@ -1,101 +1,46 @@
-"""Turn a formula for one output into a kernel for a strip. All have one signature."""
+"""Run a formula over a strip of rows."""
 
-import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import Floats, Vec, inline, load, store
+from fastnet.kernels.language import Matrix, store
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.scoring import Scorer
-from fastnet.losses.definition import Formula
+from fastnet.kernels.output_stage import OutputStage
 from fastnet.losses.family import FAMILY
-
-StripLoop = Callable[[Scorer, int], None]
-
-
-def _each_output(formula: Formula) -> StripLoop:
-    function, by_output = formula.function, formula.by_output
-
-    def error_terms(scorer: Scorer, rows: int) -> None:
-        strip = scorer.strip
-        z, o, t, terms, settings = scorer.z, scorer.o, scorer.t, scorer.terms, scorer.settings
-        for row in range(0, rows, LANES):
-            total = Vec(0.0)
-            for output in range(scorer.outputs):
-                here = output * strip + row
-                if by_output:
-                    loss, slope = function(load(o + here), load(t + here), Vec(settings[output]))
-                else:
-                    loss, slope = function(load(z + here), load(o + here), load(t + here))
-                total += loss
-                store(terms + here, slope)
-            store(scorer.losses + row, total)
-
-    return error_terms
+from fastnet.losses.formula import Formula, Row
 
 
-def _each_pair(formula: Formula) -> StripLoop:
+def _strip_loop(formula: Formula) -> Callable[[OutputStage, int], None]:
     function = formula.function
 
-    def error_terms(scorer: Scorer, rows: int) -> None:
-        strip = scorer.strip
-        z, t, terms, half = scorer.z, scorer.t, scorer.terms, scorer.target_width * strip
-        for row in range(0, rows, LANES):
-            total = Vec(0.0)
-            for here in range(row, half, strip):
-                loss, first, second = function(
-                    load(z + here), load(z + here + half), load(t + here)
-                )
-                total += loss
-                store(terms + here, first)
-                store(terms + here + half, second)
-            store(scorer.losses + row, total)
+    def error_terms(stage: OutputStage, rows: int) -> None:
+        strip = stage.strip
+        for first in range(0, rows, LANES):
+            row = Row(
+                stage.outputs,
+                Matrix(stage.z + first, strip),
+                Matrix(stage.o + first, strip),
+                Matrix(stage.terms + first, strip),
+                stage.targets,
+                Matrix(stage.t + first, strip),
+                stage.constants,
+                min(LANES, rows - first),
+                stage.exception,
+            )
+            store(stage.losses + first, function(row))
 
     return error_terms
 
 
-def _each_scalar(formula: Formula) -> StripLoop:
-    function = inline(formula.function)
-
-    @inline
-    def guarded(output: float, target: float, exception: Floats) -> tuple[float, float]:
-        """An exception could not leave compiled code, so Python is told of it through memory."""
-        loss = slope = math.nan
-        raised = True
-        try:
-            loss, slope = function(output, target)
-            raised = False
-        except Exception:
-            pass
-        if raised:
-            exception[0], exception[1], exception[2] = 1.0, output, target
-        return loss, slope
-
-    def error_terms(scorer: Scorer, rows: int) -> None:
-        strip = scorer.strip
-        o, t, terms, losses = scorer.o, scorer.t, scorer.terms, scorer.losses
-        for row in range(rows):
-            losses[row] = 0.0
-        for first in range(0, scorer.outputs * strip, strip):
-            for row in range(rows):
-                loss, slope = guarded(o[first + row], t[first + row], scorer.exception)
-                losses[row] += loss
-                terms[first + row] = slope
-
-    return error_terms
-
-
-_KERNELS: dict[Formula, Kernel[..., Any]] = {
-    formula: kernel(
-        (_each_pair if formula.kind == "pair" else _each_output)(formula), formula.function.__name__
-    )
+_BUILT_IN = {
+    formula: kernel(_strip_loop(formula), formula.name)
     for formula in dict.fromkeys(f for error in FAMILY.values() for f in error.formulas.values())
 }
 
 
+@cache
 def formula_kernel(formula: Formula) -> Kernel[..., Any]:
-    """A user's formula is compiled alone and never cached, since its source can change."""
-    if formula not in _KERNELS:
-        _KERNELS[formula] = Kernel(_each_scalar(formula), f"custom{len(_KERNELS)}", built_in=False)
-    return _KERNELS[formula]
+    """A user's formula is compiled alone and never cached on disk, since its source can change."""
+    return _BUILT_IN.get(formula) or Kernel(_strip_loop(formula), f"custom{id(formula)}", False)

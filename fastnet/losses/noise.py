@@ -49,13 +49,18 @@ class Noise:
 
     area = 1.0
     counts = False
+    learns_spread = False  # whether the net gives each row a spread of its own
 
     def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
-        centre = outputs * scale + shift
+        centre = outputs[:, : len(scale)] * scale + shift
         return Forecast(centre, np.broadcast_to(scale, centre.shape))
 
     def penalty(self, residuals: Values, level: float) -> Values:
         raise NotImplementedError
+
+    def quadrature(self) -> tuple[Values, Values] | None:
+        """Residuals and their shares, for taking a mean. None leaves it to the held-out ones."""
+        return None
 
     def nll(self, targets: Values, forecast: Forecast, dispersion: Values) -> Values:
         size = forecast.spread * dispersion
@@ -84,6 +89,12 @@ class Gaussian(Noise):
 
 
 class LearnedGaussian(Gaussian):
+    learns_spread = True
+
+    def quadrature(self) -> tuple[Values, Values]:
+        nodes, masses = np.polynomial.hermite_e.hermegauss(12)
+        return nodes, masses / masses.sum()
+
     def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
         mean, raw = np.hsplit(outputs, 2)
         place = 0.5 + 0.5 * np.tanh((raw * SPREAD_SLOPE + SPREAD_OFFSET) / 2)

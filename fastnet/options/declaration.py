@@ -1,135 +1,279 @@
 """Every training option, declared once. Keywords, flags, help and checks all come from here."""
 
-from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, TypedDict, get_type_hints
 
 from fastnet.base import checks
 from fastnet.base.limits import MAX_EPOCHS, MAX_WIDTH
-from fastnet.errors import InputTypeError, unknown_name
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
-from fastnet.losses.definition import CLASSIFICATION, REGRESSION
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction
 from fastnet.losses.family import FAMILY
+from fastnet.options.recipes import RECIPES
 
 LINKS = ("sigmoid", "softmax", "linear", "exp")
-GIVEN_ROWS = "given"  # `validation`, when the caller supplied the rows
+NET, ERROR, STEPS, RUN, INPUTS = "The net", "The error", "The steps", "The run", "The inputs"
 
 
-def option(check: checks.Check, help_text: str, default: Any = MISSING) -> Any:
-    """An option with no default gets one from the data, in `fastnet.defaults`."""
-    return field(default=default, metadata={"check": check, "help": help_text})
+class Derived(NamedTuple):
+    """A default that `options.defaults` works out from the data and the other options."""
+
+    rule: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The options of one run, with every default filled in."""
-
-    hidden: tuple[int, ...] = option(
-        checks.or_word(checks.several(checks.whole(1, MAX_WIDTH)), **{"none": (), "": ()}),
-        "Widths of the hidden layers, such as 256,128; none is a linear model.",
-    )
-    activation: tuple[str, ...] = option(
-        checks.several(checks.one_of(ACTIVATIONS)),
-        f"{', '.join(ACTIVATIONS)}, or one for each layer. Default: sigmoid.",
-    )
-    loss: str = option(
-        lambda _, value: value,  # a name or a custom function, which `find_error_function` checks
-        f"The error function: {', '.join(FAMILY)}, or FILE.py:NAME. "
-        "Default: cross_entropy for classes, else squared.",
-    )
-    output: str = option(checks.one_of(LINKS), f"The link: {', '.join(LINKS)}. Default: by loss.")
-    targets: tuple[float, float] = option(
-        checks.several(checks.finite, 2), "OFF,ON: the targets for classes on sigmoid outputs."
-    )
-    task: str = option(
-        checks.one_of(("auto", CLASSIFICATION, REGRESSION)), "auto, classification or regression."
-    )
-    target_transform: float | None = option(
-        checks.or_word(checks.finite, log=0.0, sqrt=0.5, none=None),
-        "Fit log, sqrt or this power of the target.",
-        None,
-    )
-    quantiles: tuple[float, ...] = option(
-        checks.several(checks.probability, least=1), "The levels for the quantile loss.", (0.5,)
-    )
-    huber_delta: float = option(
-        checks.positive, "Where the huber loss turns linear, in scaled units.", 1.0
-    )
-    backprop: str = option(
-        checks.one_of(("exact", "split")), "exact, or split to send raw errors back.", "exact"
-    )
-    bias: bool = option(checks.boolean, "Whether units have biases.", True)
-    recipe: str | None = option(
-        checks.one_of(("classic",)), "classic: 784-200-10, squared error, one sample a step.", None
-    )
-    optimizer: str = option(checks.one_of(OPTIMIZERS), f"{' or '.join(OPTIMIZERS)}.", "adam")
-    momentum: float = option(checks.fraction, "SGD's momentum.", 0.0)
-    nesterov: bool = option(checks.boolean, "Whether SGD's momentum looks ahead.", False)
-    betas: tuple[float, float] = option(
-        checks.several(checks.fraction, 2), "Adam's two decay rates.", (0.9, 0.999)
-    )
-    epsilon: float = option(
-        checks.real("at least 1e-14", lambda value: value >= 1e-14), "Adam's epsilon.", 1e-8
-    )
-    lr: float = option(checks.positive, "The peak learning rate. Default: by loss and optimiser.")
-    schedule: str = option(
-        checks.one_of(("cosine", "constant")), "cosine (with warm-up) or constant.", "cosine"
-    )
-    epochs: int = option(checks.whole(1, MAX_EPOCHS), "Passes over the data. Default: by its size.")
-    batch_size: int | str = option(
-        checks.or_word(checks.whole(1), full="full"), "Rows to a step, or full. Default: 128."
-    )
-    weight_decay: float = option(checks.non_negative, "Decoupled decay; it spares biases.", 0.0)
-    l2: float = option(checks.non_negative, "An L2 penalty, as scikit-learn's alpha.", 0.0)
-    dropout: float = option(checks.fraction, "The share of hidden units dropped at a step.", 0.0)
-    class_weight: str | tuple[tuple[object, float], ...] | None = option(
-        checks.weights_by_label, "balanced, or LABEL=WEIGHT,...", None
-    )
-    validation: float | str = option(
-        checks.fraction, "The share of rows held out to pick the best epoch; 0 keeps the last."
-    )
-    patience: int | None = option(
-        checks.whole(1), "Stop after this many epochs without improvement.", None
-    )
-    scale: str | None = option(
-        checks.or_word(checks.one_of(("auto", "none")), auto="auto", none=None),
-        "auto, or none to take inputs and targets as they are.",
-        "auto",
-    )
-    image_shape: tuple[int, int] | bool | None = option(
-        checks.shape_or_false,
-        "HEIGHT,WIDTH if the rows are images, or none if they are not. Default: by the data.",
-        None,
-    )
-    drop: tuple[str, ...] = option(checks.several(checks.column), "Leave this column out.", ())
-    keep: tuple[str, ...] = option(
-        checks.several(checks.column), "Use this column, though it seems only to identify rows.", ()
-    )
-    seed: int = option(checks.whole(0), "Fixes the split, the weights and the order.", 0)
-    threads: int | None = option(
-        checks.whole(1), "The most threads to use. It never changes the result.", None
-    )
-    shuffle: bool = option(
-        checks.boolean, "Whether each epoch takes the rows in a new order.", True
-    )
+class Option(NamedTuple):
+    group: str
+    help: str
+    check: checks.Check
+    metavar: str = ""  # how the command line spells a value; none for a switch
+    default: Any = None
 
 
-OPTIONS = {each.name: each for each in fields(Settings)}
+def choice(group: str, help_text: str, names: Collection[str], default: Any = None) -> Option:
+    return Option(group, help_text, checks.one_of(names), "|".join(names), default)
 
 
-def rows_in_batch(batch_size: int | str, rows: int) -> int:
-    return rows if isinstance(batch_size, str) else min(batch_size, rows)
+def switch(group: str, help_text: str, default: bool) -> Option:
+    return Option(group, help_text, checks.boolean, default=default)
 
 
-def check_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options in their plain form. None means "the default", except for `scale`."""
-    checked = {}
-    for name, value in given.items():
-        if name not in OPTIONS:
-            raise InputTypeError(unknown_name("option", name, OPTIONS, most=len(OPTIONS)))
-        if value is not None:
-            checked[name] = OPTIONS[name].metadata["check"](name, value)
-        elif name == "scale":
-            checked[name] = None
-    return checked
+class Options(TypedDict, total=False):
+    """None stands for the default, except for `scale`."""
+
+    hidden: Annotated[
+        int | Sequence[int] | None,
+        Option(
+            NET,
+            "The hidden layers' widths. With none, the model is linear.",
+            checks.or_word(checks.several(checks.whole(1, MAX_WIDTH)), **{"none": (), "": ()}),
+            "N,N,...|none",
+            Derived("by the data's size"),
+        ),
+    ]
+    activation: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            NET,
+            "The hidden units' function, or one for each layer.",
+            checks.several(checks.one_of(ACTIVATIONS)),
+            "|".join(ACTIVATIONS),
+            Derived("sigmoid"),
+        ),
+    ]
+    bias: Annotated[bool | None, switch(NET, "Whether units have biases.", True)]
+    init: Annotated[
+        str | None, choice(NET, "How the first weights are drawn.", ("glorot", "normal"), "glorot")
+    ]
+    recipe: Annotated[str | None, choice(NET, "A named set of defaults.", RECIPES)]
+
+    loss: Annotated[
+        str | ErrorFunction | None,
+        Option(
+            ERROR,
+            "The error function.",
+            lambda _, value: value,  # see `find_error_function`
+            "|".join([*FAMILY, "FILE.py:NAME"]),
+            Derived("cross_entropy for classes, else squared"),
+        ),
+    ]
+    output: Annotated[str | None, choice(ERROR, "The link.", LINKS, Derived("the loss's own"))]
+    targets: Annotated[
+        Sequence[float] | None,
+        Option(
+            ERROR,
+            "What sigmoid outputs aim at for the wrong classes and the right one.",
+            checks.several(checks.finite, 2),
+            "OFF,ON",
+            Derived("by the loss"),
+        ),
+    ]
+    task: Annotated[
+        str | None,
+        choice(
+            ERROR, "What the targets are.", ("auto", CLASSIFICATION, REGRESSION), Derived("auto")
+        ),
+    ]
+    target_transform: Annotated[
+        str | float | None,
+        Option(
+            ERROR,
+            "Fit this function of the target.",
+            checks.or_word(checks.finite, log=0.0, sqrt=0.5, none=None),
+            "log|sqrt|POWER",
+        ),
+    ]
+    quantiles: Annotated[
+        float | Sequence[float] | None,
+        Option(
+            ERROR,
+            "The levels for the quantile loss.",
+            checks.several(checks.probability, least=1),
+            "Q,Q,...",
+            (0.5,),
+        ),
+    ]
+    huber_delta: Annotated[
+        float | None,
+        Option(
+            ERROR,
+            "Where the huber loss turns linear, in scaled units.",
+            checks.positive,
+            "NUMBER",
+            1.0,
+        ),
+    ]
+    backprop: Annotated[
+        str | None,
+        choice(ERROR, "The chain rule, or raw errors sent back.", ("exact", "split"), "exact"),
+    ]
+    class_weight: Annotated[
+        str | Mapping[Any, float] | None,
+        Option(
+            ERROR,
+            "How much each class counts.",
+            checks.weights_by_label,
+            "balanced|LABEL=WEIGHT,...",
+        ),
+    ]
+
+    optimizer: Annotated[str | None, choice(STEPS, "The rule for a step.", OPTIMIZERS, "adam")]
+    momentum: Annotated[
+        float | None, Option(STEPS, "SGD's momentum.", checks.fraction, "SHARE", 0.0)
+    ]
+    nesterov: Annotated[bool | None, switch(STEPS, "Whether SGD's momentum looks ahead.", False)]
+    betas: Annotated[
+        Sequence[float] | None,
+        Option(
+            STEPS,
+            "Adam's two decay rates.",
+            checks.several(checks.fraction, 2),
+            "B1,B2",
+            (0.9, 0.999),
+        ),
+    ]
+    epsilon: Annotated[
+        float | None,
+        Option(
+            STEPS,
+            "Adam's epsilon.",
+            checks.real("at least 1e-14", lambda value: value >= 1e-14),
+            "NUMBER",
+            1e-8,
+        ),
+    ]
+    lr: Annotated[
+        float | None,
+        Option(
+            STEPS,
+            "The peak learning rate.",
+            checks.positive,
+            "RATE",
+            Derived("by loss and optimiser"),
+        ),
+    ]
+    schedule: Annotated[
+        str | None,
+        choice(
+            STEPS,
+            "How the rate changes. Cosine starts with a warm-up.",
+            ("cosine", "constant"),
+            "cosine",
+        ),
+    ]
+    epochs: Annotated[
+        int | None,
+        Option(
+            STEPS, "Passes over the data.", checks.whole(1, MAX_EPOCHS), "N", Derived("by its size")
+        ),
+    ]
+    batch_size: Annotated[
+        int | str | None,
+        Option(
+            STEPS, "Rows to a step.", checks.or_word(checks.whole(1), full="full"), "N|full", 128
+        ),
+    ]
+    weight_decay: Annotated[
+        float | None,
+        Option(STEPS, "Decoupled decay. It spares biases.", checks.non_negative, "NUMBER", 0.0),
+    ]
+    l2: Annotated[
+        float | None,
+        Option(STEPS, "An L2 penalty on the weights.", checks.non_negative, "NUMBER", 0.0),
+    ]
+    dropout: Annotated[
+        float | None,
+        Option(
+            STEPS, "The share of hidden units dropped at a step.", checks.fraction, "SHARE", 0.0
+        ),
+    ]
+    shuffle: Annotated[
+        bool | None, switch(STEPS, "Whether each epoch takes the rows in a new order.", True)
+    ]
+
+    validation: Annotated[
+        float | tuple[Any, Any] | None,
+        Option(
+            RUN,
+            "The share of rows held out to pick the best epoch. 0 keeps the last.",
+            checks.fraction,
+            "SHARE",
+            Derived("about a tenth"),
+        ),
+    ]
+    patience: Annotated[
+        int | None,
+        Option(RUN, "Stop after this many epochs with no improvement.", checks.whole(1), "N"),
+    ]
+    seed: Annotated[
+        int | None,
+        Option(RUN, "Fixes the held-out rows, the weights and the order.", checks.whole(0), "N", 0),
+    ]
+    threads: Annotated[
+        int | None,
+        Option(RUN, "The most threads to use. It never changes the result.", checks.whole(1), "N"),
+    ]
+
+    scale: Annotated[
+        str | None,
+        Option(
+            INPUTS,
+            "Whether to scale inputs and targets, or take them as they are.",
+            checks.or_word(checks.one_of(("auto", "none")), auto="auto", none=None),
+            "auto|none",
+            "auto",
+        ),
+    ]
+    image_shape: Annotated[
+        tuple[int, int] | bool | None,
+        Option(
+            INPUTS,
+            "The shape of the images that the rows hold, if they are images.",
+            checks.shape_or_false,
+            "HEIGHT,WIDTH|none",
+            Derived("by the data"),
+        ),
+    ]
+    centre_pixels: Annotated[
+        bool | None, switch(INPUTS, "Whether scaling subtracts each pixel's mean.", True)
+    ]
+    drop: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option(INPUTS, "Leave this column out.", checks.several(checks.column), "COLUMN", ()),
+    ]
+    keep: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option(
+            INPUTS,
+            "Use this column, though it seems only to identify rows.",
+            checks.several(checks.column),
+            "COLUMN",
+            (),
+        ),
+    ]
+
+
+OPTION_TYPES = get_type_hints(Options)
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Options, include_extras=True).items()
+}

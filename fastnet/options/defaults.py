@@ -5,27 +5,13 @@ from typing import Any
 from fastnet.errors import InputError
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
-from fastnet.options.declaration import Settings, rows_in_batch
-
-CLASSIC = {
-    "hidden": (200,),
-    "loss": "squared",
-    "bias": False,
-    "optimizer": "sgd",
-    "batch_size": 1,
-    "schedule": "constant",
-    "epochs": 5,
-    "validation": 0.0,
-}
-CLASSIC_RATES = {
-    ("squared", "exact"): 0.3,
-    ("naive", "exact"): 0.3,
-    ("squared", "split"): 0.1,
-    ("naive", "split"): 0.03,
-}
+from fastnet.losses.family import FAMILY
+from fastnet.options.declaration import OPTIONS
+from fastnet.options.recipes import RECIPES
+from fastnet.options.settings import Settings, rows_in_batch
 
 ACTIVATION = ("sigmoid",)
-BATCH_ROWS = 128
+BATCH_ROWS: int = OPTIONS["batch_size"].default
 MANY_INPUTS = 200
 FIRST_LAYER_WEIGHTS = 2**23  # Adam sweeps them all at every step, however sparse the rows
 NARROWEST_LAYER = 16
@@ -34,7 +20,7 @@ MOST_VALIDATION_ROWS = 5000
 
 
 def with_recipe(given: dict[str, Any]) -> dict[str, Any]:
-    return {**CLASSIC, **given} if given.get("recipe") == "classic" else given
+    return RECIPES[given["recipe"]].defaults | given if given.get("recipe") else given
 
 
 def validation_share(rows: int, task: str) -> float:
@@ -63,14 +49,8 @@ def default_rate(
     chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_rows: int
 ) -> float:
     optimizer = chosen.get("optimizer", "adam")
-    classic = CLASSIC_RATES.get((function.name, chosen.get("backprop", "exact")))
-    if (
-        chosen.get("recipe") == "classic"
-        and optimizer == "sgd"
-        and classic
-        and chosen["output"] != "linear"
-    ):
-        return classic * (1 - float(chosen.get("momentum", 0)))
+    if chosen.get("recipe") and (rate := RECIPES[chosen["recipe"]].rate(chosen)):
+        return rate
     bounded = set(chosen["activation"]) == {"sigmoid"}
     if OPTIMIZERS[optimizer].adaptive:
         rate = function.adam_rate * min(batch_rows / 32, 1) ** 0.5
@@ -88,25 +68,27 @@ def default_rate(
 def _refuse_conflicts(given: dict[str, Any], settings: Settings, function: ErrorFunction) -> None:
     if len(settings.activation) != len(settings.hidden):
         raise InputError(f"give one activation, or one for each of the layers {settings.hidden}")
-    if settings.backprop == "split" and (not function.splits or settings.output == "softmax"):
+    if settings.backprop == "split" and (not function.allows_split or settings.output == "softmax"):
         raise InputError("backprop='split' exists only for squared and naive, and not on softmax")
-    if (settings.momentum or settings.nesterov) and OPTIMIZERS[settings.optimizer].adaptive:
-        raise InputError("momentum belongs to optimizer='sgd'; Adam has betas")
+    if (settings.momentum or settings.nesterov) and "momentum" not in OPTIMIZERS[
+        settings.optimizer
+    ].options:
+        raise InputError(
+            f"momentum= has no effect with optimizer={settings.optimizer!r}; "
+            "it belongs to optimizer='sgd'"
+        )
     if settings.patience and not settings.validation:
-        raise InputError("patience needs validation rows; set validation")
+        raise InputError("patience= needs validation rows; give a share such as validation=0.1")
     if settings.weight_decay * settings.lr >= 1:
-        raise InputError("weight_decay times lr must be below 1, or each step erases the weights")
-    for name in ("quantiles", "huber_delta"):
-        if (
-            given.get(name, getattr(Settings, name)) != getattr(Settings, name)
-            and function.setting != name
-        ):
-            raise InputError(f"{name} has no effect with loss {function.name!r}")
+        raise InputError("weight_decay= times lr= must be below 1, or each step erases the weights")
+    for name in {each.setting for each in FAMILY.values()} - {function.setting}:
+        if name and given.get(name, OPTIONS[name].default) != OPTIONS[name].default:
+            raise InputError(f"{name}= has no effect with loss={function.name!r}")
     off, on = settings.targets
     if not off < on or (settings.output == "sigmoid" and not 0 <= off < on <= 1):
-        raise InputError(f"targets must be (off, on) with 0 <= off < on <= 1, not {off, on}")
+        raise InputError(f"targets= must be (off, on) with 0 <= off < on <= 1, not {off, on}")
     if (off, on) != (0, 1) and (settings.output == "softmax" or settings.task != CLASSIFICATION):
-        raise InputError("targets applies to classes, and not on softmax, whose targets sum to 1")
+        raise InputError("targets= applies to classes, and not on softmax, whose targets sum to 1")
 
 
 def fill_in(
@@ -130,6 +112,6 @@ def fill_in(
         function.soft_targets and chosen["task"] == CLASSIFICATION and chosen["output"] == "sigmoid"
     )
     chosen.setdefault("targets", (0.01, 0.99) if soft else (0.0, 1.0))
-    settings = Settings(**chosen)
+    settings = Settings.of(chosen)
     _refuse_conflicts(given, settings, function)
     return settings

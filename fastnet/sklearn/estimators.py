@@ -1,5 +1,6 @@
 """The two estimators."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -10,21 +11,23 @@ from sklearn.utils.validation import column_or_1d
 
 from fastnet.errors import InputError
 from fastnet.fitting.preparation import Extras
-from fastnet.losses.definition import CLASSIFICATION, REGRESSION
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction
 from fastnet.sklearn.base import BaseMLP
+from fastnet.sklearn.parameters import lists_parameters, option
 
 
 def _flat(y: Any) -> Any:
     return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
 
 
+@lists_parameters
 @dataclass(repr=False, eq=False)
 class MLPClassifier(ClassifierMixin, BaseMLP):
     """scikit-learn's MLPClassifier on fastnet's engine. See docs/scikit-learn.md."""
 
     _: KW_ONLY
-    loss: Any = "log_loss"
-    class_weight: Any = None
+    loss: str | ErrorFunction = option("loss", "log_loss")
+    class_weight: str | Mapping[Any, float] | None = option("class_weight", None)
 
     task = CLASSIFICATION
 
@@ -66,12 +69,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             return np.log(self.predict_proba(X))
 
 
+@lists_parameters
 @dataclass(repr=False, eq=False)
 class MLPRegressor(RegressorMixin, BaseMLP):
     """scikit-learn's MLPRegressor on fastnet's engine. See docs/scikit-learn.md."""
-
-    _: KW_ONLY
-    loss: Any = "squared_error"
 
     task = REGRESSION
 

@@ -6,45 +6,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.arena import Parameters
+from fastnet.engine.net import by_group, by_layer, check_parameters
 from fastnet.fitted.state import State
 from fastnet.inputs.scaling import Scaling
-from fastnet.targets.values import ValueTargets
 
 Layers = list[NDArray[Any]]
 
 
 def fold_scaling(state: State, dtype: np.dtype[Any]) -> tuple[Layers, Layers]:
-    weights, biases = ([layer.astype(np.float64) for layer in each] for each in state.parameters)
+    weights, biases = (
+        [layer.astype(np.float64) for layer in each] for each in by_group(state.net.parameters)
+    )
     weights[0] *= state.scaling.scale[:, None]
     shift = state.scaling.shift.copy()
     for column, tails in (state.scaling.tails or {}).items():  # see `scaling.compressed`
         shift[column] += tails.compress(np.zeros(1))[0]
     biases[0] -= np.einsum("i,ij->j", shift, weights[0])
-    targets = state.objective.targets
-    if isinstance(targets, ValueTargets):
-        means = slice(len(targets.scale))
-        if state.objective.settings.output == "exp":
-            biases[-1][means] += np.log(targets.scale)
+    if units := state.objective.units:
+        (centre, scale), means = units, slice(len(units[1]))
+        if state.settings.output == "exp":
+            biases[-1][means] += np.log(scale)
         else:
-            weights[-1][:, means] *= targets.scale
-            biases[-1][means] = biases[-1][means] * targets.scale + targets.shift
+            weights[-1][:, means] *= scale
+            biases[-1][means] = biases[-1][means] * scale + centre
     weights, biases = ([a.astype(dtype, copy=False) for a in each] for each in (weights, biases))
     return weights, biases
 
 
 def with_coefficients(state: State, weights: Layers, biases: Layers) -> State:
     """The state whose folded coefficients are these."""
-    parameters = Parameters(
+    parameters = by_layer(
         *([np.array(layer, np.float32) for layer in each] for each in (weights, biases))
     )
-    parameters.check(state.parameters.widths)
+    check_parameters(parameters, state.net.widths)
     objective, scaling = state.objective, state.scaling
-    if isinstance(targets := objective.targets, ValueTargets):
-        unscaled = replace(targets, shift=targets.shift * 0, scale=np.ones_like(targets.scale))
+    if units := objective.units:
+        unscaled = replace(objective.targets, shift=units[0] * 0, scale=np.ones_like(units[1]))
         objective = replace(objective, targets=unscaled)
     shift, scale = np.zeros_like(scaling.shift), np.ones_like(scaling.scale)
     scaling = Scaling(shift, scale, scaling.pixels, scaling.density, peak=0.0, faint=0.0)
     return replace(
-        state, objective=objective, scaling=scaling, parameters=parameters, calibration=None
+        state,
+        objective=objective,
+        scaling=scaling,
+        nets=[state.net.with_parameters(parameters)],
+        calibration=None,
     )

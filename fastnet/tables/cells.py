@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastnet.errors import InputError, InputTypeError
 from fastnet.tables import quantities
 from fastnet.tables.dates import find_day_first, is_date, parse_date
-from fastnet.tables.spelling import MISSING_TEXT, is_missing, parse_number
+from fastnet.tables.spelling import MISSING_TEXT, comma_to_point, is_missing, parse_number
 
 Numbers = NDArray[np.float64]
 MOST_CODES = 12  # "36 months" and "60 months" are fine as categories
@@ -37,6 +37,10 @@ def place(column: pd.Series, row: int) -> str:
     """A file's frame is indexed by line."""
     where = f"line {column.index[row]}" if column.index.name == "line" else f"row {row}"
     return f"{where}, column {column.name!r}"
+
+
+def _as_categories(column: pd.Series) -> str:
+    return f"declare the column a category (for a file, categorical=[{column.name!r}])"
 
 
 def _as_text(value: Any) -> str:
@@ -83,9 +87,33 @@ def _refuse_measures(column: pd.Series, counts: Counter[str], plain: set[str]) -
         example = next(cell for cell in counts if cell in measures)
         raise InputError(
             f"column {column.name!r} holds amounts such as {example!r}, which is not a plain "
-            "number; write them as numbers in one unit, or declare the column categorical "
-            "(--categorical)"
+            f"number; write them as numbers in one unit, or {_as_categories(column)}"
         )
+
+
+def _count_filled(spelt: Spellings) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for cell, count in zip(spelt.cells, np.bincount(spelt.codes).tolist(), strict=False):
+        if not is_missing(cell):
+            counts[cell] += count
+    return counts
+
+
+def with_decimal_points(column: pd.Series) -> pd.Series:
+    """A column of numbers with decimal commas, respelt. Any other column stays as it is."""
+    cells, codes = spelt = spellings(column)
+    counts = _count_filled(spelt)
+    respelt = {cell: point for cell in counts if (point := comma_to_point(cell))}
+    if not _prevails(counts, set(respelt)):
+        return column
+    for cell in counts:
+        if cell not in respelt and parse_number(cell) is not None:
+            raise InputError(
+                f"{place(column, int((codes == cells.index(cell)).argmax()))}: {cell!r} is not a "
+                "number with a decimal comma, as the column's others are; correct the cell"
+            )
+    values = np.array([respelt.get(cell, cell) or np.nan for cell in cells], object)
+    return pd.Series(values[codes], column.index, object, column.name)
 
 
 def find_reading(column: pd.Series) -> Reading:
@@ -95,12 +123,8 @@ def find_reading(column: pd.Series) -> Reading:
     if column.dtype.kind in "iufmM":
         kind = column.dtype.kind
         return Reading("date" if kind == "M" else "number", quantities.LONG_CLOCK * (kind == "m"))
-    (cells, codes), decimal = spellings(column), column.attrs.get("decimal", ".")
-    counts: Counter[str] = Counter()
-    for cell, count in zip(cells, np.bincount(codes).tolist(), strict=False):
-        if not is_missing(cell):
-            counts[cell] += count
-    plain = {cell for cell in counts if parse_number(cell, decimal) is not None}
+    counts = _count_filled(spellings(column))
+    plain = {cell for cell in counts if parse_number(cell) is not None}
     if _prevails(counts, plain):
         currencies = Counter(quantities.notation_of(cell) for cell in counts if cell in plain)
         return Reading(
@@ -120,19 +144,19 @@ def find_reading(column: pd.Series) -> Reading:
 
 
 def _parse(column: pd.Series, reading: Reading) -> Numbers:
-    (cells, codes), decimal = spellings(column), column.attrs.get("decimal", ".")
+    cells, codes = spellings(column)
     parsed = []
     for code, cell in enumerate(cells):
         try:
             if reading.kind == "date":
                 value = parse_date(cell, reading.day_first)
             else:
-                value = quantities.parse_quantity(cell, decimal, reading.notation)
+                value = quantities.parse_quantity(cell, reading.notation)
             if value is None and not is_missing(cell):
                 notation = reading.notation and f" in {reading.notation}"
                 raise InputError(
                     f"{cell!r} is not a {reading.kind}{notation}; correct or empty the cell, or "
-                    "train with the column declared categorical (--categorical)"
+                    f"train again and {_as_categories(column)}"
                 )
         except InputError as error:
             raise InputError(f"{place(column, int((codes == code).argmax()))}: {error}") from None

@@ -49,7 +49,7 @@ def find_day_first(cells: Iterable[str]) -> bool | None:
     if not matches:
         return None
     day_first, month_first = (
-        any(int(m[part]) > 12 for m in matches) for part in ("first", "second")
+        any(int(m[field]) > 12 for m in matches) for field in ("first", "second")
     )
     if day_first != month_first or (not day_first and matches[0]["mark"] == "."):
         return not month_first

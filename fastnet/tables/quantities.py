@@ -52,16 +52,12 @@ def notation_of(cell: str) -> str:
     return currency[0] if currency else ""
 
 
-def parse_quantity(cell: str, decimal: str, notation: str) -> float | None:
+def parse_quantity(cell: str, notation: str) -> float | None:
     """None for a cell in another notation. An amount may leave its currency out."""
     if notation in (LONG_CLOCK, SHORT_CLOCK):
         clock = _CLOCK.fullmatch(cell)
         return _read_clock(clock) if clock and notation_of(cell) == notation else None
-    return (
-        None
-        if notation and notation_of(cell) not in ("", notation)
-        else parse_number(cell, decimal)
-    )
+    return None if notation and notation_of(cell) not in ("", notation) else parse_number(cell)
 
 
 def is_bound(cell: str) -> bool:

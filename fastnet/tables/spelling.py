@@ -47,6 +47,14 @@ def parse_number(cell: str, decimal: str = ".") -> float | None:
     return -value if set(match["sign"]) & set("-(\u2212") else value
 
 
+def comma_to_point(cell: str) -> str | None:
+    """A number with a decimal comma, spelt with a point. None for any other cell."""
+    if not (match := _NUMBERS[","].fullmatch(cell)):
+        return None
+    first, stop = match.span("digits")
+    return cell[:first] + match["digits"].replace(".", "").replace(",", ".") + cell[stop:]
+
+
 def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBERS.values())
 
@@ -124,5 +132,5 @@ def find_decimal_mark(cells: Iterable[str], separator: str, usual: str | None) -
         return expected
     raise InputError(
         f"in {max(doubtful.values())!r} the mark could set off decimals or thousands; "
-        "give the decimal mark with --decimal , or --decimal ."
+        "give the decimal mark with decimal=',' or decimal='.'"
     )

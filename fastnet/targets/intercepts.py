@@ -6,8 +6,8 @@ direction of the few validation rows is just the one that gets kept.
 
 import numpy as np
 
-from fastnet.engine.arena import Array
 from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.engine.net import Array
 from fastnet.losses.noise import Values
 
 MOST_ROUNDS = 40
@@ -25,27 +25,27 @@ def unlink(link: str, outputs: Values) -> Values:
     return logs - np.log(np.maximum(1 - outputs, SMALLEST)) if link == "sigmoid" else logs
 
 
-def mean_target(kernel: ErrorKernel, targets: Array, weights: Values) -> Values:
-    """For each output, from targets as the kernels read them. `weights` sum to 1."""
+def mean_target(kernel: ErrorKernel, targets: Array, shares: Values) -> Values:
+    """For each output, from targets as the kernels read them. `shares` sum to 1."""
     if kernel.label_targets is None:
-        return np.asarray(np.einsum("i,ij->j", weights, targets))
+        return np.asarray(np.einsum("i,ij->j", shares, targets))
     off, on = kernel.label_targets
-    return off + (on - off) * np.bincount(targets[:, 0].astype(np.intp), weights, kernel.outputs)
+    return off + (on - off) * np.bincount(targets[:, 0].astype(np.intp), shares, kernel.outputs)
 
 
-def bias_shifts(kernel: ErrorKernel, z: Array, targets: Array, weights: Values) -> Array:
+def bias_shifts(kernel: ErrorKernel, z: Array, targets: Array, shares: Values) -> Array:
     """On the linear and exp links one step is exact. On the others it takes a few of Newton's."""
-    link, wanted = kernel.link, unlink(kernel.link, mean_target(kernel, targets, weights))
+    link, wanted = kernel.link, unlink(kernel.link, mean_target(kernel, targets, shares))
     reachable = (wanted > np.log(2 * SMALLEST)) | (link == "linear")  # a class may be absent
     shifts = np.zeros(kernel.outputs, np.float32)
     for _ in range(MOST_ROUNDS):
         outputs = kernel.apply_link(z + shifts)
-        found = np.einsum("i,ij->j", weights, outputs)
+        found = np.einsum("i,ij->j", shares, outputs)
         gaps = (wanted - unlink(link, found)) * reachable
         if link in ("linear", "exp") or np.abs(gaps).max() < TOLERANCE:
             return np.asarray(shifts + gaps, np.float32)
         # The surer the net, the less a bias moves its mean.
-        slopes = np.einsum("i,ij->j", weights, outputs - outputs * outputs) + SMALLEST
+        slopes = np.einsum("i,ij->j", shares, outputs - outputs * outputs) + SMALLEST
         boost = np.clip(found * (1 - found) / slopes * DAMPING, 1, MOST_BOOST)
         shifts += gaps + np.clip(gaps * (boost - 1), -1, 1)
     return shifts

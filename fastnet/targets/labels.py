@@ -1,14 +1,13 @@
 """Class targets: from labels to what the kernels read, and from outputs back to labels."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base.limits import MAX_OUTPUTS, check_limit
-from fastnet.engine.arena import Array
+from fastnet.engine.net import Array
 from fastnet.engine.rows import Indices, real_array
 from fastnet.errors import InputError, InputTypeError, unknown_name
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
@@ -53,7 +52,7 @@ class ClassTargets:
     def find_classes(y: NDArray[Any], declared: Any) -> tuple[Form, NDArray[Any]]:
         if y.ndim == 2:
             if declared is not None and np.asarray(declared).tolist() != list(range(y.shape[1])):
-                raise InputError("classes names labels, but y is a matrix; give y as labels")
+                raise InputError("classes= names labels, but y is a matrix; give y as labels")
             return matrix_form(y), np.arange(y.shape[1])
         classes = distinct(y if declared is None else np.asarray(declared).ravel())
         check_limit("classes", len(classes), MAX_OUTPUTS)
@@ -71,14 +70,8 @@ class ClassTargets:
         place, first = found
         return [
             f"The labels {first!r} and {labels[place]!r} are two classes; spell them alike, or "
-            "declare both in classes."
+            "declare both in classes=."
         ]
-
-    def aimed_at(self, targets: tuple[float, float], link: str) -> "ClassTargets":
-        middle = sum(targets) / 2
-        return replace(
-            self, threshold=middle if link == "linear" else math.log(middle / (1 - middle))
-        )
 
     def codes(self, y: NDArray[Any]) -> Indices:
         """Each row's class number (the likeliest, for a matrix); -1 for a label never seen."""
@@ -125,6 +118,12 @@ class ClassTargets:
             (z[:, 0] > self.threshold).astype(np.int64) if self.outputs == 1 else z.argmax(axis=1)
         )
 
+    def hits(self, chosen: NDArray[Any], y: NDArray[Any]) -> NDArray[np.bool_]:
+        """With several labels a row, a hit needs all of them right."""
+        if self.form == "multilabel":
+            return np.asarray((chosen == (y > 0.5)).all(axis=1))
+        return np.asarray(chosen == self.codes(y))
+
     def decode(self, z: Array) -> NDArray[Any]:
         chosen = self.choose(z)
         if self.form == "labels":
@@ -135,31 +134,31 @@ class ClassTargets:
 
     def log_probabilities(self, z: Array, link: str) -> NDArray[np.float64]:
         """From z, never from stored outputs, which can all round to 0."""
-        scores = z.astype(np.float64)
+        logs = z.astype(np.float64)
         if self.outputs == 1 or self.form == "multilabel":  # so that 0.5 is where `choose` turns
-            scores += 0.5 * (link == "linear") - self.threshold
+            logs += 0.5 * (link == "linear") - self.threshold
         if self.outputs == 1:
-            scores = np.hstack([(link == "linear") - scores, scores])
+            logs = np.hstack([(link == "linear") - logs, logs])
         if link == "sigmoid":
-            scores = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
+            logs = np.minimum(logs, 0) - np.log1p(np.exp(-np.abs(logs)))
         elif link == "linear":
-            scores = np.log(scores.clip(1e-7, 1 if self.form == "multilabel" else None))
+            logs = np.log(logs.clip(1e-7, 1 if self.form == "multilabel" else None))
         if self.form != "multilabel":
-            scores -= scores.max(axis=1, keepdims=True)
-            scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
-        return scores
+            logs -= logs.max(axis=1, keepdims=True)
+            logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
+        return logs
 
 
 def weigh_classes(
     class_weight: Any, classes: NDArray[Any], shares: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    weights = np.ones(len(classes))
+    class_weights = np.ones(len(classes))
     if class_weight == "balanced":
-        return np.divide(1 / len(classes), shares, out=weights, where=shares > 0)
+        return np.divide(1 / len(classes), shares, out=class_weights, where=shares > 0)
     labels = classes.tolist()
     numbers = {key: index for index, label in enumerate(labels) for key in (str(label), label)}
     for label, weight in class_weight or ():
         if label not in numbers:
-            raise InputError(f"class_weight names an {unknown_name('class', label, labels)}")
-        weights[numbers[label]] = weight
-    return weights
+            raise InputError(f"class_weight= names an {unknown_name('class', label, labels)}")
+        class_weights[numbers[label]] = weight
+    return class_weights

@@ -1,4 +1,4 @@
-"""Whether targets are classes or amounts, where the caller has not said."""
+"""Whether targets are classes or amounts: as the options imply, or else as they look."""
 
 from typing import Any
 
@@ -6,7 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.errors import InputError
-from fastnet.losses.definition import CLASSIFICATION, REGRESSION
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction
+from fastnet.losses.family import CROSS_ENTROPY, SQUARED, find_error_function
+from fastnet.targets.arrays import as_labels
+from fastnet.targets.classification import ClassObjective
+from fastnet.targets.objective import Objective
+from fastnet.targets.regression import ValueObjective
 
 MOST_OBVIOUS_CLASSES = 20
 # How rare the top value must be, against the commonest, to end a tail of 3, 4, 5 or more values.
@@ -57,5 +62,52 @@ def guess_task(y: NDArray[Any]) -> str:
         return REGRESSION
     raise InputError(
         f"the targets are {len(values)} whole numbers from {values[0]:g} to {values[-1]:g}, which "
-        "could be classes or amounts; set task to classification or regression"
+        "could be classes or amounts; give task='classification' or task='regression'"
     )
+
+
+def implied_task(given: dict[str, Any], classes: Any = None) -> str | None:
+    """The task that was asked for, or that the other options leave as the only one."""
+    function, task = find_error_function(given.get("loss", SQUARED)), given.get("task", "auto")
+    needs_values = function.class_link is None or given.get("target_transform") is not None
+    needs_classes = classes is not None or "class_weight" in given
+    if task == "auto":
+        favours_classes = function.value_link is None or given.get("output") == "softmax"
+        task = (
+            REGRESSION
+            if needs_values
+            else CLASSIFICATION
+            if needs_classes or favours_classes
+            else None
+        )
+    if task == CLASSIFICATION and needs_values:
+        culprit = "target_transform=" if function.class_link else f"loss={function.name!r}"
+        raise InputError(f"{culprit} is for regression, not for classes")
+    if task == REGRESSION and needs_classes:
+        culprit = "class_weight=" if classes is None else "classes="
+        raise InputError(f"{culprit} is for classification, not for regression")
+    return task and str(task)
+
+
+def choose_task(
+    given: dict[str, Any], y: NDArray[Any], classes: Any = None, dtype: Any = None
+) -> str:
+    """`dtype` is the type that the caller's `y` had."""
+    declared = CLASSIFICATION if str(dtype) == "category" else None
+    task = implied_task(given, classes) or declared or guess_task(as_labels(y))
+    fractional = y.dtype.kind == "f" and as_labels(y).ndim == 1 and (y != np.round(y)).any()
+    if task == CLASSIFICATION and fractional and len(np.unique(y)) > MOST_OBVIOUS_CLASSES:
+        raise InputError("the targets are continuous values, not classes; give task='regression'")
+    return task
+
+
+def choose_function(given: dict[str, Any], task: str) -> ErrorFunction:
+    return find_error_function(
+        given.get("loss", CROSS_ENTROPY if task == CLASSIFICATION else SQUARED)
+    )
+
+
+OBJECTIVES: dict[str, type[Objective[Any]]] = {
+    CLASSIFICATION: ClassObjective,
+    REGRESSION: ValueObjective,
+}

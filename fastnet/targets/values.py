@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.arena import Array
+from fastnet.engine.net import Array
 from fastnet.engine.rows import Indices, real_array
 from fastnet.errors import InputError
 from fastnet.inputs.tails import isolated
@@ -15,7 +15,7 @@ from fastnet.losses.noise import Values
 from fastnet.targets.labels import SUMS_TO_ONE
 
 FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1e30)
-FEWEST_TO_JUDGE = 20  # rows, before a target can be called wild
+FEWEST_TO_TELL = 20  # rows, before a target can be called wild
 MAD_TO_DEVIATION = 1.4826  # for Gaussian noise
 
 
@@ -27,7 +27,7 @@ def transform(targets: Values, power: float | None) -> Values:
     """Power 0 is the logarithm. Negative powers are negated, so that every transform rises."""
     if power is None:
         return targets
-    (NON_NEGATIVE if power > 0 else POSITIVE).check(targets, "this target_transform")
+    (NON_NEGATIVE if power > 0 else POSITIVE).check(targets, "this target_transform=")
     transformed: Values = np.log(targets) if power == 0 else np.sign(power) * targets**power
     return transformed
 
@@ -68,7 +68,7 @@ class ValueTargets:
         scaled: bool,
     ) -> "ValueTargets":
         if power is not None and link != "linear":
-            raise InputError(f"target_transform needs the linear link, not {link}")
+            raise InputError(f"target_transform= needs the linear link, not {link}")
         raw = as_columns(y)
         targets, raw = transform(raw, power)[order], raw[order]
         shift, scale = np.zeros(raw.shape[1]), np.ones(raw.shape[1])
@@ -80,7 +80,12 @@ class ValueTargets:
         whole = bool((raw == np.round(raw)).all())
         return cls(y.ndim == 1, whole, power, shift, scale, raw.max(axis=0), raw.mean(axis=0))
 
-    def woken(
+    @property
+    def outputs(self) -> int:
+        """One for each target, though an error function may ask for more."""
+        return len(self.shift)
+
+    def relearnt(
         self, y: NDArray[Any], order: Indices, function: ErrorFunction, link: str
     ) -> "ValueTargets":
         """With each target that was constant, and now differs, learnt again from these rows."""
@@ -88,19 +93,19 @@ class ValueTargets:
         if not constant.any():
             return self
         raw = as_columns(y)[order]
-        if not (waking := constant & (raw != self.highest).any(axis=0)).any():
+        if not (varying := constant & (raw != self.highest).any(axis=0)).any():
             return self
-        if not np.ptp(raw, axis=0)[waking].all():  # as in one row; the change is then the unit
+        if not np.ptp(raw, axis=0)[varying].all():  # as in one row; the change is then the unit
             raw = np.vstack([raw, self.highest])
         new = self.learn(raw, np.arange(len(raw)), function, link, self.power, scaled=True)
         names = ("shift", "scale", "highest", "mean")
-        merged: Any = {n: np.where(waking, getattr(new, n), getattr(self, n)) for n in names}
+        merged: Any = {n: np.where(varying, getattr(new, n), getattr(self, n)) for n in names}
         return replace(self, whole=self.whole and new.whole, **merged)
 
     def wild_cells(self, y: NDArray[Any], order: Indices | None) -> list[tuple[int, float]]:
         """The rows and values of those targets that lie far from all the others."""
         raw = as_columns(y if order is None else y[order])
-        if len(raw) < FEWEST_TO_JUDGE:
+        if len(raw) < FEWEST_TO_TELL:
             return []
         apart = isolated(np.ascontiguousarray(transform(raw, self.power).T))
         if not apart.any():
@@ -142,3 +147,11 @@ class ValueTargets:
         with np.errstate(divide="ignore"):
             slope: Values = np.log(abs(self.power) or 1) + (self.power - 1) * np.log(targets)
         return slope
+
+
+def r2(predicted: Values, y: Values) -> float:
+    """The mean over the targets. A constant one gives 1 if it is met exactly, and otherwise 0."""
+    squares, variance = np.mean((predicted - y) ** 2, axis=0), y.var(axis=0)
+    return float(
+        1 - np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0).mean()
+    )

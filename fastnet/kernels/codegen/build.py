@@ -1,4 +1,4 @@
-"""Compile kernels with Numba, or load them from its cache, and link them to each other."""
+"""Compile each `compiled.Kernel` with Numba, or load it from the cache, and link it to the rest."""
 
 import hashlib
 import os
@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import cgutils, errors, event
+from numba.core import errors, event
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from fastnet.errors import InputTypeError
 from fastnet.kernels.codegen import primitives, tiles  # noqa: F401 (importing registers their IR)
 from fastnet.kernels.codegen.cache import KernelCache
-from fastnet.kernels.codegen.typemap import INT, LONG, call_symbol, declared_signature, implements
-from fastnet.kernels.compiled import Kernel
+from fastnet.kernels.codegen.typemap import declared_signature, implements
 from fastnet.kernels.language import INLINE_FUNCTIONS
 from fastnet.kernels.machine import SHAPE_NAME
 
@@ -49,7 +48,7 @@ class _CompileNotice(event.Listener):
         pass
 
 
-def _compile(kernel: Kernel[..., Any]) -> Any:
+def _compile(kernel: Any) -> Any:
     result, parameters = declared_signature(kernel.function)
     kernel.function.__qualname__ = f"{kernel.name}_{_cache_key()}"
 
@@ -75,22 +74,17 @@ def _compile(kernel: Kernel[..., Any]) -> Any:
             return attempt(cached=False)
 
 
-def _link(kernel: Kernel[..., Any], code: Any) -> None:
-    """Kernels call each other's bodies. The C wrapper would stall on copying the arguments."""
-    symbol, body = f"fastnet_{kernel.name}", code.native_name.removeprefix("cfunc.")
-    binding.add_symbol(symbol, code._library.get_pointer_to_function(body))
+def _link(kernel: Any) -> None:
+    """Let the kernels that are compiled later call this one by name."""
+    symbol = f"fastnet_{kernel.name}"
+    binding.add_symbol(symbol, kernel.body)
 
     @implements(kernel, kernel.function)
     def _call(builder: ir.IRBuilder, *values: ir.Value) -> None:
-        # Numba's convention: places for a result and an exception, then each tuple's fields.
-        flat = [cgutils.alloca_once(builder, LONG)] * 2
-        for value in values:
-            is_tuple = isinstance(value.type, ir.Aggregate)
-            flat += cgutils.unpack_tuple(builder, value) if is_tuple else [value]
-        call_symbol(builder, symbol, INT, *flat)
+        primitives.call_kernel(builder, symbol, *values)
 
 
-def build(kernels: Iterable[Kernel[..., Any]]) -> bool:
+def build(kernels: Iterable[Any]) -> bool:
     """Make each kernel callable; callees must come first. Returns whether the cache was cold."""
     while INLINE_FUNCTIONS:
         options = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
@@ -98,7 +92,9 @@ def build(kernels: Iterable[Kernel[..., Any]]) -> bool:
     for kernel in kernels:
         if kernel.code is None:
             code = _compile(kernel)
+            body = code.native_name.removeprefix("cfunc.")
+            kernel.body = code._library.get_pointer_to_function(body)
             if kernel.built_in:
-                _link(kernel, code)
+                _link(kernel)
             kernel.code = code
     return _CompileNotice.given

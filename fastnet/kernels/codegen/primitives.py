@@ -136,8 +136,8 @@ def _shift_to_exponent(builder: IRBuilder, value: Value) -> Value:
     return builder.shl(builder.bitcast(value, BITS), BITS(MANTISSA_BITS))
 
 
-@implements(language.split_float)
-def _split_float(builder: IRBuilder, value: Value) -> tuple[Value, Value]:
+@implements(language.mantissa_and_exponent)
+def _mantissa_and_exponent(builder: IRBuilder, value: Value) -> tuple[Value, Value]:
     bits = builder.bitcast(value, BITS)
     exponent = builder.sub(builder.lshr(bits, BITS(MANTISSA_BITS)), BITS(EXPONENT_BIAS))
     mantissa = builder.sub(bits, builder.shl(exponent, BITS(MANTISSA_BITS)))
@@ -223,7 +223,24 @@ def _observe(builder: IRBuilder, pointer: Value) -> Value:
     return builder.load_atomic(pointer, "acquire", 8)
 
 
-@implements(language.call)
-def _call(builder: IRBuilder, address: Value, *values: Value) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-    builder.call(builder.inttoptr(address, kind.as_pointer()), values)
+def call_kernel(builder: IRBuilder, callee: Value | str, *values: Value) -> None:
+    """Call a kernel's body, by address or symbol. Its C wrapper would copy the arguments again."""
+    # Numba's convention: places for a result and an exception, then each tuple's fields.
+    flat = [cgutils.alloca_once(builder, LONG)] * 2
+    for value in values:
+        is_tuple = isinstance(value.type, ir.Aggregate)
+        flat += cgutils.unpack_tuple(builder, value) if is_tuple else [value]
+    if isinstance(callee, str):
+        call_symbol(builder, callee, INT, *flat)
+    else:
+        kind = ir.FunctionType(INT, [value.type for value in flat])
+        builder.call(builder.inttoptr(callee, kind.as_pointer()), flat)
+
+
+implements(language.call)(call_kernel)
+
+
+@implements(language.call_system)
+def _call_system(builder: IRBuilder, address: Value, argument: Value) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [LONG])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), [argument])

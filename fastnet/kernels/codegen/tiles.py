@@ -210,23 +210,23 @@ def _skip_tiles(
     right: Value,
     rows: Value,
     vectors: Value,
-    nudges: Value,
+    in_place: Value,
 ) -> None:
-    nudging = builder.icmp_signed("!=", nudges, LONG(0))
+    adds = builder.icmp_signed("!=", in_place, LONG(0))
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
             mark = builder.load(advance(builder, marks, row))
-            untouched = builder.and_(nudging, builder.icmp_signed("==", mark, LONG(0)))
+            untouched = builder.and_(adds, builder.icmp_signed("==", mark, LONG(0)))
             with builder.if_then(builder.not_(untouched)):
                 start_row, left_row = (row_pointer(builder, each, row) for each in (start, left))
                 sums = _Sums(builder, [VECTOR(0.0)] * width)
-                with builder.if_then(builder.not_(nudging)):
+                with builder.if_then(builder.not_(adds)):
                     sums.set(_load_row(builder, start_row, width))
                 with _each_bit(builder, mark) as k:
                     factor = builder.load(advance(builder, left_row, builder.mul(k, step)))
                     right_row = _opaque(builder, row_pointer(builder, right, k))
                     sums.add(factor, _load_row(builder, right_row, width))
-                with builder.if_then(nudging):
+                with builder.if_then(adds):
                     sums.add(FLOAT(1.0), _load_row(builder, start_row, width))
                 sums.save(row_pointer(builder, out, row))
 

@@ -12,9 +12,9 @@ from numba.core import cgutils, imputils
 from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from fastnet.kernels.language import Mask, Pointer, Vec
+from fastnet.kernels.language import Entry, Mask, Pointer, Vec
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.memory import FIELD_TYPES, Struct
+from fastnet.kernels.structs import FIELD_TYPES, Struct
 
 FLOAT, INT, LONG, BYTE = ir.FloatType(), ir.IntType(32), ir.IntType(64), ir.IntType(8)
 VECTOR = ir.VectorType(FLOAT, LANES)
@@ -45,6 +45,7 @@ register_model(StructReference)(models.OpaqueModel)
 VEC, MASK = Register("fastnet.Vec", FLOAT), Register("fastnet.Mask", ir.IntType(1))
 _SIMPLE_TYPES = {
     int: types.int64,
+    Entry: types.int64,
     float: types.float64,
     type(None): types.void,
     Vec: VEC,

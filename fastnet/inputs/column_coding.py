@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 
 from fastnet.base.limits import MAX_CATEGORIES, check_limit
 from fastnet.engine.rows import Indices
+from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.drift import Drift
-from fastnet.inputs.encoding import LEFT_OUT, Column
-from fastnet.inputs.tails import FAR_KNEE, Tails, Taming, distant_tails, find_tails, is_followed
+from fastnet.inputs.tails import Tails, Taming, distant_tails, find_tails, is_followed
 from fastnet.tables import cells
 from fastnet.tables.cells import Numbers, Reading
 from fastnet.tables.spelling import MISSING_TEXT, find_alike, likeness, without_zero_fraction
 
 SAMPLE_ROWS = 20_000
 LEAST_GAIN = 1.15  # low, since a table keeps what is compressed away in an input of its own
-EXCESS_TAILS = Tails(-FAR_KNEE, FAR_KNEE, 1.0)
 
 
 def _learn_text(rule: Column, column: pd.Series, order: Indices) -> Column:
@@ -113,9 +112,10 @@ def encode_column(rule: Column, column: pd.Series, drift: Drift) -> Iterator[tup
         inputs[0] = rule.tails.compress(values)
         for extreme in rule.wild_extremes:
             most = extreme - rule.tails.compress(np.array([extreme]))
-            inputs.append(EXCESS_TAILS.compress(np.maximum((values - inputs[0]) / most, 0)))
+            inputs.append(rule.excess_tails.compress(np.maximum((values - inputs[0]) / most, 0)))
     elif rule.is_fenced:
         outside = (values < rule.sane[0]) | (values > rule.sane[1])
         inputs[0] = np.where(missing | outside, rule.fill, values.clip(*rule.clipped))
         inputs += [np.where(outside, np.sign(values - rule.fill), 0.0)] * rule.flags_outside
+    inputs[0] = inputs[0] - rule.origin
     yield from enumerate(inputs)

@@ -9,7 +9,7 @@ TRIAL_JOBS = 2  # the first only warms the caches and wakes the threads
 FINE_STEP_SECONDS = 100e-6  # steps this short may well be faster alone, so that is tried early
 
 
-class Pacer:
+class ThreadTuner:
     def __init__(self, has_team: bool, batch_rows: int) -> None:
         self.alone = False
         self._has_team, self._batch_rows = has_team, batch_rows

@@ -14,8 +14,8 @@ GROUP = 4  # rows that share one load and store of the totals
 TOTALS = ("pivot", "sum", "squares", "nonzeros", "low", "high")
 
 
-def _dense_survey(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
-    def survey_dense(source: Source, order: Longs, count: int, totals: Doubles) -> None:
+def _dense_totals(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
+    def total_dense(source: Source, order: Longs, count: int, totals: Doubles) -> None:
         """`count` is a multiple of GROUP."""
         data, width = kind(source.data), source.width
         for top in range(0, count, GROUP):
@@ -33,11 +33,11 @@ def _dense_survey(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
                 here[4 * width] = min(here[4 * width], low)
                 here[5 * width] = max(here[5 * width], high)
 
-    return kernel(survey_dense, kind.dtype)
+    return kernel(total_dense, kind.dtype)
 
 
-def _compressed_survey(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
-    def survey_compressed(source: Source, order: Longs, count: int, totals: Doubles) -> None:
+def _compressed_totals(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
+    def total_compressed(source: Source, order: Longs, count: int, totals: Doubles) -> None:
         """The zeros are left to the caller."""
         data, width = kind(source.data), source.width
         for row in range(count):
@@ -51,10 +51,10 @@ def _compressed_survey(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
                     here[4 * width] = min(here[4 * width], value)
                     here[5 * width] = max(here[5 * width], value)
 
-    return kernel(survey_compressed, kind.dtype)
+    return kernel(total_compressed, kind.dtype)
 
 
-# Arranged as `readers.READERS` is.
-SURVEYS = {
-    size: (_dense_survey(kind), _compressed_survey(kind)) for size, kind in SOURCE_TYPES.items()
+# By the size of an element: for an array, then for compressed rows.
+TOTAL_KERNELS = {
+    size: (_dense_totals(kind), _compressed_totals(kind)) for size, kind in SOURCE_TYPES.items()
 }

@@ -9,29 +9,41 @@ from typing import Any
 
 from fastnet.kernels.activations import identity, identity_slope, sigmoid_slope
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import Floats, Matrix, Vec, at, call, inline, load, store, where
+from fastnet.kernels.language import (
+    Entry,
+    Floats,
+    Matrix,
+    Vec,
+    at,
+    call,
+    inline,
+    load,
+    store,
+    where,
+)
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.maths import exp, flush, log, sigmoid
-from fastnet.kernels.memory import Struct, struct
 from fastnet.kernels.products import transpose
+from fastnet.kernels.structs import Struct, struct
 
 LONGEST_STRIP = 64
 
 
 @struct
-class Scorer(Struct):
+class OutputStage(Struct):
     """One thread's error function and workspace. The strips are outputs x `strip`."""
 
     outputs: int
     strip: int  # rows, in whole vectors
-    target_width: int
+    targets: int
+    target_width: int  # the targets, then any side columns
     labelled: int  # a target is a class number, to be spread into `off` and `on`
     off: float
     on: float
-    link: int  # each of these three is the address of a kernel(scorer, rows)
-    formula: int
-    jacobian: int  # 0 where the formula gives dE/dz itself
-    settings: Floats  # one number an output, for the formula
+    link: Entry  # each of these three is a kernel(stage, rows)
+    formula: Entry
+    jacobian: Entry  # unused where the formula gives dE/dz itself
+    constants: Floats  # the loss's own, repeated to give one for each output
     z: Floats
     o: Floats
     t: Floats
@@ -41,24 +53,24 @@ class Scorer(Struct):
 
 
 @inline
-def _runs(scorer: Scorer, rows: int) -> tuple[int, int]:
+def _runs(stage: OutputStage, rows: int) -> tuple[int, int]:
     """The spacing and length of the runs that hold a strip's rows. A full strip is one run."""
-    whole = scorer.outputs * scorer.strip
-    return (whole, whole) if rows == scorer.strip else (scorer.strip, rows)
+    whole = stage.outputs * stage.strip
+    return (whole, whole) if rows == stage.strip else (stage.strip, rows)
 
 
 def _elementwise_link(
     name: str, value: Callable[[Vec], Vec], slope: Callable[[Vec], Vec]
 ) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
-    def link(scorer: Scorer, rows: int) -> None:
-        z, o, (spacing, length) = scorer.z, scorer.o, _runs(scorer, rows)
-        for first in range(0, scorer.outputs * scorer.strip, spacing):
+    def link(stage: OutputStage, rows: int) -> None:
+        z, o, (spacing, length) = stage.z, stage.o, _runs(stage, rows)
+        for first in range(0, stage.outputs * stage.strip, spacing):
             for here in range(first, first + length, LANES):
                 store(o + here, value(load(z + here)))
 
-    def jacobian(scorer: Scorer, rows: int) -> None:
-        terms, o, (spacing, length) = scorer.terms, scorer.o, _runs(scorer, rows)
-        for first in range(0, scorer.outputs * scorer.strip, spacing):
+    def jacobian(stage: OutputStage, rows: int) -> None:
+        terms, o, (spacing, length) = stage.terms, stage.o, _runs(stage, rows)
+        for first in range(0, stage.outputs * stage.strip, spacing):
             for here in range(first, first + length, LANES):
                 store(terms + here, load(terms + here) * slope(load(o + here)))
 
@@ -66,10 +78,10 @@ def _elementwise_link(
 
 
 @kernel
-def softmax(scorer: Scorer, rows: int) -> None:
+def softmax(stage: OutputStage, rows: int) -> None:
     """Also turns z into log o, which is what cross-entropy needs."""
-    strip = scorer.strip
-    z, o, stop = scorer.z, scorer.o, scorer.outputs * strip
+    strip = stage.strip
+    z, o, stop = stage.z, stage.o, stage.outputs * strip
     for row in range(0, rows, LANES):
         top = load(z + row)
         for here in range(row, stop, strip):
@@ -86,9 +98,9 @@ def softmax(scorer: Scorer, rows: int) -> None:
 
 
 @kernel
-def softmax_jacobian(scorer: Scorer, rows: int) -> None:
-    strip = scorer.strip
-    terms, o, stop = scorer.terms, scorer.o, scorer.outputs * strip
+def softmax_jacobian(stage: OutputStage, rows: int) -> None:
+    strip = stage.strip
+    terms, o, stop = stage.terms, stage.o, stage.outputs * strip
     for row in range(0, rows, LANES):
         overlap = Vec(0.0)
         for here in range(row, stop, strip):
@@ -106,67 +118,67 @@ LINK_KERNELS = {
 
 
 @inline
-def load_scores(scorer: Scorer, scores: Matrix, rows: int) -> None:
-    strip = scorer.strip
-    transpose(Matrix(scorer.z, strip), scores, rows, scorer.outputs)
-    call(scorer.link, scorer, rows)
+def apply_link(stage: OutputStage, values: Matrix, rows: int) -> None:
+    strip = stage.strip
+    transpose(Matrix(stage.z, strip), values, rows, stage.outputs)
+    call(stage.link, stage, rows)
 
 
 @kernel
-def score_strip(scorer: Scorer, scores: Matrix, targets: Matrix, rows: int) -> None:
-    """Leave the losses and error terms of at most a strip of rows in `scorer`."""
-    strip = scorer.strip
-    load_scores(scorer, scores, rows)
-    t = scorer.t
-    if scorer.labelled:
-        off, (spacing, length) = Vec(scorer.off), _runs(scorer, rows)
-        for first in range(0, scorer.outputs * strip, spacing):
+def find_errors(stage: OutputStage, values: Matrix, targets: Matrix, rows: int) -> None:
+    """Leave the losses and error terms of at most a strip of rows in `stage`."""
+    strip = stage.strip
+    apply_link(stage, values, rows)
+    t = stage.t
+    if stage.labelled:
+        off, (spacing, length) = Vec(stage.off), _runs(stage, rows)
+        for first in range(0, stage.outputs * strip, spacing):
             for here in range(first, first + length, LANES):
                 store(t + here, off)
         for row in range(rows):
-            t[int(at(targets, row, 0).data[0]) * strip + row] = scorer.on
+            t[int(at(targets, row, 0).data[0]) * strip + row] = stage.on
     else:
-        transpose(Matrix(t, strip), targets, rows, scorer.target_width)
-    call(scorer.formula, scorer, rows)
-    if scorer.jacobian:
-        call(scorer.jacobian, scorer, rows)
+        transpose(Matrix(t, strip), targets, rows, stage.target_width)
+    call(stage.formula, stage, rows)
+    if stage.jacobian:
+        call(stage.jacobian, stage, rows)
 
 
 @kernel
-def export_terms(scorer: Scorer, raw: int, factors: Floats, out: Matrix, rows: int) -> None:
+def export_terms(stage: OutputStage, raw: int, factors: Floats, out: Matrix, rows: int) -> None:
     """Write the strip's error terms, or its raw errors, times a factor a row."""
-    strip = scorer.strip
-    terms, o, t = scorer.terms, scorer.o, scorer.t
+    strip = stage.strip
+    terms, o, t = stage.terms, stage.o, stage.t
     for row in range(0, rows, LANES):
         factor = load(factors + row)
-        for here in range(row, scorer.outputs * strip, strip):
+        for here in range(row, stage.outputs * strip, strip):
             term = load(o + here) - load(t + here) if raw else load(terms + here)
             store(terms + here, flush(term * factor))
-    transpose(out, Matrix(terms, strip), scorer.outputs, rows)
+    transpose(out, Matrix(terms, strip), stage.outputs, rows)
 
 
 @kernel
-def score_arrays(
-    scorer: Scorer, z: Floats, t: Floats, losses: Floats, terms: Floats, rows: int
+def errors_of_arrays(
+    stage: OutputStage, z: Floats, t: Floats, losses: Floats, terms: Floats, rows: int
 ) -> None:
     """The losses and error terms of whole C-ordered arrays."""
-    strip = scorer.strip
-    k, width = scorer.outputs, scorer.target_width
+    strip = stage.strip
+    k, width = stage.outputs, stage.target_width
     for top in range(0, rows, strip):
         count = min(strip, rows - top)
-        score_strip(scorer, Matrix(z + top * k, k), Matrix(t + top * width, width), count)
-        transpose(Matrix(terms + top * k, k), Matrix(scorer.terms, strip), k, count)
-        strip_losses = scorer.losses
+        find_errors(stage, Matrix(z + top * k, k), Matrix(t + top * width, width), count)
+        transpose(Matrix(terms + top * k, k), Matrix(stage.terms, strip), k, count)
+        strip_losses = stage.losses
         for row in range(count):
             losses[top + row] = strip_losses[row]
 
 
 @kernel
-def link_array(scorer: Scorer, z: Floats, rows: int) -> None:
+def link_array(stage: OutputStage, z: Floats, rows: int) -> None:
     """Apply the link to a C-ordered array, in place."""
-    strip = scorer.strip
-    k = scorer.outputs
+    strip = stage.strip
+    k = stage.outputs
     for top in range(0, rows, strip):
-        count, scores = min(strip, rows - top), Matrix(z + top * k, k)
-        load_scores(scorer, scores, count)
-        transpose(scores, Matrix(scorer.o, strip), k, count)
+        count, values = min(strip, rows - top), Matrix(z + top * k, k)
+        apply_link(stage, values, count)
+        transpose(values, Matrix(stage.o, strip), k, count)

@@ -1,7 +1,7 @@
-"""The barrier at which a team's threads meet."""
+"""A barrier that spins, then yields the core, then sleeps."""
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import call, inline, observe, publish
+from fastnet.kernels.language import call_system, observe, publish
 from fastnet.kernels.plan import SPACING, Worker
 
 SPINS = 8_000  # a few microseconds: the usual wait for a teammate that is running
@@ -9,7 +9,7 @@ YIELDS = 4_000  # then the teammate may need our core; after that, Python is bus
 
 
 @kernel
-def meet(worker: Worker) -> None:
+def barrier(worker: Worker) -> None:
     """Wait until every thread has come as often as this one, or the team is dismissed."""
     team = worker.plan.team
     arrivals = team.arrivals
@@ -23,12 +23,6 @@ def meet(worker: Worker) -> None:
                 if observe(team.dismissed):
                     return
                 if waited < SPINS + YIELDS:
-                    call(team.yield_core)
+                    call_system(team.yield_core, 0)
                 else:
-                    call(team.sleep, team.sleep_length)
-
-
-@inline
-def meet_crew(worker: Worker) -> None:
-    if worker.plan.crew > 1:
-        meet(worker)
+                    call_system(team.sleep, team.sleep_length)

@@ -7,6 +7,7 @@ parts, so any number of them gives the same bits.
 from itertools import pairwise
 from typing import NamedTuple
 
+from fastnet.engine.costs import COSTS
 from fastnet.kernels.memory import padded
 
 MOST_PARTS = 16
@@ -14,23 +15,23 @@ BLOCK_ROWS = 256
 BLOCK_FLOATS = 2**24  # bounds a block of a very wide net
 PART_ROWS = 32  # fewer would not pay for a gradient of their own
 PART_UNITS = 32
-UPDATE_ROWS = 3  # an optimiser costs as much as this many rows for each of its moments
 JOB_WORK = 2**27  # multiply-adds of the forward pass: a few milliseconds of training
-MEETING_WORK = 12_000  # multiply-adds that a thread must have between barriers to earn its place
-MEETING_FLOATS = 200  # that pass between cores in the time of one barrier
+DIVIDED_OUTPUTS = 512  # in a block, that repay one more barrier
 
 
-class Split(NamedTuple):
+class Partition(NamedTuple):
+    """By units if `unit_parts` is over 1, and otherwise by rows: see `kernels.partition`."""
+
     block_rows: int
     job_rows: int  # in one compiled call
     batch_blocks: int = 1
     unit_parts: int = 1
     row_parts: int = 1
     threads: int = 1
-    head_layers: int = 0  # above the joint; see `kernels.step`
+    divides_rows: bool = False  # whether sharers divide a block's rows for the output stage
 
     @property
-    def crew(self) -> int:
+    def sharers(self) -> int:
         """The threads that share each block."""
         return self.threads if self.unit_parts > 1 else 1
 
@@ -56,26 +57,9 @@ def _threads(parts: int, worth: float, limit: int) -> int:
     return -(-parts // turns)
 
 
-def _head_layers(widths: tuple[int, ...], batch_rows: int) -> int:
-    """How many small last layers are cheaper for each thread to repeat than to share."""
-
-    def cost(head_layers: int) -> float:
-        """In floats passed between two cores, for one row."""
-        shared, head = widths[1 : -1 - head_layers], widths[-1 - head_layers :]
-        passed = sum(shared[:-1] + shared[1:]) / 2
-        passed += _parts(max(shared), PART_UNITS) * padded(head[0]) / 3  # partial sums stream well
-        each_batch = sum(a * b / 4 + 2 * MEETING_FLOATS for a, b in pairwise(shared))
-        repeated = count_weights(head)
-        return passed + repeated / 32 + sum(head) / 5 + (each_batch + repeated / 5) / batch_rows
-
-    # The joint must not leave fewer parts than the widest layer would have.
-    usable = [n for n in range(len(widths) - 2) if max(widths[1 : -1 - n]) == max(widths[1:-1])]
-    return min(usable, key=cost)
-
-
-def choose_split(
+def choose_partition(
     widths: tuple[int, ...], inputs: float, batch_rows: int, moments: int, limit: int
-) -> Split:
+) -> Partition:
     """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros."""
     hidden = widths[1:-1]
     parameters = count_weights(widths)
@@ -91,13 +75,13 @@ def choose_split(
     row_parts = min(row_parts, _parts(BLOCK_FLOATS, parameters))
     if row_parts > 1 and (batch_rows * passed >= parameters or unit_parts == 1):
         block_rows = -(-batch_rows // padded(blocks, row_parts))
-        threads = _threads(row_parts, work / (2 * MEETING_WORK + 4 * parameters), limit)
-        return Split(block_rows, job_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
+        threads = _threads(row_parts, work / (2 * COSTS.barrier_work + 4 * parameters), limit)
+        return Partition(block_rows, job_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
     block_rows = -(-batch_rows // blocks)
-    head_layers = _head_layers(widths, batch_rows) if unit_parts > 1 and blocks == 1 else 0
-    shared = len(hidden) - head_layers
-    meetings = 1 if shared == 1 else 2 * shared + 1
-    work += UPDATE_ROWS * moments * parameters
-    threads = _threads(unit_parts, work / (meetings * MEETING_WORK), limit)
-    blocks = -(-batch_rows // block_rows)
-    return Split(block_rows, job_rows, blocks, unit_parts, 1, threads, head_layers)
+    barriers = 1 if len(hidden) == 1 else 2 * len(hidden) + 1
+    work += COSTS.update_rows * moments * parameters
+    threads = _threads(unit_parts, work / (barriers * COSTS.barrier_work), limit)
+    divides = threads > 1 and block_rows * widths[-1] >= DIVIDED_OUTPUTS
+    return Partition(
+        block_rows, job_rows, -(-batch_rows // block_rows), unit_parts, 1, threads, divides
+    )

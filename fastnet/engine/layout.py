@@ -1,0 +1,139 @@
+"""The choices that shape the step: the partition, and each layer's operand and sink.
+
+They are made here, once for a run. They fix the bits, so the thread count must not affect them.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from fastnet.engine.costs import COSTS
+from fastnet.engine.net import Layer, Net
+from fastnet.engine.partition import (
+    PART_UNITS,
+    Partition,
+    block_limit,
+    choose_partition,
+    count_weights,
+)
+from fastnet.kernels.activations import ACTIVATIONS
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.memory import padded
+from fastnet.kernels.operands.definition import Operand
+from fastnet.kernels.operands.dense import DENSE, dot_dense, multiply_by_dots
+from fastnet.kernels.operands.listed import LISTED, SCATTERED
+from fastnet.kernels.operands.marked import MARKED, MARKED_INPUTS
+from fastnet.kernels.plan import ADD, GATHER, STEP
+from fastnet.kernels.products import SKIP_WIDTH
+
+FEWEST_MARKED_ROWS = 8
+MOST_MARKED_INPUTS = 2**16  # marked rows are held dense
+ADDED_ROWS = 4  # with more, adding each row's step to a dense weight in turn would round too often
+SWEPT_WEIGHTS = 2**26  # in one compiled call, so that Ctrl-C is soon heard
+PREDICTED_ROWS = 96  # in a block
+
+
+class Layout(NamedTuple):
+    partition: Partition
+    operands: tuple[Operand, ...]
+    skip_widths: tuple[int, ...]  # each layer's narrowest product that uses marks; 0 for none
+    sinks: tuple[int, ...]  # empty for prediction alone
+    keeps_zeros: bool  # the inputs' zeros stay zeros, so `kernels.centring` must centre them
+
+    @property
+    def listed(self) -> bool:
+        return self.operands[0].readers is LISTED.readers
+
+
+def _first_operand(density: float, inputs: int, fan_out: int, rows: int) -> Operand:
+    """The cheapest on two threads."""
+    vectors = padded(fan_out) // LANES
+    costs = [(COSTS.dense(vectors, rows), DENSE), (COSTS.listed(vectors, rows, density), LISTED)]
+    if rows >= FEWEST_MARKED_ROWS and inputs <= MOST_MARKED_INPUTS:
+        strips = max(-(-fan_out // SKIP_WIDTH), min(fan_out // PART_UNITS, 2))
+        costs.append((COSTS.marked(vectors, rows, density, strips), MARKED_INPUTS))
+    return min(costs, key=lambda pair: pair[0])[1]
+
+
+def _skip_width(density: float, rows: int) -> int:
+    paying = (
+        vectors * LANES
+        for vectors in range(1, SKIP_WIDTH // LANES + 1)
+        if COSTS.marked(vectors, rows, density) < COSTS.dense(vectors, rows)
+    )
+    return next(paying, 0) if rows >= FEWEST_MARKED_ROWS else 0
+
+
+def _hidden_skip_widths(net: Net, rows: int) -> Iterator[int]:
+    widths = net.widths
+    for depth, (_, activation, dropout) in enumerate(net.layers[:-1], start=1):
+        sparsity = ACTIVATIONS[activation].sparsity if activation else 0
+        width = sparsity and _skip_width((1 - sparsity) * (1 - dropout), min(rows, widths[depth]))
+        yield int(width) if max(widths[depth - 1], widths[depth + 1]) >= width else 0
+
+
+def _operands(
+    first: Operand, skips: tuple[int, ...], widths: tuple[int, ...]
+) -> tuple[Operand, ...]:
+    operands = [first, *(MARKED if width else DENSE for width in skips[1:])]
+    if 4 * widths[-1] <= LANES <= widths[-2] // 2 and operands[-1].dot is dot_dense:
+        operands[-1] = operands[-1]._replace(multiply=multiply_by_dots)
+    return tuple(operands)
+
+
+def _only_adds(layer: Layer) -> bool:
+    """Whether, under plain SGD, its step is just one rate times the gradient."""
+    rate, groups = layer.groups["weights"].rate, layer.groups.values()
+    return rate > 0 and all(
+        each.rate in (0, rate) and not (each.decay or each.l2) for each in groups
+    )
+
+
+def _sinks(net: Net, partition: Partition, plain: bool, keeps_zeros: bool) -> tuple[int, ...]:
+    if partition.batch_blocks > 1:
+        return (GATHER,) * len(net.layers)
+    few_rows = partition.block_rows <= ADDED_ROWS
+    return tuple(
+        ADD if plain and _only_adds(layer) and (few_rows or (depth == 0 and keeps_zeros)) else STEP
+        for depth, layer in enumerate(net.layers)
+    )
+
+
+def training_layout(
+    net: Net,
+    density: float | None,
+    batch_rows: int,
+    threads: int,
+    moments: int = 0,
+    plain: bool = False,
+    sends_raw: bool = False,
+) -> Layout:
+    """`density` is the inputs' share of non-zeros, or None if they must be centred in full.
+
+    `plain` says that the optimiser's direction is the gradient itself.
+    """
+    widths = net.widths
+    first = DENSE if density is None else _first_operand(density, widths[0], widths[1], batch_rows)
+    keeps_zeros = first is not DENSE
+    # The split backward pass sends errors through a unit whose output is 0, so it skips none.
+    hidden = (width * (not sends_raw) for width in _hidden_skip_widths(net, batch_rows))
+    skip_widths = (LANES * (first is MARKED_INPUTS), *hidden)
+    multiplied = widths[0] * (density or 0) if keeps_zeros else widths[0]
+    partition = choose_partition(widths, multiplied, batch_rows, moments, threads)
+    sinks = _sinks(net, partition, plain, keeps_zeros)
+    if first is LISTED and sinks[0] == ADD and multiplied * partition.block_rows < 2 * widths[0]:
+        first = SCATTERED  # too few entries to repay sorting them
+    if not (plain and all(map(_only_adds, net.layers))):  # each step sweeps every weight
+        steps = max(SWEPT_WEIGHTS // count_weights(widths), 1)
+        partition = partition._replace(job_rows=min(partition.job_rows, steps * batch_rows))
+    return Layout(partition, _operands(first, skip_widths, widths), skip_widths, sinks, keeps_zeros)
+
+
+def prediction_layout(net: Net, density: float | None, keeps_zeros: bool) -> Layout:
+    widths, no_skips = net.widths, (0,) * len(net.layers)
+    vectors = padded(widths[1]) // LANES
+    listed = density is not None and COSTS.listed(vectors, 128, density) < COSTS.dense(vectors, 128)
+    block_rows = min(PREDICTED_ROWS, block_limit(widths, widths[0]))
+    partition = Partition(block_rows, job_rows=2**32 // sum(a * b for a, b in pairwise(widths)))
+    operands = _operands(LISTED if listed else DENSE, no_skips, widths)
+    return Layout(partition, operands, no_skips, (), listed or keeps_zeros)

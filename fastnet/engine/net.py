@@ -1,0 +1,73 @@
+"""A net: a list of layers, each with named groups of parameters."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.errors import InputError
+
+Array = NDArray[np.float32]
+# An array for each group of each layer: its values, their gradient, or an optimiser's moment.
+Parameters = list[dict[str, Array]]
+
+
+class Group(NamedTuple):
+    """Parameters that learn alike."""
+
+    values: Array
+    rate: float = 1.0  # times the schedule's; 0 holds them fixed
+    decay: float = 0.0  # decoupled: a step multiplies them by 1 - rate * decay
+    l2: float = 0.0  # a penalty: they join the gradient, times this over the batch's rows
+
+
+class Layer(NamedTuple):
+    groups: dict[str, Group]  # "weights", fan_in x fan_out, and "biases"
+    activation: str | None = None  # the output layer has a link instead
+    dropout: float = 0.0
+
+
+class Net(NamedTuple):
+    layers: list[Layer]
+
+    @property
+    def parameters(self) -> Parameters:
+        return [{name: each.values for name, each in layer.groups.items()} for layer in self.layers]
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """From the inputs to the outputs."""
+        weights = self.values("weights")
+        return (weights[0].shape[0], *(each.shape[1] for each in weights))
+
+    def values(self, group: str) -> list[Array]:
+        return [layer.groups[group].values for layer in self.layers]
+
+    def with_parameters(self, parameters: Parameters) -> "Net":
+        layers = []
+        for layer, arrays in zip(self.layers, parameters, strict=True):
+            groups = {name: Group(arrays[name], *each[1:]) for name, each in layer.groups.items()}
+            layers.append(Layer(groups, layer.activation, layer.dropout))
+        return Net(layers)
+
+
+def by_layer(weights: Sequence[Array], biases: Sequence[Array]) -> Parameters:
+    if len(weights) != len(biases):
+        raise InputError(f"there are {len(weights)} layers of weights, but {len(biases)} of biases")
+    return [{"weights": w, "biases": b} for w, b in zip(weights, biases, strict=True)]
+
+
+def by_group(parameters: Parameters) -> tuple[list[Array], list[Array]]:
+    return [each["weights"] for each in parameters], [each["biases"] for each in parameters]
+
+
+def check_parameters(parameters: Parameters, widths: tuple[int, ...]) -> None:
+    wanted = {"weights": list(pairwise(widths)), "biases": [(width,) for width in widths[1:]]}
+    for name, shapes in wanted.items():
+        arrays = [layer[name] for layer in parameters]
+        if (found := [array.shape for array in arrays]) != shapes:
+            raise InputError(f"{name} must have shapes {shapes} for this net, not {found}")
+        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays):
+            raise InputError(f"{name} must be finite float32 numbers")

@@ -1,0 +1,82 @@
+"""From a run's last epoch to a finished model: check it, correct its mean, and calibrate it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastnet.engine.runner import Examples
+from fastnet.fitted.state import State
+from fastnet.fitting.run import Run
+from fastnet.fitting.soundness import check_blow_up, check_rate, finite_outputs, signal_findings
+from fastnet.fitting.subsets import row_shares, sample_rows
+from fastnet.options.settings import GIVEN_ROWS
+from fastnet.targets.calibration import MOST_RESIDUALS, Calibration
+from fastnet.targets.intercepts import bias_shifts
+
+MOST_MEAN_CELLS = 2**24  # outputs that are held at once to match the mean
+
+
+def _calibrate(run: Run) -> Calibration | None:
+    if run.objective.units is None:
+        return None
+    (examples, y), old = run.validation or run.training, run.start.calibration
+    if old and not run.validation and not old.yields_to(len(examples.order), run.samples):
+        return old if run.objective.misses_mean else replace(old, lift=None)  # the net has moved
+    sample = sample_rows(examples, MOST_RESIDUALS)
+    z = finite_outputs(run, sample)
+    return run.objective.calibrate(z, y[sample.order], run.validation is not None, run.samples)
+
+
+def _own_rows(run: Run) -> Examples:
+    """The rows of `x`, with those held out of it."""
+    examples = run.training.examples
+    if run.validation and run.settings.validation != GIVEN_ROWS:
+        order = np.sort(np.concatenate([examples.order, run.validation.examples.order]))
+        examples = examples._replace(order=order)
+    most = MOST_MEAN_CELLS // run.arena.widths[-1]
+    return sample_rows(examples, most) if len(examples.order) > most else examples
+
+
+def _keeps_noisy_epoch(run: Run) -> bool:
+    """Whether validation chose an epoch at whose end the rate had not died away."""
+    ended_at_zero = run.settings.schedule == "cosine" and run.best_epoch == run.settings.epochs
+    was_chosen = run.validation is not None and run.keep_by != "epoch" and len(run.history) > 1
+    return was_chosen and not ended_at_zero
+
+
+def _match_means(run: Run) -> Calibration | None:
+    """Calibrate, and make the mean prediction the mean target."""
+    objective, kernel, settings = run.objective, run.objective.kernel, run.settings
+    is_off = _keeps_noisy_epoch(run) or settings.dropout > 0  # dropout trains another net
+    shifts = is_off and settings.bias and kernel.outputs == kernel.targets
+    # Without a choice of epoch the weights stay as the steps left them, so predictions are lifted.
+    ended_noisy = settings.schedule == "constant" or len(run.history) == 1
+    can_lift = objective.units is not None and settings.output in ("linear", "exp")
+    lifts = objective.misses_mean or (ended_noisy and can_lift and settings.scale and not shifts)
+    if objective.function.learns != "mean" or not (shifts or lifts):
+        return _calibrate(run)
+    examples = _own_rows(run)
+    z, shares = run.learner.forward(examples), row_shares(examples)
+    if shifts and np.isfinite(z).all():
+        moves = bias_shifts(kernel, z, examples.targets[examples.order], shares)
+        run.arena.shift_outputs(moves)
+        z += moves
+    calibration = _calibrate(run)
+    if calibration and lifts:
+        return objective.match_mean(calibration, z, run.training.y[examples.order], shares)
+    return calibration
+
+
+def finish(run: Run, match_means: bool = False) -> State:
+    """`match_means` is for a run on all the data, which a `partial_fit` chunk is not."""
+    run.check_weights(len(run.history))
+    run.restore_best()
+    check_blow_up(run)
+    return run.state(_match_means(run) if match_means else _calibrate(run))
+
+
+def finish_first_run(run: Run, untrained: State) -> State:
+    """With the checks that need a whole run from the initial weights."""
+    check_rate(run, untrained)
+    state = finish(run, match_means=True)
+    return replace(state, findings=state.findings + signal_findings(run))

@@ -1,0 +1,91 @@
+"""The two ends of a block's journey: its rows come in, and its errors or results come out."""
+
+from fastnet.kernels.centring import prepare_centring
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import Matrix, at, call, inline
+from fastnet.kernels.layers import send_back
+from fastnet.kernels.output_stage import export_terms, find_errors
+from fastnet.kernels.partition import add_losses, own_rows, sum_outputs, wait_for_sharers
+from fastnet.kernels.plan import PREDICT, UNCENTRED, Worker
+
+
+@inline
+def _track_peak(worker: Worker) -> None:
+    """As integers, float32 sizes sort with infinity and NaN on top, and indices at the bottom."""
+    words, peak = worker.block.staged, worker.peak_bits
+    for index in range(worker.block.staged_words):
+        peak = max(peak, words[index] & 0x7FFFFFFF)
+    worker.peak_bits = peak
+
+
+@inline
+def _stage_targets(worker: Worker) -> None:
+    job, block, rows = worker.plan.job, worker.block, worker.rows
+    order, targets, out = job.order + worker.position, job.targets, block.targets
+    for column in range(worker.output.target_width):
+        for row in range(rows):
+            at(out, row, column).data[0] = at(targets, order[row], column).data[0]
+    for row in range(rows):
+        block.sample_weight[row] = job.sample_weight[order[row]] if job.weighted else 1.0
+
+
+@kernel
+def stage(worker: Worker) -> None:
+    """Threads that share a block each stage it. Passing it between cores costs more."""
+    job, first = worker.plan.job, worker.layers[0]
+    skipped = worker.position - job.source_position
+    call(job.reader, worker, job.source_order + skipped, job.source_count - skipped)
+    call(first.operand.prepare, worker, worker.block.inputs)
+    if first.centring != UNCENTRED:
+        prepare_centring(worker)
+    if job.kind == PREDICT:
+        _track_peak(worker)
+    else:
+        _stage_targets(worker)
+
+
+@kernel
+def output_errors(worker: Worker) -> None:
+    """Turn the outputs into losses and the output layer's deltas."""
+    plan, block, output = worker.plan, worker.block, worker.output
+    own, sample_weight = worker.layers[plan.last].own, block.sample_weight
+    factors, losses, share = worker.factors, worker.losses, 1.0 / worker.batch_rows
+    for row in range(worker.rows):
+        factors[row] = sample_weight[row] * share
+    first, stop = own_rows(worker, worker.share.divides_rows)
+    for top in range(first, stop, output.strip):
+        count = min(output.strip, stop - top)
+        find_errors(output, sum_outputs(worker, top, count), at(block.targets, top, 0), count)
+        export_terms(output, False, factors + top, at(own.deltas, top, 0), count)
+        if plan.sends_raw:
+            export_terms(output, True, factors + top, at(own.errors, top, 0), count)
+        for row in range(count):
+            losses[top + row] = output.losses[row] * sample_weight[top + row]
+    add_losses(worker)
+
+
+@kernel
+def emit(worker: Worker, values: Matrix, top: int, count: int, width: int) -> None:
+    """Copy results for the block's rows from `top` on to the job's `out`."""
+    for row in range(count):
+        out = worker.plan.job.out + (worker.position + top + row) * width
+        for unit in range(width):
+            out[unit] = at(values, row, unit).data[0]
+
+
+@inline
+def emit_outputs(worker: Worker) -> None:
+    first, stop = own_rows(worker, True)
+    outputs = worker.layers[worker.plan.last].own.units
+    emit(worker, sum_outputs(worker, first, stop - first), first, stop - first, outputs)
+
+
+@inline
+def emit_input_errors(worker: Worker) -> None:
+    """Each input's error sums over all the first layer's units, so one sharer finds them all."""
+    inputs = worker.block.inputs
+    wait_for_sharers(worker, True)
+    if worker.share.place == 0:
+        send_back(worker, worker.layers[0], inputs)
+        emit(worker, inputs.errors, 0, worker.rows, inputs.units)
+    wait_for_sharers(worker, True)

@@ -1,0 +1,206 @@
+"""X as a plain matrix."""
+
+from typing import Any
+
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import (
+    Floats,
+    Longs,
+    Matrix,
+    Pointer,
+    at,
+    inline,
+    prefetch,
+    rescale_eight,
+)
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.marks import even_strip, mark_row, marks_from, skips
+from fastnet.kernels.operands.definition import (
+    AnyKernel,
+    Operand,
+    for_each_source,
+    locate_compressed,
+    prepare_nothing,
+    rows_ahead,
+)
+from fastnet.kernels.plan import Layer, Slice, Worker
+from fastnet.kernels.products import multiply, multiply_skipping, store_four_dots, transpose
+from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece, starts_from_zero
+
+GRADIENT_DEPTH = 128  # rows of deltas that stay in the first-level cache beside a piece
+STRIP_UNITS = 96
+TRANSPOSED_UNITS = 128
+PADDED_ROWS = 16  # with fewer, multiplying the padding costs less than a transposition
+
+
+@inline
+def _expand(
+    out: Floats,
+    values: Pointer[Any],
+    coming: Pointer[Any],
+    shift: Pointer[Any],
+    scale: Pointer[Any],
+    width: int,
+) -> None:
+    """One row of at least eight values. Its last eight may overlap those before."""
+    for first in range(0, width - 8, 8):
+        prefetch(coming + first)
+        rescale_eight(out + first, values + first, shift + first, scale + first)
+    last = width - 8
+    rescale_eight(out + last, values + last, shift + last, scale + last)
+
+
+def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
+    """Rows are scaled in float64, so that their type cannot change the result.
+
+    Rows that need marks get them here, while they are in cache. float32 gives them the same bits.
+    """
+
+    def read_array(worker: Worker, order: Longs, known: int) -> None:
+        source, staging, inputs = worker.plan.job.source, worker.plan.staging, worker.block.inputs
+        values, width, shift, scale = inputs.values, inputs.units, staging.shift, staging.scale
+        data, ahead, marked = kind(source.data), rows_ahead(source), inputs.skip_width > 0
+        for row in range(worker.rows):
+            here = data + order[row] * width
+            coming = data + order[min(row + ahead, known - 1)] * width
+            prefetch(coming + (width - 1))
+            out = at(values, row, 0).data
+            if width < 8:
+                for column in range(7):  # a fixed count is unrolled
+                    if column < width:
+                        out[column] = (here[column] - shift[column]) * scale[column]
+            elif marked:  # the shift is all zeros, which read as zeros in either type
+                _expand(out, here, coming, Floats(shift), staging.single_scale, width)
+            else:
+                _expand(out, here, coming, shift, scale, width)
+            if marked:
+                mark_row(inputs, row)
+        worker.block.staged_words = worker.rows * values.stride
+
+    return kernel(read_array, kind.dtype)
+
+
+def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
+    def read_compressed(worker: Worker, order: Longs, known: int) -> None:
+        source, staging, inputs = worker.plan.job.source, worker.plan.staging, worker.block.inputs
+        data, columns, shift, scale = (
+            kind(source.data),
+            source.indices,
+            staging.shift,
+            staging.scale,
+        )
+        for row in range(worker.rows):
+            first, stop = locate_compressed(source, data, order, row, known)
+            out = at(inputs.values, row, 0).data
+            if inputs.skip_width:
+                for column in range(source.width):
+                    out[column] = 0.0
+            else:
+                for column in range(source.width):
+                    out[column] = (0.0 - shift[column]) * scale[column]
+            for index in range(first, stop):
+                column = columns[index]
+                out[column] = (data[index] - shift[column]) * scale[column]
+            if inputs.skip_width:
+                mark_row(inputs, row)
+        worker.block.staged_words = worker.rows * inputs.values.stride
+
+    return kernel(read_compressed, kind.dtype)
+
+
+@kernel
+def multiply_dense(
+    worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
+) -> None:
+    multiply(out, start, source.values, 1, weights, worker.rows, source.units, weights.stride)
+
+
+@kernel
+def dot_dense(worker: Worker, source: Slice, vector: Floats, out: Floats) -> None:
+    for top in range(0, worker.rows, 4):
+        store_four_dots(out + top, vector, at(source.values, top, 0), source.width)
+
+
+@kernel
+def multiply_by_dots(
+    worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
+) -> None:
+    """For so few units that a tile would be mostly padding."""
+    column, totals = worker.scratch, worker.totals
+    for unit in range(layer.own.units):
+        for k in range(source.width):
+            column[k] = at(weights, k, unit).data[0]
+        dot_dense(worker, source, column, totals)
+        for row in range(worker.rows):
+            at(out, row, unit).data[0] = at(start, row, unit).data[0] + totals[row]
+
+
+@inline
+def _transposed_piece(
+    worker: Worker, own: Slice, first: int, stop: int, inputs: Matrix, width: int
+) -> None:
+    """D^T X for the units from `first` to `stop`."""
+    out, zeros, rows = Matrix(worker.transposed, width), Matrix(worker.plan.zeros, 0), worker.rows
+    steps, stride, count = Matrix(own.steps.data + first, 1), own.steps.stride, stop - first
+    if skips(own, width):
+        marks = marks_from(own.unit_marks, first)
+        multiply_skipping(out, zeros, steps, stride, marks, inputs, count, rows, width, 0)
+    else:
+        real = min(count, own.units - first)
+        multiply(out, zeros, steps, stride, inputs, real, rows, width)
+        multiply(at(out, real, 0), zeros, zeros, 0, zeros, count - real, 0, width)
+
+
+@kernel
+def gradient_transposed(worker: Worker, layer: Layer, source: Slice) -> None:
+    """As (D^T X)^T, since only a product's left side can shed its zeros or its padding."""
+    own, strip = layer.own, even_strip(source.width)
+    for top in range(0, source.units, strip):
+        count, width = min(strip, source.units - top), min(strip, source.width - top)
+        first = stop = 0  # the units that `worker.transposed` holds
+        for index in range(own.panel_count):
+            panel = own.panels[index]
+            if panel.column + panel.width > stop:
+                first = panel.column
+                stop = min(first + max(TRANSPOSED_UNITS, panel.width), own.width)
+                _transposed_piece(worker, own, first, stop, at(source.values, 0, top), width)
+            piece = at(Matrix(worker.transposed, width), panel.column - first, 0)
+            out, _ = open_piece(worker, layer, panel, source.first + top, count)
+            transpose(out, piece, panel.width, count)
+            close_piece(worker, layer, panel, source.first + top, count)
+
+
+@inline
+def _transposing_pays(worker: Worker, own: Slice, source: Slice) -> bool:
+    is_padding = 4 * own.units <= 3 * own.width and source.units >= 2 * LANES
+    return skips(own, even_strip(source.width)) or (is_padding and worker.rows >= PADDED_ROWS)
+
+
+@kernel
+def gradient_dense(worker: Worker, layer: Layer, source: Slice) -> None:
+    """A strip of inputs at a time, so that it stays in cache across the panels."""
+    own, rows, stride = layer.own, worker.rows, source.values.stride
+    if source.units and starts_from_zero(worker, layer) and _transposing_pays(worker, own, source):
+        gradient_transposed(worker, layer, source)
+        return
+    height = min(PIECE_FLOATS // own.widest_panel, STRIP_UNITS)
+    for top in range(0, source.units, height):
+        count = min(height, source.units - top)
+        for index in range(own.panel_count):
+            panel = own.panels[index]
+            out, start = open_piece(worker, layer, panel, source.first + top, count)
+            for row in range(0, rows, GRADIENT_DEPTH):
+                inputs = Matrix(at(source.values, row, top).data, 1)
+                steps, depth = at(own.steps, row, panel.column), min(GRADIENT_DEPTH, rows - row)
+                multiply(out, start, inputs, stride, steps, count, depth, panel.width)
+                start = out
+            close_piece(worker, layer, panel, source.first + top, count)
+
+
+DENSE = Operand(
+    prepare_nothing,
+    multiply_dense,
+    dot_dense,
+    gradient_dense,
+    for_each_source(_array_reader, _compressed_reader),
+)

@@ -1,0 +1,153 @@
+"""X as each row's (column, value) pairs, for very sparse inputs of the first layer."""
+
+from typing import Any
+
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import (
+    Floats,
+    Longs,
+    Matrix,
+    Pointer,
+    at,
+    list_nonzeros,
+    prefetch,
+    scatter_tiles,
+)
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.operands.definition import (
+    AnyKernel,
+    Operand,
+    for_each_source,
+    locate_compressed,
+    prepare_nothing,
+    rows_ahead,
+)
+from fastnet.kernels.plan import PREDICT, Layer, Slice, Worker, weights_of
+from fastnet.kernels.products import gather
+from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece
+
+
+def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
+    def list_array(worker: Worker, order: Longs, known: int) -> None:
+        source, starts, positions = (
+            worker.plan.job.source,
+            worker.block.row_starts,
+            worker.positions,
+        )
+        data, width, scale = kind(source.data), source.width, worker.plan.staging.scale
+        ahead = rows_ahead(source)
+        for row in range(worker.rows):
+            here = data + order[row] * width
+            coming = data + order[min(row + ahead, known - 1)] * width
+            prefetch(coming + (width - 1))
+            found = 0
+            for first in range(0, width - 7, 8):
+                prefetch(coming + first)
+                found += list_nonzeros(here, first, positions + found)
+            for column in range(width & -8, width):
+                positions[found] = column
+                found += here[column] != 0
+            pairs, starts[row + 1] = worker.block.row_entries + 2 * starts[row], starts[row] + found
+            for index in range(found):
+                pairs[2 * index] = column = positions[index]
+                Floats(pairs)[2 * index + 1] = here[column] * scale[column]
+        worker.block.staged_words = 2 * starts[worker.rows]
+
+    return kernel(list_array, kind.dtype)
+
+
+def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
+    def list_compressed(worker: Worker, order: Longs, known: int) -> None:
+        source, starts = worker.plan.job.source, worker.block.row_starts
+        data, scale = kind(source.data), worker.plan.staging.scale
+        for row in range(worker.rows):
+            first, stop = locate_compressed(source, data, order, row, known)
+            values, columns = data + first, source.indices + first
+            pairs = worker.block.row_entries + 2 * starts[row]
+            starts[row + 1] = starts[row] + stop - first
+            for index in range(stop - first):
+                pairs[2 * index] = columns[index]
+                Floats(pairs)[2 * index + 1] = values[index] * scale[columns[index]]
+        worker.block.staged_words = 2 * starts[worker.rows]
+
+    return kernel(list_compressed, kind.dtype)
+
+
+@kernel
+def sort_by_column(worker: Worker, source: Slice) -> None:
+    """A counting sort into each column's (row, value) pairs, which the gradient reads."""
+    if worker.plan.job.kind == PREDICT:
+        return
+    block, rows, width = worker.block, worker.rows, source.units
+    starts, entries, out = block.row_starts, block.row_entries, block.column_entries
+    cursors = block.column_starts + 1  # filling a column moves its cursor to the next one's start
+    for column in range(width):
+        cursors[column] = 0
+    for index in range(starts[rows]):
+        cursors[entries[2 * index]] += 1
+    total = 0
+    for column in range(width):
+        cursors[column], total = total, total + cursors[column]
+    for row in range(rows):
+        for index in range(starts[row], starts[row + 1]):
+            column = entries[2 * index]
+            slot = cursors[column]
+            cursors[column] = slot + 1
+            out[2 * slot], out[2 * slot + 1] = row, entries[2 * index + 1]
+
+
+@kernel
+def multiply_listed(
+    worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
+) -> None:
+    starts, entries = worker.block.row_starts, worker.block.row_entries
+    gather(out, start, starts, entries, weights, worker.rows, weights.stride)
+
+
+@kernel
+def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> None:
+    starts, entries = worker.block.row_starts, worker.block.row_entries
+    values = Floats(entries) + 1
+    for row in range(worker.rows):
+        first, stop = 2 * starts[row], 2 * starts[row + 1]
+        even = odd = 0.0  # two chains of sums run twice as fast as one
+        for here in range(first, stop - 2, 4):
+            even += values[here] * vector[entries[here]]
+            odd += values[here + 2] * vector[entries[here + 2]]
+        if (stop - first) & 2:
+            even += values[stop - 2] * vector[entries[stop - 2]]
+        out[row] = even + odd
+
+
+@kernel
+def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
+    """Panel by panel, so that the deltas stay in cache."""
+    starts, entries = worker.block.column_starts, worker.block.column_entries
+    for index in range(layer.own.panel_count):
+        panel = layer.own.panels[index]
+        steps, height = at(layer.own.steps, 0, panel.column), PIECE_FLOATS // panel.width
+        for top in range(0, source.units, height):
+            count = min(height, source.units - top)
+            out, start = open_piece(worker, layer, panel, top, count)
+            gather(out, start, starts + top, entries, steps, count, panel.width)
+            close_piece(worker, layer, panel, top, count)
+
+
+@kernel
+def gradient_scattered(worker: Worker, layer: Layer, source: Slice) -> None:
+    """Entry by entry, with no sort. It adds into the weights, so the sink must be ADD."""
+    starts, entries = worker.block.row_starts, worker.block.row_entries
+    for index in range(layer.own.panel_count):
+        panel = layer.own.panels[index]
+        weights, steps = weights_of(worker.plan, panel, 0), at(layer.own.steps, 0, panel.column)
+        scatter_tiles(weights, starts, entries, steps, worker.rows, panel.width // LANES)
+
+
+LISTED = Operand(
+    sort_by_column,
+    multiply_listed,
+    dot_listed,
+    gradient_listed,
+    for_each_source(_array_reader, _compressed_reader),
+)
+SCATTERED = LISTED._replace(prepare=prepare_nothing, gradient=gradient_scattered)

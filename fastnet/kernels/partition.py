@@ -1,0 +1,132 @@
+"""How threads share a batch, and every barrier within a step. One thread is a team of one.
+
+By rows, each thread takes whole blocks and adds to a part of the gradient. By units, threads share
+each block: each owns a slice of every hidden layer, and adds a partial sum to the outputs. The
+net's shape fixes the parts and the order of their sums, so the thread count changes no bit.
+"""
+
+from fastnet.kernels.barrier import barrier
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import Matrix, at, inline, load, store
+from fastnet.kernels.layers import FROM_BIAS, FROM_ZERO, project_source
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.plan import SPACING, TRAIN, Plan, Worker
+from fastnet.kernels.products import multiply
+from fastnet.kernels.sinks import apply_gathered
+
+
+@inline
+def takes_block(worker: Worker, within: int) -> bool:
+    """Whether this thread works on the block at this place in its batch."""
+    share = worker.share
+    share.row_part, share.opens_part = within % share.row_parts, within < share.row_parts
+    owners = worker.plan.team.size // share.sharers
+    return share.row_part % owners == worker.rank // share.sharers
+
+
+@inline
+def wait_for_sharers(worker: Worker, needed: bool) -> None:
+    if needed and worker.share.sharers > 1:
+        barrier(worker)
+
+
+@inline
+def share_values(worker: Worker, depth: int) -> None:
+    """A hidden layer reads all the units below. The outputs' partial sums read only our own."""
+    wait_for_sharers(worker, depth + 1 < worker.plan.last)
+
+
+@inline
+def share_deltas(worker: Worker) -> None:
+    """Between hidden layers, others read our deltas, values and weights before we change them."""
+    wait_for_sharers(worker, worker.plan.last > 1)
+
+
+@inline
+def _partial(worker: Worker, part: int) -> Matrix:
+    share = worker.share
+    return at(share.partials, (share.turn * share.unit_parts + part) * worker.plan.block_rows, 0)
+
+
+@inline
+def project_outputs(worker: Worker) -> None:
+    """Leave our units' partial sums of the outputs, and wait for the others'."""
+    share, layer = worker.share, worker.layers[worker.plan.last]
+    share.turn = 1 - share.turn  # a slower thread may still be reading the other set
+    for index in range(share.part_count):
+        part = share.first_part + index
+        begin = FROM_BIAS if part == share.unit_parts - 1 else FROM_ZERO
+        project_source(worker, layer, share.parts[index], _partial(worker, part), begin)
+    wait_for_sharers(worker, True)
+
+
+@inline
+def sum_outputs(worker: Worker, top: int, count: int) -> Matrix:
+    """The outputs' z for these rows. Each partial sum is added as one long row."""
+    plan, parts, first = worker.plan, worker.share.unit_parts, at(_partial(worker, 0), top, 0)
+    if parts == 1:
+        return first
+    total, gap = worker.layers[plan.last].own.z, plan.block_rows * first.stride
+    others, ones = Matrix(first.data + gap, gap), Matrix(plan.one, 0)
+    multiply(total, first, ones, 0, others, 1, parts - 1, count * first.stride)
+    return total
+
+
+@inline
+def own_rows(worker: Worker, divided: int) -> tuple[int, int]:
+    """Bounds of our run of the block's rows, if the sharers divide them."""
+    rows, place, sharers = worker.rows, worker.share.place, worker.share.sharers
+    return (rows * place // sharers, rows * (place + 1) // sharers) if divided else (0, rows)
+
+
+@inline
+def add_losses(worker: Worker) -> None:
+    """Wait for any rows whose errors others found, and add the block's loss to its part's."""
+    wait_for_sharers(worker, worker.share.divides_rows != 0)
+    if worker.share.place == 0:
+        total, losses = 0.0, worker.losses
+        for row in range(worker.rows):
+            total += losses[row]
+        worker.plan.part_losses[worker.share.row_part * SPACING] += total
+
+
+@inline
+def end_batch(worker: Worker, blocks: int) -> None:
+    """Once every part is complete, add up the losses, and step on any gathered gradient."""
+    plan, parts = worker.plan, min(blocks, worker.share.row_parts)
+    if plan.gathers:
+        barrier(worker)
+        if plan.job.kind == TRAIN:
+            stretch = -(-plan.size // (plan.team.size * 4 * LANES)) * 4 * LANES
+            apply_gathered(worker, parts, worker.rank * stretch, (worker.rank + 1) * stretch)
+    if worker.rank == 0:
+        for part in range(parts):
+            worker.loss_total += plan.part_losses[part * SPACING]
+            plan.part_losses[part * SPACING] = 0.0
+    if plan.gathers:
+        barrier(worker)
+
+
+@inline
+def _copy_span(plan: Plan, source: int, target: int, count: int) -> None:
+    for moment in range(1 + plan.moments):
+        values = at(plan.arena, moment, 0).data
+        for index in range(0, count, LANES):
+            store(values + (target + index), load(values + (source + index)))
+
+
+@kernel
+def copy_output_rows(worker: Worker, source: int, target: int) -> None:
+    """Copy our rows of the output layer, with their moments. Both places are relative to our copy.
+
+    A job steps on such a copy. Side by side, two threads' rows would pass back and forth between
+    their cores, since a prefetcher reads past the end of what is asked for.
+    """
+    plan, layer = worker.plan, worker.layers[worker.plan.last]
+    below = layer.sources[0]
+    for index in range(layer.own.panel_count if worker.share.copy else 0):
+        panel = layer.own.panels[index]
+        rows = panel.offset + below.first * panel.width
+        biases = panel.offset + layer.bias_row * panel.width
+        _copy_span(plan, rows + source, rows + target, below.width * panel.width)
+        _copy_span(plan, biases + source, biases + target, layer.owns_bias * panel.width)

@@ -1,0 +1,94 @@
+"""Where a layer's gradient goes. It is made in pieces, so that each is used while it is in cache.
+
+GATHER  Into the block's part of the whole gradient, to be applied after the batch, or returned.
+STEP    Into scratch memory, for the optimiser to apply at once. The batch is one block.
+ADD     Straight into the weights, which is all that plain SGD needs: the deltas carry -rate.
+"""
+
+from fastnet.kernels.centring import add_centre_gradient
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import Matrix, at, call, inline, load, store
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.plan import (
+    ADD,
+    CENTRED,
+    GATHER,
+    STEP,
+    UNCENTRED,
+    Group,
+    Layer,
+    Panel,
+    Worker,
+    weights_of,
+)
+from fastnet.kernels.products import multiply
+
+PIECE_FLOATS = 2304  # a piece of gradient stays in the first-level cache until it is used
+
+
+@inline
+def make_steps(worker: Worker, layer: Layer) -> None:
+    """For the other sinks, the steps are the deltas themselves."""
+    if layer.sink == ADD:
+        deltas, steps, factor = layer.own.deltas, layer.own.steps, -worker.rate * layer.weights.rate
+        for row in range(worker.rows):
+            for unit in range(0, layer.own.width, LANES):
+                store(at(steps, row, unit).data, load(at(deltas, row, unit).data) * factor)
+
+
+@inline
+def starts_from_zero(worker: Worker, layer: Layer) -> bool:
+    """Whether a product may overwrite a piece, rather than add to it."""
+    return layer.sink != ADD and worker.share.opens_part != 0 and layer.centring == UNCENTRED
+
+
+@inline
+def open_piece(
+    worker: Worker, layer: Layer, panel: Panel, row: int, count: int
+) -> tuple[Matrix, Matrix]:
+    """Where the gradient of some of the panel's rows goes, and what it is added to."""
+    plan, share = worker.plan, worker.share
+    out, start = Matrix(worker.scratch, panel.width), Matrix(plan.zeros, 0)
+    if layer.sink == ADD:
+        out = start = weights_of(plan, panel, row)
+    elif layer.sink == GATHER:
+        offset = panel.offset + row * panel.width
+        out = Matrix(at(plan.gradients, share.row_part, offset).data, panel.width)
+        start = start if share.opens_part else out
+    if layer.centring == CENTRED and row < layer.bias_row:
+        add_centre_gradient(worker, out, start, panel, row, count)
+        start = out
+    return out, start
+
+
+@inline
+def close_piece(worker: Worker, layer: Layer, panel: Panel, row: int, count: int) -> None:
+    if layer.sink == STEP:
+        group = layer.weights if row < layer.bias_row else layer.biases
+        offset, update = panel.offset + row * panel.width, worker.plan.schedule.update
+        call(update, worker, group, offset, worker.scratch, count * panel.width)
+
+
+@inline
+def _apply_span(worker: Worker, group: Group, parts: int, first: int, stop: int) -> None:
+    plan, total = worker.plan, Matrix(worker.scratch, 0)
+    for offset in range(first, stop if group.rate else first, PIECE_FLOATS):
+        size, pieces = min(PIECE_FLOATS, stop - offset), at(plan.gradients, 0, offset)
+        multiply(total, Matrix(plan.zeros, 0), Matrix(plan.one, 0), 0, pieces, 1, parts, size)
+        call(plan.schedule.update, worker, group, offset, total.data, size)
+
+
+@kernel
+def apply_gathered(worker: Worker, parts: int, first: int, stop: int) -> None:
+    """Add up the gradient's parts, in order, and step on this stretch of the arena."""
+    for depth in range(worker.plan.last + 1):
+        layer = worker.layers[depth]
+        for owner in range(layer.slice_count):
+            for index in range(layer.slices[owner].panel_count):
+                panel = layer.slices[owner].panels[index]
+                biases = panel.offset + layer.bias_row * panel.width
+                end = min(biases + panel.width, stop)
+                _apply_span(
+                    worker, layer.weights, parts, max(panel.offset, first), min(biases, stop)
+                )
+                _apply_span(worker, layer.biases, parts, max(biases, first), end)

@@ -1,0 +1,116 @@
+"""The estimators' parameters: scikit-learn's names and defaults, and the options they stand for."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from numbers import Integral
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fastnet.base import checks
+from fastnet.errors import InputError
+from fastnet.kernels.machine import usable_cores
+from fastnet.losses.definition import ErrorFunction
+from fastnet.options.declaration import OPTIONS
+from fastnet.options.help import choices, entry
+from fastnet.options.settings import check_options
+
+Estimator = TypeVar("Estimator", bound=type)
+THEIR_NAMES = {
+    "logistic": "sigmoid",
+    "log_loss": "cross_entropy",
+    "squared_error": "squared",
+    "absolute_error": "naive",
+}
+POLICIES = ("constant", "invscaling", "adaptive", "cosine")
+
+
+def option(name: str, default: Any) -> Any:
+    """A parameter that is one of fastnet's options, and shares its check and help."""
+    help_text = OPTIONS[name].help + choices(OPTIONS[name])
+    return field(default=default, metadata={"option": name, "help": help_text})
+
+
+def own(default: Any, help_text: str, check: checks.Check | None = None) -> Any:
+    return field(default=default, metadata={"check": check, "help": help_text})
+
+
+def lists_parameters(cls: Estimator) -> Estimator:
+    entries = (entry(each.name, each.type, each.metadata["help"]) for each in fields(cls))
+    cls.__doc__ = "\n".join([cls.__doc__ or "", "\nParameters\n----------", *entries])
+    return cls
+
+
+def _translate(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_translate, value))
+    return THEIR_NAMES.get(value, value) if isinstance(value, str) else value
+
+
+@dataclass(repr=False, eq=False)
+class MLPParameters:
+    hidden_layer_sizes: int | Sequence[int] = option("hidden", (100,))
+    activation: str = option("activation", "relu")
+    _: KW_ONLY
+    solver: str = option("optimizer", "adam")
+    alpha: float = option("l2", 0.0001)
+    batch_size: int | str = own("auto", "Rows to a step; auto is 200.")
+    learning_rate: str = own(
+        "constant", f"The schedule: {', '.join(POLICIES)}.", checks.one_of(POLICIES)
+    )
+    learning_rate_init: float = option("lr", 0.001)
+    power_t: float = own(0.5, "The exponent for invscaling.", checks.non_negative)
+    max_iter: int = option("epochs", 200)
+    shuffle: bool = option("shuffle", True)
+    random_state: int | np.random.RandomState | None = own(None, OPTIONS["seed"].help)
+    tol: float = own(1e-4, "The least gain that counts as an improvement.", checks.non_negative)
+    verbose: bool = own(False, "Whether to print each epoch's loss.")
+    warm_start: bool = own(False, "Whether fit goes on from the last one.", checks.boolean)
+    momentum: float = option("momentum", 0.9)
+    nesterovs_momentum: bool = option("nesterov", True)
+    early_stopping: bool = own(False, "Whether to stop by a validation score.", checks.boolean)
+    validation_fraction: float = own(0.1, "The share of rows held out for that.", checks.fraction)
+    beta_1: float = own(0.9, "Adam's decay rate for the mean gradient.", checks.fraction)
+    beta_2: float = own(0.999, "Adam's decay rate for the mean square.", checks.fraction)
+    epsilon: float = option("epsilon", 1e-8)
+    n_iter_no_change: float = own(10, OPTIONS["patience"].help)
+    max_fun: int = own(15000, "Unused: in scikit-learn it is only for lbfgs.")
+    loss: str | ErrorFunction = option("loss", "squared_error")
+    dropout: float = option("dropout", 0.0)
+    scale: str | None = option("scale", "auto")
+    n_jobs: int | None = own(None, OPTIONS["threads"].help)
+
+    task: ClassVar[str]
+
+    def _options(self) -> dict[str, Any]:
+        """Checked, under scikit-learn's names."""
+        if self.solver == "lbfgs":
+            raise InputError("fastnet has no solver='lbfgs'; use 'adam' or 'sgd'")
+        options: dict[str, Any] = {}
+        for each in fields(self):
+            value, name = getattr(self, each.name), each.metadata.get("option")
+            if name:
+                is_unset = value is None and name in ("scale", "class_weight")
+                options[name] = (
+                    None if is_unset else OPTIONS[name].check(each.name, _translate(value))
+                )
+            elif check := each.metadata["check"]:
+                check(each.name, value)
+        if self.solver != "sgd":
+            options.update(momentum=0.0, nesterov=False)
+        if options.get("class_weight") is None:
+            options.pop("class_weight", None)
+        seed, threads = self.random_state, self.n_jobs
+        derived = {
+            "task": self.task,
+            "batch_size": 200 if self.batch_size == "auto" else self.batch_size,
+            "schedule": "cosine" if self.learning_rate == "cosine" else "constant",
+            "betas": (self.beta_1, self.beta_2),
+            "seed": seed
+            if isinstance(seed, Integral)
+            else check_random_state(seed).randint(2**31 - 1),
+            "threads": max(usable_cores() + 1 + threads, 1) if threads and threads < 0 else threads,
+            "validation": self.validation_fraction if self.early_stopping else 0,
+        }
+        return options | check_options(derived)
