@@ -1,5 +1,7 @@
 """The gradient alone, with no step taken."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import training_layout
 from fastnet.engine.net import Net, Parameters
 from fastnet.engine.runner import Backward, Examples, InputMap, Runner
+from fastnet.kernels.language import Matrix
 from fastnet.kernels.memory import allocate_matrix
 from fastnet.kernels.plan import GATHER, INPUT_GRADIENT, WEIGHT_GRADIENT
 
@@ -51,8 +54,8 @@ class Gradient:
         """Rows x inputs, before their scaling."""
         width, rows = len(self._scale), self.runner.partition.block_rows
         for inputs in self.runner.input_slices:  # as large as a dense block, so made on demand
-            inputs.set(errors=allocate_matrix(rows, width))
+            inputs.errors = cast(Matrix, allocate_matrix(rows, width))
         out = np.empty((len(self.examples.order), width), np.float32)
-        self.runner.job.set(out=out)
+        self.runner.job.out = out
         self._run(INPUT_GRADIENT, parameters)
         return out * self._scale

@@ -138,9 +138,10 @@ class Learner:
     def _shuffled(self, epoch: int) -> Examples:
         if not self.descent.shuffle or self.steps_per_epoch == 1:
             return self.examples
-        order = self.examples.order.copy()
+        rows, order, targets, sample_weight = self.examples
+        order = order.copy()
         jobs.shuffle.run(address_of(order), len(order), self.descent.seed, epoch)
-        return self.examples._replace(order=order)
+        return Examples(rows, order, targets, sample_weight)
 
     def run_epoch(
         self, epoch: int, first_step: int, batch: int = 0, loss: float = 0.0

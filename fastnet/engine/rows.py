@@ -90,6 +90,10 @@ def _entries_of(columns: NDArray[np.int32], wanted: list[int]) -> list[Indices]:
     return [entries[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
 
+def empty_source() -> Source:
+    return Source(data=UNUSED, element=0, width=0, starts=UNUSED, indices=UNUSED)
+
+
 class Rows:
     """The caller's rows. Arrays that the kernels cannot read are converted a chunk at a time."""
 
@@ -167,13 +171,15 @@ class Rows:
             row[self.sparse.columns[first:stop]] = self.array[first:stop]
         return copy
 
-    def source(self, order: Indices) -> tuple[Source, Indices]:
-        """The rows in `order` as the kernels read them, and their numbers within that source."""
-        array, (starts, columns) = self.array, self.sparse[:2] if self.sparse else (UNUSED, UNUSED)
+    def aim(self, source: Any, order: Indices) -> Indices:
+        """Point a Source at the rows in `order`, and return their numbers within it."""
+        array = self.array
         if not self.in_place:
             array, order = self.dense(order), np.arange(len(order), dtype=np.int64)
-        fields = {"element": array.itemsize, "width": self.width}
-        return Source(data=array, starts=starts, indices=columns, **fields), order
+        source.data, source.element, source.width = array, array.itemsize, self.width
+        if self.sparse is not None:
+            source.starts, source.indices = self.sparse.starts, self.sparse.columns
+        return order
 
     def most_entries(self, rows: int) -> int:
         """An upper bound on the non-zeros in any `rows` rows."""

@@ -15,7 +15,7 @@ from fastnet.engine.arena import Arena
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout
 from fastnet.engine.net import Array, Net
-from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.rows import Indices, Rows, empty_source
 from fastnet.engine.workspace import Workspace
 from fastnet.kernels.jobs import follow, lead
 from fastnet.kernels.memory import allocate, padded
@@ -49,9 +49,7 @@ class Backward(NamedTuple):
     seed: int = 0  # for dropout
 
 
-NO_ROWS = dict.fromkeys(
-    ("source", "source_order", "order", "targets", "sample_weight", "out"), UNUSED
-)
+NO_ROWS = dict.fromkeys(("source_order", "order", "targets", "sample_weight", "out"), UNUSED)
 
 
 @cache
@@ -100,7 +98,10 @@ class Runner:
         self.error, sends_raw = backward and backward.error, bool(backward and backward.sends_raw)
         staging, negative_centre = _staging(inputs, layout.keeps_zeros)
         self.defers = negative_centre is not UNUSED and layout.sinks[:1] == (ADD,)
-        self.job = Job(reader=UNUSED, **NO_ROWS)
+        self.job: Any = Job(
+            source=empty_source(), reader=UNUSED, **NO_ROWS
+        )  # its annotations are the kernels' view
+        self._readers = layout.operands[0].readers
         self._dismissed = allocate(1, np.int64)
         arrivals = allocate(partition.threads * SPACING, np.int64)
         self.gradients = allocate(gathers * partition.row_parts * arena.buffer.shape[1])
@@ -177,28 +178,20 @@ class Runner:
         rows, order, targets, sample_weight = examples
         if not self.error or targets.shape != (rows.count, self.error.target_width):
             raise ValueError(f"the targets' shape {targets.shape} does not fit the net")
-        self.job.set(
-            kind=kind, rows=len(order), order=order, targets=targets, first_step=first_step
-        )
-        weighted = sample_weight is not None
-        self.job.set(weighted=weighted, sample_weight=sample_weight if weighted else UNUSED)
+        job, weighted = self.job, sample_weight is not None
+        job.kind, job.rows, job.order, job.first_step = kind, len(order), order, first_step
+        job.targets, job.weighted = targets, weighted
+        job.sample_weight = sample_weight if weighted else UNUSED
 
     def run_blocks(self, rows: Rows, order: Indices, first: int, stop: int) -> int:
         """One job. Returns the number of rows in it."""
         if rows.width != self.arena.widths[0]:
             raise ValueError(f"x has {rows.width} columns, not {self.arena.widths[0]}")
-        position = self._locate(first, len(order))
-        source, within = rows.source(order[position : self._locate(stop, len(order))])
-        reader = self.layout.operands[0].readers[source.element, rows.sparse is not None]
-        self.job.set(
-            source=source,
-            reader=reader.entry,
-            source_order=within,
-            source_count=len(within),
-            source_position=position,
-            first=first,
-            stop=stop,
-        )
+        job, position = self.job, self._locate(first, len(order))
+        within = rows.aim(job.source, order[position : self._locate(stop, len(order))])
+        job.reader = self._readers[job.source.element, rows.sparse is not None].entry
+        job.source_order, job.source_count, job.source_position = within, len(within), position
+        job.first, job.stop = first, stop
         lead.run(ctypes.addressof(self.leader))
         return len(within)
 
@@ -209,6 +202,7 @@ class Runner:
 
     def forward(self, rows: Rows, order: Indices, out: Array) -> None:
         """Write the outputs' z for the rows in `order`."""
-        self.job.set(kind=PREDICT, rows=len(order), out=out)
+        job = self.job
+        job.kind, job.rows, job.out = PREDICT, len(order), out
         self.run_pass(rows, order)
-        self.job.set(source=UNUSED, out=UNUSED)  # let go of the caller's arrays
+        job.out = job.source.data = UNUSED  # let go of the caller's arrays

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.rows import Indices, Rows, empty_source
 from fastnet.errors import InputError
 from fastnet.kernels.memory import address_of, padded
 from fastnet.kernels.totals import GROUP, TOTAL_KERNELS, TOTALS
@@ -27,10 +27,10 @@ class Statistics(NamedTuple):
 def _add_up(rows: Rows, chunk: Indices, first: Indices, pivot: ByColumn) -> ByColumn:
     # Copies of the pivot row fill the last group, and add nothing to the sums.
     filler = 0 if rows.sparse else -len(chunk) % GROUP
-    totals = np.zeros((len(TOTALS), rows.width))
+    totals, source = np.zeros((len(TOTALS), rows.width)), empty_source()
     totals[0] = totals[4] = totals[5] = pivot
     totals[3] -= filler * (pivot != 0)
-    source, chunk = rows.source(np.concatenate([chunk, first.repeat(filler)]))
+    chunk = rows.aim(source, np.concatenate([chunk, first.repeat(filler)]))
     add_rows = TOTAL_KERNELS[source.element][rows.sparse is not None]
     add_rows.run(addressof(source), address_of(chunk), len(chunk), address_of(totals))
     return totals

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import pairwise
-from typing import Any
+from itertools import pairwise, product
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -136,7 +136,9 @@ class Workspace:
         else:
             values = allocate_matrix(rows + SPARE_ROWS, width)
             staged = values.view(np.int32)
-        targets = allocate_matrix(rows, self.error.target_width) if self.error else UNUSED
+        targets = (
+            allocate(rows * self.error.target_width).reshape(rows, -1) if self.error else UNUSED
+        )
         return Block(
             inputs=_slice(0, width, values, **_marks(width, rows, self.layout.skip_widths[0])),
             staged=staged,
@@ -177,7 +179,10 @@ class Workspace:
         partition, parts = self.layout.partition, [below]
         first_part, stop_part = self.arena.first_parts(self.sharers)[place : place + 2]
         if stop_part - first_part > 1:
-            values, cuts = below.kept("values"), self.arena.part_cuts[first_part : stop_part + 1]
+            values, cuts = (
+                cast(Array, below.values),
+                self.arena.part_cuts[first_part : stop_part + 1],
+            )
             parts = [_slice(a, b - a, values[:, a - below.first :]) for a, b in pairwise(cuts)]
         return Share(
             sharers=self.sharers,
@@ -220,15 +225,15 @@ class Workspace:
         """The threads that share a block."""
         places, depths, partition = range(self.sharers), range(self.last + 1), self.layout.partition
         blocks = [self._block() for _ in places]
-        units = [[block.kept("inputs") for block in blocks]]
+        units = [[block.inputs for block in blocks]]
         self.input_slices += units[0]
         units += [[self._own_slice(depth, place) for place in places] for depth in depths]
         losses = [self._for_backward(self.rows) for _ in places]
         if partition.divides_rows:  # each fills in some rows of the first's buffers
             (first, *others), losses = units[-1], losses[:1] * self.sharers
             shared = ("deltas", "errors", *["steps"] * (self.layout.sinks[-1] != ADD))
-            for output in others:
-                output.set(**{name: first.kept(name) for name in shared})
+            for output, name in product(others, shared):
+                setattr(output, name, getattr(first, name))
         partials = allocate_matrix(2 * partition.unit_parts * self.rows, self.widths[-1])
         return [
             Worker(

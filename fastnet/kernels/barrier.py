@@ -1,20 +1,25 @@
 """A barrier that spins, then yields the core, then sleeps."""
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import call_system, observe, publish
+from fastnet.kernels.language import call_system, inline, observe, publish
 from fastnet.kernels.plan import SPACING, Worker
 
 SPINS = 8_000  # a few microseconds: the usual wait for a teammate that is running
 YIELDS = 4_000  # then the teammate may need our core; after that, Python is busy
 
 
+@inline
+def arrive(worker: Worker) -> None:
+    counter = worker.plan.team.arrivals + worker.rank * SPACING
+    publish(counter, counter[0] + 1)
+
+
 @kernel
-def barrier(worker: Worker) -> None:
-    """Wait until every thread has come as often as this one, or the team is dismissed."""
+def wait(worker: Worker) -> None:
+    """Until every thread has arrived as often as this one, or the team is dismissed."""
     team = worker.plan.team
     arrivals = team.arrivals
-    count = arrivals[worker.rank * SPACING] + 1
-    publish(arrivals + worker.rank * SPACING, count)
+    count = arrivals[worker.rank * SPACING]
     waited = 0
     for rank in range(team.size):
         while observe(arrivals + rank * SPACING) < count:
@@ -26,3 +31,9 @@ def barrier(worker: Worker) -> None:
                     call_system(team.yield_core, 0)
                 else:
                     call_system(team.sleep, team.sleep_length)
+
+
+@inline
+def barrier(worker: Worker) -> None:
+    arrive(worker)
+    wait(worker)

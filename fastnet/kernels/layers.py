@@ -163,5 +163,8 @@ def take_gradient(worker: Worker, layer: Layer) -> None:
     for index in range(own.panel_count if layer.owns_bias and layer.biases.rate else 0):
         panel = own.panels[index]
         out, start = open_piece(worker, layer, panel, layer.bias_row, 1)
-        multiply(out, start, ones, 0, at(sums, 0, panel.column), 1, 1, panel.width)
+        for unit in range(0, panel.width, LANES):
+            store(
+                out.data + unit, load(start.data + unit) + load(sums.data + (panel.column + unit))
+            )
         close_piece(worker, layer, panel, layer.bias_row, 1)

@@ -1,5 +1,6 @@
 """Memory that Python and the kernels share: buffers that are aligned to cache lines."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -32,4 +33,5 @@ def allocate_matrix(rows: int, columns: int) -> NDArray[np.float32]:
 
 
 def address_of(array: NDArray[Any]) -> int:
-    return array.ctypes.data
+    """NumPy's C layout puts it first in the object. `array.ctypes.data` is much slower."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value

@@ -5,7 +5,7 @@ each block: each owns a slice of every hidden layer, and adds a partial sum to t
 net's shape fixes the parts and the order of their sums, so the thread count changes no bit.
 """
 
-from fastnet.kernels.barrier import barrier
+from fastnet.kernels.barrier import arrive, barrier, wait
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import Matrix, at, inline, load, store
 from fastnet.kernels.layers import FROM_BIAS, FROM_ZERO, project_source
@@ -38,8 +38,22 @@ def share_values(worker: Worker, depth: int) -> None:
 
 @inline
 def share_deltas(worker: Worker) -> None:
-    """Between hidden layers, others read our deltas, values and weights before we change them."""
+    """Between hidden layers, others need our deltas, and our weights before we change them."""
     wait_for_sharers(worker, worker.plan.last > 1)
+
+
+@inline
+def release_values(worker: Worker) -> None:
+    """Say that we have read the others' values for the last time in this block."""
+    if worker.plan.last > 1 and worker.share.sharers > 1:
+        arrive(worker)
+
+
+@inline
+def reclaim_values(worker: Worker) -> None:
+    """Wait until the others have released ours, which they have usually long since done."""
+    if worker.plan.last > 1 and worker.share.sharers > 1:
+        wait(worker)
 
 
 @inline

@@ -4,12 +4,19 @@ from fastnet.kernels.blocks import emit_input_errors, emit_outputs, output_error
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import inline
 from fastnet.kernels.layers import activate, differentiate, project, send_back, take_gradient
-from fastnet.kernels.partition import project_outputs, share_deltas, share_values
+from fastnet.kernels.partition import (
+    project_outputs,
+    reclaim_values,
+    release_values,
+    share_deltas,
+    share_values,
+)
 from fastnet.kernels.plan import INPUT_GRADIENT, PREDICT, Worker
 
 
 @kernel
 def forward(worker: Worker) -> None:
+    reclaim_values(worker)
     for depth in range(worker.plan.last):
         project(worker, worker.layers[depth])
         activate(worker, depth)
@@ -27,9 +34,9 @@ def backward(worker: Worker) -> None:
         share_deltas(worker)
         if by_weights:
             take_gradient(worker, layers[depth])
+    release_values(worker)
     if by_weights:
         take_gradient(worker, layers[0])
-        share_deltas(worker)
     else:
         emit_input_errors(worker)
 

@@ -1,8 +1,8 @@
 """C structs that Python fills in for kernels. A wrong pointer would crash, so each is checked."""
 
 import ctypes
+import reprlib
 from collections.abc import Callable, Sequence
-from operator import index
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_type_hints
 
 import numpy as np
@@ -11,86 +11,77 @@ from fastnet.kernels.language import Bytes, Entry, Pointer
 from fastnet.kernels.memory import address_of, allocate
 
 UNUSED: Any = object()  # the only way to a null pointer, for a field that no kernel will read
-Encode = Callable[[Any], Any]
 
 
 class Struct(ctypes.Structure):
     """A record that kernels read and write in place. In a kernel, `[i]` steps through an array.
 
-    Every field must be given, unless the class has a default for it.
+    Every field must be given, unless the class has a default for it. Python sets a pointer field to
+    an array or a struct, which the record then keeps alive.
     """
 
     def __init__(self, **fields: Any) -> None:
-        fields = _DEFAULTS[type(self)] | fields
-        if missing := FIELD_TYPES[type(self)].keys() - fields.keys():
-            raise TypeError(f"{type(self).__name__} lacks {', '.join(sorted(missing))}")
-        self.set(**fields)
-
-    def set(self, **fields: Any) -> None:
-        """Store numbers as they are, and arrays and structs by address, keeping them alive."""
-        encoders = _ENCODERS[type(self)]
+        fields, declared = _DEFAULTS[type(self)] | fields, FIELD_TYPES[type(self)].keys()
+        if fields.keys() != declared:
+            wrong = ", ".join(sorted(fields.keys() ^ declared))
+            raise TypeError(f"{type(self).__name__} has missing or unknown fields: {wrong}")
         for name, value in fields.items():
-            try:
-                _store(self, name, encoders[name](value))
-            except TypeError as error:
-                raise TypeError(f"{type(self).__name__}.{name}: {error}") from None
-        self.__dict__.update(fields)
-
-    def kept(self, name: str) -> Any:
-        """The array or struct that a field points to."""
-        return self.__dict__[name]
+            setattr(self, name, value)
 
     if TYPE_CHECKING:
 
         def __getitem__(self, index: int) -> Self: ...
 
-    else:
-
-        def __setattr__(self, name: str, value: Any) -> None:
-            self.set(**{name: value})
-
 
 StructType = TypeVar("StructType", bound=type[Struct])
 FIELD_TYPES: dict[type, dict[str, Any]] = {}
 _DEFAULTS: dict[type, dict[str, Any]] = {}
-_ENCODERS: dict[type, dict[str, Encode]] = {}
-_store = ctypes.Structure.__setattr__
 
 
-def _array_encoder(pointer: Any, strided: bool) -> Encode:
+def _array_encoder(pointer: Any, strided: bool) -> Callable[[Any], Any]:
     """Any array may be read as Bytes."""
     dtype = None if pointer is Bytes else np.dtype(pointer.dtype)
 
     def encode(array: Any) -> Any:
-        if array is UNUSED:
-            return (0, 0) if strided else 0
         if not isinstance(array, np.ndarray) or (dtype is not None and array.dtype != dtype):
-            raise TypeError(f"needs an array of {dtype}, not {getattr(array, 'dtype', array)!r}")
-        if not (array[:1] if strided else array).flags.c_contiguous:
-            raise TypeError("needs its elements side by side")
-        address = address_of(array)
-        return (address, array.strides[0] // array.itemsize) if strided else address
+            return None
+        if not strided:
+            return address_of(array) if array.flags.c_contiguous else None
+        between_rows, within_row = array.strides
+        is_row_packed = within_row == array.itemsize or array.shape[1] == 1
+        return (address_of(array), between_rows // array.itemsize) if is_row_packed else None
 
     return encode
 
 
-def _encoder(kind: Any) -> Encode:
-    """From a value to what a field of this kind holds, or TypeError."""
-    if kind is int or kind is float:
-        return index if kind is int else lambda number: number + 0.0
+def _encoder(kind: Any) -> Callable[[Any], Any]:
+    """From a value to what a field of this kind holds, or None if it does not fit."""
     if issubclass(kind, tuple):  # an address and a stride
         return _array_encoder(next(iter(get_type_hints(kind).values())), strided=True)
     if issubclass(kind, Pointer):
         return _array_encoder(kind, strided=False)
+    if kind is Entry:
+        return lambda value: value if type(value) is Entry else None
+    # An array of structs names their class as its `_type_`.
+    return lambda value: (
+        ctypes.addressof(value) if getattr(value, "_type_", type(value)) is kind else None
+    )
 
-    def encode(value: Any) -> Any:
-        if value is UNUSED:
-            return 0
-        if getattr(value, "_type_", type(value)) is not kind:  # an array of structs has a _type_
-            raise TypeError(f"needs a {kind.__name__}, not {value!r}")
-        return value if kind is Entry else ctypes.addressof(value)
 
-    return encode
+class _PointerField:
+    """It has no `__get__`, so Python reads back the array or struct that it set."""
+
+    def __init__(self, name: str, kind: Any, raw: Any) -> None:
+        self._name, self._kind, self._encode, self._store = name, kind, _encoder(kind), raw.__set__
+        self._null, self.offset = (0, 0) if issubclass(kind, tuple) else 0, raw.offset
+
+    def __set__(self, record: Struct, value: Any) -> None:
+        encoded = self._null if value is UNUSED else self._encode(value)
+        if encoded is None:
+            field = f"{type(record).__name__}.{self._name}"
+            raise TypeError(f"{field} needs {self._kind.__name__}, not {reprlib.repr(value)}")
+        self._store(record, encoded)
+        record.__dict__[self._name] = value
 
 
 def c_type(kind: Any) -> Any:
@@ -103,8 +94,10 @@ def struct(cls: StructType) -> StructType:
     """Lay out the annotated fields of a Struct, eight bytes to a number or pointer."""
     kinds = FIELD_TYPES[cls] = get_type_hints(cls)
     _DEFAULTS[cls] = {name: value for name, value in vars(cls).items() if name in kinds}
-    _ENCODERS[cls] = {name: _encoder(kind) for name, kind in kinds.items()}
     cls._fields_ = [(name, c_type(kind)) for name, kind in kinds.items()]
+    for name, kind in kinds.items():
+        if kind not in (int, float):  # ctypes checks those itself
+            setattr(cls, name, _PointerField(name, kind, getattr(cls, name)))
     return cls
 
 

@@ -89,12 +89,13 @@ def each_scalar(function: Scalar) -> Formula:
         return loss, slope
 
     def summed(row: Row) -> Vec:
-        put(row.z, 0, Vec(0.0))  # the function never reads z, so the losses add up there
+        losses = row.z.data  # the function never reads z, so they can add up there
+        store(losses, Vec(0.0))
         for k in range(row.outputs):
             o, t, terms = at(row.o, k, 0).data, at(row.t, k, 0).data, at(row.terms, k, 0).data
             for lane in range(row.lanes):
                 loss, terms[lane] = guarded(o[lane], t[lane], row.exception)
-                row.z.data[lane] += loss
-        return get(row.z, 0)
+                losses[lane] += loss
+        return load(losses)
 
     return Formula(inline(summed), "custom", by_output=True, source=inline(function))
