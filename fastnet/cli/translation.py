@@ -9,7 +9,7 @@ KEYWORDS = [*OPTIONS, *DIALECT, "target", "label_noise"]
 _QUOTED = "'[^']*'" + '|"[^"]*"'
 _VALUE = rf"{_QUOTED}|\[(?:{_QUOTED})\]|\([^)]*\)|True|False|None|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # Quoted text is the user's own, so it is matched first and left alone.
-_KEYWORD = re.compile(rf"(?<!\w)(?:{_QUOTED})|(?<![\w./\\-])({'|'.join(KEYWORDS)})=({_VALUE})?")
+_KEYWORD = rf"(?<!\w)(?:{_QUOTED})|(?<![\w./\\-])({'|'.join(KEYWORDS)})=({_VALUE})?"
 
 
 def _as_flag(match: re.Match[str]) -> str:
@@ -26,4 +26,4 @@ def _as_flag(match: re.Match[str]) -> str:
 
 
 def as_flags(message: object) -> str:
-    return _KEYWORD.sub(_as_flag, str(message))
+    return re.sub(_KEYWORD, _as_flag, str(message))

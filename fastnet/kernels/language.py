@@ -177,6 +177,11 @@ def prefetch(pointer: Pointer[Any]) -> None:
 
 
 @primitive
+def prefetch_to_write(pointer: Pointer[Any]) -> None:
+    """`prefetch`, and take the line away from any other core that has read it."""
+
+
+@primitive
 def publish(pointer: Longs, value: int) -> None:
     """An atomic store with release order."""
 

@@ -7,8 +7,8 @@ ADD     Straight into the weights, which is all that plain SGD needs: the deltas
 
 from fastnet.kernels.centring import add_centre_gradient
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import Matrix, at, call, inline, load, store
-from fastnet.kernels.machine import LANES
+from fastnet.kernels.language import Matrix, at, call, inline, load, prefetch_to_write, store
+from fastnet.kernels.machine import LANES, LINE_BYTES
 from fastnet.kernels.plan import (
     ADD,
     CENTRED,
@@ -55,6 +55,9 @@ def open_piece(
         offset = panel.offset + row * panel.width
         out = Matrix(at(plan.gradients, share.row_part, offset).data, panel.width)
         start = start if share.opens_part else out
+    elif layer.source_count > 1:  # other threads have just read these weights
+        for index in range(0, count * panel.width, LINE_BYTES // 4):
+            prefetch_to_write(weights_of(plan, panel, row).data + index)
     if layer.centring == CENTRED and row < layer.bias_row:
         add_centre_gradient(worker, out, start, panel, row, count)
         start = out

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -29,7 +30,9 @@ POLICIES = ("constant", "invscaling", "adaptive", "cosine")
 def option(name: str, default: Any) -> Any:
     """A parameter that is one of fastnet's options, and shares its check and help."""
     help_text = OPTIONS[name].help + choices(OPTIONS[name])
-    return field(default=default, metadata={"option": name, "help": help_text})
+    return field(
+        default=default, metadata={"option": name, "check": OPTIONS[name].check, "help": help_text}
+    )
 
 
 def own(default: Any, help_text: str, check: checks.Check | None = None) -> Any:
@@ -40,6 +43,15 @@ def lists_parameters(cls: Estimator) -> Estimator:
     entries = (entry(each.name, each.type, each.metadata["help"]) for each in fields(cls))
     cls.__doc__ = "\n".join([cls.__doc__ or "", "\nParameters\n----------", *entries])
     return cls
+
+
+@cache
+def _checks(cls: type) -> list[tuple[str, str, checks.Check]]:
+    """Each checked parameter, with its option's name or "" if it is no option."""
+    checked = (each for each in fields(cls) if each.metadata["check"])
+    return [
+        (each.name, each.metadata.get("option", ""), each.metadata["check"]) for each in checked
+    ]
 
 
 def _translate(value: Any) -> Any:
@@ -88,15 +100,12 @@ class MLPParameters:
         if self.solver == "lbfgs":
             raise InputError("fastnet has no solver='lbfgs'; use 'adam' or 'sgd'")
         options: dict[str, Any] = {}
-        for each in fields(self):
-            value, name = getattr(self, each.name), each.metadata.get("option")
-            if name:
-                is_unset = value is None and name in ("scale", "class_weight")
-                options[name] = (
-                    None if is_unset else OPTIONS[name].check(each.name, _translate(value))
-                )
-            elif check := each.metadata["check"]:
-                check(each.name, value)
+        for parameter, name, check in _checks(cast(Any, type(self))):
+            value = getattr(self, parameter)
+            value = _translate(value) if name in ("loss", "activation") else value
+            is_unset = value is None and name in ("scale", "class_weight")
+            options[name] = None if is_unset else check(parameter, value)
+        del options[""]
         if self.solver != "sgd":
             options.update(momentum=0.0, nesterov=False)
         if options.get("class_weight") is None:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -205,12 +206,15 @@ def _rescale_eight(
     store(builder, out, builder.fptrunc(scaled, ir.VectorType(FLOAT, 8)))
 
 
-@implements(language.prefetch)
-def _prefetch(builder: IRBuilder, pointer: Value) -> None:
-    for_reading, into_second_level, data_cache = INT(0), INT(2), INT(1)
+def _prefetch(to_write: int, builder: IRBuilder, pointer: Value) -> None:
+    into_second_level, data_cache = INT(2), INT(1)
     address = builder.bitcast(pointer, BYTE.as_pointer())
-    hints = (for_reading, into_second_level, data_cache)
+    hints = (INT(to_write), into_second_level, data_cache)
     call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
+
+
+implements(language.prefetch)(partial(_prefetch, 0))
+implements(language.prefetch_to_write)(partial(_prefetch, 1))
 
 
 @implements(language.publish)
