@@ -56,6 +56,23 @@ def test_a_model_treats_far_cells_as_its_own_version_did(version):
     assert "'size'" in said
 
 
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_a_model_of_many_categories_keeps_its_columns_origins(version):
+    folder = FIXTURES / f"format-{version}"
+    rows, model = pd.read_csv(folder / "towns.csv"), fastnet.load(folder / "towns.npz")
+    np.testing.assert_allclose(model.predict(rows), rows["prediction"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("version", range(4, FORMAT_VERSION + 1))
+def test_a_pickle_opens_as_its_file_does(version):
+    folder = FIXTURES / f"format-{version}"
+    rows, model = (
+        pd.read_csv(folder / "towns.csv"),
+        pickle.loads((folder / "towns.pkl").read_bytes()),
+    )
+    np.testing.assert_allclose(model.predict(rows), rows["prediction"], rtol=1e-4)
+
+
 def resume_fixture(version, diamonds):
     rows = diamonds.x_train[["x", "y", "z"]], diamonds.y_train
     saved = fastnet.load(FIXTURES / f"format-{version}" / "unfinished.npz")
@@ -65,7 +82,8 @@ def resume_fixture(version, diamonds):
 
 
 @pytest.mark.parametrize(
-    ("version", "losses"), [(2, [0.1798285, 0.0725507]), (3, [0.1099513, 0.0651526])]
+    ("version", "losses"),
+    [(2, [0.1798285, 0.0725507]), (3, [0.1099513, 0.0651526]), (4, [0.1099513, 0.0651526])],
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):
     bookmark, model, said = resume_fixture(version, diamonds)

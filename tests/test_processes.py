@@ -147,7 +147,10 @@ def test_help_loads_no_compiler():
 
 @pytest.mark.parametrize("shape", [name for name in SHAPES if name != SHAPE_NAME])
 def test_the_other_tile_shapes_agree_with_the_reference(shape):
-    tests = [str(Path(__file__).with_name(f"test_{name}.py")) for name in ("engine", "properties")]
+    tests = [
+        str(Path(__file__).with_name(f"test_{name}.py"))
+        for name in ("engine", "engine_alone", "properties")
+    ]
     run = f"import sys, pytest; sys.exit(pytest.main(['-qx', '-p', 'no:cacheprovider', *{tests}]))"
     process = start(run, FASTNET_TILE=shape)
     out, _ = process.communicate()

@@ -301,3 +301,16 @@ def test_a_test_files_labels_match_by_likeness(cli):
     Path("u.csv").write_text("x,y\n1,LOW\n9,high.\n9,high\n")
     scores = cli("train", "t.csv", "--target", "y", "--test", "u.csv", "--json").json["test"]
     assert (scores["accuracy"], "unknown_labels" in scores) == (1, False)
+
+
+def test_amounts_with_decimal_commas_need_nothing_beside_the_frame(cli):
+    rows = [f"{n},{n:03} \u20ac;v1,{n % 2};{2 * n},5" for n in range(1, 41)]
+    Path("t.csv").write_text("\n".join(["price;kind;y", *rows]), "utf-8")
+    data = fastnet.load_dataset("t.csv", "y")
+    assert not data.x_train.attrs
+    assert data.x_train.iloc[0].tolist() == ["1.001 \u20ac", "v1,1"]
+    assert data.y_train.iloc[0] == 2.5
+    run = ("train", "t.csv", "--target", "y", "--test", "t.csv", "--hidden", "none", "--json")
+    assert cli(*run).json["test"]["r2"] > 0.99
+    Path("t.csv").write_text("\n".join(["price;kind;y", *rows, "1.5 \u20ac;v1,0;3,5"]), "utf-8")
+    assert "line 42, column 'price'" in cli(*run).mistake

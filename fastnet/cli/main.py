@@ -133,10 +133,8 @@ def main(arguments: list[str] | None = None) -> None:
         click.echo(error.format_message())
     except click.NoSuchOption as error:
         meant = OTHER_NAMES.get(error.option_name.lstrip("-").replace("-", "_"))
-        nearest = [flag_of(meant)] if meant in OPTIONS else error.possibilities
-        _exit(
-            MISTAKE, click.NoSuchOption(error.option_name, possibilities=nearest).format_message()
-        )
+        suggestion = f"no such option {error.option_name}; did you mean {flag_of(meant or '')}?"
+        _exit(MISTAKE, suggestion if meant in OPTIONS else error.format_message())
     except click.ClickException as error:
         _exit(MISTAKE, error.format_message())
     except (click.Abort, KeyboardInterrupt) as error:

@@ -53,8 +53,8 @@ class Gradient:
     def by_inputs(self, parameters: Parameters) -> NDArray[np.float64]:
         """Rows x inputs, before their scaling."""
         width, rows = len(self._scale), self.runner.partition.block_rows
-        for inputs in self.runner.input_slices:  # as large as a dense block, so made on demand
-            inputs.errors = cast(Matrix, allocate_matrix(rows, width))
+        for worker in self.runner.workers:  # as large as a dense block, so made on demand
+            worker.block.inputs.errors = cast(Matrix, allocate_matrix(rows, width))
         out = np.empty((len(self.examples.order), width), np.float32)
         self.runner.job.out = out
         self._run(INPUT_GRADIENT, parameters)

@@ -135,7 +135,7 @@ class Runner:
         )
         workspace = Workspace(net, layout, arena, self.plan, negative_centre, entries, self.error)
         self.workers = workspace.workers()
-        self.leader, self.input_slices = self.workers[0], workspace.input_slices
+        self.leader = self.workers[0]
 
     @contextmanager
     def team(self) -> Iterator[None]:

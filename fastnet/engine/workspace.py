@@ -39,7 +39,7 @@ from fastnet.kernels.plan import (
 )
 from fastnet.kernels.products import SKIP_WIDTH
 from fastnet.kernels.sinks import PIECE_FLOATS
-from fastnet.kernels.structs import UNUSED, struct_array
+from fastnet.kernels.structs import UNUSED, on_own_lines, struct_array
 
 SPARE_ROWS = 3  # dot products read four rows at a time
 
@@ -89,7 +89,6 @@ class Workspace:
     error: ErrorKernel | None  # None for prediction alone
 
     def __post_init__(self) -> None:
-        self.input_slices: list[Slice] = []
         self.widths, self.last = self.arena.widths, self.arena.last
         self.rows, self.sharers = self.layout.partition.block_rows, self.layout.partition.sharers
 
@@ -226,7 +225,6 @@ class Workspace:
         places, depths, partition = range(self.sharers), range(self.last + 1), self.layout.partition
         blocks = [self._block() for _ in places]
         units = [[block.inputs for block in blocks]]
-        self.input_slices += units[0]
         units += [[self._own_slice(depth, place) for place in places] for depth in depths]
         losses = [self._for_backward(self.rows) for _ in places]
         if partition.divides_rows:  # each fills in some rows of the first's buffers
@@ -239,10 +237,10 @@ class Workspace:
             Worker(
                 plan=self.plan,
                 rank=first_rank + place,
-                share=struct_array([self._share(place, units[-2][place], partials)]),
+                share=on_own_lines(self._share(place, units[-2][place], partials)),
                 layers=struct_array([self._layer(at, place, *units[at : at + 2]) for at in depths]),
-                block=struct_array([blocks[place]]),
-                centre=struct_array([self._centre()]),
+                block=on_own_lines(blocks[place]),
+                centre=on_own_lines(self._centre()),
                 output=self.error.make_stage() if self.error else UNUSED,
                 losses=losses[place],
                 **self._scratch(),
@@ -251,6 +249,5 @@ class Workspace:
         ]
 
     def workers(self) -> list[Worker]:
-        """One for each thread. Every record that a kernel writes has cache lines of its own."""
         firsts = range(0, self.layout.partition.threads, self.sharers)
-        return [struct_array([each])[0] for at in firsts for each in self._sharing_workers(at)]
+        return [on_own_lines(each) for at in firsts for each in self._sharing_workers(at)]

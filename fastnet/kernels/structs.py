@@ -110,3 +110,10 @@ def struct_array(items: Sequence[Struct]) -> Any:
     array[:] = list(items)
     array.__dict__["items"] = items  # they own the buffers that the copies point to
     return array
+
+
+def on_own_lines(record: Struct) -> Any:
+    """A copy that shares no cache line with anything else, for a record that a kernel writes."""
+    copy = struct_array([record])[0]
+    copy.__dict__.update(record.__dict__)
+    return copy
