@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from fastnet.kernels.compiled import Kernel
-from fastnet.kernels.language import Floats, Matrix
+from fastnet.kernels.language import Floats, Matrix, Strided
 from fastnet.kernels.machine import LANES, TILE_SUMS, TILE_VECTORS, usable_cores
 from fastnet.kernels.memory import address_of, allocate
 from fastnet.kernels.products import multiply
@@ -15,7 +15,7 @@ ROWS, WIDTH, DEPTH = TILE_SUMS // TILE_VECTORS, TILE_VECTORS * LANES, 10_000_000
 
 def spin(data: Floats) -> None:
     same = Matrix(data, 0)
-    multiply(Matrix(data + 1024, 0), same, Matrix(data, 1), 0, same, ROWS, DEPTH, WIDTH)
+    multiply(Matrix(data + 1024, 0), same, Strided(data, 1, 0), same, (ROWS, DEPTH, WIDTH))
 
 
 @cache

@@ -50,8 +50,11 @@ def test_an_unknown_option_suggests_the_right_one(blobs, wrong, right):
 def test_the_commands_help_groups_its_flags_and_shows_their_choices(cli):
     text = cli("train", "--help").out
     assert "VALUE" not in text
-    assert "--schedule cosine|constant" in text.partition("The steps:")[2].partition("The run:")[0]
-    assert "--encoding" in text.partition("Reading a table:")[2]
+    assert (
+        "--schedule cosine|constant"
+        in text.partition("Step options:")[2].partition("Run options:")[0]
+    )
+    assert "--encoding" in text.partition("Table options:")[2]
 
 
 @pytest.mark.parametrize(

@@ -91,9 +91,9 @@ class GroupedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 name = parameter.name or ""
-                other = "Reading a table" if name in DIALECT else "Options"
+                other = "Table options" if name in DIALECT else "Options"
                 sections.setdefault(OPTIONS[name].group if name in OPTIONS else other, []).append(
                     record
                 )

@@ -165,10 +165,8 @@ def compare(
     """
     if "loss" in given:
         raise InputTypeError("compare takes losses, a list, not loss")
-    seeds, label_noise = (
-        checks.whole(1)("seeds", seeds),
-        checks.fraction("label_noise", label_noise),
-    )
+    seeds = checks.whole(1)("seeds", seeds)
+    label_noise = checks.fraction("label_noise", label_noise)
     validation: Any = given.pop("validation", None)
     options = defaults.with_recipe(check_options(given, compare.__kwdefaults__ or ()))
     validation = options.get("validation") if validation is None else validation

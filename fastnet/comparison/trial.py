@@ -51,11 +51,9 @@ def _histogram(values: Any, low: float, high: float) -> dict[str, list[float]]:
 
 def _class_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
     targets = model.state.objective.targets
-    outputs, shares, y = (
-        model.outputs(test.x),
-        model.predict_proba(test.x),
-        as_labels(np.asarray(test.y)),
-    )
+    outputs = model.outputs(test.x)
+    shares = model.predict_proba(test.x)
+    y = as_labels(np.asarray(test.y))
     if targets.form == "multilabel":
         belief, happened = shares.ravel(), y.ravel()
     else:

@@ -31,8 +31,8 @@ def _add_up(rows: Rows, chunk: Indices, first: Indices, pivot: ByColumn) -> ByCo
     totals[0] = totals[4] = totals[5] = pivot
     totals[3] -= filler * (pivot != 0)
     chunk = rows.aim(source, np.concatenate([chunk, first.repeat(filler)]))
-    add_rows = TOTAL_KERNELS[source.element][rows.sparse is not None]
-    add_rows.run(addressof(source), address_of(chunk), len(chunk), address_of(totals))
+    totalling = TOTAL_KERNELS[source.element][rows.sparse is not None]
+    totalling.run(addressof(source), address_of(chunk), len(chunk), address_of(totals))
     return totals
 
 

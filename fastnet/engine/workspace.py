@@ -22,21 +22,7 @@ from fastnet.kernels.memory import allocate, allocate_matrix, padded
 from fastnet.kernels.operands.dense import TRANSPOSED_UNITS
 from fastnet.kernels.operands.marked import MARKED_UNITS
 from fastnet.kernels.output_stage import LONGEST_STRIP
-from fastnet.kernels.plan import (
-    ADD,
-    CENTRED,
-    DEFERRED,
-    GATHER,
-    UNCENTRED,
-    Block,
-    Centre,
-    Panel,
-    Plan,
-    Products,
-    Share,
-    Slice,
-    Worker,
-)
+from fastnet.kernels.plan import ADD, CENTRED, DEFERRED, GATHER, UNCENTRED, Slice, Worker
 from fastnet.kernels.products import SKIP_WIDTH
 from fastnet.kernels.sinks import PIECE_FLOATS
 from fastnet.kernels.structs import UNUSED, on_own_lines, struct_array
@@ -45,8 +31,8 @@ SPARE_ROWS = 3  # dot products read four rows at a time
 
 
 @cache
-def _products(prepare: Any, multiply: Any, dot: Any, gradient: Any) -> Products:
-    return Products(
+def _products(prepare: Any, multiply: Any, dot: Any, gradient: Any) -> records.Products:
+    return records.Products(
         prepare=prepare.entry, multiply=multiply.entry, dot=dot.entry, gradient=gradient.entry
     )
 
@@ -83,7 +69,7 @@ class Workspace:
     net: Net
     layout: Layout
     arena: Arena
-    plan: Plan
+    plan: records.Plan
     negative_centre: Array
     entries: int  # the most non-zeros in a block, should they be listed
     error: ErrorKernel | None  # None for prediction alone
@@ -96,15 +82,16 @@ class Workspace:
         return allocate(count, dtype) if self.error else UNUSED
 
     def _own_slice(self, depth: int, place: int) -> Slice:
-        is_hidden, rows, activation = (
-            depth < self.last,
-            self.rows,
-            self.net.layers[depth].activation,
-        )
+        is_hidden = depth < self.last
+        rows = self.rows
+        activation = self.net.layers[depth].activation
         owner, copy = (place, 0) if is_hidden else (0, place * self.arena.copy_size)
         first, stop = self.arena.slice_cuts(depth, self.sharers)[owner : owner + 2]
         places = [each for each in self.arena.panels[depth] if first <= each.first < stop]
-        panels = [Panel(column=at - first, width=width, offset=o + copy) for at, width, o in places]
+        panels = [
+            records.Panel(column=at - first, width=width, offset=o + copy)
+            for at, width, o in places
+        ]
 
         def matrix() -> Array:
             return allocate_matrix(rows + SPARE_ROWS, stop - first)
@@ -120,7 +107,7 @@ class Workspace:
         widest = max((each.width for each in places), default=0)
         return _slice(first, stop - first, matrix(), widest_panel=widest, **fields)
 
-    def _block(self) -> Block:
+    def _block(self) -> records.Block:
         rows, width = self.rows, self.widths[0]
         values = UNUSED
         lists = dict.fromkeys(
@@ -138,7 +125,7 @@ class Workspace:
         targets = (
             allocate(rows * self.error.target_width).reshape(rows, -1) if self.error else UNUSED
         )
-        return Block(
+        return records.Block(
             inputs=_slice(0, width, values, **_marks(width, rows, self.layout.skip_widths[0])),
             staged=staged,
             targets=targets,
@@ -174,16 +161,14 @@ class Workspace:
             keep=1 - dropout,
         )
 
-    def _share(self, place: int, below: Slice, partials: Array) -> Share:
+    def _share(self, place: int, below: Slice, partials: Array) -> records.Share:
         partition, parts = self.layout.partition, [below]
         first_part, stop_part = self.arena.first_parts(self.sharers)[place : place + 2]
         if stop_part - first_part > 1:
-            values, cuts = (
-                cast(Array, below.values),
-                self.arena.part_cuts[first_part : stop_part + 1],
-            )
+            values = cast(Array, below.values)
+            cuts = self.arena.part_cuts[first_part : stop_part + 1]
             parts = [_slice(a, b - a, values[:, a - below.first :]) for a, b in pairwise(cuts)]
-        return Share(
+        return records.Share(
             sharers=self.sharers,
             place=place,
             unit_parts=partition.unit_parts,
@@ -196,16 +181,16 @@ class Workspace:
             row_parts=partition.row_parts,
         )
 
-    def _centre(self) -> Centre:
-        negative, arrays = (
-            self.negative_centre,
-            dict.fromkeys(("biases", "drift", "overlaps"), UNUSED),
-        )
+    def _centre(self) -> records.Centre:
+        negative = self.negative_centre
+        arrays = dict.fromkeys(("biases", "drift", "overlaps"), UNUSED)
         if negative is UNUSED:
-            return Centre(negative=UNUSED, norm=0.0, **arrays)
+            return records.Centre(negative=UNUSED, norm=0.0, **arrays)
         length = max(padded(self.widths[1]), self.rows + SPARE_ROWS)
         norm = float(np.square(negative, dtype=np.float64).sum())
-        return Centre(negative=negative, norm=norm, **{name: allocate(length) for name in arrays})
+        return records.Centre(
+            negative=negative, norm=norm, **{name: allocate(length) for name in arrays}
+        )
 
     def _scratch(self) -> dict[str, Any]:
         piece = max(PIECE_FLOATS, max(MARKED_UNITS, TRANSPOSED_UNITS) * ROW_VECTORS * LANES)

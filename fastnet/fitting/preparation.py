@@ -40,7 +40,7 @@ from fastnet.targets.arrays import (
     target_array,
     target_names,
 )
-from fastnet.targets.objective import Objective
+from fastnet.targets.objective import Objective, SeenTargets
 from fastnet.targets.tasks import OBJECTIVES, choose_function, choose_task
 from fastnet.targets.values import as_columns, transform
 
@@ -178,9 +178,8 @@ def prepare(
     order, held = hold_out_orders(y, counted, share, task, given.get("seed", 0), VALIDATION)
     validation = GIVEN_ROWS if extras.validation is not None else share * (len(held) > 0)
     given = given | {"task": task, "validation": validation}
-    targets, given["output"] = OBJECTIVES[task].learn_targets(
-        given, function, y, order, extras.classes, extras.several_labels
-    )
+    seen = SeenTargets(y, order, extras.classes, extras.several_labels)
+    targets, given["output"] = OBJECTIVES[task].learn_targets(given, function, seen)
     if extras.weights is not None:
         given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
     rows, table, scaling, shape = _inputs(x, y, order, held, given, extras, saved)

@@ -51,11 +51,9 @@ class Run:
         scored: bool = False,
         spare: Learner | None = None,
     ) -> None:
-        self.start, self.objective, self.settings = (
-            state,
-            state.objective,
-            settings or state.settings,
-        )
+        self.start = state
+        self.objective = state.objective
+        self.settings = settings or state.settings
         if not self.objective.function.formulas:
             raise InputError(
                 f"this model was trained with the custom error function {state.settings.loss!r}, "
@@ -83,10 +81,8 @@ class Run:
 
     def _make_learner(self, spare: Learner | None) -> Learner:
         scaling, examples = self.start.scaling, self.training.examples
-        net, inputs = (
-            self.start.net.with_parameters(self.initial),
-            self._live.narrow_inputs(scaling.inputs),
-        )
+        net = self.start.net.with_parameters(self.initial)
+        inputs = self._live.narrow_inputs(scaling.inputs)
         job = net, make_descent(self.settings, len(examples.order)), self.objective.kernel, inputs
         if spare and spare.take_over(*job, examples):
             return spare

@@ -71,12 +71,8 @@ def _losses(run: Run, subset: Subset, most: int = RATE_ROWS) -> Losses:
     targets, guesses = sample.targets[sample.order], np.zeros((2, z.shape[1]))
     means = unlink(kernel.link, mean_target(kernel, targets, row_shares(sample)))
     guesses[0], guesses[1, : len(means)] = z.mean(axis=0, dtype=np.float64), means
-    net, *constants = (
-        np.nan_to_num(kernel.errors(np.broadcast_to(each, z.shape), targets)[0], nan=1e30).astype(
-            float
-        )
-        for each in (z, *guesses)
-    )
+    losses = (kernel.errors(np.broadcast_to(each, z.shape), targets)[0] for each in (z, *guesses))
+    net, *constants = (np.nan_to_num(each, nan=1e30).astype(float) for each in losses)
     return Losses(net, min(constants, key=np.sum))
 
 

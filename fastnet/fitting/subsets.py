@@ -38,10 +38,6 @@ def sample_rows(examples: Examples, most: int) -> Examples:
 
 def row_shares(examples: Examples) -> Values:
     """Each row's share of the total sample weight."""
-    order = examples.order
-    sizes = (
-        np.ones(len(order))
-        if examples.sample_weight is None
-        else examples.sample_weight[order].astype(float)
-    )
+    _, order, _, sample_weight = examples
+    sizes = np.ones(len(order)) if sample_weight is None else sample_weight[order].astype(float)
     return np.asarray(sizes / (sizes.sum() or 1))

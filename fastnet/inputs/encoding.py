@@ -148,10 +148,8 @@ class TableEncoding:
         frame = self._select(x)
         if self.pixels and (plain := plain_matrix(frame)) is not None:
             return plain
-        entries, count = (
-            list(self._entries((column for _, column in frame.items()), drift)),
-            len(frame),
-        )
+        entries = list(self._entries((column for _, column in frame.items()), drift))
+        count = len(frame)
         if not self._compresses:
             dense = np.zeros((self.width, count))
             for place, values in entries:
@@ -209,10 +207,8 @@ class TableEncoding:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "TableEncoding":
-        pair, share = (
-            checks.several(checks.finite, 2),
-            checks.real("a share", lambda s: 0 <= s <= 1),
-        )
+        pair = checks.several(checks.finite, 2)
+        share = checks.real("a share", lambda s: 0 <= s <= 1)
         columns = []
         for saved in record["columns"]:
             checks.one_of(("number", "date", "text", *LEFT_OUT))("kind", saved["kind"])

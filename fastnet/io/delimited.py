@@ -48,10 +48,8 @@ def count_title_records(records: Records, separator: str, header: bool | None) -
     usual = max(sum(map(bool, row)) for row in rows)
 
     def could_be_title(row: list[str]) -> bool:
-        filled, is_index_header = (
-            sum(map(bool, row)),
-            len(row) == width and not row[0] and all(row[1:]),
-        )
+        filled = sum(map(bool, row))
+        is_index_header = len(row) == width and not row[0] and all(row[1:])
         return filled < usual and filled <= max(2, usual // 2) and not is_index_header
 
     titles = len(list(takewhile(could_be_title, rows)))

@@ -1,4 +1,8 @@
-"""Cut delimited text into records and count their fields, with no Python object for each."""
+"""Cut delimited text into records and count their fields, with no Python object for each.
+
+pandas reads the cells, but cannot name the line of a short row. The csv module could do both, at
+five times the cost of the whole read. Even counting the fields with it would add 80%.
+"""
 
 import csv
 import re

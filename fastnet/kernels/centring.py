@@ -9,7 +9,7 @@ x V - (x . m) u + c, and only the rows of V with a non-zero input move.
 """
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import Matrix, Vec, at, call, inline, load, store
+from fastnet.kernels.language import Matrix, Strided, Vec, at, call, inline, load, store
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.plan import DEFERRED, TRAIN, Layer, Panel, Worker, weights_of
 from fastnet.kernels.products import multiply
@@ -19,14 +19,13 @@ from fastnet.kernels.products import multiply
 def prepare_centring(worker: Worker) -> None:
     """Before a block's forward pass: bring c up to date, and find each row's -(x . m)."""
     plan, layer, centre = worker.plan, worker.layers[0], worker.centre
-    inputs, negative = worker.block.inputs, Matrix(centre.negative, 0)
+    inputs, negative = worker.block.inputs, Strided(centre.negative, 0, 1)
     for index in range(layer.own.panel_count if centre.stale else 0):
         panel = layer.own.panels[index]
-        out, biases = (
-            Matrix(centre.biases + panel.column, 0),
-            weights_of(plan, panel, layer.bias_row),
+        out, weights = Matrix(centre.biases + panel.column, 0), weights_of(plan, panel, 0)
+        multiply(
+            out, at(weights, layer.bias_row, 0), negative, weights, (1, inputs.units, panel.width)
         )
-        multiply(out, biases, negative, 1, weights_of(plan, panel, 0), 1, inputs.units, panel.width)
     centre.stale = 0
     if layer.centring == DEFERRED and plan.job.kind == TRAIN:
         call(layer.operand.dot, worker, inputs, centre.negative, centre.overlaps)
@@ -39,8 +38,8 @@ def centred_biases(worker: Worker, layer: Layer, panel: Panel, space: Matrix) ->
     biases = Matrix(centre.biases + panel.column, 0)
     if layer.centring != DEFERRED or worker.plan.job.kind != TRAIN:
         return biases
-    overlaps, drift = Matrix(centre.overlaps, 1), Matrix(centre.drift + panel.column, 0)
-    multiply(space, biases, overlaps, 1, drift, worker.rows, 1, panel.width)
+    overlaps, drift = Strided(centre.overlaps, 1, 1), Matrix(centre.drift + panel.column, 0)
+    multiply(space, biases, overlaps, drift, (worker.rows, 1, panel.width))
     return space
 
 
@@ -50,7 +49,7 @@ def add_centre_gradient(
 ) -> None:
     """The dense term of the gradient, for `count` of the panel's rows."""
     sums = at(worker.layers[0].own.steps, worker.rows, panel.column)
-    multiply(out, start, Matrix(worker.centre.negative + row, 1), 1, sums, count, 1, panel.width)
+    multiply(out, start, Strided(worker.centre.negative + row, 1, 1), sums, (count, 1, panel.width))
 
 
 @kernel
@@ -72,10 +71,10 @@ def finish_centring(worker: Worker) -> None:
     centre.stale |= plan.learns
     if worker.layers[0].centring != DEFERRED or plan.job.kind != TRAIN:
         return
-    negative, inputs = Matrix(centre.negative, 1), worker.block.inputs.units
+    negative, inputs = Strided(centre.negative, 1, 1), worker.block.inputs.units
     for index in range(own.panel_count):
         panel = own.panels[index]
         weights, drift = weights_of(plan, panel, 0), Matrix(centre.drift + panel.column, 0)
-        multiply(weights, weights, negative, 1, drift, inputs, 1, panel.width)
+        multiply(weights, weights, negative, drift, (inputs, 1, panel.width))
     for unit in range(0, own.width, LANES):
         store(centre.drift + unit, Vec(0.0))

@@ -94,6 +94,17 @@ class Matrix(NamedTuple):
     stride: int
 
 
+class Strided(NamedTuple):
+    """The left side of a product. Element (r, k) is at `r * stride + k * step`."""
+
+    data: Floats
+    stride: int
+    step: int
+
+
+Size = tuple[int, int, int]  # of a product: rows, depth, and width in elements or vectors
+
+
 class Marks(NamedTuple):
     """A bit for each non-zero of a matrix. Row r's word w is at `w * stride + r`."""
 
@@ -202,41 +213,21 @@ def call_system(address: int, argument: int) -> None:
 
 
 @primitive
-def multiply_tiles(
-    out: Matrix,
-    start: Matrix,
-    left: Matrix,
-    step: int,
-    right: Matrix,
-    rows: int,
-    depth: int,
-    vectors: int,
-) -> None:
-    """`out = start + left @ right` for a strip `vectors` wide, summed in registers.
+def multiply_tiles(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """`out = start + left @ right` for a strip of a few vectors, summed in registers.
 
-    Element (r, k) of `left` is at `r * left.stride + k * step`. Each output is one chain of fused
-    multiply-adds in the order of k, so its bits do not depend on the tile that holds it.
+    Each output is one chain of fused multiply-adds in the order of k, so its bits do not depend on
+    the tile that holds it.
     """
 
 
 @primitive
-def multiply_row(
-    out: Matrix,
-    start: Matrix,
-    left: Matrix,
-    step: int,
-    right: Matrix,
-    rows: int,
-    depth: int,
-    vectors: int,
-) -> None:
+def multiply_row(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
     """`multiply_tiles` with tiles that are one row high, and up to ROW_VECTORS wide."""
 
 
 @primitive
-def outer_tiles(
-    out: Matrix, start: Matrix, left: Matrix, right: Floats, rows: int, vectors: int
-) -> None:
+def outer_tiles(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
     """`multiply_row` for a depth of 1, where it is the right side that stays in registers."""
 
 
@@ -244,12 +235,10 @@ def outer_tiles(
 def skip_tiles(
     out: Matrix,
     start: Matrix,
-    left: Matrix,
-    step: int,
-    marks: Longs,
+    left: Strided,
     right: Matrix,
-    rows: int,
-    vectors: int,
+    size: Size,
+    marks: Longs,
     in_place: int,
 ) -> None:
     """`multiply_tiles`, over only those k whose bit is set in the row's mark.

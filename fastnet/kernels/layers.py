@@ -30,7 +30,7 @@ from fastnet.kernels.plan import (
     Worker,
     weights_of,
 )
-from fastnet.kernels.products import add_four_products, multiply, transpose
+from fastnet.kernels.products import add_four_products, add_rows, transpose
 from fastnet.kernels.sinks import close_piece, make_steps, open_piece
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
@@ -79,28 +79,28 @@ def activate(worker: Worker, depth: int) -> None:
 
 @inline
 def _multiply_back(worker: Worker, layer: Layer, own: Slice) -> None:
-    """D W^T with the usual tiles, on a transposed copy of a few rows of W at a time."""
+    """D W^T with the usual tiles, on a flipped copy of a few rows of W at a time."""
     plan, strip = worker.plan, TILE_VECTORS * LANES
     if own.width and skips(layer.own, even_strip(own.width)):
         strip = even_strip(own.width)
     for unit in range(0, own.width, strip):
         width = min(strip, own.width - unit)
         out, start = at(own.errors, 0, unit), Matrix(plan.zeros, 0)
-        transposed = Matrix(worker.scratch, width)
+        flipped = Matrix(worker.scratch, width)
         for owner in range(layer.slice_count):
             above = layer.slices[owner]
             for index in range(above.panel_count):
                 panel = above.panels[index]
                 weights = weights_of(plan, panel, own.first + unit)
                 columns = min(panel.width, above.units - panel.column)
-                transpose(at(transposed, panel.column, 0), weights, width, columns)
-            multiply_slice(out, start, above.errors, above, transposed, worker.rows)
+                transpose(at(flipped, panel.column, 0), weights, width, columns)
+            multiply_slice(out, start, above.errors, above, flipped, worker.rows)
             start = out
 
 
 @kernel
 def dot_back(worker: Worker, layer: Layer, own: Slice, row: int) -> None:
-    """One row of D W^T as dot products, since so few rows cannot pay for a transposed copy."""
+    """One row of D W^T as dot products, since so few rows cannot pay for a flipped copy."""
     plan, out = worker.plan, at(own.errors, row, 0).data
     for unit in range(0, own.width, 8):
         apart = min(own.width - unit - 4, 4)
@@ -151,11 +151,11 @@ def take_gradient(worker: Worker, layer: Layer) -> None:
     if own.panel_count == 0:
         return
     make_steps(worker, layer)
-    sums, ones = at(own.steps, rows, 0), Matrix(plan.one, 0)
+    sums = at(own.steps, rows, 0)
     if rows == 1 and layer.centring != CENTRED:
         sums = own.steps
     elif layer.owns_bias:
-        multiply(sums, Matrix(plan.zeros, 0), ones, 0, own.steps, 1, rows, own.width)
+        add_rows(sums, Matrix(plan.zeros, 0), own.steps, rows, own.width, plan.one)
     if layer.centring == DEFERRED:
         defer_centre_gradient(worker)
     for index in range(layer.source_count):

@@ -14,7 +14,7 @@ from fastnet.kernels.language import (
 )
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.plan import Slice
-from fastnet.kernels.products import SKIP_WIDTH, multiply, multiply_skipping
+from fastnet.kernels.products import SKIP_WIDTH, as_is, multiply, multiply_skipping
 
 
 @inline
@@ -91,8 +91,8 @@ def multiply_slice(
     out: Matrix, start: Matrix, left: Matrix, units: Slice, right: Matrix, rows: int
 ) -> None:
     """`out = start + left @ right`, where `left` is the slice's values or its deltas."""
-    depth, width = units.units, right.stride
-    if skips(units, width):
-        multiply_skipping(out, start, left, 1, units.row_marks, right, rows, depth, width, 0)
+    size = rows, units.units, right.stride
+    if skips(units, right.stride):
+        multiply_skipping(out, start, as_is(left), right, size, units.row_marks, 0)
     else:
-        multiply(out, start, left, 1, right, rows, depth, width)
+        multiply(out, start, as_is(left), right, size)

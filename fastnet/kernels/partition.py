@@ -11,7 +11,7 @@ from fastnet.kernels.language import Matrix, at, inline, load, store
 from fastnet.kernels.layers import FROM_BIAS, FROM_ZERO, project_source
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.plan import SPACING, TRAIN, Plan, Worker
-from fastnet.kernels.products import multiply
+from fastnet.kernels.products import add_rows
 from fastnet.kernels.sinks import apply_gathered
 
 
@@ -81,8 +81,7 @@ def sum_outputs(worker: Worker, top: int, count: int) -> Matrix:
     if parts == 1:
         return first
     total, gap = worker.layers[plan.last].own.z, plan.block_rows * first.stride
-    others, ones = Matrix(first.data + gap, gap), Matrix(plan.one, 0)
-    multiply(total, first, ones, 0, others, 1, parts - 1, count * first.stride)
+    add_rows(total, first, Matrix(first.data + gap, gap), parts - 1, count * first.stride, plan.one)
     return total
 
 

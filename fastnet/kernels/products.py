@@ -7,6 +7,8 @@ from fastnet.kernels.language import (
     Ints,
     Marks,
     Matrix,
+    Size,
+    Strided,
     Vec,
     at,
     gather_tiles,
@@ -28,80 +30,67 @@ FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row
 SKIP_WIDTH = min(112, ROW_VECTORS * LANES)  # a word's rows of the right side fit the first cache
 
 
-@kernel
-def multiply_tall(
-    out: Matrix,
-    start: Matrix,
-    left: Matrix,
-    step: int,
-    right: Matrix,
-    rows: int,
-    depth: int,
-    width: int,
-) -> None:
-    """A kernel of its own, so that the many small calls of `multiply_flat` skip its set-up."""
-    for column in range(0, width, TILE_VECTORS * LANES):
-        target, first = at(out, 0, column), at(start, 0, column)
-        vectors = min(TILE_VECTORS, (width - column) // LANES)
-        multiply_tiles(target, first, left, step, at(right, 0, column), rows, depth, vectors)
-
-
-@kernel
-def multiply_flat(
-    out: Matrix,
-    start: Matrix,
-    left: Matrix,
-    step: int,
-    right: Matrix,
-    rows: int,
-    depth: int,
-    width: int,
-) -> None:
-    for column in range(0, width, ROW_VECTORS * LANES):
-        target, first = at(out, 0, column), at(start, 0, column)
-        vectors = min(ROW_VECTORS, (width - column) // LANES)
-        if depth == 1:
-            outer_tiles(target, first, left, right.data + column, rows, vectors)
-        else:
-            multiply_row(target, first, left, step, at(right, 0, column), rows, depth, vectors)
+@inline
+def as_is(matrix: Matrix) -> Strided:
+    return Strided(matrix.data, matrix.stride, 1)
 
 
 @inline
-def multiply(
-    out: Matrix,
-    start: Matrix,
-    left: Matrix,
-    step: int,
-    right: Matrix,
-    rows: int,
-    depth: int,
-    width: int,
-) -> None:
-    """`out = start + left @ right`, with `left` as in `multiply_tiles`. Any padded width."""
-    if rows <= FEW_ROWS or depth <= FEW_ROWS:
-        multiply_flat(out, start, left, step, right, rows, depth, width)
+def transposed(matrix: Matrix) -> Strided:
+    return Strided(matrix.data, 1, matrix.stride)
+
+
+@kernel
+def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """A kernel of its own, so that the many small calls of `multiply_flat` skip its set-up."""
+    rows, depth, width = size
+    for column in range(0, width, TILE_VECTORS * LANES):
+        strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
+        multiply_tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip)
+
+
+@kernel
+def multiply_flat(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    rows, depth, width = size
+    for column in range(0, width, ROW_VECTORS * LANES):
+        target, first, terms = at(out, 0, column), at(start, 0, column), at(right, 0, column)
+        strip = rows, depth, min(ROW_VECTORS, (width - column) // LANES)
+        if depth == 1:
+            outer_tiles(target, first, left, terms, strip)
+        else:
+            multiply_row(target, first, left, terms, strip)
+
+
+@inline
+def multiply(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """`out = start + left @ right`, of any padded width."""
+    if size[0] <= FEW_ROWS or size[1] <= FEW_ROWS:
+        multiply_flat(out, start, left, right, size)
     else:
-        multiply_tall(out, start, left, step, right, rows, depth, width)
+        multiply_tall(out, start, left, right, size)
+
+
+@inline
+def add_rows(out: Matrix, start: Matrix, rows: Matrix, count: int, width: int, one: Floats) -> None:
+    """One row: `start` plus `count` of `rows`, in order."""
+    multiply(out, start, Strided(one, 0, 0), rows, (1, count, width))
 
 
 @kernel
 def multiply_skipping(
     out: Matrix,
     start: Matrix,
-    left: Matrix,
-    step: int,
-    marks: Marks,
+    left: Strided,
     right: Matrix,
-    rows: int,
-    depth: int,
-    width: int,
+    size: Size,
+    marks: Marks,
     in_place: int,
 ) -> None:
     """`multiply`, to the same bits, without the zeros of `left`. At most SKIP_WIDTH wide."""
-    words, vectors = marks.words, width // LANES
+    (rows, depth, width), words = size, marks.words
     for k in range(0, depth, WORD_BITS):
-        factors, terms = at(left, 0, k * step), at(right, k, 0)
-        skip_tiles(out, start, factors, step, words, terms, rows, vectors, in_place)
+        factors, terms = Strided(left.data + k * left.step, left.stride, left.step), at(right, k, 0)
+        skip_tiles(out, start, factors, terms, (rows, WORD_BITS, width // LANES), words, in_place)
         start, words = out, words + marks.stride
 
 

@@ -21,7 +21,7 @@ from fastnet.kernels.plan import (
     Worker,
     weights_of,
 )
-from fastnet.kernels.products import multiply
+from fastnet.kernels.products import add_rows
 
 PIECE_FLOATS = 2304  # a piece of gradient stays in the first-level cache until it is used
 
@@ -77,7 +77,7 @@ def _apply_span(worker: Worker, group: Group, parts: int, first: int, stop: int)
     plan, total = worker.plan, Matrix(worker.scratch, 0)
     for offset in range(first, stop if group.rate else first, PIECE_FLOATS):
         size, pieces = min(PIECE_FLOATS, stop - offset), at(plan.gradients, 0, offset)
-        multiply(total, Matrix(plan.zeros, 0), Matrix(plan.one, 0), 0, pieces, 1, parts, size)
+        add_rows(total, Matrix(plan.zeros, 0), pieces, parts, size, plan.one)
         call(plan.schedule.update, worker, group, offset, total.data, size)
 
 

@@ -11,7 +11,7 @@ from fastnet.errors import InputError
 from fastnet.losses.formula import Formula
 from fastnet.losses.noise import Noise
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
+TASKS = CLASSIFICATION, REGRESSION = "classification", "regression"
 
 
 class Domain(NamedTuple):

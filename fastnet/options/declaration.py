@@ -1,18 +1,17 @@
 """Every training option, declared once. Keywords, flags, help and checks all come from here."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Annotated, Any, NamedTuple, TypedDict, get_type_hints
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, TypedDict, get_args
 
 from fastnet.base import checks
 from fastnet.base.limits import MAX_EPOCHS, MAX_WIDTH
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
-from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction
+from fastnet.losses.definition import TASKS, ErrorFunction
 from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
 
 LINKS = ("sigmoid", "softmax", "linear", "exp")
-NET, ERROR, STEPS, RUN, INPUTS = "The net", "The error", "The steps", "The run", "The inputs"
 
 
 class Derived(NamedTuple):
@@ -21,259 +20,147 @@ class Derived(NamedTuple):
     rule: str
 
 
-class Option(NamedTuple):
-    group: str
-    help: str
+class Kind(NamedTuple):
+    """Of value: its check, and how the command line spells it. A switch has no spelling."""
+
     check: checks.Check
-    metavar: str = ""  # how the command line spells a value; none for a switch
-    default: Any = None
+    metavar: str
 
 
-def choice(group: str, help_text: str, names: Collection[str], default: Any = None) -> Option:
-    return Option(group, help_text, checks.one_of(names), "|".join(names), default)
+def one_of(*names: str) -> Kind:
+    return Kind(checks.one_of(names), "|".join(names))
 
 
-def switch(group: str, help_text: str, default: bool) -> Option:
-    return Option(group, help_text, checks.boolean, default=default)
+SWITCH = Kind(checks.boolean, "")
+COUNT = Kind(checks.whole(1), "N")
+SEED = Kind(checks.whole(0), "N")
+EPOCHS = Kind(checks.whole(1, MAX_EPOCHS), "N")
+BATCH = Kind(checks.or_word(COUNT.check, full="full"), "N|full")
+SHARE = Kind(checks.fraction, "SHARE")
+BETAS = Kind(checks.several(checks.fraction, 2), "B1,B2")
+ABOVE_ZERO = Kind(checks.positive, "NUMBER")
+PENALTY = Kind(checks.non_negative, "NUMBER")
+EPSILON = Kind(checks.real("at least 1e-14", lambda value: value >= 1e-14), "NUMBER")
+WIDTHS = Kind(
+    checks.or_word(checks.several(checks.whole(1, MAX_WIDTH)), **{"none": (), "": ()}), "N,...|none"
+)
+ACTIVATION_NAMES = Kind(checks.several(checks.one_of(ACTIVATIONS)), "|".join(ACTIVATIONS))
+LOSS = Kind(lambda _, value: value, "|".join([*FAMILY, "FILE.py:NAME"]))  # checked once it is used
+OFF_ON = Kind(checks.several(checks.finite, 2), "OFF,ON")
+POWER = Kind(checks.or_word(checks.finite, log=0.0, sqrt=0.5, none=None), "log|sqrt|POWER")
+LEVELS = Kind(checks.several(checks.probability, least=1), "LEVEL,...")
+BY_LABEL = Kind(checks.weights_by_label, "balanced|LABEL=WEIGHT,...")
+SCALE = Kind(checks.or_word(checks.one_of(("auto", "none")), auto="auto", none=None), "auto|none")
+IMAGE_SHAPE = Kind(checks.shape_or_false, "HEIGHT,WIDTH|none")
+COLUMN_NAMES = Kind(checks.several(checks.column), "COLUMN")
+
+Reals = float | Sequence[float] | None
+Columns = str | int | Sequence[str | int] | None
+
+# Each option is Annotated[its type, its kind, its help, its default]. None asks for the default.
 
 
-class Options(TypedDict, total=False):
-    """None stands for the default, except for `scale`."""
-
+class NetOptions(TypedDict, total=False):
     hidden: Annotated[
-        int | Sequence[int] | None,
-        Option(
-            NET,
-            "The hidden layers' widths. With none, the model is linear.",
-            checks.or_word(checks.several(checks.whole(1, MAX_WIDTH)), **{"none": (), "": ()}),
-            "N,N,...|none",
-            Derived("by the data's size"),
-        ),
+        int | Sequence[int] | None, WIDTHS, "The hidden layers' widths.", Derived("by the data")
     ]
     activation: Annotated[
         str | Sequence[str] | None,
-        Option(
-            NET,
-            "The hidden units' function, or one for each layer.",
-            checks.several(checks.one_of(ACTIVATIONS)),
-            "|".join(ACTIVATIONS),
-            Derived("sigmoid"),
-        ),
+        ACTIVATION_NAMES,
+        "For all hidden layers, or each.",
+        Derived("sigmoid"),
     ]
-    bias: Annotated[bool | None, switch(NET, "Whether units have biases.", True)]
-    init: Annotated[
-        str | None, choice(NET, "How the first weights are drawn.", ("glorot", "normal"), "glorot")
-    ]
-    recipe: Annotated[str | None, choice(NET, "A named set of defaults.", RECIPES)]
+    bias: Annotated[bool | None, SWITCH, "Whether units have biases.", True]
+    init: Annotated[str | None, one_of("glorot", "normal"), "How weights are drawn.", "glorot"]
+    recipe: Annotated[str | None, one_of(*RECIPES), "A named set of defaults.", None]
 
+
+class ErrorOptions(TypedDict, total=False):
     loss: Annotated[
-        str | ErrorFunction | None,
-        Option(
-            ERROR,
-            "The error function.",
-            lambda _, value: value,  # see `find_error_function`
-            "|".join([*FAMILY, "FILE.py:NAME"]),
-            Derived("cross_entropy for classes, else squared"),
-        ),
+        str | ErrorFunction | None, LOSS, "The error function.", Derived("cross_entropy or squared")
     ]
-    output: Annotated[str | None, choice(ERROR, "The link.", LINKS, Derived("the loss's own"))]
+    output: Annotated[str | None, one_of(*LINKS), "The link.", Derived("the loss's own")]
     targets: Annotated[
-        Sequence[float] | None,
-        Option(
-            ERROR,
-            "What sigmoid outputs aim at for the wrong classes and the right one.",
-            checks.several(checks.finite, 2),
-            "OFF,ON",
-            Derived("by the loss"),
-        ),
+        Reals, OFF_ON, "What sigmoid outputs aim at for classes.", Derived("by the loss")
     ]
-    task: Annotated[
-        str | None,
-        choice(
-            ERROR, "What the targets are.", ("auto", CLASSIFICATION, REGRESSION), Derived("auto")
-        ),
-    ]
-    target_transform: Annotated[
-        str | float | None,
-        Option(
-            ERROR,
-            "Fit this function of the target.",
-            checks.or_word(checks.finite, log=0.0, sqrt=0.5, none=None),
-            "log|sqrt|POWER",
-        ),
-    ]
-    quantiles: Annotated[
-        float | Sequence[float] | None,
-        Option(
-            ERROR,
-            "The levels for the quantile loss.",
-            checks.several(checks.probability, least=1),
-            "Q,Q,...",
-            (0.5,),
-        ),
-    ]
+    task: Annotated[str | None, one_of("auto", *TASKS), "What the targets are.", Derived("auto")]
+    target_transform: Annotated[str | float | None, POWER, "Fit this function of the target.", None]
+    quantiles: Annotated[Reals, LEVELS, "The levels for the quantile loss.", (0.5,)]
     huber_delta: Annotated[
-        float | None,
-        Option(
-            ERROR,
-            "Where the huber loss turns linear, in scaled units.",
-            checks.positive,
-            "NUMBER",
-            1.0,
-        ),
+        float | None, ABOVE_ZERO, "Where huber turns linear, in scaled units.", 1.0
     ]
     backprop: Annotated[
-        str | None,
-        choice(ERROR, "The chain rule, or raw errors sent back.", ("exact", "split"), "exact"),
+        str | None, one_of("exact", "split"), "split sends raw errors back.", "exact"
     ]
     class_weight: Annotated[
-        str | Mapping[Any, float] | None,
-        Option(
-            ERROR,
-            "How much each class counts.",
-            checks.weights_by_label,
-            "balanced|LABEL=WEIGHT,...",
-        ),
+        str | Mapping[Any, float] | None, BY_LABEL, "How much each class counts.", None
     ]
 
-    optimizer: Annotated[str | None, choice(STEPS, "The rule for a step.", OPTIMIZERS, "adam")]
-    momentum: Annotated[
-        float | None, Option(STEPS, "SGD's momentum.", checks.fraction, "SHARE", 0.0)
-    ]
-    nesterov: Annotated[bool | None, switch(STEPS, "Whether SGD's momentum looks ahead.", False)]
-    betas: Annotated[
-        Sequence[float] | None,
-        Option(
-            STEPS,
-            "Adam's two decay rates.",
-            checks.several(checks.fraction, 2),
-            "B1,B2",
-            (0.9, 0.999),
-        ),
-    ]
-    epsilon: Annotated[
-        float | None,
-        Option(
-            STEPS,
-            "Adam's epsilon.",
-            checks.real("at least 1e-14", lambda value: value >= 1e-14),
-            "NUMBER",
-            1e-8,
-        ),
-    ]
+
+class StepOptions(TypedDict, total=False):
+    optimizer: Annotated[str | None, one_of(*OPTIMIZERS), "The rule for a step.", "adam"]
+    momentum: Annotated[float | None, SHARE, "SGD's momentum.", 0.0]
+    nesterov: Annotated[bool | None, SWITCH, "Whether SGD's momentum looks ahead.", False]
+    betas: Annotated[Reals, BETAS, "Adam's two decay rates.", (0.9, 0.999)]
+    epsilon: Annotated[float | None, EPSILON, "Adam's epsilon.", 1e-8]
     lr: Annotated[
-        float | None,
-        Option(
-            STEPS,
-            "The peak learning rate.",
-            checks.positive,
-            "RATE",
-            Derived("by loss and optimiser"),
-        ),
+        float | None, ABOVE_ZERO, "The peak learning rate.", Derived("by loss and optimiser")
     ]
-    schedule: Annotated[
-        str | None,
-        choice(
-            STEPS,
-            "How the rate changes. Cosine starts with a warm-up.",
-            ("cosine", "constant"),
-            "cosine",
-        ),
-    ]
-    epochs: Annotated[
-        int | None,
-        Option(
-            STEPS, "Passes over the data.", checks.whole(1, MAX_EPOCHS), "N", Derived("by its size")
-        ),
-    ]
-    batch_size: Annotated[
-        int | str | None,
-        Option(
-            STEPS, "Rows to a step.", checks.or_word(checks.whole(1), full="full"), "N|full", 128
-        ),
-    ]
-    weight_decay: Annotated[
-        float | None,
-        Option(STEPS, "Decoupled decay. It spares biases.", checks.non_negative, "NUMBER", 0.0),
-    ]
-    l2: Annotated[
-        float | None,
-        Option(STEPS, "An L2 penalty on the weights.", checks.non_negative, "NUMBER", 0.0),
-    ]
-    dropout: Annotated[
-        float | None,
-        Option(
-            STEPS, "The share of hidden units dropped at a step.", checks.fraction, "SHARE", 0.0
-        ),
-    ]
-    shuffle: Annotated[
-        bool | None, switch(STEPS, "Whether each epoch takes the rows in a new order.", True)
-    ]
+    schedule: Annotated[str | None, one_of("cosine", "constant"), "The rate's course.", "cosine"]
+    epochs: Annotated[int | None, EPOCHS, "Passes over the data.", Derived("by its size")]
+    batch_size: Annotated[int | str | None, BATCH, "Rows to a step.", 128]
+    weight_decay: Annotated[float | None, PENALTY, "Decoupled decay. It spares biases.", 0.0]
+    l2: Annotated[float | None, PENALTY, "An L2 penalty on the weights.", 0.0]
+    dropout: Annotated[float | None, SHARE, "The share of hidden units dropped at a step.", 0.0]
+    shuffle: Annotated[bool | None, SWITCH, "Whether each epoch takes a new order of rows.", True]
 
+
+class RunOptions(TypedDict, total=False):
     validation: Annotated[
         float | tuple[Any, Any] | None,
-        Option(
-            RUN,
-            "The share of rows held out to pick the best epoch. 0 keeps the last.",
-            checks.fraction,
-            "SHARE",
-            Derived("about a tenth"),
-        ),
+        SHARE,
+        "The share of rows held out to pick the best epoch. 0 keeps the last.",
+        Derived("about a tenth"),
     ]
-    patience: Annotated[
-        int | None,
-        Option(RUN, "Stop after this many epochs with no improvement.", checks.whole(1), "N"),
-    ]
-    seed: Annotated[
-        int | None,
-        Option(RUN, "Fixes the held-out rows, the weights and the order.", checks.whole(0), "N", 0),
-    ]
-    threads: Annotated[
-        int | None,
-        Option(RUN, "The most threads to use. It never changes the result.", checks.whole(1), "N"),
-    ]
+    patience: Annotated[int | None, COUNT, "Stop after this many epochs with no gain.", None]
+    seed: Annotated[int | None, SEED, "Fixes the held-out rows, the weights and the order.", 0]
+    threads: Annotated[int | None, COUNT, "The most threads. It never changes the result.", None]
 
-    scale: Annotated[
-        str | None,
-        Option(
-            INPUTS,
-            "Whether to scale inputs and targets, or take them as they are.",
-            checks.or_word(checks.one_of(("auto", "none")), auto="auto", none=None),
-            "auto|none",
-            "auto",
-        ),
-    ]
+
+class InputOptions(TypedDict, total=False):
+    scale: Annotated[str | None, SCALE, "None takes inputs and targets as they are.", "auto"]
     image_shape: Annotated[
         tuple[int, int] | bool | None,
-        Option(
-            INPUTS,
-            "The shape of the images that the rows hold, if they are images.",
-            checks.shape_or_false,
-            "HEIGHT,WIDTH|none",
-            Derived("by the data"),
-        ),
+        IMAGE_SHAPE,
+        "If the rows are images.",
+        Derived("by the data"),
     ]
-    centre_pixels: Annotated[
-        bool | None, switch(INPUTS, "Whether scaling subtracts each pixel's mean.", True)
-    ]
-    drop: Annotated[
-        str | int | Sequence[str | int] | None,
-        Option(INPUTS, "Leave this column out.", checks.several(checks.column), "COLUMN", ()),
-    ]
+    centre_pixels: Annotated[bool | None, SWITCH, "Whether scaling subtracts pixels' means.", True]
+    drop: Annotated[Columns, COLUMN_NAMES, "Leave this column out.", ()]
     keep: Annotated[
-        str | int | Sequence[str | int] | None,
-        Option(
-            INPUTS,
-            "Use this column, though it seems only to identify rows.",
-            checks.several(checks.column),
-            "COLUMN",
-            (),
-        ),
+        Columns, COLUMN_NAMES, "Use this column, though it seems only to identify rows.", ()
     ]
 
 
-OPTION_TYPES = get_type_hints(Options)
-OPTIONS: dict[str, Option] = {
-    name: hint.__metadata__[0]
-    for name, hint in get_type_hints(Options, include_extras=True).items()
-}
+class Options(NetOptions, ErrorOptions, StepOptions, RunOptions, InputOptions):
+    """For `**options: Unpack[Options]`, from which editors complete the keywords."""
+
+
+class Option(NamedTuple):
+    group: str
+    type: Any
+    check: checks.Check
+    metavar: str
+    help: str
+    default: Any
+
+
+def _declared(group: type) -> Iterator[tuple[str, Option]]:
+    title = group.__name__.replace("Options", " options")
+    for name, hint in group.__annotations__.items():
+        python_type, kind, help_text, default = get_args(hint)
+        yield name, Option(title, python_type, kind.check, kind.metavar, help_text, default)
+
+
+_GROUPS = (NetOptions, ErrorOptions, StepOptions, RunOptions, InputOptions)
+OPTIONS = {name: option for group in _GROUPS for name, option in _declared(group)}

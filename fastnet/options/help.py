@@ -4,9 +4,10 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable
+from inspect import Parameter
 from typing import Any, TypeVar
 
-from fastnet.options.declaration import OPTION_TYPES, OPTIONS, Derived, Option
+from fastnet.options.declaration import OPTIONS, Derived, Option
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,12 +40,10 @@ def lists_options(*left_out: str) -> Callable[[Function], Function]:
         signature, entries = inspect.signature(function), []
         *parameters, _ = signature.parameters.values()
         for name in (name for name in OPTIONS if name not in left_out):
-            option, kind = OPTIONS[name], OPTION_TYPES[name]
+            option, kind = OPTIONS[name], OPTIONS[name].type
             default = "auto" if name == "scale" else None  # a recipe may change any other default
             parameters.append(
-                inspect.Parameter(
-                    name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
-                )
+                Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
             )
             entries.append(entry(name, kind, describe(option) + choices(option)))
         vars(function)["__signature__"] = signature.replace(parameters=parameters)

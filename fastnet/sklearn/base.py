@@ -122,10 +122,8 @@ class BaseMLP(MLPParameters, BaseEstimator):
         unset = {"class_weight": None, "threads": None}  # `check_options` leaves out what is None
         options = unset | options | {"scale": settings.scale, "seed": settings.seed}
         settings = settings.changed(**options)
-        objective, net = (
-            state.objective.with_settings(settings),
-            make_net(settings, state.net.parameters),
-        )
+        objective = state.objective.with_settings(settings)
+        net = make_net(settings, state.net.parameters)
         state = replace(state, objective=objective, nets=[net], best_epoch=None)
         if not keep_moments:
             self._check_warm_start(y)

@@ -19,7 +19,7 @@ from fastnet.options.settings import Settings
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassTargets, Form, weigh_classes
-from fastnet.targets.objective import Objective, checked_link
+from fastnet.targets.objective import Objective, SeenTargets, checked_link
 
 
 class ClassObjective(Objective[ClassTargets]):
@@ -27,16 +27,11 @@ class ClassObjective(Objective[ClassTargets]):
 
     @staticmethod
     def learn_targets(
-        given: dict[str, Any],
-        function: ErrorFunction,
-        y: NDArray[Any],
-        order: Indices,
-        declared: Any,
-        several_labels: bool,
+        given: dict[str, Any], function: ErrorFunction, seen: SeenTargets
     ) -> tuple[ClassTargets, str]:
-        y, asked = as_labels(y), given.get("output")
-        form, classes = ClassTargets.find_classes(y, declared)
-        form = "multilabel" if several_labels and y.ndim == 2 else form
+        y, order, asked = as_labels(seen.y), seen.order, given.get("output")
+        form, classes = ClassTargets.find_classes(y, seen.classes)
+        form = "multilabel" if seen.several_labels and y.ndim == 2 else form
         binary = len(classes) == 2 and form in ("labels", "one_hot") and asked != "softmax"
         own = "sigmoid" if binary or form == "multilabel" else function.class_link
         link = checked_link(asked or own or "sigmoid", function)

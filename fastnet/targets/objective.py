@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,13 @@ from fastnet.targets.labels import ClassTargets
 from fastnet.targets.values import ValueTargets
 
 Encoder = TypeVar("Encoder", ClassTargets, ValueTargets)
+
+
+class SeenTargets(NamedTuple):
+    y: NDArray[Any]
+    order: Indices  # the rows to learn from
+    classes: Any  # if the caller declared them
+    several_labels: bool  # even if each of these rows has just one
 
 
 def checked_link(link: str, function: ErrorFunction) -> str:
@@ -45,14 +52,9 @@ class Objective(ABC, Generic[Encoder]):
     @staticmethod
     @abstractmethod
     def learn_targets(
-        given: dict[str, Any],
-        function: ErrorFunction,
-        y: NDArray[Any],
-        order: Indices,
-        declared: Any,
-        several_labels: bool,
+        given: dict[str, Any], function: ErrorFunction, seen: SeenTargets
     ) -> tuple[Encoder, str]:
-        """The encoder, learnt from the rows in `order`, and the link."""
+        """The encoder and the link."""
 
     def with_settings(self, settings: Settings) -> Self:
         return replace(self, settings=settings)
@@ -106,11 +108,9 @@ class Objective(ABC, Generic[Encoder]):
         self, y: NDArray[Any], sample_weight: Values | None, order: Indices
     ) -> Array | None:
         """Sample weights that average 1 over the rows in `order`."""
-        return (
-            None
-            if sample_weight is None
-            else (sample_weight / sample_weight[order].mean()).astype(np.float32)
-        )
+        if sample_weight is None:
+            return None
+        return np.asarray(sample_weight / sample_weight[order].mean(), np.float32)
 
     def accuracy(self, z: Array, encoded: Array) -> float | None:
         """From encoded targets, where each row has one class."""

@@ -15,7 +15,7 @@ from fastnet.errors import InputError, list_some
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.noise import Forecast, Noise, Values
 from fastnet.targets.calibration import Calibration
-from fastnet.targets.objective import Objective, checked_link
+from fastnet.targets.objective import Objective, SeenTargets, checked_link
 from fastnet.targets.values import ValueTargets, as_columns, r2, transform
 
 
@@ -24,16 +24,11 @@ class ValueObjective(Objective[ValueTargets]):
 
     @staticmethod
     def learn_targets(
-        given: dict[str, Any],
-        function: ErrorFunction,
-        y: NDArray[Any],
-        order: Indices,
-        declared: Any,
-        several_labels: bool,
+        given: dict[str, Any], function: ErrorFunction, seen: SeenTargets
     ) -> tuple[ValueTargets, str]:
         link = checked_link(given.get("output") or function.value_link or "sigmoid", function)
         power, scaled = given.get("target_transform"), given.get("scale", "auto") is not None
-        return ValueTargets.learn(y, order, function, link, power, scaled), link
+        return ValueTargets.learn(seen.y, seen.order, function, link, power, scaled), link
 
     def adapted(self, y: NDArray[Any], order: Indices) -> Self:
         """A target that was constant gets its scale once it varies."""
@@ -151,10 +146,8 @@ class ValueObjective(Objective[ValueTargets]):
     def interval(self, z: Array, calibration: Calibration | None, level: float) -> Values:
         if calibration is None:
             raise InputError("this model's run is unfinished, so it has no intervals; resume it")
-        predicted, noise = (
-            self.forecast(self.kernel.apply_link(z), calibration),
-            self.function.noise,
-        )
+        predicted = self.forecast(self.kernel.apply_link(z), calibration)
+        noise = self.function.noise
         bounds = self.targets.invert(calibration.bounds(predicted, level))
         if self.settings.output in ("sigmoid", "softmax"):
             bounds = bounds.clip(0, 1)

@@ -73,13 +73,8 @@ def implied_task(given: dict[str, Any], classes: Any = None) -> str | None:
     needs_classes = classes is not None or "class_weight" in given
     if task == "auto":
         favours_classes = function.value_link is None or given.get("output") == "softmax"
-        task = (
-            REGRESSION
-            if needs_values
-            else CLASSIFICATION
-            if needs_classes or favours_classes
-            else None
-        )
+        task = CLASSIFICATION if needs_classes or favours_classes else None
+        task = REGRESSION if needs_values else task
     if task == CLASSIFICATION and needs_values:
         culprit = "target_transform=" if function.class_link else f"loss={function.name!r}"
         raise InputError(f"{culprit} is for regression, not for classes")

@@ -77,7 +77,7 @@ def vector_intrinsic(builder: IRBuilder, name: str, *values: Value) -> Value:
 
 
 def row_pointer(builder: IRBuilder, matrix: Value, row: Value) -> Value:
-    data, stride = cgutils.unpack_tuple(builder, matrix, 2)
+    data, stride, *_ = cgutils.unpack_tuple(builder, matrix)
     return advance(builder, data, builder.mul(row, stride))
 
 

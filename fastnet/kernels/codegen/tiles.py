@@ -120,18 +120,16 @@ def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> lis
 
 
 def _multiply(
-    widest: int,
-    tallest: int,
+    shape: tuple[int, int],
     builder: IRBuilder,
     out: Value,
     start: Value,
     left: Value,
-    step: Value,
     right: Value,
-    rows: Value,
-    depth: Value,
-    vectors: Value,
+    size: Value,
 ) -> None:
+    rows, depth, vectors = cgutils.unpack_tuple(builder, size)
+    (widest, tallest), step = shape, builder.extract_value(left, 2)
     for width in _each_width(builder, vectors, widest):
         terms = _opaque_matrix(builder, right)
         highest = max(min(TILE_SUMS // width, tallest), 1)
@@ -152,8 +150,8 @@ def _multiply(
                     sums.save(row)
 
 
-implements(language.multiply_tiles)(partial(_multiply, TILE_VECTORS, TALLEST_TILE))
-implements(language.multiply_row)(partial(_multiply, ROW_VECTORS, 1))
+implements(language.multiply_tiles)(partial(_multiply, (TILE_VECTORS, TALLEST_TILE)))
+implements(language.multiply_row)(partial(_multiply, (ROW_VECTORS, 1)))
 
 
 def _add_multiple(
@@ -168,16 +166,11 @@ def _add_multiple(
 
 @implements(language.outer_tiles)
 def _outer_tiles(
-    builder: IRBuilder,
-    out: Value,
-    start: Value,
-    left: Value,
-    right: Value,
-    rows: Value,
-    vectors: Value,
+    builder: IRBuilder, out: Value, start: Value, left: Value, right: Value, size: Value
 ) -> None:
+    rows, _, vectors = cgutils.unpack_tuple(builder, size)
     for width in _each_width(builder, vectors):
-        right_row = _load_row(builder, right, width)
+        right_row = _load_row(builder, builder.extract_value(right, 0), width)
         matrices = [_opaque_matrix(builder, each) for each in (out, start, left)]
         with _loop(builder, LONG(0), rows) as row:
             out_row, start_row, factor = (row_pointer(builder, each, row) for each in matrices)
@@ -200,18 +193,9 @@ def _each_bit(builder: IRBuilder, word: Value) -> Iterator[Value]:
 
 
 @implements(language.skip_tiles)
-def _skip_tiles(
-    builder: IRBuilder,
-    out: Value,
-    start: Value,
-    left: Value,
-    step: Value,
-    marks: Value,
-    right: Value,
-    rows: Value,
-    vectors: Value,
-    in_place: Value,
-) -> None:
+def _skip_tiles(builder: IRBuilder, *values: Value) -> None:
+    out, start, left, right, size, marks, in_place = values
+    (rows, _, vectors), step = cgutils.unpack_tuple(builder, size), builder.extract_value(left, 2)
     adds = builder.icmp_signed("!=", in_place, LONG(0))
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:

@@ -24,7 +24,14 @@ from fastnet.kernels.operands.definition import (
     rows_ahead,
 )
 from fastnet.kernels.plan import Layer, Slice, Worker
-from fastnet.kernels.products import multiply, multiply_skipping, store_four_dots, transpose
+from fastnet.kernels.products import (
+    as_is,
+    multiply,
+    multiply_skipping,
+    store_four_dots,
+    transpose,
+    transposed,
+)
 from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece, starts_from_zero
 
 GRADIENT_DEPTH = 128  # rows of deltas that stay in the first-level cache beside a piece
@@ -83,12 +90,10 @@ def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
 def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     def read_compressed(worker: Worker, order: Longs, known: int) -> None:
         source, staging, inputs = worker.plan.job.source, worker.plan.staging, worker.block.inputs
-        data, columns, shift, scale = (
-            kind(source.data),
-            source.indices,
-            staging.shift,
-            staging.scale,
-        )
+        data = kind(source.data)
+        columns = source.indices
+        shift = staging.shift
+        scale = staging.scale
         for row in range(worker.rows):
             first, stop = locate_compressed(source, data, order, row, known)
             out = at(inputs.values, row, 0).data
@@ -112,7 +117,7 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
 def multiply_dense(
     worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
 ) -> None:
-    multiply(out, start, source.values, 1, weights, worker.rows, source.units, weights.stride)
+    multiply(out, start, as_is(source.values), weights, (worker.rows, source.units, weights.stride))
 
 
 @kernel
@@ -141,14 +146,14 @@ def _transposed_piece(
 ) -> None:
     """D^T X for the units from `first` to `stop`."""
     out, zeros, rows = Matrix(worker.transposed, width), Matrix(worker.plan.zeros, 0), worker.rows
-    steps, stride, count = Matrix(own.steps.data + first, 1), own.steps.stride, stop - first
+    steps, count = transposed(at(own.steps, 0, first)), stop - first
     if skips(own, width):
         marks = marks_from(own.unit_marks, first)
-        multiply_skipping(out, zeros, steps, stride, marks, inputs, count, rows, width, 0)
+        multiply_skipping(out, zeros, steps, inputs, (count, rows, width), marks, 0)
     else:
         real = min(count, own.units - first)
-        multiply(out, zeros, steps, stride, inputs, real, rows, width)
-        multiply(at(out, real, 0), zeros, zeros, 0, zeros, count - real, 0, width)
+        multiply(out, zeros, steps, inputs, (real, rows, width))
+        multiply(at(out, real, 0), zeros, steps, zeros, (count - real, 0, width))
 
 
 @kernel
@@ -179,7 +184,7 @@ def _transposing_pays(worker: Worker, own: Slice, source: Slice) -> bool:
 @kernel
 def gradient_dense(worker: Worker, layer: Layer, source: Slice) -> None:
     """A strip of inputs at a time, so that it stays in cache across the panels."""
-    own, rows, stride = layer.own, worker.rows, source.values.stride
+    own, rows = layer.own, worker.rows
     if source.units and starts_from_zero(worker, layer) and _transposing_pays(worker, own, source):
         gradient_transposed(worker, layer, source)
         return
@@ -190,9 +195,9 @@ def gradient_dense(worker: Worker, layer: Layer, source: Slice) -> None:
             panel = own.panels[index]
             out, start = open_piece(worker, layer, panel, source.first + top, count)
             for row in range(0, rows, GRADIENT_DEPTH):
-                inputs = Matrix(at(source.values, row, top).data, 1)
-                steps, depth = at(own.steps, row, panel.column), min(GRADIENT_DEPTH, rows - row)
-                multiply(out, start, inputs, stride, steps, count, depth, panel.width)
+                inputs, steps = at(source.values, row, top), at(own.steps, row, panel.column)
+                size = count, min(GRADIENT_DEPTH, rows - row), panel.width
+                multiply(out, start, transposed(inputs), steps, size)
                 start = out
             close_piece(worker, layer, panel, source.first + top, count)
 

@@ -29,11 +29,9 @@ from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece
 
 def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     def list_array(worker: Worker, order: Longs, known: int) -> None:
-        source, starts, positions = (
-            worker.plan.job.source,
-            worker.block.row_starts,
-            worker.positions,
-        )
+        source = worker.plan.job.source
+        starts = worker.block.row_starts
+        positions = worker.positions
         data, width, scale = kind(source.data), source.width, worker.plan.staging.scale
         ahead = rows_ahead(source)
         for row in range(worker.rows):

@@ -5,7 +5,7 @@ from fastnet.kernels.language import Matrix, at
 from fastnet.kernels.marks import mark_row, mark_units, marks_from, multiply_slice, skips
 from fastnet.kernels.operands.dense import DENSE, gradient_dense
 from fastnet.kernels.plan import ADD, PREDICT, Layer, Slice, Worker
-from fastnet.kernels.products import multiply_skipping
+from fastnet.kernels.products import multiply_skipping, transposed
 from fastnet.kernels.sinks import close_piece, open_piece
 
 MARKED_UNITS = 128  # skipping zeros uses each row of deltas less often, so its pieces are taller
@@ -34,20 +34,18 @@ def multiply_marked(
 
 @kernel
 def gradient_marked(worker: Worker, layer: Layer, source: Slice) -> None:
-    own, rows, stride, in_place = layer.own, worker.rows, source.values.stride, layer.sink == ADD
+    own, in_place = layer.own, layer.sink == ADD
     if not skips(source, own.widest_panel):
         gradient_dense(worker, layer, source)
         return
     for top in range(0, source.units, MARKED_UNITS):
         count = min(MARKED_UNITS, source.units - top)
-        inputs, marks = Matrix(source.values.data + top, 1), marks_from(source.unit_marks, top)
+        inputs, marks = transposed(at(source.values, 0, top)), marks_from(source.unit_marks, top)
         for index in range(own.panel_count):
             panel = own.panels[index]
-            steps, width = at(own.steps, 0, panel.column), panel.width
+            steps, size = at(own.steps, 0, panel.column), (count, worker.rows, panel.width)
             out, start = open_piece(worker, layer, panel, source.first + top, count)
-            multiply_skipping(
-                out, start, inputs, stride, marks, steps, count, rows, width, in_place
-            )
+            multiply_skipping(out, start, inputs, steps, size, marks, in_place)
             close_piece(worker, layer, panel, source.first + top, count)
 
 
