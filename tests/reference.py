@@ -1,4 +1,4 @@
-"""A slow, obvious multilayer perceptron in float64, against which the kernels are judged."""
+"""A slow, obvious multilayer perceptron in float64, against which the kernels are checked."""
 
 import math
 from dataclasses import dataclass, field
@@ -60,8 +60,8 @@ def row_losses(loss, link, z, t, quantiles=(0.5,)):
 def error_terms(loss, link, z, t, **options):
     """dE/dz by central differences, so that no derivation is shared with the kernels."""
     terms, step = np.zeros_like(z), 1e-6
-    for column, nudge in enumerate(step * np.eye(z.shape[1])):
-        above, below = (row_losses(loss, link, z + s * nudge, t, **options) for s in (1, -1))
+    for column, shift in enumerate(step * np.eye(z.shape[1])):
+        above, below = (row_losses(loss, link, z + s * shift, t, **options) for s in (1, -1))
         terms[:, column] = (above - below) / (2 * step)
     return terms
 
@@ -86,20 +86,20 @@ class Net:
 
     def forward(self, x, masks=None):
         """Each layer's input and pre-activation."""
-        inputs, scores = [x], [x @ self.weights[0] + self.biases[0]]
+        inputs, z = [x], [x @ self.weights[0] + self.biases[0]]
         for depth, name in enumerate(self.activation):
-            inputs.append(ACTIVATIONS[name][0](scores[-1]) * (masks[depth] if masks else 1))
-            scores.append(inputs[-1] @ self.weights[depth + 1] + self.biases[depth + 1])
-        return inputs, scores
+            inputs.append(ACTIVATIONS[name][0](z[-1]) * (masks[depth] if masks else 1))
+            z.append(inputs[-1] @ self.weights[depth + 1] + self.biases[depth + 1])
+        return inputs, z
 
     def losses(self, x, t):
         return row_losses(self.loss, self.output, self.forward(x)[1][-1], t)
 
     def gradients(self, x, t, row_weights, masks=None):
-        inputs, scores = self.forward(x, masks)
+        inputs, z = self.forward(x, masks)
         share = row_weights[:, None] / len(x)
-        deltas = [error_terms(self.loss, self.output, scores[-1], t)]
-        raw = LINKS[self.output](scores[-1]) - t if self.backprop == "split" else None
+        deltas = [error_terms(self.loss, self.output, z[-1], t)]
+        raw = LINKS[self.output](z[-1]) - t if self.backprop == "split" else None
         for depth in reversed(range(len(self.activation))):
             mask = masks[depth] if masks else 1
             if raw is None:
@@ -107,7 +107,7 @@ class Net:
             else:
                 raw = raw @ self.weights[depth + 1].T * mask
                 error = np.sign(raw) if self.loss == "naive" else raw
-            deltas.insert(0, error * ACTIVATIONS[self.activation[depth]][1](scores[depth]))
+            deltas.insert(0, error * ACTIVATIONS[self.activation[depth]][1](z[depth]))
         by_weight = [a.T @ (d * share) for a, d in zip(inputs, deltas, strict=True)]
         return by_weight, [(d * share).sum(axis=0) for d in deltas]
 

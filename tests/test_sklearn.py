@@ -200,3 +200,9 @@ def test_wild_cells_spare_the_other_rows_and_coefs_still_act_on_them(line):
     np.testing.assert_allclose(
         (hidden @ net.coefs_[1] + net.intercepts_[1])[:, 0], net.predict(x), 1e-5
     )
+
+
+def test_none_stands_for_a_parameters_default(blobs):
+    options = {"max_iter": 5, "random_state": 0, "learning_rate": "cosine"}
+    unset, usual = MLPClassifier(loss=None, dropout=None, **options), MLPClassifier(**options)
+    assert unset.fit(*blobs).loss_curve_ == usual.fit(*blobs).loss_curve_

@@ -16,7 +16,7 @@ from fastnet.cli.report import (
     print_scores,
     tell,
 )
-from fastnet.cli.sources import Expected, check_output, naming_lines, scored_rows
+from fastnet.cli.sources import Expected, check_output, naming_lines, read_new_rows
 from fastnet.errors import InputError
 from fastnet.io.predictions import write_columns
 from fastnet.model import Model, load
@@ -38,7 +38,7 @@ def run_evaluate(
     check_output(plot, model_file, data)
     check_picture(plot)
     model = _load(model_file)
-    x, y = scored_rows(data, sort_flags(flags)[0], Expected.of_model(model), target)
+    x, y = read_new_rows(data, sort_flags(flags)[0], Expected.of_model(model), target)
     with naming_lines(y):
         scores = for_command_line(model.evaluate(x, y))
     if plot:
@@ -93,7 +93,9 @@ def run_predict(
         raise InputError("--proba is for classes; for this regression model use --interval 0.9")
     if interval is not None and classes is not None:
         raise InputError("--interval is for regression; for this model's classes use --proba")
-    x, _ = scored_rows(data, sort_flags(flags)[0], Expected.of_model(model), target, labelled=False)
+    x, _ = read_new_rows(
+        data, sort_flags(flags)[0], Expected.of_model(model), target, labelled=False
+    )
     if classes is None:
         columns = _value_columns(model, x, interval)
         tell(describe_predictions(model))

@@ -108,10 +108,8 @@ def _table_rows(
     from fastnet.io.tables import Dialect, read_table, respell_numbers
     from fastnet.io.target_column import take_target, target_name
 
-    if (
-        expected.numbered and len(expected.text) == expected.width
-    ):  # no number could give a header away
-        dialect = {"header": False} | dialect
+    if expected.numbered and len(expected.text) == expected.width:
+        dialect = {"header": False} | dialect  # no number could give a header away
     as_text = [*expected.text, *filter(None, [target or expected.target])]
     stated = Dialect(**dialect, usual_decimal=expected.decimal, empty_rows=not labelled)
     table = read_table(path, stated, as_text)
@@ -138,7 +136,7 @@ def _check_test_rows(x: Any, columns: Survey, test_x: Any) -> None:
         raise InputError(f"the test rows have {found} columns, but the training rows have {width}")
 
 
-def scored_rows(
+def read_new_rows(
     source: str,
     dialect: dict[str, Any],
     expected: Expected,
@@ -184,7 +182,7 @@ def read_source(
     held = None
     if test is not None:
         expected = Expected.of_rows(rows, columns, data.decimal)
-        held = scored_rows(test, dialect, expected, None if is_frame(rows.x) else target)
+        held = read_new_rows(test, dialect, expected, None if is_frame(rows.x) else target)
         _check_test_rows(rows.x, columns, held.x)
     elif data.x_test is not None and data.y_test is not None:
         held = Labelled(data.x_test, data.y_test)

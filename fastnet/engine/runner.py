@@ -98,9 +98,8 @@ class Runner:
         self.error, sends_raw = backward and backward.error, bool(backward and backward.sends_raw)
         staging, negative_centre = _staging(inputs, layout.keeps_zeros)
         self.defers = negative_centre is not UNUSED and layout.sinks[:1] == (ADD,)
-        self.job: Any = Job(
-            source=empty_source(), reader=UNUSED, **NO_ROWS
-        )  # its annotations are the kernels' view
+        # Python sets its pointers to arrays, which its annotations would not allow.
+        self.job: Any = Job(source=empty_source(), reader=UNUSED, **NO_ROWS)
         self._readers = layout.operands[0].readers
         self._dismissed = allocate(1, np.int64)
         arrivals = allocate(partition.threads * SPACING, np.int64)

@@ -42,7 +42,7 @@ def hold_out(
     first_of_class[0] = True
     if strata is not None:
         groups = np.unique(strata[shuffled], return_index=True, return_inverse=True)
-        # Classes are ranked by where they first appear, so that their names play no subset.
+        # Classes are ranked by where they first appear, so that their names do not matter.
         ranks = np.argsort(np.argsort(groups[1])).astype(np.min_scalar_type(len(groups[0])))[
             groups[2]
         ]

@@ -67,7 +67,7 @@ class NetOptions(TypedDict, total=False):
     activation: Annotated[
         str | Sequence[str] | None,
         ACTIVATION_NAMES,
-        "For all hidden layers, or each.",
+        "One for all hidden layers, or one for each.",
         Derived("sigmoid"),
     ]
     bias: Annotated[bool | None, SWITCH, "Whether units have biases.", True]
@@ -90,7 +90,7 @@ class ErrorOptions(TypedDict, total=False):
         float | None, ABOVE_ZERO, "Where huber turns linear, in scaled units.", 1.0
     ]
     backprop: Annotated[
-        str | None, one_of("exact", "split"), "split sends raw errors back.", "exact"
+        str | None, one_of("exact", "split"), "The true gradient, or raw errors sent back.", "exact"
     ]
     class_weight: Annotated[
         str | Mapping[Any, float] | None, BY_LABEL, "How much each class counts.", None
@@ -132,7 +132,7 @@ class InputOptions(TypedDict, total=False):
     image_shape: Annotated[
         tuple[int, int] | bool | None,
         IMAGE_SHAPE,
-        "If the rows are images.",
+        "The shape of the images, if the rows are images.",
         Derived("by the data"),
     ]
     centre_pixels: Annotated[bool | None, SWITCH, "Whether scaling subtracts pixels' means.", True]

@@ -102,9 +102,10 @@ class MLPParameters:
         options: dict[str, Any] = {}
         for parameter, name, check in _checks(cast(Any, type(self))):
             value = getattr(self, parameter)
+            if value is None and parameter != "scale":
+                value = getattr(type(self), parameter)  # the default
             value = _translate(value) if name in ("loss", "activation") else value
-            is_unset = value is None and name in ("scale", "class_weight")
-            options[name] = None if is_unset else check(parameter, value)
+            options[name] = None if value is None else check(parameter, value)
         del options[""]
         if self.solver != "sgd":
             options.update(momentum=0.0, nesterov=False)
