@@ -8,8 +8,9 @@ from fastnet.options.declaration import OPTIONS
 KEYWORDS = [*OPTIONS, *DIALECT, "target", "label_noise"]
 _QUOTED = "'[^']*'" + '|"[^"]*"'
 _VALUE = rf"{_QUOTED}|\[(?:{_QUOTED})\]|\([^)]*\)|True|False|None|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
-# Quoted text is the user's own, so it is matched first and left alone.
-_KEYWORD = rf"(?<!\w)(?:{_QUOTED})|(?<![\w./\\-])({'|'.join(KEYWORDS)})=({_VALUE})?"
+# Quoted text, paths and lists of names are the user's own, so they are left alone.
+_OWN = rf"""(?<!\w)(?:{_QUOTED})|(?<!\S)[^\s'"]*(?:[/\\]|\.[a-z])\S*|(?:hoose from|table has) .*"""
+_KEYWORD = rf"{_OWN}|(?<![\w./\\-])({'|'.join(KEYWORDS)})=({_VALUE})?"
 
 
 def _as_flag(match: re.Match[str]) -> str:

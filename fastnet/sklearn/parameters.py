@@ -48,7 +48,7 @@ def lists_parameters(cls: Estimator) -> Estimator:
 @cache
 def _checks(cls: type) -> list[tuple[str, str, checks.Check]]:
     """Each checked parameter, with its option's name or "" if it is no option."""
-    checked = (each for each in fields(cls) if each.metadata["check"])
+    checked = (each for each in fields(cls) if each.metadata.get("check"))
     return [
         (each.name, each.metadata.get("option", ""), each.metadata["check"]) for each in checked
     ]

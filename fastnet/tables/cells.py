@@ -100,20 +100,21 @@ def _count_filled(spelt: Spellings) -> Counter[str]:
 
 
 def with_decimal_points(column: pd.Series) -> pd.Series:
-    """A column of numbers with decimal commas, respelt. Any other column stays as it is."""
+    """A column of a file that has decimal commas, such that it reads the same with points."""
     cells, codes = spelt = spellings(column)
     counts = _count_filled(spelt)
     respelt = {cell: point for cell in counts if (point := comma_to_point(cell))}
-    if not _prevails(counts, set(respelt)):
+    dotted = {cell for cell in counts.keys() - respelt.keys() if parse_number(cell) is not None}
+    dtype = "object"
+    if _prevails(counts, set(respelt)):
+        # Such a stray is refused when it is read, which a dropped column never is.
+        respelt |= {cell: f"{cell} (a point among decimal commas)" for cell in dotted}
+    elif dotted and _prevails(counts, dotted | respelt.keys()):  # codes, such as 1.1 and 1.10
+        respelt, dtype = dict.fromkeys(filter(is_missing, cells), ""), "category"
+    else:
         return column
-    for cell in counts:
-        if cell not in respelt and parse_number(cell) is not None:
-            raise InputError(
-                f"{place(column, int((codes == cells.index(cell)).argmax()))}: {cell!r} is not a "
-                "number with a decimal comma, as the column's others are; correct the cell"
-            )
     values = np.array([respelt.get(cell, cell) or np.nan for cell in cells], object)
-    return pd.Series(values[codes], column.index, object, column.name)
+    return pd.Series(values[codes], column.index, dtype, column.name)
 
 
 def find_reading(column: pd.Series) -> Reading:

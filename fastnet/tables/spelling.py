@@ -83,6 +83,11 @@ def first_lookalike(cells: Sequence[str]) -> tuple[int, str] | None:
     return None
 
 
+def _pointed(cell: str) -> str:
+    """A file's reader respells a column of amounts, though in training they were categories."""
+    return comma_to_point(cell) or cell
+
+
 def _gist(cell: str) -> Hashable:
     """Looser than `likeness`: numbers by their value, and short codes in any case."""
     word = likeness(cell).casefold()
@@ -95,7 +100,7 @@ def _gist(cell: str) -> Hashable:
 
 def find_alike(known: Sequence[str], cells: Sequence[str]) -> list[int]:
     """Each cell's place in `known`: as spelt, or else the only one that is alike. -1 for none."""
-    keys: tuple[Callable[[str], Hashable], ...] = (likeness, _gist)
+    keys: tuple[Callable[[str], Hashable], ...] = (likeness, _pointed, _gist)
     exact = {each: place for place, each in enumerate(known)}
     found = [exact.get(cell, -1) for cell in cells]
     for key in keys:
