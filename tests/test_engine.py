@@ -231,3 +231,14 @@ def test_the_seed_sets_the_order():
 )
 def test_sixteen_cores_are_used_as_far_as_the_work_allows(widths, inputs, batch, threads):
     assert choose_partition(widths, inputs, batch, 2, 16).threads == threads
+
+
+@each_optimiser
+@pytest.mark.parametrize("repeated", [1, 2])
+@pytest.mark.parametrize("batch_size", [3, 30])
+def test_threads_can_repeat_the_last_layers(batch_size, repeated, optimiser):
+    problem = Problem.make((20, 140, 70, 33, 2), 5 * batch_size, activation="tanh", **optimiser)
+    run = {"batch_size": batch_size, "lr": 0.005, "epochs": 3}
+    with mock.patch("fastnet.engine.partition._repeated_layers", return_value=repeated):
+        alone, team = (problem.check_against_reference(threads, **run) for threads in (1, 3))
+    assert_same_bits(alone, team)

@@ -186,6 +186,7 @@ MODES = {
     "by rows": ((9, 32, 32, 2), 600, 1, {}, lambda r: r.partition.threads > r.partition.sharers),
     "by units": ((400, 200, 10), 32, 1, {}, lambda r: r.partition.sharers == 2),
     "copied outputs": ((400, 200, 10), 1, 1, {}, lambda r: r.workers[1].share.copy > 0),
+    "repeated layers": ((16, 64, 64, 1), 32, 1, {}, lambda r: r.partition.repeated_layers == 1),
     "divided rows": ((64, 128, 300), 32, 1, {}, lambda r: r.workers[1].share.divides_rows),
 }
 

@@ -31,7 +31,7 @@ def even_cuts(total: int, pieces: int, multiple: int = LANES) -> list[int]:
 
 
 class Arena:
-    """Each hidden layer is cut into a slice for each sharer, and each slice into panels.
+    """A layer below the summed one has a slice for each sharer. Each slice is cut into panels.
 
     `buffer` has a row of parameters, then one for each moment.
     """
@@ -39,7 +39,8 @@ class Arena:
     def __init__(self, widths: tuple[int, ...], layout: Layout, moments: int = 0) -> None:
         check_network(widths)
         partition, self.widths, self.last = layout.partition, widths, len(widths) - 2
-        self.part_cuts = even_cuts(widths[-2], partition.unit_parts)
+        self.summed = self.last - partition.repeated_layers
+        self.part_cuts = even_cuts(widths[self.summed], partition.unit_parts)
         self.panels: list[list[PanelPlace]] = []
         offset, guard = 0, GUARD_BYTES // 4 * (partition.sharers > 1)
         for depth in range(self.last + 1):
@@ -54,9 +55,9 @@ class Arena:
                     place = PanelPlace(first + column, min(width, total - column), offset)
                     self.panels[-1].append(place)
                     offset += padded((self.bias_row(depth) + 1) * place.width, 32)
-        self.size, output_layer = offset, offset - self.panels[-1][0].offset
-        is_copied = GATHER not in layout.sinks and output_layer <= COPIED_FLOATS
-        self.copy_size = (output_layer + guard) * is_copied  # see `partition.copy_output_rows`
+        self.size, top = offset, offset - self.panels[self.summed][0].offset
+        is_copied = self.summed < self.last or (GATHER not in layout.sinks and top <= COPIED_FLOATS)
+        self.copy_size = (top + guard) * is_copied  # see `kernels.partition.copy_weights`
         # Rows of whole pages would put a weight and its moments in one cache set.
         length = padded(offset + (partition.sharers - 1) * self.copy_size, 1024) + 320
         self.buffer = allocate((1 + moments) * length).reshape(1 + moments, length)
@@ -74,14 +75,14 @@ class Arena:
         return ROW_VECTORS if small or rows <= FEW_ROWS else TILE_VECTORS, 2 * LANES
 
     def first_parts(self, sharers: int) -> list[int]:
-        """Bounds of each thread's run of the outputs' partial sums."""
+        """Bounds of each thread's run of the partial sums."""
         return even_cuts(len(self.part_cuts) - 1, sharers, 1)
 
     def slice_cuts(self, depth: int, sharers: int) -> list[int]:
         """Bounds of each thread's units. One thread alone can use the panels of any number."""
-        if depth == self.last:
-            return [0, self.widths[-1]]
-        if depth == self.last - 1:  # the partial sums must not straddle threads
+        if depth >= self.summed:
+            return [0, self.widths[depth + 1]]
+        if depth == self.summed - 1:  # the partial sums must not straddle threads
             return [self.part_cuts[part] for part in self.first_parts(sharers)]
         return even_cuts(self.widths[depth + 1], sharers)
 

@@ -32,7 +32,8 @@ class Gradient:
     ) -> None:
         self.examples, self._scale, count = examples, inputs.scale, len(examples.order)
         layout = training_layout(net, density, count, threads)
-        layout = layout._replace(sinks=(GATHER,) * len(net.layers))
+        partition = layout.partition._replace(repeated_layers=0)  # those would be gathered twice
+        layout = layout._replace(partition=partition, sinks=(GATHER,) * len(net.layers))
         entries = examples.rows.most_entries(layout.partition.block_rows)
         arena = Arena(net.widths, layout)
         self.runner = Runner(net, layout, arena, inputs, entries, count, Backward(error))

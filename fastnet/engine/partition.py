@@ -16,6 +16,7 @@ BLOCK_FLOATS = 2**24  # bounds a block of a very wide net
 PART_ROWS = 32  # fewer would not pay for a gradient of their own
 PART_UNITS = 32
 JOB_WORK = 2**27  # multiply-adds of the forward pass: a few milliseconds of training
+BARRIER_FLOATS = 200  # that pass between two cores in the time of a barrier
 DIVIDED_OUTPUTS = 512  # in a block, that repay one more barrier
 
 
@@ -29,6 +30,7 @@ class Partition(NamedTuple):
     row_parts: int = 1
     threads: int = 1
     divides_rows: bool = False  # whether sharers divide a block's rows for the output stage
+    repeated_layers: int = 0  # the last ones, which each sharer computes for itself
 
     @property
     def sharers(self) -> int:
@@ -57,6 +59,21 @@ def _threads(parts: int, worth: float, limit: int) -> int:
     return -(-parts // turns)
 
 
+def _repeated_layers(widths: tuple[int, ...], batch_rows: int) -> int:
+    def cost(count: int) -> float:
+        """In floats passed between two cores, for one row."""
+        sliced, whole = widths[1 : -1 - count], widths[-1 - count :]
+        passed = sum(sliced[:-1] + sliced[1:]) / 2
+        passed += _parts(max(sliced), PART_UNITS) * padded(whole[0]) / 3  # partial sums stream well
+        each_batch = sum(a * b / 4 + 2 * BARRIER_FLOATS for a, b in pairwise(sliced))
+        repeated = count_weights(whole)
+        return passed + repeated / 32 + sum(whole) / 5 + (each_batch + repeated / 5) / batch_rows
+
+    # The widest layer sets the number of parts, so it must stay sliced.
+    usable = [n for n in range(len(widths) - 2) if max(widths[1 : -1 - n]) == max(widths[1:-1])]
+    return min(usable, key=cost)
+
+
 def choose_partition(
     widths: tuple[int, ...], inputs: float, batch_rows: int, moments: int, limit: int
 ) -> Partition:
@@ -78,10 +95,18 @@ def choose_partition(
         threads = _threads(row_parts, work / (2 * COSTS.barrier_work + 4 * parameters), limit)
         return Partition(block_rows, job_rows, -(-batch_rows // block_rows), 1, row_parts, threads)
     block_rows = -(-batch_rows // blocks)
-    barriers = 1 if len(hidden) == 1 else 2 * len(hidden) + 1
+    repeated = _repeated_layers(widths, batch_rows) if unit_parts > 1 and blocks == 1 else 0
+    barriers = 1 if len(hidden) - repeated == 1 else 2 * (len(hidden) - repeated) + 1
     work += COSTS.update_rows * moments * parameters
     threads = _threads(unit_parts, work / (barriers * COSTS.barrier_work), limit)
-    divides = threads > 1 and block_rows * widths[-1] >= DIVIDED_OUTPUTS
+    divides = threads > 1 and not repeated and block_rows * widths[-1] >= DIVIDED_OUTPUTS
     return Partition(
-        block_rows, job_rows, -(-batch_rows // block_rows), unit_parts, 1, threads, divides
+        block_rows,
+        job_rows,
+        -(-batch_rows // block_rows),
+        unit_parts,
+        1,
+        threads,
+        divides,
+        repeated,
     )

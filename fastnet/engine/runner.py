@@ -116,6 +116,7 @@ class Runner:
             schedule=backward.schedule if backward else UNUSED,
             staging=staging,
             last=arena.last,
+            summed=arena.summed,
             arena=arena.buffer,
             moments=len(arena.buffer) - 1,
             size=arena.size,

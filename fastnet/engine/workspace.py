@@ -75,7 +75,7 @@ class Workspace:
     error: ErrorKernel | None  # None for prediction alone
 
     def __post_init__(self) -> None:
-        self.widths, self.last = self.arena.widths, self.arena.last
+        self.widths, self.last, self.summed = self.arena.widths, self.arena.last, self.arena.summed
         self.rows, self.sharers = self.layout.partition.block_rows, self.layout.partition.sharers
 
     def _for_backward(self, count: int, dtype: DTypeLike = np.float32) -> Any:
@@ -85,7 +85,7 @@ class Workspace:
         is_hidden = depth < self.last
         rows = self.rows
         activation = self.net.layers[depth].activation
-        owner, copy = (place, 0) if is_hidden else (0, place * self.arena.copy_size)
+        owner, copy = (place, 0) if depth < self.summed else (0, place * self.arena.copy_size)
         first, stop = self.arena.slice_cuts(depth, self.sharers)[owner : owner + 2]
         places = [each for each in self.arena.panels[depth] if first <= each.first < stop]
         panels = [
@@ -138,8 +138,8 @@ class Workspace:
     ) -> records.Layer:
         """`below` and `here` have each sharer's slice."""
         groups, activation, dropout = self.net.layers[depth]
-        owners = here if depth < self.last else [here[place]]
-        sources = below if 0 < depth < self.last else [below[place]]
+        owners = here if depth < self.summed else [here[place]]
+        sources = below if 0 < depth < self.summed else [below[place]]
         sink = self.layout.sinks[depth] if self.layout.sinks else GATHER
         is_centred = depth == 0 and self.negative_centre is not UNUSED
         entries = [each.entry for each in ACTIVATION_KERNELS[activation]] if activation else None
@@ -155,7 +155,7 @@ class Workspace:
             centring=(DEFERRED if sink == ADD else CENTRED) if is_centred else UNCENTRED,
             **{name: _group(*each[1:]) for name, each in groups.items()},
             bias_row=self.arena.bias_row(depth),
-            owns_bias=depth < self.last or place == self.sharers - 1,
+            owns_bias=depth != self.summed or place == self.sharers - 1,
             activate=activate,
             differentiate=differentiate,
             keep=1 - dropout,
@@ -217,12 +217,14 @@ class Workspace:
             shared = ("deltas", "errors", *["steps"] * (self.layout.sinks[-1] != ADD))
             for output, name in product(others, shared):
                 setattr(output, name, getattr(first, name))
-        partials = allocate_matrix(2 * partition.unit_parts * self.rows, self.widths[-1])
+        partials = allocate_matrix(
+            2 * partition.unit_parts * self.rows, self.widths[self.summed + 1]
+        )
         return [
             Worker(
                 plan=self.plan,
                 rank=first_rank + place,
-                share=on_own_lines(self._share(place, units[-2][place], partials)),
+                share=on_own_lines(self._share(place, units[self.summed][place], partials)),
                 layers=struct_array([self._layer(at, place, *units[at : at + 2]) for at in depths]),
                 block=on_own_lines(blocks[place]),
                 centre=on_own_lines(self._centre()),

@@ -5,7 +5,7 @@ from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import Matrix, at, call, inline
 from fastnet.kernels.layers import send_back
 from fastnet.kernels.output_stage import export_terms, find_errors
-from fastnet.kernels.partition import add_losses, own_rows, sum_outputs, wait_for_sharers
+from fastnet.kernels.partition import add_losses, output_z, own_rows, wait_for_sharers
 from fastnet.kernels.plan import PREDICT, UNCENTRED, Worker
 
 
@@ -55,7 +55,7 @@ def output_errors(worker: Worker) -> None:
     first, stop = own_rows(worker, worker.share.divides_rows)
     for top in range(first, stop, output.strip):
         count = min(output.strip, stop - top)
-        find_errors(output, sum_outputs(worker, top, count), at(block.targets, top, 0), count)
+        find_errors(output, output_z(worker, top, count), at(block.targets, top, 0), count)
         export_terms(output, False, factors + top, at(own.deltas, top, 0), count)
         if plan.sends_raw:
             export_terms(output, True, factors + top, at(own.errors, top, 0), count)
@@ -77,7 +77,7 @@ def emit(worker: Worker, values: Matrix, top: int, count: int, width: int) -> No
 def emit_outputs(worker: Worker) -> None:
     first, stop = own_rows(worker, True)
     outputs = worker.layers[worker.plan.last].own.units
-    emit(worker, sum_outputs(worker, first, stop - first), first, stop - first, outputs)
+    emit(worker, output_z(worker, first, stop - first), first, stop - first, outputs)
 
 
 @inline

@@ -30,12 +30,12 @@ class Kernel(Generic[Parameters, Result]):
         function: Callable[Parameters, Result],
         name: str,
         built_in: bool,
-        is_variant: bool = False,
+        on_demand: bool = False,
     ) -> None:
         self.function = function
         self.name = name
         self.built_in = built_in
-        self.is_variant = is_variant
+        self.on_demand = on_demand
         self.code: Any = None  # Numba's, once it is built
         self.body = 0
 
@@ -45,8 +45,8 @@ class Kernel(Generic[Parameters, Result]):
         from fastnet.kernels.codegen.build import build
 
         with _building:
-            # Variants load on demand. A first run compiles them all, so that no later one has to.
-            if build([*(each for each in KERNELS if not each.is_variant), self]):
+            # A first run also compiles those that load on demand, so that no later one has to.
+            if build([*(each for each in KERNELS if not each.on_demand), self]):
                 build(KERNELS)
             check_linkage()
         return int(self.code.address)
@@ -75,6 +75,13 @@ def kernel(function: Callable[Parameters, Result], variant: str = "") -> Kernel[
     """Declare a kernel. Closures from one factory each need a `variant` name, and go by address."""
     declared = Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True, bool(variant))
     KERNELS.append(declared)
+    return declared
+
+
+def addressed(function: Callable[Parameters, Result]) -> Kernel[Parameters, Result]:
+    """Declare a kernel that no other calls by name, so that it need load only if it is used."""
+    declared = kernel(function)
+    declared.on_demand = True
     return declared
 
 

@@ -4,9 +4,9 @@ import math
 
 from fastnet.kernels.barrier import barrier
 from fastnet.kernels.centring import finish_centring
-from fastnet.kernels.compiled import kernel
+from fastnet.kernels.compiled import addressed, kernel
 from fastnet.kernels.language import Longs, call, hash_integers, inline, observe
-from fastnet.kernels.partition import copy_output_rows, end_batch, takes_block
+from fastnet.kernels.partition import copy_weights, end_batch, takes_block
 from fastnet.kernels.plan import CENTRED, PREDICT, TRAIN, Schedule, Worker
 from fastnet.kernels.step import run_block
 
@@ -24,7 +24,7 @@ def _scheduled_rate(schedule: Schedule, step: int) -> float:
 @kernel
 def run_job(worker: Worker) -> None:
     plan, job = worker.plan, worker.plan.job
-    copy_output_rows(worker, -worker.share.copy, 0)
+    copy_weights(worker, plan.last, -worker.share.copy, 0)
     for index in range(job.first, job.stop):
         batch, within = divmod(index, plan.batch_blocks)
         skipped = within * plan.block_rows
@@ -43,7 +43,7 @@ def run_job(worker: Worker) -> None:
             if worker.layers[0].centring == CENTRED:
                 worker.centre.stale = 1
     finish_centring(worker)
-    copy_output_rows(worker, 0, -worker.share.copy)
+    copy_weights(worker, plan.summed, 0, -worker.share.copy)  # the leader has those above
     barrier(worker)
 
 
@@ -54,7 +54,7 @@ def lead(worker: Worker) -> None:
     run_job(worker)
 
 
-@kernel
+@addressed
 def follow(worker: Worker) -> None:
     """Do each job that the leader starts, until the team is dismissed."""
     barrier(worker)
@@ -63,7 +63,7 @@ def follow(worker: Worker) -> None:
         barrier(worker)
 
 
-@kernel
+@addressed
 def shuffle(order: Longs, count: int, seed: int, epoch: int) -> None:
     """Fisher and Yates's shuffle, as a pure function of seed and epoch."""
     key = hash_integers(seed, -1 - epoch)

@@ -53,14 +53,6 @@ def project_source(worker: Worker, layer: Layer, source: Slice, out: Matrix, beg
 
 
 @inline
-def project(worker: Worker, layer: Layer) -> None:
-    """z = X W + b."""
-    for index in range(layer.source_count):
-        begin = FROM_OUT if index else FROM_BIAS
-        project_source(worker, layer, layer.sources[index], layer.own.z, begin)
-
-
-@inline
 def _apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
     plan, layer = worker.plan, worker.layers[depth]
     if layer.keep < 1.0 and plan.job.kind != PREDICT:

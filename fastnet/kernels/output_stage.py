@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastnet.kernels.activations import identity, identity_slope, sigmoid_slope
-from fastnet.kernels.compiled import Kernel, kernel
+from fastnet.kernels.compiled import Kernel, addressed, kernel
 from fastnet.kernels.language import (
     Entry,
     Floats,
@@ -77,7 +77,7 @@ def _elementwise_link(
     return kernel(link, name), kernel(jacobian, name)
 
 
-@kernel
+@addressed
 def softmax(stage: OutputStage, rows: int) -> None:
     """Also turns z into log o, which is what cross-entropy needs."""
     strip = stage.strip
@@ -97,7 +97,7 @@ def softmax(stage: OutputStage, rows: int) -> None:
             store(z + here, load(z + here) - top - log_total)
 
 
-@kernel
+@addressed
 def softmax_jacobian(stage: OutputStage, rows: int) -> None:
     strip = stage.strip
     terms, o, stop = stage.terms, stage.o, stage.outputs * strip
@@ -157,7 +157,7 @@ def export_terms(stage: OutputStage, raw: int, factors: Floats, out: Matrix, row
     transpose(out, Matrix(terms, strip), stage.outputs, rows)
 
 
-@kernel
+@addressed
 def errors_of_arrays(
     stage: OutputStage, z: Floats, t: Floats, losses: Floats, terms: Floats, rows: int
 ) -> None:
@@ -173,7 +173,7 @@ def errors_of_arrays(
             losses[top + row] = strip_losses[row]
 
 
-@kernel
+@addressed
 def link_array(stage: OutputStage, z: Floats, rows: int) -> None:
     """Apply the link to a C-ordered array, in place."""
     strip = stage.strip

@@ -1,14 +1,15 @@
 """How threads share a batch, and every barrier within a step. One thread is a team of one.
 
 By rows, each thread takes whole blocks and adds to a part of the gradient. By units, threads share
-each block: each owns a slice of every hidden layer, and adds a partial sum to the outputs. The
-net's shape fixes the parts and the order of their sums, so the thread count changes no bit.
+each block: each owns a slice of every layer below the *summed* one, and adds a partial sum to that.
+It is the output layer, unless the last layers are so small that each thread had better repeat them.
+The net's shape fixes the parts and the order of their sums, so the thread count changes no bit.
 """
 
 from fastnet.kernels.barrier import arrive, barrier, wait
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import Matrix, at, inline, load, store
-from fastnet.kernels.layers import FROM_BIAS, FROM_ZERO, project_source
+from fastnet.kernels.layers import FROM_BIAS, FROM_OUT, FROM_ZERO, project_source
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.plan import SPACING, TRAIN, Plan, Worker
 from fastnet.kernels.products import add_rows
@@ -32,27 +33,27 @@ def wait_for_sharers(worker: Worker, needed: bool) -> None:
 
 @inline
 def share_values(worker: Worker, depth: int) -> None:
-    """A hidden layer reads all the units below. The outputs' partial sums read only our own."""
-    wait_for_sharers(worker, depth + 1 < worker.plan.last)
+    """A sliced layer reads all the units below. Partial sums read only our own."""
+    wait_for_sharers(worker, depth + 1 < worker.plan.summed)
 
 
 @inline
-def share_deltas(worker: Worker) -> None:
-    """Between hidden layers, others need our deltas, and our weights before we change them."""
-    wait_for_sharers(worker, worker.plan.last > 1)
+def share_deltas(worker: Worker, depth: int) -> None:
+    """Between sliced layers, others need our deltas, and our weights before we change them."""
+    wait_for_sharers(worker, worker.plan.summed > 1 and depth < worker.plan.summed)
 
 
 @inline
 def release_values(worker: Worker) -> None:
     """Say that we have read the others' values for the last time in this block."""
-    if worker.plan.last > 1 and worker.share.sharers > 1:
+    if worker.plan.summed > 1 and worker.share.sharers > 1:
         arrive(worker)
 
 
 @inline
 def reclaim_values(worker: Worker) -> None:
     """Wait until the others have released ours, which they have usually long since done."""
-    if worker.plan.last > 1 and worker.share.sharers > 1:
+    if worker.plan.summed > 1 and worker.share.sharers > 1:
         wait(worker)
 
 
@@ -62,27 +63,41 @@ def _partial(worker: Worker, part: int) -> Matrix:
     return at(share.partials, (share.turn * share.unit_parts + part) * worker.plan.block_rows, 0)
 
 
+@kernel
+def sum_parts(worker: Worker, depth: int, top: int, count: int) -> None:
+    """Into the first rows of the layer's z. Each partial sum is added as one long row."""
+    plan, parts, first = worker.plan, worker.share.unit_parts, at(_partial(worker, 0), top, 0)
+    total, gap = worker.layers[depth].own.z, plan.block_rows * first.stride
+    add_rows(total, first, Matrix(first.data + gap, gap), parts - 1, count * first.stride, plan.one)
+
+
 @inline
-def project_outputs(worker: Worker) -> None:
-    """Leave our units' partial sums of the outputs, and wait for the others'."""
-    share, layer = worker.share, worker.layers[worker.plan.last]
+def project(worker: Worker, depth: int) -> None:
+    """z = X W + b. Partial sums of the outputs are left for `output_z`."""
+    share, layer = worker.share, worker.layers[depth]
+    if depth != worker.plan.summed or share.unit_parts == 1:
+        for index in range(layer.source_count):
+            begin = FROM_OUT if index else FROM_BIAS
+            project_source(worker, layer, layer.sources[index], layer.own.z, begin)
+        return
     share.turn = 1 - share.turn  # a slower thread may still be reading the other set
     for index in range(share.part_count):
         part = share.first_part + index
         begin = FROM_BIAS if part == share.unit_parts - 1 else FROM_ZERO
         project_source(worker, layer, share.parts[index], _partial(worker, part), begin)
     wait_for_sharers(worker, True)
+    if depth < worker.plan.last:
+        sum_parts(worker, depth, 0, worker.rows)
 
 
 @inline
-def sum_outputs(worker: Worker, top: int, count: int) -> Matrix:
-    """The outputs' z for these rows. Each partial sum is added as one long row."""
-    plan, parts, first = worker.plan, worker.share.unit_parts, at(_partial(worker, 0), top, 0)
-    if parts == 1:
-        return first
-    total, gap = worker.layers[plan.last].own.z, plan.block_rows * first.stride
-    add_rows(total, first, Matrix(first.data + gap, gap), parts - 1, count * first.stride, plan.one)
-    return total
+def output_z(worker: Worker, top: int, count: int) -> Matrix:
+    """For these rows of the block."""
+    plan, z = worker.plan, worker.layers[worker.plan.last].own.z
+    if plan.summed < plan.last or worker.share.unit_parts == 1:
+        return at(z, top, 0)
+    sum_parts(worker, plan.last, top, count)
+    return z
 
 
 @inline
@@ -129,17 +144,18 @@ def _copy_span(plan: Plan, source: int, target: int, count: int) -> None:
 
 
 @kernel
-def copy_output_rows(worker: Worker, source: int, target: int) -> None:
-    """Copy our rows of the output layer, with their moments. Both places are relative to our copy.
+def copy_weights(worker: Worker, top: int, source: int, target: int) -> None:
+    """Copy our rows of the layers from the summed one to `top`. Places are relative to our copy.
 
     A job steps on such a copy. Side by side, two threads' rows would pass back and forth between
     their cores, since a prefetcher reads past the end of what is asked for.
     """
-    plan, layer = worker.plan, worker.layers[worker.plan.last]
-    below = layer.sources[0]
-    for index in range(layer.own.panel_count if worker.share.copy else 0):
-        panel = layer.own.panels[index]
-        rows = panel.offset + below.first * panel.width
-        biases = panel.offset + layer.bias_row * panel.width
-        _copy_span(plan, rows + source, rows + target, below.width * panel.width)
-        _copy_span(plan, biases + source, biases + target, layer.owns_bias * panel.width)
+    plan = worker.plan
+    for depth in range(plan.summed, top + 1 if worker.share.copy else 0):
+        layer, below = worker.layers[depth], worker.layers[depth].sources[0]
+        for index in range(layer.own.panel_count):
+            panel = layer.own.panels[index]
+            rows = panel.offset + below.first * panel.width
+            biases = panel.offset + layer.bias_row * panel.width
+            _copy_span(plan, rows + source, rows + target, below.width * panel.width)
+            _copy_span(plan, biases + source, biases + target, layer.owns_bias * panel.width)

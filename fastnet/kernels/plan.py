@@ -190,14 +190,14 @@ class Share(Struct):
 
     sharers: int  # threads that work on each block, each with its own units
     place: int  # among them
-    unit_parts: int  # partial sums that make up an output
-    parts: Slice  # our units below the outputs, cut for those sums
+    unit_parts: int  # partial sums that make up the summed layer
+    parts: Slice  # our units below that layer, cut for those sums
     first_part: int
     part_count: int
     partials: Matrix  # two sets, used in turn, of `unit_parts` x `block_rows` rows
     turn: int = 0
     divides_rows: int  # whether the sharers divide the block's rows for the output stage
-    copy: int  # how far our copy of the output layer lies from the layer itself; 0 for none
+    copy: int  # how far our copy of the last layers lies from the layers themselves; 0 for none
     row_parts: int  # partial sums that make up a gradient
     row_part: int = 0  # the one that the present block adds to
     opens_part: int = 0
@@ -212,6 +212,7 @@ class Plan(Struct):
     schedule: Schedule
     staging: Staging
     last: int  # the output layer's index
+    summed: int  # that of the layer that is made of partial sums
     arena: Matrix  # a row of parameters, then one for each of the optimiser's moments
     moments: int
     size: int  # of the parameters, without any thread's copies

@@ -3,9 +3,9 @@
 from fastnet.kernels.blocks import emit_input_errors, emit_outputs, output_errors, stage
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import inline
-from fastnet.kernels.layers import activate, differentiate, project, send_back, take_gradient
+from fastnet.kernels.layers import activate, differentiate, send_back, take_gradient
 from fastnet.kernels.partition import (
-    project_outputs,
+    project,
     reclaim_values,
     release_values,
     share_deltas,
@@ -17,11 +17,11 @@ from fastnet.kernels.plan import INPUT_GRADIENT, PREDICT, Worker
 @kernel
 def forward(worker: Worker) -> None:
     reclaim_values(worker)
-    for depth in range(worker.plan.last):
-        project(worker, worker.layers[depth])
-        activate(worker, depth)
-        share_values(worker, depth)
-    project_outputs(worker)
+    for depth in range(worker.plan.last + 1):
+        project(worker, depth)
+        if depth < worker.plan.last:
+            activate(worker, depth)
+            share_values(worker, depth)
 
 
 @kernel
@@ -31,7 +31,7 @@ def backward(worker: Worker) -> None:
     for depth in range(worker.plan.last, 0, -1):
         send_back(worker, layers[depth], layers[depth - 1].own)
         differentiate(worker, depth - 1)
-        share_deltas(worker)
+        share_deltas(worker, depth - 1)
         if by_weights:
             take_gradient(worker, layers[depth])
     release_values(worker)

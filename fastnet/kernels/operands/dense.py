@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastnet.kernels.compiled import kernel
+from fastnet.kernels.compiled import addressed, kernel
 from fastnet.kernels.language import (
     Floats,
     Longs,
@@ -113,7 +113,7 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     return kernel(read_compressed, kind.dtype)
 
 
-@kernel
+@addressed
 def multiply_dense(
     worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
 ) -> None:
@@ -126,7 +126,7 @@ def dot_dense(worker: Worker, source: Slice, vector: Floats, out: Floats) -> Non
         store_four_dots(out + top, vector, at(source.values, top, 0), source.width)
 
 
-@kernel
+@addressed
 def multiply_by_dots(
     worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
 ) -> None:

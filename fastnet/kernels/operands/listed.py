@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastnet.kernels.compiled import kernel
+from fastnet.kernels.compiled import addressed, kernel
 from fastnet.kernels.language import (
     Floats,
     Longs,
@@ -71,7 +71,7 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     return kernel(list_compressed, kind.dtype)
 
 
-@kernel
+@addressed
 def sort_by_column(worker: Worker, source: Slice) -> None:
     """A counting sort into each column's (row, value) pairs, which the gradient reads."""
     if worker.plan.job.kind == PREDICT:
@@ -94,7 +94,7 @@ def sort_by_column(worker: Worker, source: Slice) -> None:
             out[2 * slot], out[2 * slot + 1] = row, entries[2 * index + 1]
 
 
-@kernel
+@addressed
 def multiply_listed(
     worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
 ) -> None:
@@ -102,7 +102,7 @@ def multiply_listed(
     gather(out, start, starts, entries, weights, worker.rows, weights.stride)
 
 
-@kernel
+@addressed
 def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> None:
     starts, entries = worker.block.row_starts, worker.block.row_entries
     values = Floats(entries) + 1
@@ -117,7 +117,7 @@ def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> No
         out[row] = even + odd
 
 
-@kernel
+@addressed
 def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
     """Panel by panel, so that the deltas stay in cache."""
     starts, entries = worker.block.column_starts, worker.block.column_entries
@@ -131,7 +131,7 @@ def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
             close_piece(worker, layer, panel, top, count)
 
 
-@kernel
+@addressed
 def gradient_scattered(worker: Worker, layer: Layer, source: Slice) -> None:
     """Entry by entry, with no sort. It adds into the weights, so the sink must be ADD."""
     starts, entries = worker.block.row_starts, worker.block.row_entries
