@@ -1,7 +1,8 @@
-"""A trained net."""
+"""A trained model: one net, or the mean of several."""
 
 import os
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.engine.learner import Learner
-from fastnet.engine.net import Array
+from fastnet.engine.net import Array, Parameters, by_group, side_by_side
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.errors import InputError, warn
@@ -39,15 +40,13 @@ class Model:
     """What `fastnet.train` returns and `fastnet.load` reads. Predicting is safe from any thread."""
 
     def __init__(self, state: State) -> None:
-        self._spare: Learner | None = None  # the last `partial_fit`'s, since building one is slow
+        self._spares: list[Learner] = []  # the last `partial_fit`'s, since building one is slow
         self._adopt(state)
 
     def _adopt(self, state: State) -> None:
-        for layer in state.net.parameters:
-            for array in layer.values():
-                array.flags.writeable = False  # the predictor's packed copy would go stale
         self.state = state
-        self.__dict__.pop("_predictor", None)
+        for name in ("_predictor", "_parameters"):
+            self.__dict__.pop(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the members of a model file, so that later versions can migrate it."""
@@ -56,17 +55,40 @@ class Model:
         return _unpickle, (pack(to_record(self.state)), custom)
 
     def __repr__(self) -> str:
-        widths, settings = self.state.net.widths, self.state.settings
-        return f"<fastnet.Model {'-'.join(map(str, widths))}, {settings.task}, {settings.loss}>"
+        widths, settings = "-".join(map(str, self.state.widths)), self.state.settings
+        count = f"{settings.members} x " * (settings.members > 1)
+        return f"<fastnet.Model {count}{widths}, {settings.task}, {settings.loss}>"
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        bins, nets = self.state.scaling.bins, [net.parameters for net in self.state.nets]
+        joined = side_by_side([bins.fold_gates(each) for each in nets] if bins else nets)
+        for layer in joined:
+            for array in layer.values():
+                array.flags.writeable = False  # a change would have no effect
+        return joined
 
     @property
     def weights(self) -> list[Array]:
-        """A read-only fan_in x fan_out array for each layer, in scaled units."""
-        return self.state.net.values("weights")
+        """A read-only fan_in x fan_out array for each layer, in scaled units.
+
+        Members stand side by side as one net, and gates are folded into the first layer.
+        """
+        return by_group(self._parameters)[0]
 
     @property
     def biases(self) -> list[Array]:
-        return self.state.net.values("biases")
+        return by_group(self._parameters)[1]
+
+    @property
+    def members(self) -> list["Model"]:
+        """A model of each net alone. This model's pre-activations are the mean of theirs."""
+        return [Model(self.state.of_member(index)) for index in range(len(self.state.nets))]
+
+    @property
+    def cv_scores(self) -> Scores | None:
+        """As `evaluate` gives them, from the rows that members held out. None without folds."""
+        return deepcopy(self.state.cv_scores)
 
     @property
     def classes(self) -> NDArray[Any] | None:
@@ -101,7 +123,7 @@ class Model:
     @cached_property
     def _predictor(self) -> Predictor:
         scaling, threads = self.state.scaling, self.state.settings.threads
-        return Predictor(self.state.net, scaling.inputs, scaling.density, scaling.pixels, threads)
+        return Predictor(self.state.nets, scaling.inputs, scaling.density, scaling.pixels, threads)
 
     def rows_of(self, x: Any, drift: Drift | None = None) -> Rows:
         """`x` checked and, if it is a table, encoded."""
@@ -190,12 +212,12 @@ class Model:
             lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)
         settings = settings.changed(epochs=1, schedule="constant", lr=checks.positive("lr", lr))
         state, subset = prepare_more(state, x, y, sample_weight)
-        spare, self._spare = self._spare, None
-        run = Run(state, Subsets(subset), settings, spare=spare)
+        spares, self._spares = self._spares, []
+        run = Run(state, Subsets(subset), settings, spares=spares)
         with run.team():
             run.train()
             self._adopt(finish(run))
-        self._spare = run.reusable_learner
+        self._spares = run.reusable_learners
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -2,8 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
+
+GATE_RATE = 5
 
 
 def sigmoid(z):
@@ -148,3 +151,47 @@ class Net:
                 self.step(x[rows], t[rows], row_weights[rows], rate)
             history.append(summed / len(x))
         return history
+
+
+def expand(x, bins):
+    """Every input that the columns of `x` stand for, and the column that each came from."""
+    inputs, columns = [], []
+    for column, (values, edges, levels) in enumerate(
+        zip(x.T, bins.edges.T, bins.levels, strict=True)
+    ):
+        ramps = [np.clip((values - a) / (b - a), 0, 1) for a, b in pairwise(np.unique(edges))]
+        lit = [np.where(values < 0, np.nan, values == level) for level in range(levels)]
+        inputs += lit or [values, *ramps]
+        columns += [column] * (len(inputs) - len(columns))
+    return np.nan_to_num(np.transpose(inputs) - bins.centres), np.array(columns)
+
+
+def towards_zero(values, distance):
+    return np.sign(values) * np.maximum(np.abs(values) - distance, 0)
+
+
+@dataclass
+class GatedNet(Net):
+    columns: np.ndarray = None
+    sparsity: float = 0.0
+
+    def __post_init__(self):
+        self.gates = np.ones(self.columns.max() + 1)
+
+    @property
+    def folded(self):
+        return [self.weights[0] * self.gates[self.columns, None], *self.weights[1:]]
+
+    def losses(self, x, t):
+        return super().losses(x * self.gates[self.columns], t)
+
+    def step(self, x, t, row_weights, rate):
+        gated, gradient = x * self.gates[self.columns], np.zeros(len(self.gates))
+        for gate in range(len(self.gates)):
+            nudge = 1e-6 * x * (self.columns == gate)
+            rise = Net.losses(self, gated + nudge, t) - Net.losses(self, gated - nudge, t)
+            gradient[gate] = rise @ row_weights / len(x) / 2e-6
+        super().step(gated, t, row_weights, rate)
+        self.weights[0] = towards_zero(self.weights[0], rate * self.sparsity)
+        stepped = self.gates - GATE_RATE * rate * self.direction("gates", gradient)
+        self.gates = towards_zero(stepped, GATE_RATE * rate * self.sparsity / 2)

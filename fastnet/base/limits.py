@@ -10,6 +10,8 @@ MAX_INPUTS = 20_000_000
 MAX_OUTPUTS = 100_000
 MAX_PARAMETERS = 250_000_000
 MAX_CATEGORIES = 100_000  # in one column
+MAX_MEMBERS = 1000
+MAX_BINS = 1000
 MAX_EPOCHS = 100_000_000
 MAX_FILE_BYTES = 16 * 2**30  # that an IDX, .npz or model file may claim to hold
 MAX_HEADER_BYTES = 256 * 2**20  # a model file's JSON
@@ -20,11 +22,11 @@ def check_limit(what: str, count: int, limit: int) -> None:
         raise InputError(f"{what}: {count:,} is over fastnet's limit of {limit:,}")
 
 
-def check_network(widths: tuple[int, ...]) -> None:
+def check_network(widths: tuple[int, ...], members: int = 1) -> None:
     """`widths` runs from the inputs to the outputs."""
     check_limit("hidden layers", len(widths) - 2, MAX_LAYERS)
     check_limit("input columns", widths[0], MAX_INPUTS)
     check_limit("width of a hidden layer", max(widths[1:-1], default=0), MAX_WIDTH)
     check_limit("outputs", widths[-1], MAX_OUTPUTS)
     parameters = sum((a + 1) * b for a, b in pairwise(widths))
-    check_limit("parameters", parameters, MAX_PARAMETERS)
+    check_limit("parameters", members * parameters, MAX_PARAMETERS)

@@ -10,12 +10,13 @@ from rich.table import Table
 
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.plots import check_picture, plot_comparison
-from fastnet.cli.report import TITLES, print_json, show, tell
+from fastnet.cli.report import print_json, tell
 from fastnet.cli.sources import check_output, naming_lines, read_source
 from fastnet.cli.status import FAILED
 from fastnet.cli.translation import as_flags
 from fastnet.comparison import compare
 from fastnet.comparison.candidates import common_task, make_candidate
+from fastnet.fitted.summary import TITLES, show
 from fastnet.options.settings import check_options
 
 COLUMNS = {

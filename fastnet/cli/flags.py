@@ -69,7 +69,7 @@ target_flag = click.option(
     "--target", metavar="COLUMN", help="A table's target: a name, or a position from 0."
 )
 test_flag = click.option(
-    "--test", metavar="DATA", help="Test rows. Default: the set's own, or a fifth held out."
+    "--test", metavar="DATA", help="Test rows. Default: the set's own, or rows held out."
 )
 report_flags = _together(
     click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf."),

@@ -7,10 +7,10 @@ import click
 
 from fastnet.cli.translation import as_flags
 from fastnet.evaluation.scores import Scores
+from fastnet.fitted.summary import TITLES, show
 from fastnet.model import Model
 
 MOST_RECALLS = 20
-TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MAE", "rmse": "RMSE"}
 
 
 def tell(*lines: str) -> None:
@@ -27,25 +27,19 @@ def print_json(result: dict[str, Any]) -> None:
     click.echo(json.dumps(result))
 
 
-def show(name: str, value: float) -> str:
-    if name == "accuracy":
-        return f"{value:.2%}"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
-
-
 def describe_predictions(model: Model) -> str:
     return f"Predictions are {model.predicts}s, in the target's own units."
 
 
-def print_scores(model: Model, scores: Scores, rows: int) -> None:
+def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") -> None:
     lines = [
-        f"Test {title}: {show(name, scores[name])} "
+        f"{kind} {title}: {show(name, scores[name])} "
         f"(constant guess: {show(name, scores['baseline'][name])})"
         for name, title in TITLES.items()
         if name in scores
     ]
     if "nll" in scores:
-        lines.append(f"Test nll: {show('nll', scores['nll'])}")
+        lines.append(f"{kind} nll: {show('nll', scores['nll'])}")
     if recall := list(scores.get("recall", {}).items()):
         title = "Recall" if len(recall) <= MOST_RECALLS else "Worst recall"
         if len(recall) > MOST_RECALLS:

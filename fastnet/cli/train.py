@@ -12,19 +12,25 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.plots import check_picture, plot_history
 from fastnet.cli.report import for_command_line, print_json, print_scores, tell
 from fastnet.cli.sources import check_output, naming_lines, read_source
 from fastnet.cli.status import INTERRUPTED
+from fastnet.engine.rows import Rows
+from fastnet.fitted.summary import CV_CAVEAT
 from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
-from fastnet.fitting.holdout import hold_out_test
-from fastnet.fitting.preparation import Extras
+from fastnet.fitting.holdout import Labelled, hold_out_test
+from fastnet.fitting.preparation import Extras, choose_recipe
+from fastnet.fitting.resuming import resumed_options
 from fastnet.io.datasets import locate
 from fastnet.kernels.jobs import lead
 from fastnet.losses.custom import load_error_function
+from fastnet.options.defaults import FEWEST_TO_FOLD
 from fastnet.options.settings import check_options
+from fastnet.tables.frames import is_frame
 from fastnet.training import fit, saved_run
 
 
@@ -52,6 +58,15 @@ def _resume_command(checkpoint: Path) -> str:
     return " ".join(map(quote, [*kept, "--resume", str(checkpoint)]))
 
 
+def _needs_test_rows(rows: Labelled, given: dict[str, Any], extras: Extras) -> bool:
+    """Not if folds will give a score, nor if the rows are too few to spare any."""
+    if len(rows.y) < FEWEST_TO_FOLD:
+        return False
+    x = rows.x if is_frame(rows.x) else Rows(rows.x)
+    chosen = choose_recipe(x, np.arange(len(rows.y)), given, extras)
+    return bool(chosen.get("members", 1) == 1 or chosen.get("validation") == 0)
+
+
 def run(
     data: str,
     target: str | None,
@@ -69,8 +84,9 @@ def run(
         options["loss"] = load_error_function(options["loss"])
     given, saved = check_options(options), None if resume is None else saved_run(resume)
     if saved:
-        names = ("seed", "task", "image_shape", "drop", "keep")
-        given = {name: getattr(saved.settings, name) for name in names} | given
+        names = ("seed", "task", "image_shape", "drop", "keep", "recipe", "members", "validation")
+        own = resumed_options(saved, {"loss": None})
+        given = {name: own[name] for name in names if name in own} | given
         target = target or next(iter(saved.target_names), None)
     out = out or (model_path(resume) if resume else _new_name(data))
     check_output(out, data, test, loss_file)
@@ -83,7 +99,7 @@ def run(
             _ = lead.address
     rows, test_rows, columns, implied, decimal = read()
     extras = Extras(columns=columns, all_targets=rows.y, decimal=decimal)
-    if test_rows is None:
+    if test_rows is None and _needs_test_rows(rows, given | implied, extras):
         kept, test_rows = hold_out_test(rows, implied["task"], given.get("seed", 0))
         rows = rows.take(kept)
         tell(f"No test rows were given, so {len(test_rows.y):,} are held out for the score.")
@@ -107,8 +123,11 @@ def run(
     click.echo(f"Saved the model to {out}", err=as_json)
     if plot:
         plot_history(model, plot)
-    with naming_lines(test_rows.y):
-        scores = for_command_line(model.evaluate(*test_rows))
+    scores = model.cv_scores
+    if test_rows is not None:
+        with naming_lines(test_rows.y):
+            scores = model.evaluate(*test_rows)
+    scores = scores and for_command_line(scores)
     if as_json:
         print_json(
             {
@@ -121,5 +140,11 @@ def run(
                 "test": scores,
             }
         )
-    else:
+    if scores is None:
+        tell("There are too few rows to hold any out, so there is no score; give --test.")
+    elif test_rows is None:
+        if not as_json:
+            print_scores(model, scores, state.row_counts[1], "Cross-validated")
+        tell(CV_CAVEAT)
+    elif not as_json:
         print_scores(model, scores, len(test_rows.y))

@@ -42,7 +42,8 @@ class Arena:
         self.summed = self.last - partition.repeated_layers
         self.part_cuts = even_cuts(widths[self.summed], partition.unit_parts)
         self.panels: list[list[PanelPlace]] = []
-        offset, guard = 0, GUARD_BYTES // 4 * (partition.sharers > 1)
+        self.gates = layout.gates  # they come first
+        offset, guard = padded(self.gates, 32), GUARD_BYTES // 4 * (partition.sharers > 1)
         for depth in range(self.last + 1):
             cuts = self.slice_cuts(depth, partition.sharers)
             vectors, multiple = self._panel_shape(layout, depth, cuts[1])
@@ -67,6 +68,8 @@ class Arena:
         rows = layout.partition.block_rows
         if not layout.sinks:
             return ROW_VECTORS, 2 * LANES
+        if layout.gates and depth == 0:
+            return ROW_VECTORS, LANES
         if layout.listed and depth == 0:  # its deltas are read over and over
             return min(max(CACHE_BYTES // (4 * LANES * rows), 8), ROW_VECTORS), LANES
         if 0 < layout.skip_widths[depth] <= padded(units):
@@ -91,6 +94,8 @@ class Arena:
         return padded(self.widths[depth])
 
     def _pieces(self, flat: Array, parameters: Parameters) -> Iterator[tuple[Array, Array]]:
+        if self.gates:
+            yield flat[: self.gates], parameters[0]["gates"]
         for depth, layer in enumerate(parameters):
             rows = self.bias_row(depth) + 1
             for first, width, offset in self.panels[depth]:
@@ -100,7 +105,7 @@ class Arena:
                 yield panel[-1, : columns.shape[1]], layer["biases"][first : first + width]
 
     def write(self, flat: Array, parameters: Parameters) -> None:
-        check_parameters(parameters, self.widths)
+        check_parameters(parameters, self.widths, self.gates)
         for inside, outside in self._pieces(flat, parameters):
             inside[...] = outside
 
@@ -109,12 +114,19 @@ class Arena:
             {"weights": np.empty(shape, np.float32), "biases": np.empty(shape[1], np.float32)}
             for shape in pairwise(self.widths)
         ]
+        if self.gates:
+            parameters[0]["gates"] = np.empty(self.gates, np.float32)
         for inside, outside in self._pieces(flat, parameters):
             outside[...] = inside
         return parameters
 
-    def shift_outputs(self, shifts: Array) -> None:
-        """Add to the output layer's biases."""
+    def adjust_outputs(self, factor: float, shifts: Array) -> None:
+        """Turn the output layer's z into z * factor + shifts."""
+        rows = self.bias_row(self.last)
         for first, width, offset in self.panels[-1]:
-            some = shifts[first : first + width]
-            self.buffer[0, offset + self.bias_row(self.last) * width :][: len(some)] += some
+            panel, some = (
+                self.buffer[0, offset:][: (rows + 1) * width],
+                shifts[first : first + width],
+            )
+            panel *= factor
+            panel[rows * width :][: len(some)] += some

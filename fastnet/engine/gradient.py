@@ -52,7 +52,9 @@ class Gradient:
         return loss, self.runner.arena.read(self.runner.gradients.sum(axis=0))
 
     def by_inputs(self, parameters: Parameters) -> NDArray[np.float64]:
-        """Rows x inputs, before their scaling."""
+        """Rows x inputs, before their scaling. The net must have no bins."""
+        if self.runner.layout.gates:
+            raise ValueError("errors cannot be sent back through bins")
         width, rows = len(self._scale), self.runner.partition.block_rows
         for worker in self.runner.workers:  # as large as a dense block, so made on demand
             worker.block.inputs.errors = cast(Matrix, allocate_matrix(rows, width))

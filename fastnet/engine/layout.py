@@ -19,6 +19,7 @@ from fastnet.engine.partition import (
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import padded
+from fastnet.kernels.operands.binned import BINNED
 from fastnet.kernels.operands.definition import Operand
 from fastnet.kernels.operands.dense import DENSE, dot_dense, multiply_by_dots
 from fastnet.kernels.operands.listed import LISTED, SCATTERED
@@ -39,6 +40,7 @@ class Layout(NamedTuple):
     skip_widths: tuple[int, ...]  # each layer's narrowest product that uses marks; 0 for none
     sinks: tuple[int, ...]  # empty for prediction alone
     keeps_zeros: bool  # the inputs' zeros stay zeros, so `kernels.centring` must centre them
+    gates: int  # one for each column, if the first operand is binned
 
     @property
     def listed(self) -> bool:
@@ -84,9 +86,8 @@ def _operands(
 def _only_adds(layer: Layer) -> bool:
     """Whether, under plain SGD, its step is just one rate times the gradient."""
     rate, groups = layer.groups["weights"].rate, layer.groups.values()
-    return rate > 0 and all(
-        each.rate in (0, rate) and not (each.decay or each.l2) for each in groups
-    )
+    is_plain = all(each.rate in (0, rate) and not any(each[2:]) for each in groups)
+    return rate > 0 and is_plain and "gates" not in layer.groups
 
 
 def _sinks(net: Net, partition: Partition, plain: bool, keeps_zeros: bool) -> tuple[int, ...]:
@@ -114,19 +115,23 @@ def training_layout(
     """
     widths = net.widths
     first = DENSE if density is None else _first_operand(density, widths[0], widths[1], batch_rows)
-    keeps_zeros = first is not DENSE
+    first = BINNED if net.gates else first
+    keeps_zeros = first not in (DENSE, BINNED)
     # The split backward pass sends errors through a unit whose output is 0, so it skips none.
     hidden = (width * (not sends_raw) for width in _hidden_skip_widths(net, batch_rows))
     skip_widths = (LANES * (first is MARKED_INPUTS), *hidden)
     multiplied = widths[0] * (density or 0) if keeps_zeros else widths[0]
-    partition = choose_partition(widths, multiplied, batch_rows, moments, threads)
+    multiplied = 2 * net.gates or multiplied
+    # A gate's gradient sums over all the units, so threads cannot take slices of them.
+    partition = choose_partition(widths, multiplied, batch_rows, moments, threads, not net.gates)
     sinks = _sinks(net, partition, plain, keeps_zeros)
     if first is LISTED and sinks[0] == ADD and multiplied * partition.block_rows < 2 * widths[0]:
         first = SCATTERED  # too few entries to repay sorting them
     if not (plain and all(map(_only_adds, net.layers))):  # each step sweeps every weight
         steps = max(SWEPT_WEIGHTS // count_weights(widths), 1)
         partition = partition._replace(job_rows=min(partition.job_rows, steps * batch_rows))
-    return Layout(partition, _operands(first, skip_widths, widths), skip_widths, sinks, keeps_zeros)
+    operands = _operands(first, skip_widths, widths)
+    return Layout(partition, operands, skip_widths, sinks, keeps_zeros, net.gates)
 
 
 def prediction_layout(net: Net, density: float | None, keeps_zeros: bool) -> Layout:
@@ -135,5 +140,8 @@ def prediction_layout(net: Net, density: float | None, keeps_zeros: bool) -> Lay
     listed = density is not None and COSTS.listed(vectors, 128, density) < COSTS.dense(vectors, 128)
     block_rows = min(PREDICTED_ROWS, block_limit(widths, widths[0]))
     partition = Partition(block_rows, job_rows=2**32 // sum(a * b for a, b in pairwise(widths)))
-    operands = _operands(LISTED if listed else DENSE, no_skips, widths)
-    return Layout(partition, operands, no_skips, (), listed or keeps_zeros)
+    first = BINNED if net.gates else LISTED if listed else DENSE
+    keeps_zeros = (listed or keeps_zeros) and not net.gates
+    return Layout(
+        partition, _operands(first, no_skips, widths), no_skips, (), keeps_zeros, net.gates
+    )

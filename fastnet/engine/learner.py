@@ -144,9 +144,12 @@ class Learner:
         return Examples(rows, order, targets, sample_weight)
 
     def run_epoch(
-        self, epoch: int, first_step: int, batch: int = 0, loss: float = 0.0
+        self, epoch: int, first_step: int, batch: int = 0, loss: float = 0.0, strength: float = 1.0
     ) -> Iterator[tuple[int, float]]:
-        """Train from `batch` on. After each job, yields the batches done and their summed loss."""
+        """Train from `batch` on. After each job, yields the batches done and their summed loss.
+
+        `strength` multiplies the dropout, the decay and the sparsity.
+        """
         rows, order, _, _ = examples = self._shuffled(epoch)
         blocks, step = self.runner.count_blocks(len(order)), self.runner.job_blocks(rows)
         batch_blocks = self.runner.partition.batch_blocks
@@ -156,7 +159,7 @@ class Learner:
         while first < blocks:
             runner, length = self._next_runner(), trial if self._tuner.trying else step
             stop = min(first + length, blocks)
-            runner.begin_pass(TRAIN, examples, first_step)
+            runner.begin_pass(TRAIN, examples, first_step, strength)
             runner.leader.loss_total, began = loss, time.perf_counter()
             done = runner.run_blocks(rows, order, first, stop)
             if 2 * (stop - first) >= min(length, blocks):

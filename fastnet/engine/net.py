@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,14 @@ class Group(NamedTuple):
     rate: float = 1.0  # times the schedule's; 0 holds them fixed
     decay: float = 0.0  # decoupled: a step multiplies them by 1 - rate * decay
     l2: float = 0.0  # a penalty: they join the gradient, times this over the batch's rows
+    # A decoupled L1 penalty: a step moves them towards 0 by rate * sparsity. Under Adam a value
+    # then lives only if its mean gradient is that share of its noise, whatever the loss's scale.
+    sparsity: float = 0.0
 
 
 class Layer(NamedTuple):
-    groups: dict[str, Group]  # "weights", fan_in x fan_out, and "biases"
+    # "weights", fan_in x fan_out, and "biases". A first layer on bins has "gates", one a column.
+    groups: dict[str, Group]
     activation: str | None = None  # the output layer has a link instead
     dropout: float = 0.0
 
@@ -41,6 +45,11 @@ class Net(NamedTuple):
         """From the inputs to the outputs."""
         weights = self.values("weights")
         return (weights[0].shape[0], *(each.shape[1] for each in weights))
+
+    @property
+    def gates(self) -> int:
+        gates = self.layers[0].groups.get("gates")
+        return len(gates.values) if gates else 0
 
     def values(self, group: str) -> list[Array]:
         return [layer.groups[group].values for layer in self.layers]
@@ -63,11 +72,31 @@ def by_group(parameters: Parameters) -> tuple[list[Array], list[Array]]:
     return [each["weights"] for each in parameters], [each["biases"] for each in parameters]
 
 
-def check_parameters(parameters: Parameters, widths: tuple[int, ...]) -> None:
-    wanted = {"weights": list(pairwise(widths)), "biases": [(width,) for width in widths[1:]]}
+def check_parameters(parameters: Parameters, widths: tuple[int, ...], gates: int = 0) -> None:
+    wanted: dict[str, list[Any]] = {
+        "weights": list(pairwise(widths)),
+        "biases": [(width,) for width in widths[1:]],
+        "gates": [(gates,)] * (gates > 0),
+    }
     for name, shapes in wanted.items():
-        arrays = [layer[name] for layer in parameters]
+        arrays = [layer[name] for layer in parameters if name in layer]
         if (found := [array.shape for array in arrays]) != shapes:
             raise InputError(f"{name} must have shapes {shapes} for this net, not {found}")
         if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays):
             raise InputError(f"{name} must be finite float32 numbers")
+
+
+def side_by_side(nets: Sequence[Parameters]) -> Parameters:
+    """One net whose z is the mean of theirs. They share only the inputs and outputs."""
+    joined, last = [], len(nets[0]) - 1
+    for depth, layers in enumerate(zip(*nets, strict=True)):
+        (rows, columns), count = layers[0]["weights"].shape, len(layers)
+        shape = rows * (count if depth else 1), columns * (count if depth < last else 1)
+        weights, biases = np.zeros(shape, np.float32), np.zeros(shape[1], np.float32)
+        for index, layer in enumerate(layers):
+            top, left = index * rows % shape[0], index * columns % shape[1]
+            share = 1 / count if depth == last else 1
+            weights[top : top + rows, left : left + columns] += share * layer["weights"]
+            biases[left : left + columns] += share * layer["biases"]
+        joined.append({"weights": weights, "biases": biases})
+    return joined

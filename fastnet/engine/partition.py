@@ -75,21 +75,29 @@ def _repeated_layers(widths: tuple[int, ...], batch_rows: int) -> int:
 
 
 def choose_partition(
-    widths: tuple[int, ...], inputs: float, batch_rows: int, moments: int, limit: int
+    widths: tuple[int, ...],
+    inputs: float,
+    batch_rows: int,
+    moments: int,
+    limit: int,
+    by_units: bool = True,
 ) -> Partition:
-    """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros."""
+    """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros.
+
+    Without `by_units`, each block costs a sweep of the weights, so blocks stay large.
+    """
     hidden = widths[1:-1]
     parameters = count_weights(widths)
     work = batch_rows * (parameters - (widths[0] - max(inputs, 1)) * padded(widths[1]))
     # A job may also sweep all the weights once or twice, which must not outweigh its rows.
     job_rows = int(max(JOB_WORK / min(1 + 8 / batch_rows, 4), 30 * parameters) * batch_rows / work)
     blocks = -(-batch_rows // block_limit(widths, inputs))
-    unit_parts = _parts(max(hidden, default=0), PART_UNITS)
+    unit_parts = _parts(max(hidden, default=0), PART_UNITS) if by_units else 1
     # Row parts pass weights and gradients between cores. Unit parts pass the units' values and
     # deltas, and each thread stages every row.
     passed = sum(hidden[:-1] + hidden[1:]) / 2 + padded(widths[-1]) + inputs / 5
     row_parts = _parts(batch_rows, max(PART_ROWS, min(batch_rows // 2, 4 * PART_ROWS)))
-    row_parts = min(row_parts, _parts(BLOCK_FLOATS, parameters))
+    row_parts = min(row_parts if by_units else _parts(blocks, 1), _parts(BLOCK_FLOATS, parameters))
     if row_parts > 1 and (batch_rows * passed >= parameters or unit_parts == 1):
         block_rows = -(-batch_rows // padded(blocks, row_parts))
         threads = _threads(row_parts, work / (2 * COSTS.barrier_work + 4 * parameters), limit)

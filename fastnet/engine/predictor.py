@@ -1,6 +1,7 @@
-"""Forward passes of a finished net, from any number of Python threads."""
+"""Forward passes of finished nets, from any number of Python threads."""
 
 import struct
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,6 +10,7 @@ import numpy as np
 from fastnet.engine.arena import Arena
 from fastnet.engine.layout import prediction_layout
 from fastnet.engine.net import Array, Net
+from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap, Runner
 from fastnet.kernels.machine import thread_limit
@@ -18,32 +20,46 @@ PIECE_ROWS = 2**16
 
 
 class Predictor:
-    """`density` is as in `training_layout`. `keeps_zeros` stages the rows uncentred."""
+    """Gives the mean z of nets of one shape.
+
+    `density` is as in `training_layout`. `keeps_zeros` stages the rows uncentred.
+    """
 
     def __init__(
         self,
-        net: Net,
+        nets: Sequence[Net],
         inputs: InputMap,
         density: float | None,
         keeps_zeros: bool,
         threads: int | None,
     ) -> None:
-        widths, layout = net.widths, prediction_layout(net, density, keeps_zeros)
-        arena, rows = Arena(widths, layout), layout.partition.block_rows
-        arena.write(arena.buffer[0], net.parameters)
-        self._make_runner = partial(Runner, net, layout, arena, inputs, rows * widths[0], rows)
-        self.threads, self.outputs, self._work = threads, widths[-1], arena.buffer.shape[1]
-        self._idle: list[Runner] = []
+        widths, layout = nets[0].widths, prediction_layout(nets[0], density, keeps_zeros)
+        rows, self._makers = layout.partition.block_rows, []
+        for net in nets:
+            arena = Arena(widths, layout)
+            arena.write(arena.buffer[0], net.parameters)
+            self._makers.append(partial(Runner, net, layout, arena, inputs, rows * widths[0], rows))
+        self.threads, self.outputs = threads, widths[-1]
+        self._work = len(nets) * count_weights((4 * layout.gates or widths[0], *widths[1:]))
+        self._idle: list[list[Runner]] = []
 
     def _forward_piece(self, rows: Rows, first: int, out: Array) -> int:
         try:
-            runner = self._idle.pop()
+            runners = self._idle.pop()
         except IndexError:
-            runner = self._make_runner()
+            runners = [make() for make in self._makers]
+        (runner, *others), order = runners, np.arange(first, first + len(out), dtype=np.int64)
         runner.leader.peak_bits = 0
-        runner.forward(rows, np.arange(first, first + len(out), dtype=np.int64), out)
+        runner.forward(rows, order, out)
+        if others:
+            z = np.empty_like(out)
+            with np.errstate(all="ignore"):  # the peak shows a cell that is not finite
+                for other in others:
+                    other.forward(rows, order, z)
+                    out += z
+            out /= len(runners)
         peak_bits = runner.leader.peak_bits
-        self._idle.append(runner)
+        self._idle.append(runners)
         return peak_bits
 
     def forward(self, rows: Rows, first: int, stop: int) -> tuple[Array, float]:

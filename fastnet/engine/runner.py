@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.arena import Arena
+from fastnet.engine.bins import Bins
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout
 from fastnet.engine.net import Array, Net
@@ -25,10 +26,11 @@ from fastnet.kernels.structs import UNUSED
 
 
 class InputMap(NamedTuple):
-    """The first layer sees (x - shift) * scale."""
+    """The first layer sees (x - shift) * scale, or the inputs that `bins` make of that."""
 
     shift: NDArray[np.float64]
     scale: NDArray[np.float64]
+    bins: Bins | None = None
 
 
 class Examples(NamedTuple):
@@ -66,7 +68,7 @@ def _system_calls() -> dict[str, Any]:
 
 def _staging(inputs: InputMap, keeps_zeros: bool) -> tuple[Staging, Array]:
     """What is done to a row as it is read, and minus any centre that is left to the first layer."""
-    shift, scale = (np.require(values, np.float64, ["C", "A"]) for values in inputs)
+    shift, scale = (np.require(values, np.float64, ["C", "A"]) for values in inputs[:2])
     if not keeps_zeros:
         return Staging(shift=shift, scale=scale, single_scale=UNUSED), UNUSED
     negative = allocate(padded(len(shift)))
@@ -92,7 +94,10 @@ class Runner:
         backward: Backward | None = None,
     ) -> None:
         widths, partition, gathers = arena.widths, layout.partition, GATHER in layout.sinks
-        if not inputs.shift.shape == inputs.scale.shape == widths[:1]:
+        bins, self._columns = inputs.bins, layout.gates or widths[0]
+        fits = (len(bins.levels), len(bins.centres)) if bins else (0, widths[0])
+        shapes = {inputs.shift.shape, inputs.scale.shape}
+        if shapes != {(self._columns,)} or fits != (layout.gates, widths[0]):
             raise ValueError("the scaling does not fit the weights")
         self.arena, self.layout, self.partition = arena, layout, partition
         self.error, sends_raw = backward and backward.error, bool(backward and backward.sends_raw)
@@ -119,6 +124,7 @@ class Runner:
             summed=arena.summed,
             arena=arena.buffer,
             moments=len(arena.buffer) - 1,
+            gates=padded(layout.gates),
             size=arena.size,
             block_rows=partition.block_rows,
             batch_rows=batch_rows,
@@ -133,7 +139,9 @@ class Runner:
             zeros=allocate(max(padded(max(widths[1:])), PIECE_FLOATS)),
             one=np.ones(1, np.float32),
         )
-        workspace = Workspace(net, layout, arena, self.plan, negative_centre, entries, self.error)
+        workspace = Workspace(
+            net, layout, arena, self.plan, negative_centre, bins, entries, self.error
+        )
         self.workers = workspace.workers()
         self.leader = self.workers[0]
 
@@ -173,20 +181,22 @@ class Runner:
         blocks = min(self.partition.job_rows, rows.chunk_rows) // self.partition.block_rows
         return padded(max(blocks, 1), self.partition.row_parts)
 
-    def begin_pass(self, kind: int, examples: Examples, first_step: int = 0) -> None:
+    def begin_pass(
+        self, kind: int, examples: Examples, first_step: int = 0, strength: float = 1.0
+    ) -> None:
         """Set the job up for any kind of pass that reads targets."""
         rows, order, targets, sample_weight = examples
         if not self.error or targets.shape != (rows.count, self.error.target_width):
             raise ValueError(f"the targets' shape {targets.shape} does not fit the net")
         job, weighted = self.job, sample_weight is not None
         job.kind, job.rows, job.order, job.first_step = kind, len(order), order, first_step
-        job.targets, job.weighted = targets, weighted
+        job.targets, job.weighted, job.strength = targets, weighted, strength
         job.sample_weight = sample_weight if weighted else UNUSED
 
     def run_blocks(self, rows: Rows, order: Indices, first: int, stop: int) -> int:
         """One job. Returns the number of rows in it."""
-        if rows.width != self.arena.widths[0]:
-            raise ValueError(f"x has {rows.width} columns, not {self.arena.widths[0]}")
+        if rows.width != self._columns:
+            raise ValueError(f"x has {rows.width} columns, not {self._columns}")
         job, position = self.job, self._locate(first, len(order))
         within = rows.aim(job.source, order[position : self._locate(stop, len(order))])
         job.reader = self._readers[job.source.element, rows.sparse is not None].entry

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastnet.base.limits import check_limit
 from fastnet.engine.arena import Arena
+from fastnet.engine.bins import Bins
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout
 from fastnet.engine.net import Array, Net
@@ -38,8 +39,8 @@ def _products(prepare: Any, multiply: Any, dot: Any, gradient: Any) -> records.P
 
 
 @lru_cache(maxsize=64)
-def _group(rate: float, decay: float, l2: float) -> records.Group:
-    return records.Group(rate=rate, decay=decay, l2=l2)
+def _group(rate: float, decay: float, l2: float, sparsity: float) -> records.Group:
+    return records.Group(rate=rate, decay=decay, l2=l2, sparsity=sparsity)
 
 
 def _slice(first: int, units: int, values: Any, **others: Any) -> Slice:
@@ -71,6 +72,7 @@ class Workspace:
     arena: Arena
     plan: records.Plan
     negative_centre: Array
+    bins: Bins | None
     entries: int  # the most non-zeros in a block, should they be listed
     error: ErrorKernel | None  # None for prediction alone
 
@@ -108,7 +110,7 @@ class Workspace:
         return _slice(first, stop - first, matrix(), widest_panel=widest, **fields)
 
     def _block(self) -> records.Block:
-        rows, width = self.rows, self.widths[0]
+        rows, width = self.rows, self.layout.gates or self.widths[0]
         values = UNUSED
         lists = dict.fromkeys(
             ("row_starts", "row_entries", "column_starts", "column_entries"), UNUSED
@@ -122,6 +124,9 @@ class Workspace:
         else:
             values = allocate_matrix(rows + SPARE_ROWS, width)
             staged = values.view(np.int32)
+        if self.bins:
+            lists["row_entries"] = allocate(4 * rows * width, np.int32)
+            lists["row_starts"] = allocate(rows + 1, np.int32)
         targets = (
             allocate(rows * self.error.target_width).reshape(rows, -1) if self.error else UNUSED
         )
@@ -153,12 +158,12 @@ class Workspace:
             operand=_products(*self.layout.operands[depth][:4]),
             sink=sink,
             centring=(DEFERRED if sink == ADD else CENTRED) if is_centred else UNCENTRED,
-            **{name: _group(*each[1:]) for name, each in groups.items()},
+            **{"gates": UNUSED} | {name: _group(*each[1:]) for name, each in groups.items()},
             bias_row=self.arena.bias_row(depth),
             owns_bias=depth != self.summed or place == self.sharers - 1,
             activate=activate,
             differentiate=differentiate,
-            keep=1 - dropout,
+            dropout=dropout,
         )
 
     def _share(self, place: int, below: Slice, partials: Array) -> records.Share:
@@ -228,6 +233,7 @@ class Workspace:
                 layers=struct_array([self._layer(at, place, *units[at : at + 2]) for at in depths]),
                 block=on_own_lines(blocks[place]),
                 centre=on_own_lines(self._centre()),
+                bins=self.bins.for_worker(self.rows, self.widths[1]) if self.bins else UNUSED,
                 output=self.error.make_stage() if self.error else UNUSED,
                 losses=losses[place],
                 **self._scratch(),

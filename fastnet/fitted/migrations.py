@@ -57,9 +57,29 @@ def _spell_out_constants(record: Record) -> None:
         column.update(origin=column["fill"] * is_sparse, excess_tails=[-10.0, 10.0, 1.0])
 
 
+def _allow_members(record: Record) -> None:
+    """Version 4 had one net, with no bins or gates, and its dates had no cycles."""
+
+    def by_name(pair: list[Any]) -> Record:
+        return {"weights": pair[0], "biases": pair[1], "gates": []}
+
+    settings = record["settings"]
+    settings.update(recipe=settings["recipe"] or "plain", members=1, bins=0, gates=False)
+    settings.update(sparsity=0.0, relax=False, calibrate=False)
+    record.update(gates=[], moments=list(map(by_name, record["moments"])), steps=[record["steps"]])
+    record.update(strength=1.0, cv_scores=None)
+    record["scaling"]["bins"] = None
+    for column in record["table"]["columns"] if record["table"] else ():
+        column.update(cycles=[], levels=None)
+    if bookmark := record["bookmark"]:
+        batch, loss, best = map(bookmark.pop, ("batch", "loss", "best"))
+        bookmark["places"] = [(batch, loss, best and by_name(best))]
+
+
 # The first turns version 1 into version 2, in place.
 MIGRATIONS: list[Callable[[Record], None]] = [
     _count_batches,
     _keep_former_rules,
     _spell_out_constants,
+    _allow_members,
 ]

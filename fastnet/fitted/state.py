@@ -1,9 +1,11 @@
 """Everything that a model knows. `fastnet.Model` gives it behaviour, and `archive` a file."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastnet.engine.learner import Descent
 from fastnet.engine.net import Group, Layer, Net, Parameters
@@ -15,6 +17,8 @@ from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective
 
 Epoch = dict[str, Any]
+GATE_RATE = 5.0
+SPARSITY_RANGE = 20.0
 
 
 class History:
@@ -42,14 +46,20 @@ class History:
         return longer
 
 
+class Place(NamedTuple):
+    """Of one net, within the epoch after those in the history."""
+
+    batch: int = 0  # the next
+    loss: float = 0.0  # summed so far
+    best: Parameters | None = None  # at the best epoch before
+
+
 @dataclass(frozen=True)
 class Bookmark:
     """Where an unfinished run stands."""
 
     fingerprint: str  # of its data
-    batch: int = 0  # the next, within the epoch after those in the history
-    loss: float = 0.0  # summed over that epoch so far
-    best: Parameters | None = None
+    places: Sequence[Place]  # one for each net
     rewound: bool = False  # to its epoch's start, since format 1 did not keep its place soundly
     table_text: str = "None"  # that formats 1 and 2 put into the fingerprint
 
@@ -76,10 +86,17 @@ class State:
     bookmark: Bookmark | None = None
     row_counts: tuple[int, int] = (0, 0)  # for training and validation, in the first run
     findings: tuple[str, ...] = ()  # about the targets and the result, for the summary
+    strength: float = 1.0  # of the dropout, decay and sparsity, after `relax`
+    cv_scores: dict[str, Any] | None = None  # of each member on its own fold
 
     @property
     def settings(self) -> Settings:
         return self.objective.settings
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """Of each net."""
+        return self.nets[0].widths
 
     @property
     def net(self) -> Net:
@@ -87,20 +104,46 @@ class State:
         (net,) = self.nets
         return net
 
+    def of_member(self, index: int) -> "State":
+        bookmark, count = self.bookmark, len(self.nets)
+        return replace(
+            self,
+            objective=replace(self.objective, settings=self.settings.changed(members=1)),
+            nets=[self.nets[index]],
+            optimizers=[self.optimizers[index]],
+            samples=self.samples // count,
+            bookmark=bookmark and replace(bookmark, places=[bookmark.places[index]]),
+            row_counts=self.row_counts if count == 1 else (0, 0),
+            cv_scores=None,
+        )
 
-def make_net(settings: Settings, parameters: Parameters) -> Net:
-    """The layers that the settings describe, holding these values."""
-    layers = []
+
+def make_net(settings: Settings, parameters: Parameters, member: int = 0) -> Net:
+    """The layers that the settings describe, holding these values.
+
+    Tables differ in how much sparsity they want, so the members run from little to much.
+    """
+    place = member / (settings.members - 1) - 0.5 if settings.members > 1 else 0
+    layers, sparsity = [], settings.sparsity * SPARSITY_RANGE**place
     for values, activation in zip(parameters, [*settings.activation, None], strict=True):
         groups = {
-            "weights": Group(values["weights"], decay=settings.weight_decay, l2=settings.l2),
+            "weights": Group(values["weights"], 1.0, settings.weight_decay, settings.l2, sparsity),
             "biases": Group(values["biases"], rate=float(settings.bias)),
         }
+        if "gates" in values:
+            rate = GATE_RATE * settings.gates
+            groups["gates"] = Group(values["gates"], rate, sparsity=sparsity / 2)
         layers.append(Layer(groups, activation, settings.dropout if activation else 0.0))
+        sparsity = 0.0  # it is for the first layer alone
     return Net(layers)
 
 
-def make_descent(settings: Settings, rows: int) -> Descent:
+def member_seed(seed: int, member: int) -> int:
+    """Unlike seed + member, it shares no net with the next seed's model."""
+    return int(np.random.default_rng([seed, 5, member]).integers(2**62)) if member else seed
+
+
+def make_descent(settings: Settings, rows: int, member: int = 0) -> Descent:
     """The settings as the engine takes them, for training on this many rows."""
     return Descent(
         optimizer=settings.optimizer,
@@ -110,7 +153,7 @@ def make_descent(settings: Settings, rows: int) -> Descent:
         epochs=settings.epochs,
         batch_rows=rows_in_batch(settings.batch_size, rows),
         shuffle=settings.shuffle,
-        seed=settings.seed,
+        seed=member_seed(settings.seed, member),
         sends_raw=settings.backprop == "split",
-        threads=settings.threads,
+        threads=settings.threads if settings.members == 1 else 1,
     )

@@ -2,25 +2,53 @@
 
 from fastnet.errors import list_some
 from fastnet.fitted.state import State
-from fastnet.options.settings import rows_in_batch
+from fastnet.options.settings import has_folds, rows_in_batch
+
+TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MAE", "rmse": "RMSE"}
+CV_CAVEAT = (
+    "Each row was scored by the members that held it out. That is a little optimistic, since these "
+    "rows also chose the epoch, the bins and the calibration, and a little pessimistic, since all "
+    "the members together do better."
+)
+
+
+def show(name: str, value: float) -> str:
+    if name == "accuracy":
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
 
 
 def _describe_task(state: State) -> str:
     (trained, held), line = state.row_counts, f"Task: {state.objective.describe()}"
     if trained:
-        line += f"; {trained:,} rows for training" + (f", {held:,} for validation" if held else "")
+        use = "of them also held out in turn" if has_folds(state.settings) else "for validation"
+        line += f"; {trained:,} rows for training" + (f", {held:,} {use}" if held else "")
     return line
 
 
 def _describe_net(state: State) -> str:
     settings, trained = state.settings, state.row_counts[0]
     batch = rows_in_batch(settings.batch_size, trained) if trained else settings.batch_size
+    parts = [
+        *[f"{settings.members} members"] * (settings.members > 1),
+        *[f"up to {settings.bins} bins"] * (settings.bins > 0),
+        *["gates"] * settings.gates,
+    ]
     return (
-        f"Net: {'-'.join(map(str, state.net.widths))} "
-        f"{', '.join(dict.fromkeys(settings.activation)) or 'linear'}; "
+        f"Net: {'-'.join(map(str, state.widths))} "
+        f"{', '.join([*dict.fromkeys(settings.activation or ['linear']), *parts])}; "
         f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}, "
-        f"rate {settings.lr:g}, batch {batch}"
-    ) + (f"; recipe {settings.recipe}" if settings.recipe else "")
+        f"rate {settings.lr:g}, batch {batch}; recipe {settings.recipe}"
+    )
+
+
+def _describe_scores(state: State) -> list[str]:
+    if not (scores := state.cv_scores):
+        return []
+    listed = (
+        f"{title} {show(name, scores[name])}" for name, title in TITLES.items() if name in scores
+    )
+    return [f"Cross-validated on {state.row_counts[1]:,} rows: {', '.join(listed)}.", CV_CAVEAT]
 
 
 def summarise(state: State) -> str:
@@ -30,4 +58,5 @@ def summarise(state: State) -> str:
         lines.append(f"The rows are images of {shape[0]} x {shape[1]}{scaled}.")
     if tails := state.scaling.tails:
         lines.append(f"Far values compressed: {list_some([f'column {at}' for at in tails], 20)}")
-    return "\n".join([*lines, *(state.table.notes() if state.table else ()), *state.findings])
+    lines += state.table.notes() if state.table else ()
+    return "\n".join([*lines, *_describe_scores(state), *state.findings])

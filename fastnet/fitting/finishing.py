@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastnet.engine.runner import Examples
+from fastnet.evaluation.scores import SCORES, Scores
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Run
 from fastnet.fitting.soundness import check_blow_up, check_rate, finite_outputs, signal_findings
 from fastnet.fitting.subsets import row_shares, sample_rows
-from fastnet.options.settings import GIVEN_ROWS
+from fastnet.options.settings import GIVEN_ROWS, has_folds
 from fastnet.targets.calibration import MOST_RESIDUALS, Calibration
 from fastnet.targets.intercepts import bias_shifts
 
@@ -23,17 +24,17 @@ def _calibrate(run: Run) -> Calibration | None:
     if old and not run.validation and not old.yields_to(len(examples.order), run.samples):
         return old if run.objective.misses_mean else replace(old, lift=None)  # the net has moved
     sample = sample_rows(examples, MOST_RESIDUALS)
-    z = finite_outputs(run, sample)
+    z = finite_outputs(run, sample, run.validation is not None)
     return run.objective.calibrate(z, y[sample.order], run.validation is not None, run.samples)
 
 
 def _own_rows(run: Run) -> Examples:
     """The rows of `x`, with those held out of it."""
     examples = run.training.examples
-    if run.validation and run.settings.validation != GIVEN_ROWS:
+    if run.validation and run.settings.validation != GIVEN_ROWS and not has_folds(run.settings):
         order = np.sort(np.concatenate([examples.order, run.validation.examples.order]))
         examples = examples._replace(order=order)
-    most = MOST_MEAN_CELLS // run.arena.widths[-1]
+    most = MOST_MEAN_CELLS // (run.start.widths[-1] * len(run.members))
     return sample_rows(examples, most) if len(examples.order) > most else examples
 
 
@@ -56,10 +57,10 @@ def _match_means(run: Run) -> Calibration | None:
     if objective.function.learns != "mean" or not (shifts or lifts):
         return _calibrate(run)
     examples = _own_rows(run)
-    z, shares = run.learner.forward(examples), row_shares(examples)
+    z, shares = run.forward(examples), row_shares(examples)
     if shifts and np.isfinite(z).all():
         moves = bias_shifts(kernel, z, examples.targets[examples.order], shares)
-        run.arena.shift_outputs(moves)
+        run.adjust_outputs(1.0, moves)
         z += moves
     calibration = _calibrate(run)
     if calibration and lifts:
@@ -67,11 +68,27 @@ def _match_means(run: Run) -> Calibration | None:
     return calibration
 
 
+def _temper(run: Run) -> None:
+    """Make the probabilities as sure as the held-out rows bear out."""
+    if run.settings.calibrate and run.validation:
+        z = finite_outputs(run, run.validation.examples, held_out=True)
+        run.adjust_outputs(*run.temper(run.validation, z))
+
+
+def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
+    if not (run.validation and has_folds(run.settings)):
+        return None
+    examples, y = run.validation
+    chunks = [(slice(None), run.forward_held_out(examples))]
+    return SCORES[run.settings.task](run.objective, calibration, chunks, y[examples.order])
+
+
 def finish(run: Run, match_means: bool = False) -> State:
     """`match_means` is for a run on all the data, which a `partial_fit` chunk is not."""
     run.check_weights(len(run.history))
     run.restore_best()
     check_blow_up(run)
+    _temper(run)
     return run.state(_match_means(run) if match_means else _calibrate(run))
 
 
@@ -79,4 +96,5 @@ def finish_first_run(run: Run, untrained: State) -> State:
     """With the checks that need a whole run from the initial weights."""
     check_rate(run, untrained)
     state = finish(run, match_means=True)
-    return replace(state, findings=state.findings + signal_findings(run))
+    findings = state.findings + signal_findings(run)
+    return replace(state, findings=findings, cv_scores=_cross_validate(run, state.calibration))

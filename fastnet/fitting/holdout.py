@@ -1,5 +1,6 @@
 """Choose rows to hold out."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,43 @@ class Labelled(NamedTuple):
         return Labelled(rows_of(self.x), rows_of(self.y))
 
 
+def _shuffle_by_class(
+    order: Indices, seed: Any, strata: NDArray[Any] | None
+) -> tuple[Indices, NDArray[np.bool_]]:
+    """The rows with each class's together, and whether each is the first of its class."""
+    shuffled = np.random.default_rng(seed).permutation(order)
+    first_of_class = np.zeros(len(order), bool)
+    first_of_class[0] = True
+    if strata is None:
+        return shuffled, first_of_class
+    _, firsts, classes = np.unique(strata[shuffled], return_index=True, return_inverse=True)
+    # Classes are ranked by where they first appear, so that their names do not matter.
+    ranks = np.argsort(np.argsort(firsts)).astype(np.min_scalar_type(len(firsts)))[classes]
+    by_class = np.argsort(ranks, kind="stable")
+    first_of_class[1:] = np.diff(ranks[by_class]) != 0
+    return shuffled[by_class], first_of_class
+
+
+def draw_folds(
+    y: NDArray[Any], order: Indices, share: float, members: int, task: str, seed: int
+) -> list[Indices]:
+    """A share of the rows for each member. Folds overlap only once they have covered all rows.
+
+    The only row of a class is in none, since no member could learn it from the others.
+    """
+    shuffled, first_of_class = _shuffle_by_class(order, [seed, VALIDATION], strata_of(y, task))
+    spare = shuffled[~(first_of_class & np.append(first_of_class[1:], True))]
+    if share == 0 or len(spare) < 2:
+        return []
+    period = min(max(round(1 / share), 2), len(spare))
+    ring = spare[np.argsort(np.arange(len(spare)) % period, kind="stable")]
+    bounds = np.round(np.arange(members + 1) * max(share * len(ring), 1)).astype(int)
+    return [
+        np.sort(ring.take(np.arange(first, min(stop, first + len(ring) - 1)), mode="wrap"))
+        for first, stop in pairwise(bounds)
+    ]
+
+
 def hold_out(
     order: Indices, share: float, seed: Any, strata: NDArray[Any] | None = None
 ) -> tuple[Indices, Indices]:
@@ -37,18 +75,7 @@ def hold_out(
     """
     if share == 0 or len(order) == 0:
         return order, order[:0]
-    shuffled = np.random.default_rng(seed).permutation(order)
-    first_of_class = np.zeros(len(order), bool)
-    first_of_class[0] = True
-    if strata is not None:
-        groups = np.unique(strata[shuffled], return_index=True, return_inverse=True)
-        # Classes are ranked by where they first appear, so that their names do not matter.
-        ranks = np.argsort(np.argsort(groups[1])).astype(np.min_scalar_type(len(groups[0])))[
-            groups[2]
-        ]
-        by_class = np.argsort(ranks, kind="stable")
-        shuffled = shuffled[by_class]
-        first_of_class[1:] = np.diff(ranks[by_class]) != 0
+    shuffled, first_of_class = _shuffle_by_class(order, seed, strata)
     spare = np.flatnonzero(~first_of_class)
     count = min(max(round(share * len(order)), 1), len(spare))
     held = np.zeros(len(order), bool)

@@ -1,32 +1,49 @@
 """A net's starting weights."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastnet.base.limits import check_network
+from fastnet.engine.bins import Bins
 from fastnet.engine.net import Array, Parameters, by_layer, check_parameters
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError
+from fastnet.fitted.state import member_seed
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
+from fastnet.losses.noise import Values
 from fastnet.options.settings import Settings
 
 # Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows
 # that is worth 0.7 points, and on denser images it keeps the naive rule's classes alive.
 QUIET_BIAS = -4.0
 ROWS_PER_INPUT = 100
+SMALL_DEVIATION = 0.2  # of the first layer's z
+FURTHEST_GUESS = 8.0  # so that a class with no rows yet can still be learnt
 
 
-def _random_weights(
-    widths: tuple[int, ...], settings: Settings, rows: int, pixels: bool
-) -> list[Array]:
-    generator = np.random.default_rng([settings.seed, 1])
+class Situation(NamedTuple):
+    """What starting weights depend on, apart from the settings."""
+
+    widths: tuple[int, ...]
+    rows: int
+    pixels: bool
+    bins: Bins | None
+    constant_guess: Callable[[], Values]  # as the first outputs' z
+
+
+def _random_weights(situation: Situation, settings: Settings, member: int) -> list[Array]:
+    widths, rows, pixels, bins, _ = situation
+    generator = np.random.default_rng([member_seed(settings.seed, member), 1])
     gains = [*(ACTIVATIONS[name].gain for name in settings.activation), 1.0]
-    if not pixels:  # a small table could never unlearn a rough random function of its columns
+    if settings.init == "small":
+        variance = (bins.variance if bins else widths[0]) or 1
+        gains[0] = SMALL_DEVIATION * ((widths[0] + widths[1]) / (2 * variance)) ** 0.5
+    elif not pixels:  # a small table could never unlearn a rough random function of its columns
         gains[0] = max(gains[0] * min(rows / (ROWS_PER_INPUT * widths[0]), 1) ** 0.5, 1)
     layers = []
     for (fan_in, fan_out), gain in zip(pairwise(widths), gains, strict=True):
@@ -56,18 +73,14 @@ def _as_layers(given: Sequence[Any], name: str) -> list[Array]:
 
 
 def initial_parameters(
-    widths: tuple[int, ...],
-    settings: Settings,
-    rows: int,
-    pixels: bool,
-    weights: Any = None,
-    biases: Any = None,
+    situation: Situation, settings: Settings, member: int, weights: Any, biases: Any
 ) -> Parameters:
     """Given values are checked. Biases that are not given start at 0 beside given weights."""
-    check_network(widths)
+    widths = situation.widths
+    check_network(widths, settings.members)
     zeros = [np.zeros(width, np.float32) for width in widths[1:]]
     parameters = by_layer(
-        _random_weights(widths, settings, rows, pixels)
+        _random_weights(situation, settings, member)
         if weights is None
         else _as_layers(weights, "weights"),
         zeros if biases is None else _as_layers(biases, "biases"),
@@ -76,5 +89,10 @@ def initial_parameters(
     if not settings.bias and any(layer["biases"].any() for layer in parameters):
         raise InputError("biases were given, but so was bias=False")
     if weights is None and biases is None and settings.bias:
-        _centre_biases(parameters, settings, pixels)
+        _centre_biases(parameters, settings, situation.pixels)
+        if settings.init == "small":
+            guess = situation.constant_guess().clip(-FURTHEST_GUESS, FURTHEST_GUESS)
+            parameters[-1]["biases"][: len(guess)] += guess
+    if situation.bins:
+        parameters[0]["gates"] = np.ones(len(situation.bins.levels), np.float32)
     return parameters

@@ -21,17 +21,19 @@ class LiveColumns(NamedTuple):
     @classmethod
     def find(cls, scaling: Scaling, *subsets: Subset | None) -> "LiveColumns":
         width = len(scaling.scale)
-        if width < FEWEST_COLUMNS or not all(
-            subset.examples.rows.sparse for subset in subsets if subset
+        if (
+            width < FEWEST_COLUMNS
+            or scaling.bins
+            or not all(subset.examples.rows.sparse for subset in subsets if subset)
         ):
             return cls()
         live = np.flatnonzero(scaling.scale)
         return cls(live if 0 < len(live) < width / 2 else None)
 
     def narrow_inputs(self, inputs: InputMap) -> InputMap:
-        return (
-            inputs if self.columns is None else InputMap(*(each[self.columns] for each in inputs))
-        )
+        if self.columns is None:
+            return inputs
+        return InputMap(inputs.shift[self.columns], inputs.scale[self.columns])
 
     def narrow_subset(self, subset: Subset) -> Subset:
         sparse = subset.examples.rows.sparse

@@ -1,26 +1,29 @@
 """From the caller's data and options to an untrained model and the examples to train it on."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.engine.bins import Bins
+from fastnet.engine.net import Net
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.runner import Examples
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError, warn
 from fastnet.fitted.state import OptimizerState, State, make_net
-from fastnet.fitting.holdout import VALIDATION, hold_out_orders
-from fastnet.fitting.initial import initial_parameters
+from fastnet.fitting.holdout import VALIDATION, draw_folds, hold_out_orders
+from fastnet.fitting.initial import Situation, initial_parameters
 from fastnet.fitting.resuming import OTHER_DATA
-from fastnet.fitting.subsets import Subset, Subsets
+from fastnet.fitting.subsets import Subset, Subsets, constant_guess
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.learning import (
     Inputs,
     Survey,
     encoded_rows,
+    is_narrow_table,
     learn_array,
     learn_frame,
     survey_frame,
@@ -31,7 +34,7 @@ from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.machine import thread_limit
 from fastnet.losses.definition import REGRESSION
 from fastnet.options import defaults
-from fastnet.options.settings import GIVEN_ROWS, Settings
+from fastnet.options.settings import GIVEN_ROWS, Settings, uses_bins
 from fastnet.tables.frames import as_pandas, is_frame
 from fastnet.targets.arrays import (
     check_sample_weight,
@@ -40,6 +43,7 @@ from fastnet.targets.arrays import (
     target_array,
     target_names,
 )
+from fastnet.targets.digest import digest_targets
 from fastnet.targets.objective import Objective, SeenTargets
 from fastnet.targets.tasks import OBJECTIVES, choose_function, choose_task
 from fastnet.targets.values import as_columns, transform
@@ -90,6 +94,14 @@ def validation_subset(state: State, pair: Any) -> Subset:
     return _checked_subset(state, pair[0], pair[1], None, "the validation x", Drift())[0]
 
 
+def _restart_columns(net: Net, columns: NDArray[np.bool_], bins: Bins | None) -> Net:
+    first, *others = net.parameters
+    if bins:
+        first["gates"] = np.where(columns, np.float32(1), first["gates"])
+    first["weights"] = first["weights"] * ~columns.repeat(bins.inputs if bins else 1)[:, None]
+    return net.with_parameters([first, *others])
+
+
 def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[State, Subset]:
     """More rows for a trained model. A column that was constant joins in, from weights of 0."""
     drift = Drift()
@@ -97,9 +109,9 @@ def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[Stat
     warn(drift.sentences())
     scaling = state.scaling.widened(stats)
     if scaling is not state.scaling:
-        first, *others = state.net.parameters
-        first["weights"] = first["weights"] * (scaling.scale == state.scaling.scale)[:, None]
-        state = replace(state, scaling=scaling, nets=[state.net.with_parameters([first, *others])])
+        joining = scaling.scale != state.scaling.scale
+        nets = [_restart_columns(net, joining, scaling.bins) for net in state.nets]
+        state = replace(state, scaling=scaling, nets=nets)
     objective = state.objective.adapted(subset.y, subset.examples.order)
     if objective is state.objective:
         return state, subset
@@ -110,7 +122,7 @@ def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[Stat
 def hold_out_subset(subset: Subset, share: float, settings: Settings) -> Subsets:
     examples, y = subset
     orders = hold_out_orders(y, examples.order, share, settings.task, settings.seed, VALIDATION)
-    kept, held = (Subset(examples._replace(order=order), y) for order in orders)
+    kept, held = map(subset.only, orders)
     return Subsets(kept, held if len(orders[1]) else None)
 
 
@@ -147,17 +159,50 @@ def _inputs(
     saved: State | None,
 ) -> Inputs:
     """`x` is a frame or Rows. A resumed run keeps the encoding that it began with."""
+    power = given.get("target_transform")
+    known = digest_targets(y, order, given["task"], power) if uses_bins(given) else None
     if saved:
         source = x if is_frame(x) else x.sparse or x.array
         if is_frame(x) != bool(saved.table):
             raise InputError(OTHER_DATA)
-        rows = encoded_rows(source, saved.table, saved.scaling, Drift(), read_often=True)
+        rows = encoded_rows(source, saved.table, saved.scaling, Drift(), True, known)
         return Inputs(rows, saved.table, saved.scaling, given["image_shape"] or None)
     taming = _taming(y, order, given)
-    columns = extras.columns or survey_frame(x, partial(strata_of, y, given["task"]), given)
-    if columns is not None:
-        return learn_frame(x, columns, order, given, taming, extras.decimal)
-    return learn_array(x, order, held, given, taming)
+    if extras.columns is not None:
+        inputs = learn_frame(x, extras.columns, order, given, taming, extras.decimal, known)
+    else:
+        inputs = learn_array(x, order, held, given, taming)
+    if known is None:
+        return inputs
+    rows, table, scaling, _ = inputs
+    levels = table.levels if table else np.zeros(rows.width, np.int64)
+    return inputs._replace(scaling=scaling.with_bins(rows, levels, known, given.get("bins", 0)))
+
+
+def choose_recipe(x: Any, order: Indices, given: dict[str, Any], extras: Extras) -> dict[str, Any]:
+    """`given` with its recipe's defaults. `x` is a frame with its `extras.columns`, or Rows."""
+    has_values = extras.weights is not None or extras.biases is not None
+    return defaults.with_chosen_recipe(
+        given,
+        len(order),
+        lambda: not has_values and is_narrow_table(x, extras.columns, order, given),
+    )
+
+
+def _hold_out(
+    y: NDArray[Any], order: Indices, given: dict[str, Any], has_pair: bool
+) -> tuple[Indices, Indices, list[Indices], Any]:
+    """The training rows, the validation rows, the folds, and the `validation` setting."""
+    task, members, seed = given["task"], given.get("members", 1), given.get("seed", 0)
+    share = given.get("validation", defaults.validation_share(len(order), task, members))
+    if has_pair or share == 0:
+        return order, order[:0], [], GIVEN_ROWS if has_pair else 0.0
+    if members == 1:
+        folds, (order, held) = [], hold_out_orders(y, order, share, task, seed, VALIDATION)
+    else:
+        folds = draw_folds(y, order, share, members, task, seed)
+        held = np.flatnonzero(np.bincount(np.concatenate([order[:0], *folds])))
+    return order, held, folds, share * (len(held) > 0)
 
 
 def prepare(
@@ -172,17 +217,20 @@ def prepare(
     y = target_array(given_y, count)
     task = choose_task(given, y, extras.classes, getattr(given_y, "dtype", None))
     function = choose_function(given, task)
+    if not (saved or extras.columns):
+        extras = extras._replace(columns=survey_frame(x, partial(strata_of, y, task), given))
+    given = choose_recipe(x, counted, given | {"task": task}, extras)
 
-    share = given.get("validation", defaults.validation_share(len(counted), task))
-    share = share if extras.validation is None else 0.0
-    order, held = hold_out_orders(y, counted, share, task, given.get("seed", 0), VALIDATION)
-    validation = GIVEN_ROWS if extras.validation is not None else share * (len(held) > 0)
-    given = given | {"task": task, "validation": validation}
+    order, held, folds, given["validation"] = _hold_out(
+        y, counted, given, extras.validation is not None
+    )
     seen = SeenTargets(y, order, extras.classes, extras.several_labels)
     targets, given["output"] = OBJECTIVES[task].learn_targets(given, function, seen)
     if extras.weights is not None:
         given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
-    rows, table, scaling, shape = _inputs(x, y, order, held, given, extras, saved)
+    rows, table, scaling, shape = _inputs(
+        x, y, order, held[:0] if folds else held, given, extras, saved
+    )
     given["image_shape"] = shape or False
 
     settings = defaults.fill_in(
@@ -190,10 +238,14 @@ def prepare(
     )
     objective = OBJECTIVES[task](settings, function, targets).with_settings(settings)
     training = _training_subset(objective, rows, order, y, sample_weight)
-    widths = (rows.width, *settings.hidden, objective.kernel.outputs)
-    parameters = initial_parameters(
-        widths, settings, len(order), bool(shape), extras.weights, extras.biases
-    )
+    widths = (scaling.width, *settings.hidden, objective.kernel.outputs)
+    guess = cache(partial(constant_guess, objective.kernel, training.examples))
+    situation = Situation(widths, len(order), bool(shape), scaling.bins, guess)
+    values = extras.weights, extras.biases
+    nets = [
+        make_net(settings, initial_parameters(situation, settings, member, *values), member)
+        for member in range(settings.members)
+    ]
     if extras.all_targets is not None:
         findings = objective.findings(extras.all_targets, None, extras.classes)
     else:
@@ -202,15 +254,12 @@ def prepare(
             given_y if indexed else y, counted if weighed else None, extras.classes
         )
     state = State(
-        table,
-        scaling,
-        objective,
-        target_names(given_y),
-        [make_net(settings, parameters)],
-        [OptimizerState()],
+        table, scaling, objective, target_names(given_y), nets, [OptimizerState()] * len(nets)
     )
-    held_out = Subset(training.examples._replace(order=held), y) if len(held) else None
+    held_out = training.only(held) if len(held) else None
     if extras.validation is not None:
         held_out = validation_subset(state, extras.validation)
     row_counts = len(order), len(held_out.examples.order) if held_out else 0
-    return replace(state, row_counts=row_counts, findings=findings), Subsets(training, held_out)
+    return replace(state, row_counts=row_counts, findings=findings), Subsets(
+        training, held_out, folds
+    )

@@ -36,7 +36,7 @@ def progress_bar(run: Run) -> Iterator[Observer]:
 
         def show(run: Run, record: Epoch | None) -> None:
             done = len(run.history)
-            bar.update(task, completed=done + run.batch / run.learner.steps_per_epoch)
+            bar.update(task, completed=done + run.share_done)
             if record and (done % -(-epochs // MOST_LINES) == 0 or out_of_epochs_or_patience(run)):
                 console.print(_describe_epoch(record, epochs))
 

@@ -24,7 +24,7 @@ def fingerprint(state: State, subsets: Subsets, table_text: str = "None") -> str
     classes = getattr(state.objective.targets, "classes", np.zeros(0))
     shift = getattr(state.objective.targets, "shift", np.zeros(0))
     digest = hashlib.sha256(f"({classes.tolist()!r}, {shift.tolist()!r}, {table_text})".encode())
-    examples = [subset.examples for subset in subsets if subset]
+    examples = [subset.examples for subset in (subsets.training, subsets.validation) if subset]
     for rows, order, targets, sample_weight in examples:
         digest.update(repr((rows.count, rows.width)).encode())
         for array in (order, targets, sample_weight):

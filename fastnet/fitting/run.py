@@ -4,22 +4,31 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Literal
+from functools import cached_property
+from typing import Literal, cast
 
 import numpy as np
 
 from fastnet.engine.learner import Learner
-from fastnet.engine.net import Array, Parameters
+from fastnet.engine.net import Array
+from fastnet.engine.partition import count_weights
+from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
 from fastnet.errors import DivergenceError, InputError
-from fastnet.fitted.state import Bookmark, Epoch, OptimizerState, State, make_descent
+from fastnet.fitted.state import Bookmark, Epoch, State
 from fastnet.fitting.live_columns import LiveColumns
-from fastnet.fitting.subsets import Subset, Subsets, row_shares
+from fastnet.fitting.member import Member
+from fastnet.fitting.pool import Pool
+from fastnet.fitting.subsets import Subset, Subsets, row_shares, sample_rows
+from fastnet.kernels.machine import thread_limit
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
 
 STEPS_BETWEEN_CHECKS = 32  # a weight or moment that is not finite stays so
 MOST_KEPT_CELLS = 2**18  # a learner that is kept for reuse keeps its rows alive
+POOL_WORK = 2**21  # multiply-adds in a member's epoch that repay handing it to another thread
+NOISY = 0.2  # the unexplained share of the variance below which `relax` begins
+TEMPERED_CELLS = 2**16  # outputs that a temperature is fitted to
 
 StoppingRule = Callable[["Run"], bool]  # asked before each epoch
 Observer = Callable[["Run", Epoch | None], None]  # told after each job; the last brings the record
@@ -37,8 +46,8 @@ def out_of_epochs_or_patience(run: "Run") -> bool:
 class Run:
     """Trains on from `state`, with its own settings unless others are given.
 
-    Of the epochs, it keeps the best by `keep_by`. With `scored`, each record also has a
-    "validation_score". `spare` is an earlier run's `reusable_learner`.
+    Its members go through the epochs in step, and all keep the best by `keep_by`. With `scored`,
+    each record also has a "validation_score". `spares` are an earlier run's `reusable_learners`.
     """
 
     def __init__(
@@ -49,7 +58,7 @@ class Run:
         *,
         keep_by: Criterion = "validation_loss",
         scored: bool = False,
-        spare: Learner | None = None,
+        spares: Sequence[Learner] = (),
     ) -> None:
         self.start = state
         self.objective = state.objective
@@ -59,81 +68,127 @@ class Run:
                 f"this model was trained with the custom error function {state.settings.loss!r}, "
                 "which files do not hold; give it again as loss="
             )
-        self._live = live = LiveColumns.find(state.scaling, *subsets)
+        live = LiveColumns.find(state.scaling, subsets.training, subsets.validation)
         self.given_subsets, self.keep_by, self._scored = subsets, keep_by, scored
         self.training = live.narrow_subset(subsets.training)
         self.validation = subsets.validation and live.narrow_subset(subsets.validation)
-        self.initial = live.narrow(state.net.parameters)
-        self.learner = self._make_learner(spare)
-        self.arena, (optimizer,) = self.learner.arena, state.optimizers
-        starts = [self.initial, *map(live.narrow, optimizer.moments)]
-        for flat, parameters in zip(self.arena.buffer, starts, strict=False):
-            self.arena.write(flat, parameters)
-        self.history, self.steps = state.history, optimizer.steps
+        narrow = Subsets(self.training, self.validation, subsets.folds)
+        self.members = [
+            Member(state, index, narrow, self.settings, live, spares[index] if spares else None)
+            for index in range(len(state.nets))
+        ]
+        is_long = len(self.training.examples.order) * count_weights(state.widths) > POOL_WORK
+        threads = min(len(self.members), thread_limit(self.settings.threads)) if is_long else 1
+        self._pool = Pool(threads)
+        self.epoch_rows = sum(len(member.training.examples.order) for member in self.members)
+        self.history, self.strength = state.history, state.strength
         # A resumed run counts its epochs from the start. Further training counts from here.
         self._earlier_epochs = 0 if state.bookmark else len(state.history)
-        bookmark = state.bookmark or Bookmark("")
-        self.batch, self.loss = bookmark.batch, bookmark.loss
         self.best_epoch = state.best_epoch if self.validation else None
-        self._best = np.zeros(self.arena.buffer.shape[1] if self.validation else 0, np.float32)
-        if bookmark.best:
-            self.arena.write(self._best, live.narrow(bookmark.best))
 
-    def _make_learner(self, spare: Learner | None) -> Learner:
-        scaling, examples = self.start.scaling, self.training.examples
-        net = self.start.net.with_parameters(self.initial)
-        inputs = self._live.narrow_inputs(scaling.inputs)
-        job = net, make_descent(self.settings, len(examples.order)), self.objective.kernel, inputs
-        if spare and spare.take_over(*job, examples):
-            return spare
-        density = scaling.density and scaling.density * (len(scaling.scale) / len(inputs.scale))
-        return Learner(*job, density, examples, self.validation and self.validation.examples.rows)
+    @property
+    def learner(self) -> Learner:
+        """The first member's. The others differ only in their rows and seeds."""
+        return self.members[0].learner
 
     def team(self) -> AbstractContextManager[None]:
-        """The threads. Training, and anything else that runs the net, must happen within it."""
-        return self.learner.runner.team()
+        """The threads. Training, and anything else that runs the nets, must happen within it."""
+        return self._pool.started() if len(self.members) > 1 else self.learner.runner.team()
 
     def train(
         self, stop: StoppingRule = out_of_epochs_or_patience, observers: Sequence[Observer] = ()
     ) -> None:
-        learner = self.learner
         while not stop(self):
-            for place in learner.run_epoch(len(self.history), self.steps, self.batch, self.loss):
-                self.batch, self.loss = place
+            record = None
+            while record is None:
+                self._pool.map(self._advance, self.members)
                 self.objective.kernel.report_exception()
-                if not math.isfinite(self.loss):
+                if not math.isfinite(loss := sum(member.loss for member in self.members)):
                     raise self.divergence("the loss is no longer finite")
-                record = self._end_epoch() if self.batch == learner.steps_per_epoch else None
+                record = self._end_epoch(loss) if self.share_done >= 1 else None
                 for observe in observers:
                     observe(self, record)
 
-    def _end_epoch(self) -> Epoch:
-        number, steps = len(self.history) + 1, self.learner.steps_per_epoch
-        if number % -(-STEPS_BETWEEN_CHECKS // steps) == 0:
+    def _advance(self, member: Member) -> None:
+        member.advance(len(self.history), self.strength)
+
+    @property
+    def share_done(self) -> float:
+        """Of the present epoch."""
+        return min(member.share_done for member in self.members)
+
+    def _end_epoch(self, loss: float) -> Epoch:
+        number = len(self.history) + 1
+        if number % -(-STEPS_BETWEEN_CHECKS // self.learner.steps_per_epoch) == 0:
             self.check_weights()
-        record: Epoch = {"epoch": number, "loss": self.loss / len(self.training.examples.order)}
+        record: Epoch = {"epoch": number, "loss": loss / self.epoch_rows}
         if self.validation:
             record |= self._validate(self.validation)
             best = self.history[self.best_epoch - 1] if self.best_epoch else None
             sign = -1 if self.keep_by == "validation_loss" else 1
             if best is None or sign * record[self.keep_by] > sign * best[self.keep_by]:
-                self.best_epoch, self._best[:] = number, self.arena.buffer[0]
+                self.best_epoch = number
         self.history = self.history + [record]  # noqa: RUF005
-        self.batch, self.loss, self.steps = 0, 0.0, self.steps + steps
+        for member in self.members:
+            member.end_epoch(self.best_epoch == number)
         return record
 
+    def forward(self, examples: Examples) -> Array:
+        """The members' mean z."""
+        z, *others = self._pool.map(lambda member: member.learner.forward(examples), self.members)
+        with np.errstate(all="ignore"):
+            for other in others:
+                z += other
+        return z / np.float32(len(self.members)) if others else z
+
+    @cached_property
+    def _fold_places(self) -> tuple[list[Indices], Array]:
+        """Where each fold lies among the validation rows, and in how many folds each row is."""
+        order = cast(Subset, self.validation).examples.order
+        places = [np.searchsorted(order, fold) for fold in self.given_subsets.folds]
+        return places, np.bincount(np.concatenate(places)).astype(np.float32)[:, None]
+
+    def forward_held_out(self, examples: Examples) -> Array:
+        """For some of the validation rows, the mean z of the members that never trained on each."""
+        if not self.given_subsets.folds:
+            return self.forward(examples)
+        (places, counts), order = self._fold_places, cast(Subset, self.validation).examples.order
+        found = self._pool.map(
+            lambda member: member.learner.forward(cast(Subset, member.validation).examples),
+            self.members,
+        )
+        z = np.zeros((len(counts), found[0].shape[1]), np.float32)
+        with np.errstate(all="ignore"):
+            for place, each in zip(places, found, strict=True):
+                z[place] += each
+        z /= counts
+        return z if examples.order is order else z[np.searchsorted(order, examples.order)]
+
     def _validate(self, subset: Subset) -> Epoch:
-        (examples, y), z = subset, self.learner.forward(subset.examples)
+        (examples, y), z = subset, self.forward_held_out(subset.examples)
         targets = examples.targets.take(examples.order, 0)
+        if self.settings.calibrate:  # an epoch is not blamed for what calibration will mend
+            factor, shifts = self.temper(subset, z)
+            z = z * factor + shifts
         record = {"validation_loss": self.mean_loss(examples, z, targets)}
         if not math.isfinite(record["validation_loss"]):
             raise self.divergence("the validation loss is no longer finite")
         if (accuracy := self.objective.accuracy(z, targets)) is not None:
             record["validation_accuracy"] = accuracy
+        if self.settings.relax:
+            self.strength = min(self.objective.unexplained(z, targets) / NOISY, 1.0)
         if self._scored:
             score = self.objective.score(z, y[examples.order]) if accuracy is None else accuracy
             record["validation_score"] = score
         return record
+
+    def temper(self, subset: Subset, z: Array) -> tuple[float, Array]:
+        """`Objective.temper`, from the subset's z."""
+        examples = subset.examples
+        sample = sample_rows(examples, TEMPERED_CELLS // z.shape[1] + 1).order
+        return self.objective.temper(
+            z[np.searchsorted(examples.order, sample)], examples.targets[sample]
+        )
 
     def mean_loss(self, examples: Examples, z: Array, targets: Array) -> float:
         losses, _ = self.objective.kernel.errors(z, targets)
@@ -148,11 +203,12 @@ class Run:
     @property
     def samples(self) -> int:
         epochs = len(self.history) - len(self.start.history)
-        return self.start.samples + epochs * len(self.training.examples.order)
+        return self.start.samples + epochs * self.epoch_rows
 
     @property
-    def reusable_learner(self) -> Learner | None:
-        return self.learner if self.training.examples.rows.array.size <= MOST_KEPT_CELLS else None
+    def reusable_learners(self) -> list[Learner]:
+        is_small = self.training.examples.rows.array.size <= MOST_KEPT_CELLS
+        return [member.learner for member in self.members if is_small]
 
     def divergence(
         self, symptom: str, epoch: int | None = None, safe_rate: float = 0.1
@@ -165,22 +221,25 @@ class Run:
         )
 
     def check_weights(self, epoch: int | None = None) -> None:
-        if not np.isfinite(self.arena.buffer).all():
+        if not all(np.isfinite(member.arena.buffer).all() for member in self.members):
             raise self.divergence("the weights are no longer finite", epoch)
 
     def restore_best(self) -> None:
-        if self.best_epoch:
-            self.arena.buffer[0] = self._best
+        for member in self.members if self.best_epoch else ():
+            member.restore_best()
 
-    def _read(self, flat: Array) -> Parameters:
-        return self._live.widen(self.arena.read(flat), len(self.start.scaling.scale))
+    def adjust_outputs(self, factor: float, shifts: Array) -> None:
+        for member in self.members:
+            member.arena.adjust_outputs(factor, shifts)
 
     def state(self, calibration: Calibration | None, bookmark: Bookmark | None = None) -> State:
-        parameters, *moments = map(self._read, self.arena.buffer)
+        nets, optimizers = zip(*(member.trained() for member in self.members), strict=True)
         return replace(
             self.start,
-            nets=[self.start.net.with_parameters(parameters)],
-            optimizers=[OptimizerState(moments, self.steps)],
+            nets=list(nets),
+            optimizers=list(optimizers),
+            strength=self.strength,
+            cv_scores=None,
             calibration=calibration,
             samples=self.samples,
             history=self.history,
@@ -191,5 +250,5 @@ class Run:
     def snapshot(self, fingerprint: str) -> State:
         """The run as it stands, such that going on from it gives the bits of an unbroken run."""
         self.check_weights()
-        best = self._read(self._best) if self.best_epoch else None
-        return self.state(None, Bookmark(fingerprint, self.batch, self.loss, best))
+        places = [member.place(self.best_epoch is not None) for member in self.members]
+        return self.state(None, Bookmark(fingerprint, places))

@@ -9,10 +9,9 @@ from fastnet.engine.net import Array
 from fastnet.engine.runner import Examples
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Run
-from fastnet.fitting.subsets import Subset, row_shares, sample_rows
+from fastnet.fitting.subsets import Subset, constant_guess, sample_rows
 from fastnet.losses.noise import Values
 from fastnet.options.defaults import default_rate
-from fastnet.targets.intercepts import mean_target, unlink
 
 RATE_ROWS, SIGNAL_ROWS = 1024, 5000  # that are looked at
 FEWEST_STEPS, TRIAL_STEPS = 3, 1000
@@ -44,8 +43,8 @@ class Losses(NamedTuple):
         return bool(is_large) or _effect(self.constant, self.net) > needed
 
 
-def finite_outputs(run: Run, examples: Examples) -> Array:
-    z = run.learner.forward(examples)
+def finite_outputs(run: Run, examples: Examples, held_out: bool) -> Array:
+    z = run.forward_held_out(examples) if held_out else run.forward(examples)
     if not np.isfinite(z).all():
         raise run.divergence("the outputs are no longer finite", len(run.history))
     return z
@@ -54,12 +53,14 @@ def finite_outputs(run: Run, examples: Examples) -> Array:
 def check_blow_up(run: Run) -> None:
     if not run.history or run.history[-1]["loss"] < BLOW_UP:
         return
-    sample, weights = sample_rows(run.training.examples, 512), run.arena.buffer[0]
-    targets, kept = sample.targets[sample.order], weights.copy()
-    final = run.mean_loss(sample, run.learner.forward(sample), targets)
-    run.arena.write(weights, run.initial)
-    initial = run.mean_loss(sample, run.learner.forward(sample), targets)
-    weights[:] = kept
+    sample = sample_rows(run.training.examples, 512)
+    targets, kept = sample.targets[sample.order], [m.arena.buffer[0].copy() for m in run.members]
+    final = run.mean_loss(sample, run.forward(sample), targets)
+    for member in run.members:
+        member.arena.write(member.arena.buffer[0], member.initial)
+    initial = run.mean_loss(sample, run.forward(sample), targets)
+    for member, weights in zip(run.members, kept, strict=True):
+        member.arena.buffer[0] = weights
     if not final < BLOW_UP * max(abs(initial), 1):
         raise run.divergence(f"the loss rose from {initial:.3g} to {final:.3g}", len(run.history))
 
@@ -67,9 +68,9 @@ def check_blow_up(run: Run) -> None:
 def _losses(run: Run, subset: Subset, most: int = RATE_ROWS) -> Losses:
     """The constant is the better of the mean target and the net's own mean output."""
     sample = sample_rows(subset.examples, most)
-    kernel, z = run.objective.kernel, finite_outputs(run, sample)
+    kernel, z = run.objective.kernel, finite_outputs(run, sample, subset is run.validation)
     targets, guesses = sample.targets[sample.order], np.zeros((2, z.shape[1]))
-    means = unlink(kernel.link, mean_target(kernel, targets, row_shares(sample)))
+    means = constant_guess(kernel, sample)
     guesses[0], guesses[1, : len(means)] = z.mean(axis=0, dtype=np.float64), means
     losses = (kernel.errors(np.broadcast_to(each, z.shape), targets)[0] for each in (z, *guesses))
     net, *constants = (np.nan_to_num(each, nan=1e30).astype(float) for each in losses)
@@ -131,6 +132,7 @@ def check_rate(run: Run, start: State) -> None:
 
 def signal_findings(run: Run) -> tuple[str, ...]:
     """Call once the run has finished, and holds the weights that it keeps."""
-    if run.validation is None or (len(run.history) < FAIR_EPOCHS and run.steps < FAIR_STEPS):
+    is_short = len(run.history) < FAIR_EPOCHS and run.members[0].steps < FAIR_STEPS
+    if run.validation is None or is_short:
         return ()
     return () if _losses(run, run.validation, SIGNAL_ROWS).beat_constant else (NO_SIGNAL,)

@@ -1,12 +1,16 @@
 """The rows of a run, and samples of them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
 from fastnet.losses.noise import Values
+from fastnet.targets.intercepts import mean_target, unlink
 
 
 class Subset(NamedTuple):
@@ -15,10 +19,22 @@ class Subset(NamedTuple):
     examples: Examples
     y: NDArray[Any]
 
+    def only(self, order: Indices) -> "Subset":
+        return Subset(self.examples._replace(order=order), self.y)
+
 
 class Subsets(NamedTuple):
     training: Subset
     validation: Subset | None = None
+    # The training rows that each member holds out, if any. Together they are `validation`.
+    folds: Sequence[Indices] = ()
+
+    def of_member(self, member: int) -> "Subsets":
+        if not self.folds:
+            return self
+        order, fold = self.training.examples.order, self.folds[member]
+        kept = np.delete(order, np.searchsorted(order, fold))
+        return Subsets(self.training.only(kept), self.training.only(fold))
 
 
 def sample_rows(examples: Examples, most: int) -> Examples:
@@ -41,3 +57,9 @@ def row_shares(examples: Examples) -> Values:
     _, order, _, sample_weight = examples
     sizes = np.ones(len(order)) if sample_weight is None else sample_weight[order].astype(float)
     return np.asarray(sizes / (sizes.sum() or 1))
+
+
+def constant_guess(kernel: ErrorKernel, examples: Examples) -> Values:
+    """The z that gives each target's mean."""
+    mean = mean_target(kernel, examples.targets[examples.order], row_shares(examples))
+    return unlink(kernel.link, mean)

@@ -4,6 +4,8 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 
+from fastnet.inputs.cycles import CYCLE_INPUTS
+from fastnet.inputs.levels import Levels
 from fastnet.inputs.tails import FAR_KNEE, Tails
 
 Range = tuple[float, float]
@@ -22,12 +24,14 @@ class Column:
     kind: str  # number, date, text, or one of LEFT_OUT
     notation: str = ""  # of numbers: see `quantities`
     day_first: bool | None = None
+    cycles: tuple[str, ...] = ()  # of dates: see `cycles`
     fill: float = 0.0  # for a missing cell
     flagged: bool = False  # an extra input says whether the cell was missing
     tails: Tails | None = None
     excess_tails: Tails = EXCESS_TAILS  # for the inputs that hold what `tails` compress away
     origin: float = 0.0  # subtracted from the first input
     categories: tuple[str, ...] = ()
+    levels: Levels | None = None  # without them, each category is an input of its own
     merged: bool = False  # some categories had several spellings
     # What the training rows were like, to compare later rows with.
     seen: Range = (0.0, 0.0)
@@ -55,6 +59,9 @@ class Column:
 
     @cached_property
     def width(self) -> int:
+        if self.levels:
+            return 1 + len(self.levels.means)
         if self.kind in LEFT_OUT or self.kind == "text":
             return len(self.categories)
-        return 1 + self.flagged + len(self.wild_extremes) + self.flags_outside
+        flags = self.flagged + self.flags_outside
+        return 1 + flags + len(self.wild_extremes) + CYCLE_INPUTS * len(self.cycles)

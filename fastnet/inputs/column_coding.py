@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from fastnet.base.limits import MAX_CATEGORIES, check_limit
 from fastnet.engine.rows import Indices
 from fastnet.inputs.column import LEFT_OUT, Column
+from fastnet.inputs.cycles import cycle_inputs, find_cycles
 from fastnet.inputs.drift import Drift
+from fastnet.inputs.levels import KnownTargets, Levels
 from fastnet.inputs.tails import Tails, Taming, distant_tails, find_tails, is_followed
 from fastnet.tables import cells
 from fastnet.tables.cells import Numbers, Reading
@@ -21,7 +23,9 @@ SAMPLE_ROWS = 20_000
 LEAST_GAIN = 1.15  # low, since a table keeps what is compressed away in an input of its own
 
 
-def _learn_text(rule: Column, column: pd.Series, order: Indices) -> Column:
+def _learn_text(
+    rule: Column, column: pd.Series, order: Indices, known: KnownTargets | None
+) -> Column:
     spelt, codes = cells.text_spellings(column)
     key = without_zero_fraction if cells.is_declared_text(column) else likeness
     counts = np.bincount(codes[order], minlength=len(spelt)).tolist()
@@ -29,14 +33,19 @@ def _learn_text(rule: Column, column: pd.Series, order: Indices) -> Column:
     met = pd.unique(codes[order]).tolist()
     first_spellings: dict[str, str] = {}
     rows: dict[str, int] = {}
+    categories = []
     for code in met:
         category = first_spellings.setdefault(key(spelt[code]), spelt[code])
         rows[category] = rows.get(category, 0) + counts[code]
+        categories.append(category)
     if rows.keys() == {""}:
         return Column(rule.name, "empty")
     check_limit(f"categories in column {rule.name!r}", len(rows), MAX_CATEGORIES)
+    numbers, places = np.zeros(len(spelt), np.int64), {name: at for at, name in enumerate(rows)}
+    numbers[met] = [places[category] for category in categories]
     return replace(
         rule,
+        levels=known and Levels.learn(numbers[codes[order]], len(rows), known),
         categories=tuple(rows),
         merged=len({spelt[code] for code in met}) > len(rows),
         gap_share=rows.get("", 0) / len(order),
@@ -59,12 +68,18 @@ def _read(rule: Column, column: pd.Series) -> Numbers:
     return cells.read_values(column, Reading(rule.kind, rule.notation, rule.day_first))
 
 
-def learn_column(rule: Column, column: pd.Series, order: Indices, taming: Taming | None) -> Column:
-    """Complete a rule from `survey_columns`."""
+def learn_column(
+    rule: Column,
+    column: pd.Series,
+    order: Indices,
+    taming: Taming | None,
+    targets: KnownTargets | None,
+) -> Column:
+    """Complete a rule from `survey_columns`. Given `targets`, categories become levels."""
     if rule.kind in LEFT_OUT:
         return rule
     if rule.kind == "text":
-        return _learn_text(rule, column, order)
+        return _learn_text(rule, column, order, targets)
     values = _read(rule, column)[order]
     known = values[~np.isnan(values)]
     if len(known) == 0:
@@ -73,6 +88,7 @@ def learn_column(rule: Column, column: pd.Series, order: Indices, taming: Taming
     return replace(
         rule,
         fill=float(np.median(known)),
+        cycles=find_cycles(known) if rule.kind == "date" else (),
         flagged=len(known) < len(order),
         gap_share=1 - len(known) / len(order),
         seen=seen,
@@ -96,11 +112,16 @@ def _category_numbers(rule: Column, column: pd.Series, drift: Drift) -> NDArray[
     return numbers[codes]
 
 
-def encode_column(rule: Column, column: pd.Series, drift: Drift) -> Iterator[tuple[Any, Numbers]]:
+def encode_column(
+    rule: Column, column: pd.Series, drift: Drift, known: KnownTargets | None
+) -> Iterator[tuple[Any, Numbers]]:
     """A few entries a row, each as its offset within the rule's width and its value."""
     if rule.kind == "text":
         numbers = _category_numbers(rule, column, drift)
-        yield np.maximum(numbers, 0), (numbers >= 0).astype(np.float64)
+        if rule.levels:
+            yield from enumerate(rule.levels.inputs(numbers, known))
+        else:
+            yield np.maximum(numbers, 0), (numbers >= 0).astype(np.float64)
         return
     values = _read(rule, column)
     missing = np.isnan(values)
@@ -118,4 +139,4 @@ def encode_column(rule: Column, column: pd.Series, drift: Drift) -> Iterator[tup
         inputs[0] = np.where(missing | outside, rule.fill, values.clip(*rule.clipped))
         inputs += [np.where(outside, np.sign(values - rule.fill), 0.0)] * rule.flags_outside
     inputs[0] = inputs[0] - rule.origin
-    yield from enumerate(inputs)
+    yield from enumerate([*inputs, *cycle_inputs(rule.cycles, values)])

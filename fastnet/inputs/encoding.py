@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from fastnet.base import checks
 from fastnet.engine.rows import Compressed, Indices, Rows
 from fastnet.errors import InputError, list_some
 from fastnet.inputs.column import LEFT_OUT, Column
+from fastnet.inputs.cycles import CYCLES
 from fastnet.inputs.drift import Drift
+from fastnet.inputs.levels import KnownTargets, Levels
 from fastnet.inputs.tails import Tails, Taming
 from fastnet.tables.frames import column_names, is_frame, loosely
 
@@ -43,11 +46,14 @@ class TableEncoding:
         order: Indices,
         taming: Taming | None,
         decimal: str | None = None,
+        known: KnownTargets | None = None,
     ) -> "TableEncoding":
         from fastnet.inputs.column_coding import learn_column
 
         pairs = zip(surveyed, frame.items(), strict=True)
-        columns = tuple(learn_column(rule, column, order, taming) for rule, (_, column) in pairs)
+        columns = tuple(
+            learn_column(rule, column, order, taming, known) for rule, (_, column) in pairs
+        )
         table = cls(columns, decimal=decimal)
         if table.width == 0:
             raise InputError(" ".join(["x has no columns to learn from.", *table.warnings()]))
@@ -69,6 +75,15 @@ class TableEncoding:
     @cached_property
     def width(self) -> int:
         return sum(column.width for column in self.columns)
+
+    @property
+    def levels(self) -> Indices:
+        """For each column of the matrix, as `Bins` takes them."""
+        levels = np.zeros(self.width, np.int64)
+        firsts = accumulate((rule.width for rule in self.used), initial=0)
+        for rule, first in zip(self.used, firsts, strict=False):
+            levels[first] = rule.levels.count if rule.levels else 0
+        return levels
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         if len(shape) < 2 or math.prod(shape[1:]) != len(self.columns):
@@ -108,15 +123,20 @@ class TableEncoding:
 
     @cached_property
     def _compresses(self) -> bool:
-        return self.width > max(32, 4 * len(self.used))
+        categories = sum(
+            each.width for each in self.used if each.kind == "text" and not each.levels
+        )
+        return categories > 0 and self.width > max(32, 4 * len(self.used))
 
-    def _entries(self, columns: Iterable[Any], drift: Drift) -> Iterator[tuple[Any, NDArray[Any]]]:
+    def _entries(
+        self, columns: Iterable[Any], drift: Drift, known: KnownTargets | None = None
+    ) -> Iterator[tuple[Any, NDArray[Any]]]:
         """The inputs that the used columns give: each row's value, and its place or places."""
         from fastnet.inputs.column_coding import encode_column
 
         first = 0
         for rule, column in zip(self.used, columns, strict=True):
-            for offset, values in encode_column(rule, column, drift):
+            for offset, values in encode_column(rule, column, drift, known):
                 yield first + offset, values
             first += rule.width
 
@@ -141,20 +161,23 @@ class TableEncoding:
         values, rows, places = map(np.concatenate, zip(*pieces, strict=True))
         return coo_array((values, (rows, places)), (x.shape[0], self.width))
 
-    def encode(self, x: Any, drift: Drift) -> Any:
-        """`x` as something that Rows reads."""
+    def encode(self, x: Any, drift: Drift, known: KnownTargets | None = None) -> Any:
+        """`x` as something that Rows reads. Give `known` with the rows it was learnt from."""
         if hasattr(x, "tocsc") and not is_frame(x):
             return self._encode_sparse(x, drift)
         frame = self._select(x)
         if self.pixels and (plain := plain_matrix(frame)) is not None:
             return plain
-        entries = list(self._entries((column for _, column in frame.items()), drift))
-        count = len(frame)
+        found, count = (
+            self._entries((column for _, column in frame.items()), drift, known),
+            len(frame),
+        )
         if not self._compresses:
-            dense = np.zeros((self.width, count))
-            for place, values in entries:
-                dense[place, np.arange(count) if np.ndim(place) else slice(None)] = values
-            return dense.T
+            dense = np.zeros((count, self.width))
+            for place, values in found:
+                dense[np.arange(count) if np.ndim(place) else slice(None), place] = values
+            return dense
+        entries = list(found)
         places = np.column_stack([np.broadcast_to(place, count) for place, _ in entries])
         starts = np.arange(count + 1, dtype=np.int64) * len(entries)
         stacked = np.column_stack([values for _, values in entries])
@@ -167,12 +190,19 @@ class TableEncoding:
             "Numbers": [
                 c.name + (c.notation and f" ({c.notation})") for c in used if c.kind == "number"
             ],
-            "Categories": [f"{c.name} ({c.width})" for c in used if c.kind == "text"],
+            "Categories": [f"{c.name} ({len(c.categories)})" for c in used if c.kind == "text"],
+            "Rare categories share one input": [
+                c.name + " (and give their mean target)" * (c.width > 1)
+                for c in used
+                if c.levels and c.levels.of_category[-1] >= 0
+            ],
             "Spellings that differ only in case, spacing or a final stop were merged": [
                 c.name for c in used if c.merged
             ],
             "Dates, as numbers": [
-                c.name + DAY_ORDERS[c.day_first] for c in used if c.kind == "date"
+                c.name + DAY_ORDERS[c.day_first] + f" (with {', '.join(c.cycles)})" * bool(c.cycles)
+                for c in used
+                if c.kind == "date"
             ],
             "Missing cells filled with the median and flagged": [c.name for c in used if c.flagged],
             "Far values compressed": [c.name for c in used if c.wild_extremes],
@@ -203,6 +233,9 @@ class TableEncoding:
     def to_record(self) -> dict[str, Any]:
         names = [each.name for each in fields(Column)]
         columns = [{name: getattr(column, name) for name in names} for column in self.columns]
+        for column in columns:
+            levels = column["levels"]
+            column["levels"] = levels and (levels.of_category, levels.means)
         return {"columns": columns, "pixels": self.pixels, "decimal": self.decimal}
 
     @classmethod
@@ -221,6 +254,9 @@ class TableEncoding:
                 **{name: pair(name, saved[name]) for name in ("clipped", "sane", "seen")},
                 **{name: share(name, saved[name]) for name in ("gap_share", "novel_share")},
                 "categories": tuple(map(str, saved["categories"])),
+                "levels": saved["levels"]
+                and Levels(*saved["levels"]).check(len(saved["categories"])),
+                "cycles": checks.several(checks.one_of(CYCLES))("cycles", saved["cycles"]),
             }
             columns.append(Column(**saved | checked))
         decimal = record["decimal"] and checks.one_of((".", ","))("decimal", record["decimal"])

@@ -15,12 +15,14 @@ from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.encoding import TableEncoding, plain_matrix
 from fastnet.inputs.images import Shape, could_be_square, find_image_shape
+from fastnet.inputs.levels import KnownTargets
 from fastnet.inputs.scaling import MOST_WILD, Scaling, compressed, learn_tails
 from fastnet.inputs.tails import Taming
 from fastnet.kernels.machine import thread_limit
 from fastnet.options.defaults import default_hidden
 from fastnet.tables.frames import as_pandas, is_frame
 
+MOST_TABLE_COLUMNS = 500
 Survey = Sequence[Column] | None
 
 
@@ -32,10 +34,15 @@ class Inputs(NamedTuple):
 
 
 def encoded_rows(
-    x: Any, table: TableEncoding | None, scaling: Scaling, drift: Drift, read_often: bool = False
+    x: Any,
+    table: TableEncoding | None,
+    scaling: Scaling,
+    drift: Drift,
+    read_often: bool = False,
+    known: KnownTargets | None = None,
 ) -> Rows:
     x = x if type(x) is np.ndarray else as_pandas(x)
-    rows = Rows(table.encode(x, drift) if table else x, read_often=read_often)
+    rows = Rows(table.encode(x, drift, known) if table else x, read_often=read_often)
     if rows.width != len(scaling.shift):
         raise InputError(
             f"x has {rows.width} columns, but the model was trained on {len(scaling.shift)}"
@@ -118,6 +125,19 @@ def _learn_pixels(
     return shape and Inputs(rows, table, _scaling(stats, given, pixels=True), shape)
 
 
+def is_narrow_table(x: Any, columns: Survey, order: Indices, given: dict[str, Any]) -> bool:
+    """Whether a frame or Rows is neither images, nor sparse, nor very wide."""
+    if columns is not None:
+        used = sum(column.kind not in LEFT_OUT for column in columns)
+        return used <= MOST_TABLE_COLUMNS and not _learn_pixels(x, columns, order, given)
+    stated = given.get("image_shape")
+    if x.sparse or x.width > MOST_TABLE_COLUMNS or stated or (stated is None and x.array.ndim > 2):
+        return False
+    if stated is False or not could_be_square(x.width):
+        return True
+    return not find_image_shape(None, x, order, _statistics(x, order, order[:0], given))
+
+
 def learn_frame(
     frame: Any,
     columns: Sequence[Column],
@@ -125,11 +145,12 @@ def learn_frame(
     given: dict[str, Any],
     taming: Taming | None,
     decimal: str | None,
+    known: KnownTargets | None,
 ) -> Inputs:
     if images := _learn_pixels(frame, columns, order, given):
         return images
-    table = TableEncoding.learn(frame, columns, order, taming, decimal)
-    rows = training_rows(table.encode(frame, Drift()), given)
+    table = TableEncoding.learn(frame, columns, order, taming, decimal, known)
+    rows = training_rows(table.encode(frame, Drift(), known), given)
     return Inputs(
         rows, table, _scaling(_statistics(rows, order, order[:0], given), given, False), None
     )

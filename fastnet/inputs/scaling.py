@@ -5,10 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from fastnet.engine.bins import Bins
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.runner import InputMap
 from fastnet.engine.statistics import ByColumn, Statistics, column_statistics
 from fastnet.errors import InputError, list_some
+from fastnet.inputs.edges import learn_bins
+from fastnet.inputs.levels import KnownTargets
 from fastnet.inputs.tails import BOUNDED_KNEE, BOUNDED_UNIT, Tails, Taming, find_tails, is_followed
 
 TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
@@ -89,6 +92,7 @@ class Scaling:
     tails: dict[int, Tails] | None = None  # by column
     knee: float = 0.0  # if not 0, any scaled value is compressed past it; no training value is
     knee_unit: float = 2 * BOUNDED_UNIT  # of that compression, as a share of `peak`
+    bins: Bins | None = None
 
     @classmethod
     def learn(cls, stats: Statistics, scaled: bool, centred: bool, pixels: bool) -> "Scaling":
@@ -118,7 +122,18 @@ class Scaling:
 
     @property
     def inputs(self) -> InputMap:
-        return InputMap(self.shift, self.scale)
+        return InputMap(self.shift, self.scale, self.bins)
+
+    @property
+    def width(self) -> int:
+        """The first layer's inputs."""
+        return len(self.bins.centres if self.bins else self.shift)
+
+    def with_bins(self, rows: Rows, levels: Indices, known: KnownTargets, pieces: int) -> "Scaling":
+        """A column of levels is read as it is."""
+        shift, scale = np.where(levels, 0.0, self.shift), np.where(levels, 1.0, self.scale)
+        bins = learn_bins(rows, InputMap(shift, scale), levels, known, pieces)
+        return replace(self, shift=shift, scale=scale, density=None, bins=bins)
 
     def widened(self, stats: Statistics) -> "Scaling":
         """With a scale for each column that was constant and now varies."""

@@ -20,13 +20,13 @@ def prepare_centring(worker: Worker) -> None:
     """Before a block's forward pass: bring c up to date, and find each row's -(x . m)."""
     plan, layer, centre = worker.plan, worker.layers[0], worker.centre
     inputs, negative = worker.block.inputs, Strided(centre.negative, 0, 1)
-    for index in range(layer.own.panel_count if centre.stale else 0):
+    for index in range(layer.own.panel_count if worker.stale else 0):
         panel = layer.own.panels[index]
         out, weights = Matrix(centre.biases + panel.column, 0), weights_of(plan, panel, 0)
         multiply(
             out, at(weights, layer.bias_row, 0), negative, weights, (1, inputs.units, panel.width)
         )
-    centre.stale = 0
+    worker.stale = 0
     if layer.centring == DEFERRED and plan.job.kind == TRAIN:
         call(layer.operand.dot, worker, inputs, centre.negative, centre.overlaps)
 
@@ -68,7 +68,7 @@ def defer_centre_gradient(worker: Worker) -> None:
 def finish_centring(worker: Worker) -> None:
     """At the end of a job, leave the true weights in the arena."""
     plan, centre, own = worker.plan, worker.centre, worker.layers[0].own
-    centre.stale |= plan.learns
+    worker.stale |= plan.learns
     if worker.layers[0].centring != DEFERRED or plan.job.kind != TRAIN:
         return
     negative, inputs = Strided(centre.negative, 1, 1), worker.block.inputs.units

@@ -15,7 +15,7 @@ from fastnet.kernels.language import (
     where,
 )
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.maths import flush
+from fastnet.kernels.maths import clip, flush
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import Group, Slice, Worker
 
@@ -52,13 +52,18 @@ def _optimizer_kernels(name: str) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
         """Step `count` of the group's parameters, from `offset` in the arena."""
         arena, held = at(worker.plan.arena, 0, offset), worker.coefficients
         numbers, rate = (held[0], held[1], held[2], held[3]), worker.rate * group.rate
-        shrink, penalty = 1 - rate * group.decay, group.l2 / worker.batch_rows
+        strength = worker.plan.job.strength
+        shrink, penalty = 1 - rate * group.decay * strength, group.l2 / worker.batch_rows
+        pull = rate * group.sparsity * strength
         for index in range(0, count, LANES):
             value, slope = load(arena.data + index), load(gradient + index)
             if shrink != 1.0 or penalty != 0.0:
                 slope += penalty * value
                 value = flush(value * shrink)
-            store(arena.data + index, value - rate * direction(slope, at(arena, 1, index), numbers))
+            value -= rate * direction(slope, at(arena, 1, index), numbers)
+            if pull != 0.0:
+                value -= clip(value, -pull, pull)
+            store(arena.data + index, value)
 
     return kernel(begin_step, name), kernel(update, name)
 

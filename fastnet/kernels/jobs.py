@@ -7,7 +7,7 @@ from fastnet.kernels.centring import finish_centring
 from fastnet.kernels.compiled import addressed, kernel
 from fastnet.kernels.language import Longs, call, hash_integers, inline, observe
 from fastnet.kernels.partition import copy_weights, end_batch, takes_block
-from fastnet.kernels.plan import CENTRED, PREDICT, TRAIN, Schedule, Worker
+from fastnet.kernels.plan import DEFERRED, PREDICT, TRAIN, Schedule, Worker
 from fastnet.kernels.step import run_block
 
 
@@ -40,8 +40,8 @@ def run_job(worker: Worker) -> None:
             run_block(worker)
         if ends_batch and job.kind != PREDICT:
             end_batch(worker, within + 1)
-            if worker.layers[0].centring == CENTRED:
-                worker.centre.stale = 1
+            if worker.layers[0].centring != DEFERRED:
+                worker.stale = 1
     finish_centring(worker)
     copy_weights(worker, plan.summed, 0, -worker.share.copy)  # the leader has those above
     barrier(worker)

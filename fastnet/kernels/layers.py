@@ -43,21 +43,27 @@ def project_source(worker: Worker, layer: Layer, source: Slice, out: Matrix, beg
     plan = worker.plan
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
-        weights, target = weights_of(plan, panel, source.first), at(out, 0, panel.column)
+        target = at(out, 0, panel.column)
         start = target if begin == FROM_OUT else Matrix(plan.zeros, 0)
         if layer.centring != UNCENTRED:
             start = centred_biases(worker, layer, panel, target)
         elif begin == FROM_BIAS:
             start = Matrix(weights_of(plan, panel, layer.bias_row).data, 0)
-        call(layer.operand.multiply, worker, layer, source, target, start, weights)
+        call(layer.operand.multiply, worker, layer, source, panel, target, start)
+
+
+@inline
+def _kept_share(worker: Worker, layer: Layer) -> float:
+    return 1 - layer.dropout * worker.plan.job.strength
 
 
 @inline
 def _apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
     plan, layer = worker.plan, worker.layers[depth]
-    if layer.keep < 1.0 and plan.job.kind != PREDICT:
+    if layer.dropout and plan.job.kind != PREDICT:
         key, own = hash_integers(hash_integers(plan.seed, worker.step), depth), layer.own
-        drop(values, layer.keep, key, worker.position, own.first, worker.rows, own.width)
+        keep = _kept_share(worker, layer)
+        drop(values, keep, key, worker.position, own.first, worker.rows, own.width)
 
 
 @inline
@@ -133,7 +139,7 @@ def differentiate(worker: Worker, depth: int) -> None:
                 error = load(at(errors, row, unit).data)
                 store(at(own.deltas, row, unit).data, sign(error) * worker.factors[row])
         errors = own.deltas
-    call(layer.differentiate, own, errors, layer.keep, worker.rows)
+    call(layer.differentiate, own, errors, _kept_share(worker, layer), worker.rows)
 
 
 @kernel

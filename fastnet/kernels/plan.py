@@ -74,6 +74,7 @@ class Group(Struct):
     rate: float
     decay: float
     l2: float
+    sparsity: float
 
 
 @struct
@@ -100,11 +101,12 @@ class Layer(Struct):
     centring: int
     weights: Group
     biases: Group
+    gates: Group
     bias_row: int
     owns_bias: int
     activate: Entry
     differentiate: Entry
-    keep: float  # 1 - dropout
+    dropout: float
 
 
 @struct
@@ -112,7 +114,7 @@ class Block(Struct):
     """Some rows of a batch, scaled and ready for the first layer."""
 
     inputs: Slice
-    row_starts: Ints  # these four hold a listed operand
+    row_starts: Ints  # these four hold a listed operand, and the first two a binned one
     row_entries: Ints
     column_starts: Ints
     column_entries: Ints
@@ -138,9 +140,33 @@ class Centre(Struct):
     negative: Floats
     norm: float  # squared
     biases: Floats
-    stale: int = 1  # whether the weights have changed since `biases` was computed
     drift: Floats
     overlaps: Floats  # each row's product with `negative`
+
+
+@struct
+class BinnedColumn(Struct):
+    first_input: int
+    inputs: int
+    first_knot: int
+    last_knot: int  # counted from the first
+    is_category: int
+
+
+@struct
+class Binning(Struct):
+    """One thread's terms for `operands.binned`."""
+
+    columns: BinnedColumn
+    edges: Matrix  # these two have a row for each piece, and a column for each column
+    slopes: Matrix
+    most_pieces: Longs  # in each vector of columns
+    knots: Floats  # the column's value at each
+    centres: Floats  # of the inputs
+    places: Matrix  # of the block's cells
+    table: Matrix  # a row for each knot
+    table_floats: int
+    gate_gradient: Floats
 
 
 @struct
@@ -171,6 +197,7 @@ class Job(Struct):
     targets: Matrix
     sample_weight: Floats
     weighted: int = 0
+    strength: float = 1.0  # times the dropout, the decay and the sparsity
     out: Floats  # receives the outputs' z, or the gradient by the inputs
 
 
@@ -215,6 +242,7 @@ class Plan(Struct):
     summed: int  # that of the layer that is made of partial sums
     arena: Matrix  # a row of parameters, then one for each of the optimiser's moments
     moments: int
+    gates: int  # how many of the parameters are gates, in whole vectors
     size: int  # of the parameters, without any thread's copies
     block_rows: int
     batch_rows: int
@@ -240,6 +268,7 @@ class Worker(Struct):
     layers: Layer
     block: Block
     centre: Centre
+    bins: Binning
     output: OutputStage
     losses: Floats  # these three have a number for each row
     factors: Floats  # its share of the batch's gradient
@@ -253,6 +282,7 @@ class Worker(Struct):
     batch_rows: int = 0
     step: int = 0
     rate: float = 0.0
+    stale: int = 1  # whether the centred biases, or the bins' table, are behind the weights
     loss_total: float = 0.0
     peak_bits: int = 0  # of the largest staged input, when predicting
 

@@ -17,6 +17,7 @@ from fastnet.kernels.language import (
     multiply_row,
     multiply_tiles,
     outer_tiles,
+    scatter_tiles,
     skip_tiles,
     store_totals,
     transpose_flat,
@@ -119,6 +120,12 @@ def gather(
 ) -> None:
     """`out = start + sparse @ right`, at most ROW_VECTORS wide."""
     gather_tiles(out, start, starts, entries, right, rows, width // LANES)
+
+
+@kernel
+def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int) -> None:
+    """`out += sparse.T @ right`, at most ROW_VECTORS wide."""
+    scatter_tiles(out, starts, entries, right, rows, width // LANES)
 
 
 @kernel

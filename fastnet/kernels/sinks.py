@@ -7,7 +7,16 @@ ADD     Straight into the weights, which is all that plain SGD needs: the deltas
 
 from fastnet.kernels.centring import add_centre_gradient
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import Matrix, at, call, inline, load, prefetch_to_write, store
+from fastnet.kernels.language import (
+    Floats,
+    Matrix,
+    at,
+    call,
+    inline,
+    load,
+    prefetch_to_write,
+    store,
+)
 from fastnet.kernels.machine import LANES, LINE_BYTES
 from fastnet.kernels.plan import (
     ADD,
@@ -73,6 +82,18 @@ def close_piece(worker: Worker, layer: Layer, panel: Panel, row: int, count: int
 
 
 @inline
+def sink_gates(worker: Worker, layer: Layer, gradient: Floats) -> None:
+    """They lie at the start of the arena."""
+    plan, share = worker.plan, worker.share
+    if layer.sink == STEP:
+        call(plan.schedule.update, worker, layer.gates, 0, gradient, plan.gates)
+    else:
+        out = at(plan.gradients, share.row_part, 0).data
+        for gate in range(plan.gates):
+            out[gate] = gradient[gate] + (0.0 if share.opens_part else out[gate])
+
+
+@inline
 def _apply_span(worker: Worker, group: Group, parts: int, first: int, stop: int) -> None:
     plan, total = worker.plan, Matrix(worker.scratch, 0)
     for offset in range(first, stop if group.rate else first, PIECE_FLOATS):
@@ -84,6 +105,8 @@ def _apply_span(worker: Worker, group: Group, parts: int, first: int, stop: int)
 @kernel
 def apply_gathered(worker: Worker, parts: int, first: int, stop: int) -> None:
     """Add up the gradient's parts, in order, and step on this stretch of the arena."""
+    if worker.plan.gates:
+        _apply_span(worker, worker.layers[0].gates, parts, first, min(worker.plan.gates, stop))
     for depth in range(worker.plan.last + 1):
         layer = worker.layers[depth]
         for owner in range(layer.slice_count):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypedDict, get_args
 
 from fastnet.base import checks
-from fastnet.base.limits import MAX_EPOCHS, MAX_WIDTH
+from fastnet.base.limits import MAX_BINS, MAX_EPOCHS, MAX_MEMBERS, MAX_WIDTH
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import TASKS, ErrorFunction
@@ -35,6 +35,8 @@ SWITCH = Kind(checks.boolean, "")
 COUNT = Kind(checks.whole(1), "N")
 SEED = Kind(checks.whole(0), "N")
 EPOCHS = Kind(checks.whole(1, MAX_EPOCHS), "N")
+MEMBERS = Kind(checks.whole(1, MAX_MEMBERS), "N")
+BINS = Kind(checks.whole(0, MAX_BINS), "N")
 BATCH = Kind(checks.or_word(COUNT.check, full="full"), "N|full")
 SHARE = Kind(checks.fraction, "SHARE")
 BETAS = Kind(checks.several(checks.fraction, 2), "B1,B2")
@@ -61,6 +63,12 @@ Columns = str | int | Sequence[str | int] | None
 
 
 class NetOptions(TypedDict, total=False):
+    recipe: Annotated[
+        str | None,
+        one_of(*RECIPES),
+        "A named set of defaults, which replace those listed here.",
+        Derived("table for tables, unless the net is described; else plain"),
+    ]
     hidden: Annotated[
         int | Sequence[int] | None, WIDTHS, "The hidden layers' widths.", Derived("by the data")
     ]
@@ -71,8 +79,12 @@ class NetOptions(TypedDict, total=False):
         Derived("sigmoid"),
     ]
     bias: Annotated[bool | None, SWITCH, "Whether units have biases.", True]
-    init: Annotated[str | None, one_of("glorot", "normal"), "How weights are drawn.", "glorot"]
-    recipe: Annotated[str | None, one_of(*RECIPES), "A named set of defaults.", None]
+    init: Annotated[
+        str | None, one_of("glorot", "normal", "small"), "How weights are drawn.", "glorot"
+    ]
+    members: Annotated[int | None, MEMBERS, "How many nets are trained and averaged.", 1]
+    bins: Annotated[int | None, BINS, "The most pieces that a numeric column is cut into.", 0]
+    gates: Annotated[bool | None, SWITCH, "Whether each column has a learned gain.", False]
 
 
 class ErrorOptions(TypedDict, total=False):
@@ -112,6 +124,15 @@ class StepOptions(TypedDict, total=False):
     weight_decay: Annotated[float | None, PENALTY, "Decoupled decay. It spares biases.", 0.0]
     l2: Annotated[float | None, PENALTY, "An L2 penalty on the weights.", 0.0]
     dropout: Annotated[float | None, SHARE, "The share of hidden units dropped at a step.", 0.0]
+    sparsity: Annotated[
+        float | None, PENALTY, "A decoupled L1 penalty on gates and first-layer weights.", 0.0
+    ]
+    relax: Annotated[
+        bool | None,
+        SWITCH,
+        "Whether dropout, decay and sparsity fade where a regression shows little noise.",
+        False,
+    ]
     shuffle: Annotated[bool | None, SWITCH, "Whether each epoch takes a new order of rows.", True]
 
 
@@ -119,10 +140,13 @@ class RunOptions(TypedDict, total=False):
     validation: Annotated[
         float | tuple[Any, Any] | None,
         SHARE,
-        "The share of rows held out to pick the best epoch. 0 keeps the last.",
+        "The share of rows that each net holds out to pick the best epoch. 0 keeps the last.",
         Derived("about a tenth"),
     ]
     patience: Annotated[int | None, COUNT, "Stop after this many epochs with no gain.", None]
+    calibrate: Annotated[
+        bool | None, SWITCH, "Whether held-out rows set how sure the probabilities are.", False
+    ]
     seed: Annotated[int | None, SEED, "Fixes the held-out rows, the weights and the order.", 0]
     threads: Annotated[int | None, COUNT, "The most threads. It never changes the result.", None]
 

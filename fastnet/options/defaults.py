@@ -1,5 +1,6 @@
 """The defaults that depend on the data or on other options."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastnet.errors import InputError
@@ -16,18 +17,36 @@ MANY_INPUTS = 200
 FIRST_LAYER_WEIGHTS = 2**23  # Adam sweeps them all at every step, however sparse the rows
 NARROWEST_LAYER = 16
 FEWEST_TO_VALIDATE = 50
+FEWEST_TO_FOLD = 10
+FOLD_SHARE = 0.2
 MOST_VALIDATION_ROWS = 5000
+DESCRIBING = {"hidden", "activation", "optimizer"}
 
 
 def with_recipe(given: dict[str, Any]) -> dict[str, Any]:
-    return RECIPES[given["recipe"]].defaults | given if given.get("recipe") else given
+    """With the fixed defaults of a recipe that it names."""
+    return RECIPES[given.get("recipe", "plain")].defaults | given
 
 
-def validation_share(rows: int, task: str) -> float:
-    """A tenth. Regression also calibrates on these rows, so it takes 20 if a quarter allows."""
-    if rows < FEWEST_TO_VALIDATE:
+def with_chosen_recipe(
+    given: dict[str, Any], rows: int, suits_table: Callable[[], bool]
+) -> dict[str, Any]:
+    """With a recipe, and all its defaults but the rate. Whoever describes a net gets just that."""
+    if "recipe" not in given:
+        is_described = given.keys() & DESCRIBING or given.get("scale", "auto") is None
+        given = given | {"recipe": "table" if not is_described and suits_table() else "plain"}
+    return RECIPES[given["recipe"]].sized(given, rows) | with_recipe(given)
+
+
+def validation_share(rows: int, task: str, members: int = 1) -> float:
+    """A fifth for each of several members, which costs the model no rows. For one net, a tenth.
+
+    Regression also calibrates on these rows, so it takes 20 if a quarter allows.
+    """
+    if rows < (FEWEST_TO_FOLD if members > 1 else FEWEST_TO_VALIDATE):
         return 0.0
     usual = 0.1 if task == CLASSIFICATION else min(max(20 / rows, 0.1), 0.25)
+    usual = FOLD_SHARE if members > 1 else usual
     return min(usual, MOST_VALIDATION_ROWS / rows)
 
 
@@ -49,7 +68,7 @@ def default_rate(
     chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_rows: int
 ) -> float:
     optimizer = chosen.get("optimizer", "adam")
-    if chosen.get("recipe") and (rate := RECIPES[chosen["recipe"]].rate(chosen)):
+    if rate := RECIPES[chosen["recipe"]].rate(chosen, function):
         return rate
     bounded = set(chosen["activation"]) == {"sigmoid"}
     if OPTIMIZERS[optimizer].adaptive:

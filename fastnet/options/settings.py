@@ -25,6 +25,9 @@ OTHER_NAMES = {
     "learning_rate": "lr",
     "learning_rate_init": "lr",
     "max_iter": "epochs",
+    "max_bin": "bins",
+    "max_bins": "bins",
+    "n_estimators": "members",
     "n_iter_no_change": "patience",
     "n_jobs": "threads",
     "objective": "loss",
@@ -54,6 +57,16 @@ class Settings(SimpleNamespace):
         """These options' values in one row, as kernels take them."""
         values = (getattr(self, name) for name in names)
         return tuple(float(x) for v in values for x in (v if isinstance(v, tuple) else [v]))
+
+
+def uses_bins(options: Mapping[str, Any]) -> bool:
+    """Gates need the binned operand too, which then cuts nothing."""
+    return bool(options.get("bins") or options.get("gates"))
+
+
+def has_folds(settings: Settings) -> bool:
+    """Whether the validation rows are training rows too, each held out by only some members."""
+    return settings.members > 1 and settings.validation not in (0, GIVEN_ROWS)
 
 
 def rows_in_batch(batch_size: int | str, rows: int) -> int:

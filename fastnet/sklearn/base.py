@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: fitting, and the fitted attributes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -35,7 +36,7 @@ FEWEST_TO_SCALE = 30  # rows in a first `partial_fit`
 
 class BaseMLP(MLPParameters, BaseEstimator):
     _dtype = np.dtype(np.float64)  # of the coefficients: the first X's, if that is float32
-    _spare: Learner | None = None  # the last `partial_fit`'s, since building one is slow
+    _spares: Sequence[Learner] = ()  # the last `partial_fit`'s, since building one is slow
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,7 +84,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
             array.flags.writeable = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in super().__getstate__().items() if name != "_spare"}
+        return {name: each for name, each in super().__getstate__().items() if name != "_spares"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -145,8 +146,8 @@ class BaseMLP(MLPParameters, BaseEstimator):
         options["epochs"] = 1 if partial else self.max_iter
         state, subsets = (self._go_on if goes_on else self._begin)(X, y, options, extras, partial)
         keep_by: Criterion = "validation_score" if self.early_stopping else "epoch"
-        spare, self._spare, held_out = self._spare, None, subsets.validation
-        run = Run(state, subsets, keep_by=keep_by, scored=True, spare=spare if partial else None)
+        spares, self._spares, held_out = self._spares, (), subsets.validation
+        run = Run(state, subsets, keep_by=keep_by, scored=True, spares=spares if partial else ())
         if self.early_stopping and (not held_out or len(held_out.examples.order) < 2):
             raise InputError(
                 "The validation set is too small. Increase 'validation_fraction' or the size of "
@@ -160,7 +161,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
             if not partial:
                 check_rate(run, state)
             self._publish(finish(run))
-        self._spare = run.reusable_learner if partial else None
+        self._spares = run.reusable_learners if partial else ()
         earlier = getattr(self, "best_loss_", None) if goes_on else None
         losses = (
             self.loss_curve_

@@ -15,9 +15,8 @@ SLOWEST_RATE = 1e-6
 def _penalty(run: Run) -> float:
     if not run.settings.l2:
         return 0.0
-    squares = sum(
-        np.square(layer["weights"]).sum() for layer in run.arena.read(run.arena.buffer[0])
-    )
+    arena = run.learner.arena
+    squares = sum(np.square(layer["weights"]).sum() for layer in arena.read(arena.buffer[0]))
     return float(run.settings.l2 * float(squares) / (2 * run.learner.descent.batch_rows))
 
 

@@ -14,12 +14,14 @@ from fastnet.engine.net import Array
 from fastnet.engine.rows import Indices
 from fastnet.errors import InputError
 from fastnet.losses.definition import ErrorFunction
+from fastnet.losses.family import CROSS_ENTROPY
 from fastnet.losses.noise import Values
 from fastnet.options.settings import Settings
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassTargets, Form, weigh_classes
 from fastnet.targets.objective import Objective, SeenTargets, checked_link
+from fastnet.targets.temperature import fit_sharpness
 
 
 class ClassObjective(Objective[ClassTargets]):
@@ -106,6 +108,21 @@ class ClassObjective(Objective[ClassTargets]):
 
     def score(self, z: Array, y: NDArray[Any]) -> float:
         return float(self.targets.hits(self.targets.choose(z), as_labels(y)).mean())
+
+    @cached_property
+    def _log_loss(self) -> ErrorKernel:
+        hard = (0.0, 1.0) if self.targets.labelled else None
+        link, outputs = self.settings.output, self.targets.outputs
+        return ErrorKernel(CROSS_ENTROPY, link, outputs, label_targets=hard)
+
+    def temper(self, z: Array, encoded: Array) -> tuple[float, Array]:
+        """About the threshold, so that no row changes its class."""
+        (off, on), middle = self.settings.targets, self.targets.threshold
+        if self.settings.output == "linear":
+            return super().temper(z, encoded)
+        shares = encoded if self.targets.labelled else (encoded - off) / (on - off)
+        factor = fit_sharpness(self._log_loss, z - middle, shares)
+        return factor, np.full(z.shape[1], (1 - factor) * middle, np.float32)
 
     def predict(self, z: Array, calibration: Calibration | None) -> NDArray[Any]:
         return self.targets.decode(z)

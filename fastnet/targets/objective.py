@@ -120,6 +120,14 @@ class Objective(ABC, Generic[Encoder]):
     def score(self, z: Array, y: NDArray[Any]) -> float:
         """The accuracy or R2, which means the same for every error function."""
 
+    def unexplained(self, z: Array, encoded: Array) -> float:
+        """The share of the targets' variance that may be noise."""
+        return 1.0
+
+    def temper(self, z: Array, encoded: Array) -> tuple[float, Array]:
+        """A factor and shifts for z, with which these rows' probabilities are honest."""
+        return 1.0, np.zeros(z.shape[1], np.float32)
+
     def calibrate(
         self, z: Array, y: NDArray[Any], held_out: bool, samples: int
     ) -> Calibration | None:

@@ -96,6 +96,11 @@ class ValueObjective(Objective[ValueTargets]):
     def score(self, z: Array, y: NDArray[Any]) -> float:
         return r2(self.central(self.predict(z, None)), as_columns(y))
 
+    def unexplained(self, z: Array, encoded: Array) -> float:
+        outputs = self.kernel.apply_link(z.copy())[:, : encoded.shape[1]]
+        predicted, targets = (self.central(each).astype(np.float64) for each in (outputs, encoded))
+        return 1 - r2(predicted, targets)
+
     def forecast(self, outputs: Array, calibration: Calibration | None = None) -> Forecast:
         noise, levels = self.function.noise or Noise(), np.array(self.settings.quantiles)
         predicted = noise.forecast(outputs.astype(np.float64), *self.units, levels)

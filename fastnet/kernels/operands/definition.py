@@ -16,7 +16,7 @@ class Operand(NamedTuple):
     """Every kernel takes the worker first. `source` is a slice of X."""
 
     prepare: AnyKernel  # (source): index it, once its values are written
-    multiply: AnyKernel  # (layer, source, out, start, weights): out = start + X W, for a panel
+    multiply: AnyKernel  # (layer, source, panel, out, start): out = start + X W
     dot: AnyKernel  # (source, vector, out): each row's product with the vector
     gradient: AnyKernel  # (layer, source): X^T D, piece by piece, into the layer's sink
     # (order, known): scale the block's rows as they are read from the job's source. They are the

@@ -23,7 +23,7 @@ from fastnet.kernels.operands.definition import (
     prepare_nothing,
     rows_ahead,
 )
-from fastnet.kernels.plan import Layer, Slice, Worker
+from fastnet.kernels.plan import Layer, Panel, Slice, Worker, weights_of
 from fastnet.kernels.products import (
     as_is,
     multiply,
@@ -115,8 +115,9 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
 
 @addressed
 def multiply_dense(
-    worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
+    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
+    weights = weights_of(worker.plan, panel, source.first)
     multiply(out, start, as_is(source.values), weights, (worker.rows, source.units, weights.stride))
 
 
@@ -128,9 +129,10 @@ def dot_dense(worker: Worker, source: Slice, vector: Floats, out: Floats) -> Non
 
 @addressed
 def multiply_by_dots(
-    worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
+    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
     """For so few units that a tile would be mostly padding."""
+    weights = weights_of(worker.plan, panel, source.first)
     column, totals = worker.scratch, worker.totals
     for unit in range(layer.own.units):
         for k in range(source.width):

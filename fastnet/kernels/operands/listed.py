@@ -9,11 +9,10 @@ from fastnet.kernels.language import (
     Matrix,
     Pointer,
     at,
+    inline,
     list_nonzeros,
     prefetch,
-    scatter_tiles,
 )
-from fastnet.kernels.machine import LANES
 from fastnet.kernels.operands.definition import (
     AnyKernel,
     Operand,
@@ -22,8 +21,8 @@ from fastnet.kernels.operands.definition import (
     prepare_nothing,
     rows_ahead,
 )
-from fastnet.kernels.plan import PREDICT, Layer, Slice, Worker, weights_of
-from fastnet.kernels.products import gather
+from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Worker, weights_of
+from fastnet.kernels.products import gather, scatter
 from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece
 
 
@@ -94,12 +93,16 @@ def sort_by_column(worker: Worker, source: Slice) -> None:
             out[2 * slot], out[2 * slot + 1] = row, entries[2 * index + 1]
 
 
+@inline
+def multiply_pairs(worker: Worker, out: Matrix, start: Matrix, right: Matrix, width: int) -> None:
+    gather(out, start, worker.block.row_starts, worker.block.row_entries, right, worker.rows, width)
+
+
 @addressed
 def multiply_listed(
-    worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
+    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
-    starts, entries = worker.block.row_starts, worker.block.row_entries
-    gather(out, start, starts, entries, weights, worker.rows, weights.stride)
+    multiply_pairs(worker, out, start, weights_of(worker.plan, panel, 0), panel.width)
 
 
 @addressed
@@ -138,7 +141,7 @@ def gradient_scattered(worker: Worker, layer: Layer, source: Slice) -> None:
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
         weights, steps = weights_of(worker.plan, panel, 0), at(layer.own.steps, 0, panel.column)
-        scatter_tiles(weights, starts, entries, steps, worker.rows, panel.width // LANES)
+        scatter(weights, starts, entries, steps, worker.rows, panel.width)
 
 
 LISTED = Operand(

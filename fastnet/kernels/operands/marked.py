@@ -4,7 +4,7 @@ from fastnet.kernels.compiled import addressed, kernel
 from fastnet.kernels.language import Matrix, at
 from fastnet.kernels.marks import mark_row, mark_units, marks_from, multiply_slice, skips
 from fastnet.kernels.operands.dense import DENSE, gradient_dense
-from fastnet.kernels.plan import ADD, PREDICT, Layer, Slice, Worker
+from fastnet.kernels.plan import ADD, PREDICT, Layer, Panel, Slice, Worker, weights_of
 from fastnet.kernels.products import multiply_skipping, transposed
 from fastnet.kernels.sinks import close_piece, open_piece
 
@@ -27,8 +27,9 @@ def prepare_marked(worker: Worker, source: Slice) -> None:
 
 @addressed
 def multiply_marked(
-    worker: Worker, layer: Layer, source: Slice, out: Matrix, start: Matrix, weights: Matrix
+    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
+    weights = weights_of(worker.plan, panel, source.first)
     multiply_slice(out, start, source.values, source, weights, worker.rows)
 
 

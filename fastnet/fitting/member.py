@@ -1,0 +1,84 @@
+"""One net of a run: its own rows, its learner, and where it stands."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastnet.engine.learner import Learner
+from fastnet.engine.net import Array, Net, Parameters
+from fastnet.fitted.state import OptimizerState, Place, State, make_descent
+from fastnet.fitting.live_columns import LiveColumns
+from fastnet.fitting.subsets import Subsets
+from fastnet.options.settings import Settings
+
+
+class Member:
+    """`subsets` hold only the `live` columns. `spare` is a learner that it may take over."""
+
+    def __init__(
+        self,
+        state: State,
+        index: int,
+        subsets: Subsets,
+        settings: Settings,
+        live: LiveColumns,
+        spare: Learner | None,
+    ) -> None:
+        self._net, self._live, self._width = state.nets[index], live, len(state.scaling.scale)
+        self.training, self.validation, _ = subsets.of_member(index)
+        self.initial = live.narrow(self._net.parameters)
+        self.learner = self._make_learner(state, index, settings, spare)
+        self.arena, (moments, self.steps) = self.learner.arena, state.optimizers[index]
+        starts = [self.initial, *map(live.narrow, moments)]
+        for flat, parameters in zip(self.arena.buffer, starts, strict=False):
+            self.arena.write(flat, parameters)
+        self.batch, self.loss, best = state.bookmark.places[index] if state.bookmark else Place()
+        self._best = np.zeros(self.arena.buffer.shape[1] if self.validation else 0, np.float32)
+        if best:
+            self.arena.write(self._best, live.narrow(best))
+        self._jobs: Iterator[tuple[int, float]] | None = None
+
+    def _make_learner(
+        self, state: State, index: int, settings: Settings, spare: Learner | None
+    ) -> Learner:
+        scaling, examples = state.scaling, self.training.examples
+        net = self._net.with_parameters(self.initial)
+        inputs = self._live.narrow_inputs(scaling.inputs)
+        descent = make_descent(settings, len(examples.order), index)
+        job = net, descent, state.objective.kernel, inputs
+        if spare and spare.take_over(*job, examples):
+            return spare
+        density = scaling.density and scaling.density * (len(scaling.scale) / len(inputs.scale))
+        return Learner(*job, density, examples, self.validation and self.validation.examples.rows)
+
+    @property
+    def share_done(self) -> float:
+        """Of the present epoch."""
+        return self.batch / self.learner.steps_per_epoch
+
+    def advance(self, epoch: int, strength: float) -> None:
+        """One more job of this epoch, if any is left."""
+        if self.share_done < 1:
+            self._jobs = self._jobs or self.learner.run_epoch(
+                epoch, self.steps, self.batch, self.loss, strength
+            )
+            self.batch, self.loss = next(self._jobs)
+
+    def end_epoch(self, is_best: bool) -> None:
+        if is_best:
+            self._best[:] = self.arena.buffer[0]
+        self.steps += self.learner.steps_per_epoch
+        self.batch, self.loss, self._jobs = 0, 0.0, None
+
+    def restore_best(self) -> None:
+        self.arena.buffer[0] = self._best
+
+    def _read(self, flat: Array) -> Parameters:
+        return self._live.widen(self.arena.read(flat), self._width)
+
+    def trained(self) -> tuple[Net, OptimizerState]:
+        parameters, *moments = map(self._read, self.arena.buffer)
+        return self._net.with_parameters(parameters), OptimizerState(moments, self.steps)
+
+    def place(self, has_best: bool) -> Place:
+        return Place(self.batch, self.loss, self._read(self._best) if has_best else None)

@@ -1,0 +1,44 @@
+"""Threads that each take whole members, and so meet no barrier within a job."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Pool:
+    def __init__(self, threads: int) -> None:
+        self._helpers = threads - 1
+        self._executor: ThreadPoolExecutor | None = None
+
+    @contextmanager
+    def started(self) -> Iterator[None]:
+        """Outside this, the calling thread does all the work."""
+        try:
+            if self._helpers:
+                self._executor = ThreadPoolExecutor(self._helpers, "fastnet")
+            yield
+        finally:
+            if self._executor:
+                self._executor.shutdown()
+            self._executor = None
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The calling thread works too. A future for each item would cost as much as a job."""
+        if self._executor is None:
+            return list(map(work, items))
+        results: list[Any] = [None] * len(items)
+        waiting = iter(range(len(items)))
+
+        def drain() -> None:
+            for index in waiting:
+                results[index] = work(items[index])
+
+        helpers = [self._executor.submit(drain) for _ in range(self._helpers)]
+        drain()
+        for helper in helpers:
+            helper.result()
+        return results

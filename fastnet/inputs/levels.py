@@ -1,0 +1,91 @@
+"""A text column for the binned operand: a level for each common category, and one for the rest.
+
+The rest would lose all that they say of the target. So where categories differ by more than chance,
+each also gives its mean target, shrunk towards the mean of all rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastnet.base import checks
+from fastnet.engine.rows import Indices
+from fastnet.errors import InputError
+from fastnet.inputs.tails import Values
+
+FEWEST_ROWS = 5  # for a level of its own, unless there are only a few categories
+FEW_CATEGORIES = 12
+MOST_LEVELS = 256  # each step sweeps the weights of them all
+CLEAR_DEVIATIONS = 3
+FOLDS = 10
+
+
+class KnownTargets(NamedTuple):
+    """Of the training rows, as a few standardised columns."""
+
+    order: Indices
+    columns: Values  # a row for each column, with a value for each row in `order`
+
+
+def _prior_rows(numbers: Indices, counts: Indices, target: Values) -> float:
+    """The variance within categories over that between them. Infinite if they are alike."""
+    rows, groups = len(numbers), np.count_nonzero(counts)
+    if not 1 < groups < rows:
+        return np.inf
+    between = np.sum(np.bincount(numbers, target, len(counts)) ** 2 / np.maximum(counts, 1))
+    within = max(np.sum(target**2) - between, 1e-9) / (rows - groups)
+    excess = between / (groups - 1) / within - 1
+    if excess < CLEAR_DEVIATIONS * np.sqrt(2 / (groups - 1) + 2 / (rows - groups)):
+        return np.inf
+    return float((rows - np.sum(counts**2) / rows) / (groups - 1) / excess + 1e-6)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Both have an entry for each category, and a last one for any that training never saw."""
+
+    of_category: Indices
+    means: Values  # a row for each input that holds a mean target
+
+    @classmethod
+    def learn(cls, numbers: Indices, categories: int, known: KnownTargets) -> "Levels":
+        """`numbers` are the training rows' categories."""
+        counts = np.bincount(numbers, minlength=categories + 1)
+        fewest = FEWEST_ROWS if categories > FEW_CATEGORIES else 1
+        common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+        common = np.sort(common[counts[common] >= fewest])
+        has_rare = len(common) < categories
+        of_category = np.full(categories + 1, len(common) if has_rare else -1)
+        of_category[common] = np.arange(len(common))
+        means = np.zeros((len(known.columns) * has_rare, categories + 1))
+        for mean, target in zip(means, known.columns, strict=False):
+            prior = _prior_rows(numbers, counts, target)
+            mean[:] = np.bincount(numbers, target, len(counts)) / (counts + prior)
+        return cls(of_category, means if means.any() else means[:0])
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.of_category.max()) + 1
+
+    def check(self, categories: int) -> "Levels":
+        checks.finite_arrays(self, (len(self.means), categories + 1), "means")
+        levels = self.of_category
+        if levels.shape != (categories + 1,) or levels.dtype.kind != "i" or self.count < 1:
+            raise InputError("its levels do not fit its categories")
+        return self
+
+    def inputs(self, numbers: Indices, known: KnownTargets | None) -> list[Values]:
+        """A training row's means leave out its own fold, or they would give its target away."""
+        means = self.means[:, numbers]
+        if known and len(means):
+            size = len(self.of_category)
+            own = numbers[known.order] % size
+            cells = own * FOLDS + np.random.default_rng(0).integers(FOLDS, size=len(own))
+            counts = np.bincount(own, minlength=size)
+            other_rows = counts[own] - np.bincount(cells)[cells]
+            for mean, target in zip(means, known.columns, strict=False):
+                others = np.bincount(own, target)[own] - np.bincount(cells, target)[cells]
+                mean[known.order] = others / (other_rows + _prior_rows(own, counts, target))
+        return [self.of_category[numbers].astype(np.float64), *means]

@@ -1,0 +1,178 @@
+"""X as columns that each stand for several inputs, behind a gate: see `engine.bins`.
+
+What a column adds to z is piecewise linear in its value. So the weights are folded into a table of
+z at each *knot*, and a cell reads at most two rows of it, however many inputs it lights. The
+gradient is scattered into the same two rows, and unfolded again.
+
+A number's knots are its edges, and one more a unit beyond each end. A category's are "unseen" and
+then its levels. Either way, a column's input i is unfolded into the row of its knot i + 1.
+"""
+
+from fastnet.kernels.compiled import addressed
+from fastnet.kernels.language import (
+    Floats,
+    Matrix,
+    Strided,
+    Vec,
+    at,
+    inline,
+    load,
+    store,
+    store_totals,
+    where,
+)
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.maths import clip
+from fastnet.kernels.operands.dense import DENSE
+from fastnet.kernels.operands.listed import dot_listed, multiply_pairs
+from fastnet.kernels.plan import BinnedColumn, Layer, Panel, Slice, Worker, weights_of
+from fastnet.kernels.products import add_rows, multiply, scatter
+from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece, sink_gates
+
+
+@inline
+def _fold(worker: Worker, panel: Panel, column: BinnedColumn, gate: float) -> None:
+    plan, bins, width = worker.plan, worker.bins, panel.width
+    weights = weights_of(plan, panel, column.first_input)
+    table, knots = at(bins.table, column.first_knot, panel.column), bins.knots + column.first_knot
+    centres = Strided(bins.centres + column.first_input, 0, 1)
+    multiply(table, Matrix(plan.zeros, 0), centres, weights, (1, column.inputs, width))
+    inputs, is_category = column.inputs, column.is_category
+    for unit in range(0, width, LANES):
+        out, own = at(table, 0, unit), at(weights, 0, unit)
+        total = -gate * load(out.data)
+        if is_category:
+            store(out.data, Vec(0.0))
+            for level in range(inputs):
+                store(at(out, level + 1, 0).data, total + gate * load(at(own, level, 0).data))
+        else:
+            slope = gate * load(own.data)
+            store(out.data, total + knots[0] * slope)
+            store(at(out, 1, 0).data, total + knots[1] * slope)
+            for ramp in range(1, inputs):
+                total += gate * load(at(own, ramp, 0).data)
+                store(at(out, ramp + 1, 0).data, total + knots[ramp + 1] * slope)
+            store(at(out, inputs + 1, 0).data, total + knots[inputs + 1] * slope)
+
+
+@inline
+def _locate(worker: Worker, source: Slice) -> None:
+    """Each cell's place among its column's knots, which is the sum of its ramps."""
+    bins, rows = worker.bins, worker.rows
+    edges, slopes, values, places = bins.edges, bins.slopes, source.values, bins.places
+    for first in range(0, source.width, LANES):
+        pieces = bins.most_pieces[first // LANES]
+        low, high = load(at(edges, 0, first).data), load(at(edges, pieces, first).data)
+        for row in range(0, rows, 2):  # two rows share each load of an edge
+            a, b = load(at(values, row, first).data), load(at(values, row + 1, first).data)
+            sum_a = 1.0 + (a - where(a < low, low, where(a > high, high, a)))
+            sum_b = 1.0 + (b - where(b < low, low, where(b > high, high, b)))
+            for piece in range(pieces):
+                edge, slope = (
+                    load(at(edges, piece, first).data),
+                    load(at(slopes, piece, first).data),
+                )
+                sum_a += clip((a - edge) * slope, 0.0, 1.0)
+                sum_b += clip((b - edge) * slope, 0.0, 1.0)
+            store(at(places, row, first).data, sum_a)
+            store(at(places, row + 1, first).data, sum_b)
+
+
+@inline
+def _list_knots(worker: Worker, source: Slice) -> None:
+    """Each row's (knot, share) pairs. A cell that lies on a knot has only one."""
+    bins, starts, pairs = worker.bins, worker.block.row_starts, worker.block.row_entries
+    shares, columns, count, units = Floats(pairs) + 1, bins.columns, 0, source.units
+    for row in range(worker.rows):
+        places = at(bins.places, row, 0).data
+        for index in range(units):
+            place, column = places[index], columns[index]
+            knot = int(min(place if place > 0 else 0.0, column.last_knot - 1))  # safe from NaN too
+            above = place - knot
+            pairs[count], shares[count] = column.first_knot + knot, 1 - above
+            count += 2 * (above != 1)
+            pairs[count], shares[count] = column.first_knot + knot + 1, above
+            count += 2 * (above != 0)
+        starts[row + 1] = count >> 1
+
+
+@addressed
+def prepare_binned(worker: Worker, source: Slice) -> None:
+    own, gates = worker.layers[0].own, worker.plan.arena.data
+    for index in range(own.panel_count if worker.stale else 0):
+        for column in range(source.units):
+            _fold(worker, own.panels[index], worker.bins.columns[column], gates[column])
+    worker.stale = 0
+    _locate(worker, source)
+    _list_knots(worker, source)
+
+
+@addressed
+def multiply_binned(
+    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+) -> None:
+    multiply_pairs(worker, out, start, at(worker.bins.table, 0, panel.column), panel.width)
+
+
+@inline
+def _unfold(worker: Worker, panel: Panel, column: BinnedColumn) -> None:
+    """From the gradient by knots to that by uncentred inputs. The first row gets the total."""
+    plan, bins, width, last = worker.plan, worker.bins, panel.width, column.last_knot
+    table, knots = at(bins.table, column.first_knot, panel.column), bins.knots + column.first_knot
+    if column.is_category:
+        add_rows(table, Matrix(plan.zeros, 0), at(table, 1, 0), last, width, plan.one)
+        return
+    for unit in range(0, width, LANES):
+        total = moment = Vec(0.0)
+        for knot in range(last, -1, -1):
+            here = at(table, knot, unit).data
+            total, moment = total + load(here), moment + knots[knot] * load(here)
+            store(here, total)
+        store(at(table, 1, unit).data, moment)
+
+
+@inline
+def _sink_column(worker: Worker, layer: Layer, panel: Panel, index: int) -> float:
+    """Hand over the gradient of the column's weights, and return that of its gate."""
+    bins, column, gate = worker.bins, worker.bins.columns[index], worker.plan.arena.data[index]
+    table, width = at(bins.table, column.first_knot, panel.column), panel.width
+    by_gate, height = Vec(0.0), PIECE_FLOATS // width
+    for top in range(0, column.inputs, height):
+        row, count = column.first_input + top, min(height, column.inputs - top)
+        out, start = open_piece(worker, layer, panel, row, count)
+        weights, centres = weights_of(worker.plan, panel, row), bins.centres + row
+        for unit in range(0, width, LANES):
+            total, overlap = load(table.data + unit), Vec(0.0)
+            for k in range(count):
+                slope = load(at(table, top + k + 1, unit).data) - centres[k] * total
+                overlap += slope * load(at(weights, k, unit).data)
+                store(at(out, k, unit).data, load(at(start, k, unit).data) + gate * slope)
+            by_gate += overlap
+        close_piece(worker, layer, panel, row, count)
+    store_totals(worker.totals, by_gate, by_gate, by_gate, by_gate)
+    return worker.totals[0]
+
+
+@addressed
+def gradient_binned(worker: Worker, layer: Layer, source: Slice) -> None:
+    """The forward pass is done with the table, so the gradient takes its place in the cache."""
+    bins, own, block = worker.bins, layer.own, worker.block
+    table, by_gates = bins.table.data, bins.gate_gradient
+    worker.stale = 1
+    for index in range(bins.table_floats):
+        table[index] = 0.0
+    for column in range(source.units):
+        by_gates[column] = 0.0
+    for index in range(own.panel_count):
+        panel = own.panels[index]
+        out, steps = at(bins.table, 0, panel.column), at(own.steps, 0, panel.column)
+        scatter(out, block.row_starts, block.row_entries, steps, worker.rows, panel.width)
+        for column in range(source.units):
+            _unfold(worker, panel, bins.columns[column])
+            by_gates[column] += _sink_column(worker, layer, panel, column)
+    sink_gates(worker, layer, by_gates)
+
+
+BINNED = DENSE._replace(
+    prepare=prepare_binned, multiply=multiply_binned, dot=dot_listed, gradient=gradient_binned
+)
