@@ -65,9 +65,10 @@ class Bins:
         """Those that every thread and member can share."""
         (depth, columns), is_category = self.edges.shape, self.levels > 0
         edges, slopes = allocate_matrix(depth, columns), allocate_matrix(depth, columns)
-        edges[:, :columns], gaps = self.edges, np.diff(self.edges, axis=0)
-        # A little steep, so that a cell on an edge has climbed the whole ramp below it.
-        np.divide(1 + 2.0**-22, gaps, out=slopes[:-1, :columns], where=gaps > 0)
+        is_own = np.arange(depth)[:, None] <= self.pieces
+        edges[:, :columns], gaps = np.where(is_own, self.edges, np.inf), np.diff(self.edges, axis=0)
+        slopes[:] = 1  # which holds past the last edge
+        np.divide(1, gaps, out=slopes[:-1, :columns], where=gaps > 0)
         counts = self.inputs + 2 - is_category
         knots = [
             np.zeros(count) if level else np.r_[own[0] - 1.0, own[: count - 2], own[-1] + 1.0]
@@ -84,7 +85,7 @@ class Bins:
             "columns": struct_array(records),
             "edges": edges,
             "slopes": slopes,
-            "most_pieces": np.maximum.reduceat(self.pieces, np.arange(0, columns, LANES)),
+            "most_edges": np.maximum.reduceat(1 + self.pieces, np.arange(0, columns, LANES)),
             "knots": np.concatenate(knots, dtype=np.float32),
             "centres": np.ascontiguousarray(self.centres, np.float32),
         }
@@ -95,7 +96,7 @@ class Bins:
         table = allocate(knots * padded(units)).reshape(knots, -1)
         return Binning(
             **self._fields,
-            places=allocate_matrix(rows + 1, columns),
+            places=allocate_matrix(padded(rows, 4), columns),
             table=table,
             table_floats=table.size,
             gate_gradient=allocate(padded(columns)),

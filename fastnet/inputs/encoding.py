@@ -17,6 +17,7 @@ from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.cycles import CYCLES
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.levels import KnownTargets, Levels
+from fastnet.inputs.ordinary import FEW_ROWS, OrdinaryCells
 from fastnet.inputs.tails import Tails, Taming
 from fastnet.tables.frames import column_names, is_frame, loosely
 
@@ -30,6 +31,12 @@ def plain_matrix(frame: Any) -> NDArray[Any] | None:
         return None
     values: NDArray[Any] = frame.to_numpy()
     return values if values.dtype.kind != "f" or np.isfinite(values).all() else None
+
+
+def _write(entries: Iterable[tuple[Any, NDArray[Any]]], dense: NDArray[Any]) -> NDArray[Any]:
+    for place, values in entries:
+        dense[slice(None) if isinstance(place, int) else np.arange(len(dense)), place] = values
+    return dense
 
 
 @dataclass(frozen=True)
@@ -76,12 +83,20 @@ class TableEncoding:
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
+    @cached_property
+    def _firsts(self) -> list[int]:
+        """Where each used column's inputs begin."""
+        return list(accumulate((rule.width for rule in self.used[:-1]), initial=0))
+
+    @cached_property
+    def _ordinary(self) -> list[OrdinaryCells]:
+        return list(map(OrdinaryCells, self.used))
+
     @property
     def levels(self) -> Indices:
         """For each column of the matrix, as `Bins` takes them."""
         levels = np.zeros(self.width, np.int64)
-        firsts = accumulate((rule.width for rule in self.used), initial=0)
-        for rule, first in zip(self.used, firsts, strict=False):
+        for rule, first in zip(self.used, self._firsts, strict=True):
             levels[first] = rule.levels.count if rule.levels else 0
         return levels
 
@@ -89,8 +104,8 @@ class TableEncoding:
         if len(shape) < 2 or math.prod(shape[1:]) != len(self.columns):
             raise InputError(f"the model takes {len(self.columns)} columns, not shape {shape}")
 
-    def _select(self, x: Any) -> Any:
-        """The used columns of `x`: by name from a frame, by position from an array."""
+    def _select(self, x: Any) -> tuple[Any, list[Any]]:
+        """`x` as a frame, and where the used columns are: by name, or in an array by position."""
         import pandas as pd
 
         if not is_frame(x):
@@ -119,7 +134,7 @@ class TableEncoding:
             raise InputError(
                 f"the table lacks {len(absent)} column(s) that the model needs: {listed}"
             )
-        return x if found == list(range(len(names))) else x.iloc[:, found]
+        return x, found
 
     @cached_property
     def _compresses(self) -> bool:
@@ -131,14 +146,17 @@ class TableEncoding:
     def _entries(
         self, columns: Iterable[Any], drift: Drift, known: KnownTargets | None = None
     ) -> Iterator[tuple[Any, NDArray[Any]]]:
-        """The inputs that the used columns give: each row's value, and its place or places."""
+        """The inputs that the used columns give: each row's value, and its place or places.
+
+        A column that is None is skipped.
+        """
         from fastnet.inputs.column_coding import encode_column
 
-        first = 0
-        for rule, column in zip(self.used, columns, strict=True):
-            for offset, values in encode_column(rule, column, drift, known):
+        for rule, first, column in zip(self.used, self._firsts, columns, strict=True):
+            for offset, values in (
+                encode_column(rule, column, drift, known) if column is not None else ()
+            ):
                 yield first + offset, values
-            first += rule.width
 
     def _encode_sparse(self, x: Any, drift: Drift) -> Any:
         """A SciPy matrix as another, with one column dense at a time."""
@@ -165,19 +183,26 @@ class TableEncoding:
         """`x` as something that Rows reads. Give `known` with the rows it was learnt from."""
         if hasattr(x, "tocsc") and not is_frame(x):
             return self._encode_sparse(x, drift)
-        frame = self._select(x)
+        frame, found = self._select(x)
+        if len(frame) <= FEW_ROWS and not (self.pixels or self._compresses or known):
+            return self._encode_few(frame, found, drift)
+        frame = frame if found == list(range(frame.shape[1])) else frame.iloc[:, found]
         if self.pixels and (plain := plain_matrix(frame)) is not None:
             return plain
-        found, count = (
-            self._entries((column for _, column in frame.items()), drift, known),
-            len(frame),
-        )
-        if not self._compresses:
-            dense = np.zeros((count, self.width))
-            for place, values in found:
-                dense[np.arange(count) if np.ndim(place) else slice(None), place] = values
-            return dense
-        entries = list(found)
+        entries = self._entries((column for _, column in frame.items()), drift, known)
+        if self._compresses:
+            return self._compress(list(entries), len(frame))
+        return _write(entries, np.zeros((len(frame), self.width)))
+
+    def _encode_few(self, frame: Any, found: list[int], drift: Drift) -> NDArray[Any]:
+        cells, dense = frame.to_numpy(object).T.tolist(), np.zeros((len(frame), self.width))
+        others = [
+            None if ordinary.write(cells[place], dense, first) else frame.iloc[:, place]
+            for ordinary, first, place in zip(self._ordinary, self._firsts, found, strict=True)
+        ]
+        return _write(self._entries(others, drift), dense)
+
+    def _compress(self, entries: list[tuple[Any, NDArray[Any]]], count: int) -> Compressed:
         places = np.column_stack([np.broadcast_to(place, count) for place, _ in entries])
         starts = np.arange(count + 1, dtype=np.int64) * len(entries)
         stacked = np.column_stack([values for _, values in entries])

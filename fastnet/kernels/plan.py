@@ -158,9 +158,9 @@ class Binning(Struct):
     """One thread's terms for `operands.binned`."""
 
     columns: BinnedColumn
-    edges: Matrix  # these two have a row for each piece, and a column for each column
+    edges: Matrix  # these two have a column for each column; infinite edges fill a short one
     slopes: Matrix
-    most_pieces: Longs  # in each vector of columns
+    most_edges: Longs  # in each vector of columns
     knots: Floats  # the column's value at each
     centres: Floats  # of the inputs
     places: Matrix  # of the block's cells

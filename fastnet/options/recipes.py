@@ -28,10 +28,10 @@ def _table_sizes(chosen: Chosen, rows: int) -> dict[str, Any]:
     batch_rows = 32 << bisect((500, 1200, 12_000), rows)
     steps = -(-rows * 4 // (5 * batch_rows))
     return {
-        "members": 10,
+        "members": 10 if rows < 8000 else 6 if rows < 200_000 else 4,
         "bins": min(rows // 40 + 1, 40),
         "batch_size": batch_rows,
-        "epochs": min(max(45, -(-1000 // steps)), max(6000 // steps, 5), 150),
+        "epochs": min(max(45, -(-1000 // steps)), max(6000 // steps, 8), 150),
         "dropout": 0.2 if chosen["task"] == CLASSIFICATION else 0.1,
         "sparsity": min(4.5 / rows**0.5, 0.1),
         "relax": not chosen.keys() & {"dropout", "weight_decay", "sparsity"},

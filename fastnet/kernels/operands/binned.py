@@ -22,7 +22,6 @@ from fastnet.kernels.language import (
     where,
 )
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.maths import clip
 from fastnet.kernels.operands.dense import DENSE
 from fastnet.kernels.operands.listed import dot_listed, multiply_pairs
 from fastnet.kernels.plan import BinnedColumn, Layer, Panel, Slice, Worker, weights_of
@@ -56,26 +55,30 @@ def _fold(worker: Worker, panel: Panel, column: BinnedColumn, gate: float) -> No
 
 
 @inline
+def _past(value: Vec, place: Vec, edge: Vec, slope: Vec, knot: Vec) -> Vec:
+    return where(value < edge, place, knot + (value - edge) * slope)
+
+
+@inline
 def _locate(worker: Worker, source: Slice) -> None:
-    """Each cell's place among its column's knots, which is the sum of its ramps."""
+    """Each cell's place among its column's knots: whole on a knot, with a fraction between two."""
     bins, rows = worker.bins, worker.rows
     edges, slopes, values, places = bins.edges, bins.slopes, source.values, bins.places
     for first in range(0, source.width, LANES):
-        pieces = bins.most_pieces[first // LANES]
-        low, high = load(at(edges, 0, first).data), load(at(edges, pieces, first).data)
-        for row in range(0, rows, 2):  # two rows share each load of an edge
+        count, below = bins.most_edges[first // LANES], 1.0 - load(at(edges, 0, first).data)
+        for row in range(0, rows, 4):  # four rows share each load of an edge
             a, b = load(at(values, row, first).data), load(at(values, row + 1, first).data)
-            sum_a = 1.0 + (a - where(a < low, low, where(a > high, high, a)))
-            sum_b = 1.0 + (b - where(b < low, low, where(b > high, high, b)))
-            for piece in range(pieces):
-                edge, slope = (
-                    load(at(edges, piece, first).data),
-                    load(at(slopes, piece, first).data),
-                )
-                sum_a += clip((a - edge) * slope, 0.0, 1.0)
-                sum_b += clip((b - edge) * slope, 0.0, 1.0)
-            store(at(places, row, first).data, sum_a)
-            store(at(places, row + 1, first).data, sum_b)
+            c, d = load(at(values, row + 2, first).data), load(at(values, row + 3, first).data)
+            p, q, r, s, knot = a + below, b + below, c + below, d + below, Vec(0.0)
+            for index in range(count):
+                edge = load(at(edges, index, first).data)
+                slope, knot = load(at(slopes, index, first).data), knot + 1.0
+                p, q = _past(a, p, edge, slope, knot), _past(b, q, edge, slope, knot)
+                r, s = _past(c, r, edge, slope, knot), _past(d, s, edge, slope, knot)
+            store(at(places, row, first).data, p)
+            store(at(places, row + 1, first).data, q)
+            store(at(places, row + 2, first).data, r)
+            store(at(places, row + 3, first).data, s)
 
 
 @inline
