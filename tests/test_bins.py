@@ -75,3 +75,56 @@ def test_the_weights_are_the_members_side_by_side(hidden, rng):
     alone = np.array([member.outputs(new) for member in model.members])
     np.testing.assert_allclose(alone.mean(axis=0), expected, rtol=1e-4, atol=1e-4)
     assert alone.std(axis=0).min() > 0
+
+
+def edges_of(model, column=0):
+    scaling = model.state.scaling
+    return np.unique(scaling.bins.edges[:, column]) / scaling.scale[column] + scaling.shift[column]
+
+
+def test_inputs_are_centred_on_the_training_rows(rng):
+    x, y = mixed_table(rng, 900, 3)
+    inputs, _ = slow_inputs(fastnet.train(x, y, epochs=1), x)
+    np.testing.assert_allclose(inputs.mean(axis=0), 0, atol=1e-5)
+
+
+def test_a_spike_does_not_eat_the_edges(rng):
+    x = np.where(rng.random(4000) < 0.9, 0, rng.uniform(1, 2, 4000))[:, None]
+    edges = edges_of(fastnet.train(x, rng.normal(size=4000), bins=24, epochs=1))
+    assert 15 <= len(edges) <= 25
+
+
+def test_a_threshold_gets_an_edge_on_each_side(rng):
+    x = rng.normal(size=(3000, 1))
+    edges = edges_of(fastnet.train(x, x[:, 0] > 1.234, epochs=1))
+    for neighbour in (x[x <= 1.234].max(), x[x > 1.234].min()):
+        assert np.abs(edges - neighbour).min() < 1e-6
+
+
+@pytest.mark.parametrize("bins", [0, 1, 2, 7, 100])
+def test_no_column_gets_more_pieces_than_asked(bins, rng):
+    x = rng.normal(size=(2000, 2))
+    model = fastnet.train(x, np.floor(2 * x[:, 0]) + 0.5, bins=bins, epochs=1)
+    assert 0.8 * bins <= model.state.scaling.bins.pieces.max() <= bins
+
+
+def test_gates_fade_on_useless_columns_unless_they_are_off(rng):
+    x = rng.normal(size=(2000, 10))
+    y = np.abs(x[:, 0]) + 0.7 * rng.normal(size=2000)
+
+    def gates(**options):
+        nets = fastnet.train(x, y, **options).state.nets
+        return np.mean([np.abs(net.parameters[0]["gates"]) for net in nets], axis=0)
+
+    found = gates()
+    assert found[0] > 1.5 * found[1:].max()
+    assert (gates(gates=False, epochs=2) == 1).all()
+
+
+def test_a_column_that_was_constant_joins_in(rng):
+    x = rng.normal(size=(1500, 3)) * [1, 0, 1]
+    model = fastnet.train(x, x.sum(axis=1))
+    x = rng.normal(size=(1500, 3))
+    for _ in range(15):
+        model.partial_fit(x, x.sum(axis=1))
+    assert model.evaluate(x, x.sum(axis=1))["r2"] > 0.95

@@ -47,7 +47,7 @@ def test_regression_with_quantiles_and_intervals(cli, line):
         "--out",
         "m",
     )
-    assert "600 are held out" in trained.err
+    assert "3,000 rows for training" in trained.err
     assert "Predictions are quantiles" in trained.out
     assert cli("predict", "m", "t.csv", "--interval", 0.8, "--out", "p.csv").status == 0
     table = pd.read_csv("p.csv")

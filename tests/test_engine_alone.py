@@ -14,6 +14,7 @@ from fastnet.engine.net import Group, Layer, Net, by_group, by_layer
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Examples, InputMap, Runner
 from fastnet.kernels import plan
+from fastnet.kernels.operands.binned import BINNED
 from fastnet.kernels.operands.dense import multiply_by_dots
 from fastnet.kernels.operands.listed import LISTED, SCATTERED
 from fastnet.kernels.operands.marked import MARKED, MARKED_INPUTS
@@ -106,7 +107,7 @@ def test_each_group_has_its_own_rate_and_penalty(groups, rows, form):
     list(learner.run_epoch(0, 0))
     gradients = by_layer(*problem.net().gradients(problem.x - 0.25, problem.t, problem.row_weights))
     for depth, layer in enumerate(learner.arena.read(learner.arena.buffer[0])):
-        for name, (start, rate, decay, l2) in net.layers[depth].groups.items():
+        for name, (start, rate, decay, l2, _) in net.layers[depth].groups.items():
             step = gradients[depth][name] + (l2 / rows + decay) * start
             np.testing.assert_allclose(layer[name], start - 0.1 * rate * step, atol=2e-6)
 
@@ -179,6 +180,7 @@ MODES = {
     "listed": ((2000, 64, 9), 100, 0.005, {}, lambda r: r.layout.operands[0] is LISTED),
     "scattered": ((400, 200, 10), 1, 0.1, SGD, lambda r: r.layout.operands[0] is SCATTERED),
     "dots": ((9, 100, 1), 200, 1, {}, lambda r: r.layout.operands[1].multiply is multiply_by_dots),
+    "binned": ((9, 8, 2), 32, 1, {"gates": True}, lambda r: r.layout.operands[0] is BINNED),
     "gather": ((9, 8, 2), 600, 1, {}, lambda r: r.layout.sinks == (GATHER, GATHER)),
     "step": ((9, 8, 2), 32, 1, SGD, lambda r: r.layout.sinks == (STEP, STEP)),
     "add": ((9, 8, 2), 1, 1, SGD, lambda r: r.layout.sinks == (ADD, ADD)),

@@ -195,7 +195,7 @@ def test_partial_fit_uses_the_function_that_it_is_given(line):
     once = fastnet.error_function(lambda o, t: ((o - t) ** 2, 2 * (o - t)))
     twice = fastnet.error_function(lambda o, t: (2 * (o - t) ** 2, 4 * (o - t)))
     x, y = line[0][:40], line[1][:40]
-    model = fastnet.train(x, y, loss=once, epochs=1)
+    model = fastnet.train(x, y, loss=once, epochs=1, dropout=0)
     for loss in (once, twice):
         model.partial_fit(x, y, lr=1e-12, loss=loss)
     assert model.history[-1]["loss"] == pytest.approx(2 * model.history[-2]["loss"], 1e-5)

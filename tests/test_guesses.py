@@ -183,7 +183,7 @@ def test_a_dropped_column_is_never_read(cli):
         "a,leak,y\n" + "".join(f"{i % 7},{i} kg,{i % 7}.5\n" for i in range(40))
     )
     trained = cli("train", "t.csv", "--target", "y", "--drop", "LEAK", "--out", "m")
-    assert fastnet.load("m").summary() in trained.err
+    assert set(fastnet.load("m").summary().splitlines()) <= set(trained.err.splitlines())
     assert "Left out column 'leak': it was dropped" in trained.err
     Path("new.csv").write_text("a\n3\n")
     assert float(cli("predict", "m", "new.csv").out.split()[1]) == pytest.approx(3.5, abs=0.1)

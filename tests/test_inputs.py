@@ -86,7 +86,7 @@ def test_duplicate_entries_add_up_and_the_matrix_is_untouched():
     x = scipy.sparse.csr_array(([1.0, 2, 3, 4], [1, 0, 1, 0], [0, 3, 4]), shape=(2, 2))
     model = fastnet.train(x, [0, 1], epochs=2)
     assert x.indices.tolist() == [1, 0, 1, 0]
-    assert_same_bits(model, fastnet.train([[2, 4], [4, 0]], [0, 1], epochs=2))
+    assert_same_bits(model, fastnet.train([[2, 4], [4, 0]], [0, 1], epochs=2, recipe="plain"))
 
 
 @pytest.mark.parametrize(

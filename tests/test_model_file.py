@@ -87,14 +87,14 @@ def resume_fixture(version, diamonds):
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):
     bookmark, model, said = resume_fixture(version, diamonds)
-    assert bookmark.batch > 0
+    assert bookmark.places[0].batch > 0
     assert [epoch["loss"] for epoch in model.history] == pytest.approx(losses, 1e-4)
     assert not said
 
 
 def test_an_unfinished_run_of_format_1_starts_its_epoch_again_and_says_so(diamonds):
     bookmark, model, said = resume_fixture(1, diamonds)
-    assert (bookmark.batch, bookmark.loss) == (0, 0)
+    assert bookmark.places[0][:2] == (0, 0)
     assert model.history[-1]["loss"] == pytest.approx(0.0725, 0.05)
     assert "start of its unfinished epoch" in said
 

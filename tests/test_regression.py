@@ -69,14 +69,15 @@ def test_hubers_density_integrates_to_one():
         ({"loss": "gaussian", "target_transform": "log"}, 6.9),
     ],
 )
-def test_diamonds_with_a_spread_that_grows(diamonds, options, most):
-    model = fastnet.train(diamonds.x_train, diamonds.y_train, **options)
+@pytest.mark.parametrize(("recipe", "widest"), [("plain", 0.93), ("table", 0.95)])
+def test_diamonds_with_a_spread_that_grows(diamonds, options, most, recipe, widest):
+    model = fastnet.train(diamonds.x_train, diamonds.y_train, recipe=recipe, **options)
     x, y = diamonds.x_test, diamonds.y_test.to_numpy()
     scores = model.evaluate(x, y)
     assert scores["nll"] <= most
     assert scores["r2"] >= 0.97
     for third in np.array_split(coverage(model, x, y)[np.argsort(model.predict(x))], 3):
-        assert 0.87 <= third.mean() <= 0.93
+        assert 0.87 <= third.mean() <= widest
 
 
 def test_the_residual_check_names_a_remedy(diamonds, line):

@@ -171,8 +171,8 @@ def test_the_printed_command_pastes_into_the_shell(cli):
 def test_a_wide_net_is_polled_every_few_steps(rng, tmp_path):
     x = pd.DataFrame({"shop": np.tile([f"s{shop}" for shop in range(95_000)], 2)})
     with interrupt_after(1), pytest.raises(KeyboardInterrupt):
-        fastnet.train(x, rng.normal(size=len(x)), checkpoint=tmp_path / "m")
-    assert 0 < fastnet.load(tmp_path / "m").state.bookmark.batch <= 16
+        fastnet.train(x, rng.normal(size=len(x)), recipe="plain", checkpoint=tmp_path / "m")
+    assert 0 < fastnet.load(tmp_path / "m").state.bookmark.places[0].batch <= 16
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array, pd.DataFrame])

@@ -15,7 +15,7 @@ import fastnet
         {"loss": "gaussian"},
         {"loss": "poisson"},
         {"loss": "gamma"},
-        {"loss": "gamma", "validation": 0},
+        {"loss": "gamma", "validation": 0, "recipe": "plain"},
         {"target_transform": "log"},
         {"target_transform": "sqrt", "loss": "gaussian"},
         {"dropout": 0.3, "validation": 0},
@@ -57,9 +57,10 @@ def test_the_mean_probabilities_are_the_weighted_class_shares(shares, rng):
         {"lr": 100, "loss": "gaussian"},
     ],
 )
-def test_a_saturated_net_is_not_a_success(diamonds, options):
-    with pytest.raises(fastnet.DivergenceError, match=r"try lr=0\.0"):
-        fastnet.train(diamonds.x_train, diamonds.y_train, epochs=5, **options)
+@pytest.mark.parametrize(("recipe", "advice"), [("plain", "try lr=0.0"), ("table", "try lr=0.")])
+def test_a_saturated_net_is_not_a_success(diamonds, options, recipe, advice):
+    with pytest.raises(fastnet.DivergenceError, match=advice):
+        fastnet.train(diamonds.x_train, diamonds.y_train, epochs=5, recipe=recipe, **options)
 
 
 def test_a_saturated_classifier_is_not_a_success(mnist):

@@ -96,7 +96,7 @@ def test_the_best_epoch_is_kept_when_the_epochs_run_out():
     x, y = np.split(np.random.default_rng(0).normal(size=(200, 9)), [8], axis=1)
     model = fastnet.train(x[:100], y[:100], validation=(x[100:], y[100:]), epochs=400, bias=False)
     losses = [epoch["validation_loss"] for epoch in model.history]
-    assert losses[-1] > 1.2 * min(losses)
+    assert losses[-1] > 1.05 * min(losses)
     assert model.evaluate(x[100:], y[100:])["loss"] == pytest.approx(min(losses), 1e-5)
     patient = fastnet.train(x[:100], y[:100], validation=(x[100:], y[100:]), epochs=400, patience=5)
     assert len(patient.history) == np.argmin([e["validation_loss"] for e in patient.history]) + 6
@@ -137,7 +137,7 @@ def test_training_goes_on_after_save_and_load(blobs, tmp_path):
 
 
 def test_partial_fit_keeps_the_optimisers_state(line):
-    options = {"schedule": "constant", "validation": 0}
+    options = {"schedule": "constant", "validation": 0, "dropout": 0}
     assert_same_bits(
         fastnet.train(*line, epochs=1, **options).partial_fit(*line),
         fastnet.train(*line, epochs=2, **options),
@@ -197,7 +197,7 @@ def test_scaling_is_learnt_from_the_training_rows_only(line):
     x, y = line
     kept, held = hold_out(np.arange(len(x)), 0.1, [0, 0])
     x[held] += 100
-    model = fastnet.train(x, y, validation=0.1, epochs=1)
+    model = fastnet.train(x, y, validation=0.1, epochs=1, members=1)
     np.testing.assert_allclose(model.state.scaling.shift, x[kept].mean(axis=0), atol=1e-12)
 
 

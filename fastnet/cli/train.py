@@ -20,7 +20,7 @@ from fastnet.cli.report import for_command_line, print_json, print_scores, tell
 from fastnet.cli.sources import check_output, naming_lines, read_source
 from fastnet.cli.status import INTERRUPTED
 from fastnet.engine.rows import Rows
-from fastnet.fitted.summary import CV_CAVEAT
+from fastnet.fitted.summary import describe_cv_scores
 from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
 from fastnet.fitting.holdout import Labelled, hold_out_test
 from fastnet.fitting.preparation import Extras, choose_recipe
@@ -120,6 +120,7 @@ def run(
     speed = (state.samples - (saved.samples if saved else 0)) / seconds
     epoch = f"; kept epoch {state.best_epoch}" if state.best_epoch else ""
     tell(f"Trained in {seconds:.2f} s ({speed:,.0f} samples a second){epoch}.")
+    tell(*describe_cv_scores(state))
     click.echo(f"Saved the model to {out}", err=as_json)
     if plot:
         plot_history(model, plot)
@@ -140,11 +141,9 @@ def run(
                 "test": scores,
             }
         )
-    if scores is None:
+    elif scores is None:
         tell("There are too few rows to hold any out, so there is no score; give --test.")
     elif test_rows is None:
-        if not as_json:
-            print_scores(model, scores, state.row_counts[1], "Cross-validated")
-        tell(CV_CAVEAT)
-    elif not as_json:
+        print_scores(model, scores, state.row_counts[1], "Cross-validated")
+    else:
         print_scores(model, scores, len(test_rows.y))

@@ -169,6 +169,7 @@ def compare(
     label_noise = checks.fraction("label_noise", label_noise)
     validation: Any = given.pop("validation", None)
     options = defaults.with_recipe(check_options(given, compare.__kwdefaults__ or ()))
+    options["calibrate"] = bool(given.get("calibrate"))  # it would hide how sure each loss is
     validation = options.get("validation") if validation is None else validation
     if not isinstance(validation, tuple | list | None) and not checks.fraction(
         "validation", validation

@@ -135,7 +135,11 @@ class Rows:
         """A row for each wanted column, with its values in these rows."""
         if self.sparse is None:
             cells = self.array[order[:, None], *np.unravel_index(wanted, self.array.shape[1:])]
-            return _readable(cells.T)
+            found = cells.T.astype(np.float64, order="C") if self._maps else _readable(cells.T)
+            for column, function in self._maps:
+                for place in np.flatnonzero(wanted == column):
+                    found[place] = function(found[place])
+            return found
         starts, lengths = self.sparse.starts[order], np.diff(self.sparse.starts)[order]
         rows = np.repeat(np.arange(len(order)), lengths)
         entries = np.arange(len(rows)) + (starts - (np.cumsum(lengths) - lengths))[rows]

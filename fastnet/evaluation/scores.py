@@ -15,7 +15,7 @@ from fastnet.targets.calibration import Calibration
 from fastnet.targets.classification import ClassObjective
 from fastnet.targets.labels import ClassTargets
 from fastnet.targets.regression import ValueObjective
-from fastnet.targets.values import as_columns, r2
+from fastnet.targets.values import as_columns, binary_unit, r2
 
 Scores = dict[str, Any]
 Chunks = Iterable[tuple[slice, Array]]
@@ -77,9 +77,10 @@ def _class_scores(
 
 
 def _fit_scores(predicted: Values, y: Values) -> Scores:
-    errors = predicted - y
-    mae, rmse = float(np.abs(errors).mean()), float(np.sqrt(np.mean(errors**2, axis=0).mean()))
-    return {"r2": r2(predicted, y), "mae": mae, "rmse": rmse}
+    sizes = np.abs(predicted - y)
+    unit = binary_unit(sizes.max())
+    rmse = float(np.sqrt(np.mean((sizes / unit) ** 2)) * unit)
+    return {"r2": r2(predicted, y), "mae": float(sizes.mean()), "rmse": rmse}
 
 
 def _value_scores(

@@ -42,7 +42,7 @@ def _describe_net(state: State) -> str:
     )
 
 
-def _describe_scores(state: State) -> list[str]:
+def describe_cv_scores(state: State) -> list[str]:
     if not (scores := state.cv_scores):
         return []
     listed = (
@@ -59,4 +59,4 @@ def summarise(state: State) -> str:
     if tails := state.scaling.tails:
         lines.append(f"Far values compressed: {list_some([f'column {at}' for at in tails], 20)}")
     lines += state.table.notes() if state.table else ()
-    return "\n".join([*lines, *_describe_scores(state), *state.findings])
+    return "\n".join([*lines, *describe_cv_scores(state), *state.findings])

@@ -1,7 +1,8 @@
 """A text column for the binned operand: a level for each common category, and one for the rest.
 
-The rest would lose all that they say of the target. So where categories differ by more than chance,
-each also gives its mean target, shrunk towards the mean of all rows.
+The rest would lose all that they say of the target. So if they differ by more than chance, each
+also gives its mean target, shrunk towards that of them all. A common category gives none: beside
+its level, a mean that leaves out a row's own fold would tell the net what was left out.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.engine.rows import Indices
@@ -42,6 +44,11 @@ def _prior_rows(numbers: Indices, counts: Indices, target: Values) -> float:
     return float((rows - np.sum(counts**2) / rows) / (groups - 1) / excess + 1e-6)
 
 
+def _rare_targets(is_rare: NDArray[np.bool_], known: KnownTargets) -> Values:
+    columns = known.columns[:, is_rare]
+    return np.asarray(columns - columns.sum(axis=1, keepdims=True) / max(is_rare.sum(), 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Levels:
     """Both have an entry for each category, and a last one for any that training never saw."""
@@ -56,13 +63,12 @@ class Levels:
         fewest = FEWEST_ROWS if categories > FEW_CATEGORIES else 1
         common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
         common = np.sort(common[counts[common] >= fewest])
-        has_rare = len(common) < categories
-        of_category = np.full(categories + 1, len(common) if has_rare else -1)
-        of_category[common] = np.arange(len(common))
-        means = np.zeros((len(known.columns) * has_rare, categories + 1))
-        for mean, target in zip(means, known.columns, strict=False):
-            prior = _prior_rows(numbers, counts, target)
-            mean[:] = np.bincount(numbers, target, len(counts)) / (counts + prior)
+        of_category = np.full(categories + 1, len(common) if len(common) < categories else -1)
+        of_category[common], counts[common] = np.arange(len(common)), 0
+        is_rare, means = counts[numbers] > 0, np.zeros((len(known.columns), categories + 1))
+        for mean, target in zip(means, _rare_targets(is_rare, known), strict=True):
+            prior = _prior_rows(numbers[is_rare], counts, target)
+            mean[:] = np.bincount(numbers[is_rare], target, len(counts)) / (counts + prior)
         return cls(of_category, means if means.any() else means[:0])
 
     @cached_property
@@ -78,14 +84,15 @@ class Levels:
 
     def inputs(self, numbers: Indices, known: KnownTargets | None) -> list[Values]:
         """A training row's means leave out its own fold, or they would give its target away."""
-        means = self.means[:, numbers]
+        levels, means = self.of_category[numbers], self.means[:, numbers]
         if known and len(means):
-            size = len(self.of_category)
-            own = numbers[known.order] % size
+            is_rare = levels[known.order] == self.of_category[-1]
+            rows = known.order[is_rare]
+            own = numbers[rows] % len(self.of_category)
             cells = own * FOLDS + np.random.default_rng(0).integers(FOLDS, size=len(own))
-            counts = np.bincount(own, minlength=size)
+            counts = np.bincount(own)
             other_rows = counts[own] - np.bincount(cells)[cells]
-            for mean, target in zip(means, known.columns, strict=False):
+            for mean, target in zip(means, _rare_targets(is_rare, known), strict=False):
                 others = np.bincount(own, target)[own] - np.bincount(cells, target)[cells]
-                mean[known.order] = others / (other_rows + _prior_rows(own, counts, target))
-        return [self.of_category[numbers].astype(np.float64), *means]
+                mean[rows] = others / (other_rows + _prior_rows(own, counts, target))
+        return [levels.astype(np.float64), *means]

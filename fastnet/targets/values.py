@@ -32,10 +32,15 @@ def transform(targets: Values, power: float | None) -> Values:
     return transformed
 
 
+def binary_unit(largest: Any) -> Any:
+    """A power of two, so dividing by it keeps squares in range and changes no digit."""
+    return 2.0 ** np.frexp(largest)[1]
+
+
 def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
     columns = np.ascontiguousarray(targets.T)  # NumPy is slow down the rows of a narrow array
     low, high = columns.min(axis=1), columns.max(axis=1)
-    unit = 2.0 ** np.frexp(np.maximum(-low, high))[1]  # keeps the squares in range
+    unit = binary_unit(np.maximum(-low, high))
     centre, spread = targets.mean(axis=0), (targets / unit).std(axis=0) * unit
     spread[low == high] = 0
     if robust:  # wild targets are why such a loss was chosen, so they must not set the unit
@@ -151,7 +156,8 @@ class ValueTargets:
 
 def r2(predicted: Values, y: Values) -> float:
     """The mean over the targets. A constant one gives 1 if it is met exactly, and otherwise 0."""
-    squares, variance = np.mean((predicted - y) ** 2, axis=0), y.var(axis=0)
+    unit = binary_unit(np.abs(y).max(axis=0))
+    squares, variance = np.mean(((predicted - y) / unit) ** 2, axis=0), (y / unit).var(axis=0)
     return float(
         1 - np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0).mean()
     )
