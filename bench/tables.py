@@ -54,7 +54,7 @@ def fit_lightgbm(x, y, task):
     seen = {name: pd.Index(x[name].dropna().unique()) for name in text_columns(x)}
 
     def encode(rows):
-        codes = {name: each.get_indexer(rows[name]) for name, each in seen.items()}
+        codes = {name: 1 + each.get_indexer(rows[name]) for name, each in seen.items()}
         return rows.assign(**codes).to_numpy(float)
 
     kind = lightgbm.LGBMRegressor if task == "regression" else lightgbm.LGBMClassifier

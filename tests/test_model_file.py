@@ -83,7 +83,12 @@ def resume_fixture(version, diamonds):
 
 @pytest.mark.parametrize(
     ("version", "losses"),
-    [(2, [0.1798285, 0.0725507]), (3, [0.1099513, 0.0651526]), (4, [0.1099513, 0.0651526])],
+    [
+        (2, [0.1798285, 0.0725507]),
+        (3, [0.1099513, 0.0651526]),
+        (4, [0.1099513, 0.0651526]),
+        (5, [0.1839913, 0.1021887]),
+    ],
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):
     bookmark, model, said = resume_fixture(version, diamonds)

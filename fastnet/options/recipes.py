@@ -16,6 +16,21 @@ class Recipe(NamedTuple):
     rate: Callable[[Chosen, ErrorFunction], float | None] = lambda *_: None
 
 
+class Effort(NamedTuple):
+    bins: int
+    epochs: int
+    fewest_steps: int
+    most_steps: int
+    fewest_epochs: int
+
+
+# Detail and length add as much noise to one net as they take bias away. A mean cancels the noise.
+ENSEMBLE_EFFORT = Effort(bins=40, epochs=45, fewest_steps=1000, most_steps=6000, fewest_epochs=8)
+LONE_EFFORT = Effort(bins=24, epochs=12, fewest_steps=350, most_steps=1200, fewest_epochs=3)
+ROWS_PER_BIN = 40
+MOST_EPOCHS = 150
+
+
 def _classic_rate(chosen: Chosen, _: ErrorFunction) -> float | None:
     exact = chosen.get("backprop", "exact") == "exact"
     rates = {"squared": 0.3 if exact else 0.1, "naive": 0.3 if exact else 0.03}
@@ -25,13 +40,16 @@ def _classic_rate(chosen: Chosen, _: ErrorFunction) -> float | None:
 
 
 def _table_sizes(chosen: Chosen, rows: int) -> dict[str, Any]:
+    members = chosen.get("members", 10 if rows < 8000 else 6 if rows < 200_000 else 4)
+    effort = ENSEMBLE_EFFORT if members > 1 else LONE_EFFORT
     batch_rows = 32 << bisect((500, 1200, 12_000), rows)
-    steps = -(-rows * 4 // (5 * batch_rows))
+    steps = rows * 4 // (5 * batch_rows) + 1  # in an epoch, with about a fifth held out
+    most_epochs = min(max(effort.most_steps // steps, effort.fewest_epochs), MOST_EPOCHS)
     return {
-        "members": 10 if rows < 8000 else 6 if rows < 200_000 else 4,
-        "bins": min(rows // 40 + 1, 40),
+        "members": members,
+        "bins": min(rows // ROWS_PER_BIN + 1, effort.bins),
         "batch_size": batch_rows,
-        "epochs": min(max(45, -(-1000 // steps)), max(6000 // steps, 8), 150),
+        "epochs": min(max(effort.epochs, effort.fewest_steps // steps), most_epochs),
         "dropout": 0.2 if chosen["task"] == CLASSIFICATION else 0.1,
         "sparsity": min(4.5 / rows**0.5, 0.1),
         "relax": not chosen.keys() & {"dropout", "weight_decay", "sparsity"},

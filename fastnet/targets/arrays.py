@@ -87,5 +87,6 @@ def strata_of(y: NDArray[Any], task: str) -> NDArray[Any] | None:
         return labels.argmax(axis=1) if (labels.sum(axis=1) == 1).all() else None
     if labels.dtype.kind in "biuf":
         return labels
-    seen: dict[Any, int] = {}
-    return np.array([seen.setdefault(label, len(seen)) for label in labels.tolist()])
+    listed = labels.tolist()
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(listed))}
+    return np.fromiter(map(numbers.__getitem__, listed), np.int64, len(listed))
