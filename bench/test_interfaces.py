@@ -16,6 +16,14 @@ theirs = pytest.importorskip("sklearn.neural_network")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
+def peak_bytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 @cache
 def digit_models():
     x, y = mnist()
@@ -46,7 +54,7 @@ def test_fit_a_data_frame(race):
     data, x, y = diamonds()
     peer = theirs.MLPRegressor(random_state=0)
     race(
-        lambda: fastnet.train(data.x_train, data.y_train),
+        lambda: fastnet.train(data.x_train, data.y_train, recipe="plain"),
         {"scikit-learn": lambda: peer.fit(x, y)},
         5,
         rounds=3,
@@ -54,12 +62,12 @@ def test_fit_a_data_frame(race):
 
 
 def test_fit_a_tiny_data_frame(race):
-    """Each with its defaults, so fastnet takes five times as many steps."""
+    """One net each, with its defaults, so fastnet takes five times as many steps."""
     data, peer = fastnet.load_dataset("penguins"), theirs.MLPClassifier(random_state=0)
     x = pd.get_dummies(data.x_train).astype(np.float32)
     x = ((x - x.mean()) / x.std()).fillna(0).to_numpy()
     race(
-        lambda: fastnet.train(data.x_train, data.y_train),
+        lambda: fastnet.train(data.x_train, data.y_train, recipe="plain"),
         {"scikit-learn": lambda: peer.fit(x, data.y_train)},
     )
 
@@ -90,7 +98,7 @@ def test_csv_in_and_out(race, tmp_path):
     data, x, y = diamonds()
     table, out, model = (str(tmp_path / name) for name in ("in.csv", "out.csv", "model.npz"))
     pd.concat([data.x_train] * 5).to_csv(table, index=False)
-    fastnet.train(data.x_train, data.y_train, epochs=1).save(model)
+    fastnet.train(data.x_train, data.y_train, recipe="plain", epochs=1).save(model)
     peer = theirs.MLPRegressor(hidden_layer_sizes=(64, 64), activation="logistic", max_iter=1).fit(
         x, y
     )
@@ -109,12 +117,31 @@ def test_csv_in_and_out(race, tmp_path):
 def test_compare_against_its_runs(race):
     data = diamonds()[0]
     rows = data.x_train, data.y_train
-    options = {"test": (data.x_test, data.y_test), "lr": 0.01}
+    options = {"test": (data.x_test, data.y_test), "lr": 0.01, "recipe": "plain"}
     race(
         lambda: fastnet.compare(*rows, ["squared"], seeds=3, **options),
-        {"three bare runs": lambda: [fastnet.train(*rows) for _ in range(3)]},
+        {"three bare runs": lambda: [fastnet.train(*rows, recipe="plain") for _ in range(3)]},
         rounds=3,
     )
+
+
+@pytest.mark.parametrize("rows", [1, 10_000])
+def test_table_recipe_predicts(benchmark, figure, rows):
+    data = diamonds()[0]
+    model, x = fastnet.train(data.x_train[:7000], data.y_train[:7000]), data.x_test[:rows]
+    benchmark(model.predict, x)
+    figure("ms", lambda seconds: 1e3 * seconds)
+
+
+@pytest.mark.parametrize("rows", [100_000, 1_000_000])
+def test_table_recipe_grows(benchmark, figure, rows):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(rows, 30)))
+    y = np.sin(2 * x[0]) + x[1] * x[2] + rng.normal(size=rows)
+    peak = peak_bytes(lambda: fastnet.train(x, y, epochs=1))
+    benchmark.pedantic(lambda: fastnet.train(x, y), rounds=1)
+    figure("s", float)
+    figure("tables' worth of memory, beside the table", lambda _: peak / x.memory_usage().sum())
 
 
 VARIATIONS = {
@@ -142,10 +169,7 @@ def test_variation(race, name):
 def test_rows(benchmark, figure, rows):
     data = fastnet.load_dataset("mnist")
     x, y = np.resize(data.x_train, (rows, 784)), np.resize(data.y_train, rows)
-    tracemalloc.start()
-    fastnet.train(x, y, hidden=(200,), epochs=1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: fastnet.train(x, y, hidden=(200,), epochs=1))
     benchmark.pedantic(lambda: fastnet.train(x, y, hidden=(200,), epochs=1), rounds=3)
     figure("s", float)
     figure("MB at most, beside the rows", lambda _: peak / 1e6)

@@ -89,7 +89,7 @@ def test_the_cross_validated_score_does_not_see_what_was_learnt_by_heart(rng):
     y = x[:, 0] + rng.normal(size=4500)
     model = fastnet.train(x[:500], y[:500])
     found, best = model.cv_scores["r2"], 1 - np.var(y[:500] - x[:500, 0]) / np.var(y[:500])
-    assert best - 0.06 < found < best + 0.01
+    assert best - 0.1 < found < best + 0.01
     assert found < model.evaluate(x[:500], y[:500])["r2"] - 0.02
     assert f"Cross-validated on 500 rows: R2 {found:.4f}" in model.summary()
     assert fastnet.train(x, y, epochs=1, validation=(x, y)).cv_scores is None

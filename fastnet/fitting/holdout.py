@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from fastnet.engine.rows import Indices
 from fastnet.errors import InputError
+from fastnet.options.defaults import validation_share
+from fastnet.options.settings import GIVEN_ROWS
 from fastnet.targets.arrays import strata_of
 
 TEST_SHARE = 0.2
@@ -102,3 +104,19 @@ def hold_out_rows(
 
 def hold_out_test(rows: Labelled, task: str, seed: int) -> tuple[Indices, Labelled]:
     return hold_out_rows(rows, np.arange(len(rows.y)), TEST_SHARE, task, seed, TEST)
+
+
+def choose_validation_rows(
+    y: NDArray[Any], order: Indices, given: dict[str, Any], has_pair: bool
+) -> tuple[Indices, Indices, list[Indices], Any]:
+    """The training rows, the validation rows, the folds, and the `validation` setting."""
+    task, members, seed = given["task"], given.get("members", 1), given.get("seed", 0)
+    share = given.get("validation", validation_share(len(order), task, members))
+    if has_pair or share == 0:
+        return order, order[:0], [], GIVEN_ROWS if has_pair else 0.0
+    if members == 1:
+        folds, (order, held) = [], hold_out_orders(y, order, share, task, seed, VALIDATION)
+    else:
+        folds = draw_folds(y, order, share, members, task, seed)
+        held = np.flatnonzero(np.bincount(np.concatenate([order[:0], *folds])))
+    return order, held, folds, share * (len(held) > 0)

@@ -14,7 +14,7 @@ from fastnet.engine.runner import Examples
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError, warn
 from fastnet.fitted.state import OptimizerState, State, make_net
-from fastnet.fitting.holdout import VALIDATION, draw_folds, hold_out_orders
+from fastnet.fitting.holdout import VALIDATION, choose_validation_rows, hold_out_orders
 from fastnet.fitting.initial import Situation, initial_parameters
 from fastnet.fitting.resuming import OTHER_DATA
 from fastnet.fitting.subsets import Subset, Subsets, constant_guess
@@ -34,7 +34,7 @@ from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.machine import thread_limit
 from fastnet.losses.definition import REGRESSION
 from fastnet.options import defaults
-from fastnet.options.settings import GIVEN_ROWS, Settings, uses_bins
+from fastnet.options.settings import Settings, uses_bins
 from fastnet.tables.frames import as_pandas, is_frame
 from fastnet.targets.arrays import (
     check_sample_weight,
@@ -189,22 +189,6 @@ def choose_recipe(x: Any, order: Indices, given: dict[str, Any], extras: Extras)
     )
 
 
-def _hold_out(
-    y: NDArray[Any], order: Indices, given: dict[str, Any], has_pair: bool
-) -> tuple[Indices, Indices, list[Indices], Any]:
-    """The training rows, the validation rows, the folds, and the `validation` setting."""
-    task, members, seed = given["task"], given.get("members", 1), given.get("seed", 0)
-    share = given.get("validation", defaults.validation_share(len(order), task, members))
-    if has_pair or share == 0:
-        return order, order[:0], [], GIVEN_ROWS if has_pair else 0.0
-    if members == 1:
-        folds, (order, held) = [], hold_out_orders(y, order, share, task, seed, VALIDATION)
-    else:
-        folds = draw_folds(y, order, share, members, task, seed)
-        held = np.flatnonzero(np.bincount(np.concatenate([order[:0], *folds])))
-    return order, held, folds, share * (len(held) > 0)
-
-
 def prepare(
     x: Any, y: Any, given: dict[str, Any], extras: Extras, saved: State | None = None
 ) -> tuple[State, Subsets]:
@@ -221,7 +205,7 @@ def prepare(
         extras = extras._replace(columns=survey_frame(x, partial(strata_of, y, task), given))
     given = choose_recipe(x, counted, given | {"task": task}, extras)
 
-    order, held, folds, given["validation"] = _hold_out(
+    order, held, folds, given["validation"] = choose_validation_rows(
         y, counted, given, extras.validation is not None
     )
     seen = SeenTargets(y, order, extras.classes, extras.several_labels)

@@ -68,7 +68,7 @@ def default_rate(
     chosen: dict[str, Any], function: ErrorFunction, inputs: int, batch_rows: int
 ) -> float:
     optimizer = chosen.get("optimizer", "adam")
-    if rate := RECIPES[chosen["recipe"]].rate(chosen, function):
+    if rate := RECIPES[chosen["recipe"]].rate(chosen):
         return rate
     bounded = set(chosen["activation"]) == {"sigmoid"}
     if OPTIMIZERS[optimizer].adaptive:

@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
+from fastnet.losses.definition import CLASSIFICATION
 
 Chosen = Mapping[str, Any]
 
@@ -13,7 +13,7 @@ class Recipe(NamedTuple):
     defaults: dict[str, Any]
     # From the other options and the number of rows.
     sized: Callable[[Chosen, int], dict[str, Any]] = lambda *_: {}
-    rate: Callable[[Chosen, ErrorFunction], float | None] = lambda *_: None
+    rate: Callable[[Chosen], float | None] = lambda _: None
 
 
 class Effort(NamedTuple):
@@ -31,7 +31,7 @@ ROWS_PER_BIN = 40
 MOST_EPOCHS = 150
 
 
-def _classic_rate(chosen: Chosen, _: ErrorFunction) -> float | None:
+def _classic_rate(chosen: Chosen) -> float | None:
     exact = chosen.get("backprop", "exact") == "exact"
     rates = {"squared": 0.3 if exact else 0.1, "naive": 0.3 if exact else 0.03}
     if chosen["optimizer"] != "sgd" or chosen["loss"] not in rates or chosen["output"] == "linear":
@@ -42,22 +42,21 @@ def _classic_rate(chosen: Chosen, _: ErrorFunction) -> float | None:
 def _table_sizes(chosen: Chosen, rows: int) -> dict[str, Any]:
     members = chosen.get("members", 10 if rows < 8000 else 6 if rows < 200_000 else 4)
     effort = ENSEMBLE_EFFORT if members > 1 else LONE_EFFORT
-    batch_rows = 32 << bisect((500, 1200, 12_000), rows)
+    usual_batch = 32 << bisect((500, 1200, 12_000), rows)
+    batch = chosen.get("batch_size", usual_batch)
+    batch_rows = rows if batch == "full" else batch
     steps = rows * 4 // (5 * batch_rows) + 1  # in an epoch, with about a fifth held out
     most_epochs = min(max(effort.most_steps // steps, effort.fewest_epochs), MOST_EPOCHS)
     return {
         "members": members,
         "bins": min(rows // ROWS_PER_BIN + 1, effort.bins),
-        "batch_size": batch_rows,
+        "batch_size": batch,
         "epochs": min(max(effort.epochs, effort.fewest_steps // steps), most_epochs),
         "dropout": 0.2 if chosen["task"] == CLASSIFICATION else 0.1,
-        "sparsity": min(4.5 / rows**0.5, 0.1),
+        # The gradient of a useless weight is about this share of a batch's noise.
+        "sparsity": min(4.5 / rows**0.5, 0.1) * min(batch_rows / usual_batch, 1) ** 0.5,
         "relax": not chosen.keys() & {"dropout", "weight_decay", "sparsity"},
     }
-
-
-def _table_rate(chosen: Chosen, function: ErrorFunction) -> float | None:
-    return function.adam_rate if chosen.get("optimizer", "adam") == "adam" else None
 
 
 RECIPES = {
@@ -71,7 +70,6 @@ RECIPES = {
             "calibrate": True,
         },
         _table_sizes,
-        _table_rate,
     ),
     "classic": Recipe(
         {
