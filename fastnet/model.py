@@ -31,6 +31,7 @@ from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import find_error_function
+from fastnet.targets.arrays import check_sample_weight
 
 LATER_RATE = 0.2  # `partial_fit`'s share of the peak rate, after a cosine schedule
 TOO_NARROW = "No rows were held out, so these intervals may be too narrow; give validation=0.2."
@@ -179,15 +180,16 @@ class Model:
         bounds = self._map(x, lambda z: objective.interval(z, calibration, level), *doubts)
         return bounds[..., 0], bounds[..., 1]
 
-    def evaluate(self, x: Any, y: Any) -> Scores:
+    def evaluate(self, x: Any, y: Any, sample_weight: Any = None) -> Scores:
         """Scores on these rows, with those of a constant guess under "baseline"."""
         objective, drift = self.state.objective, Drift()
         rows = self.rows_of(x, drift)
         y = matched_targets(self.state, y, rows.count)
         if rows.count == 0:
             raise InputError("x has no rows")
-        chunks = self._chunks(rows, drift)
-        return SCORES[objective.settings.task](objective, self.state.calibration, chunks, y)
+        sizes = check_sample_weight(sample_weight, rows.count)
+        sizes, chunks = np.ones(len(y)) if sizes is None else sizes, self._chunks(rows, drift)
+        return SCORES[objective.settings.task](objective, self.state.calibration, chunks, y, sizes)
 
     def partial_fit(
         self,

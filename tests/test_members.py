@@ -130,3 +130,21 @@ def test_the_command_line_trains_on_every_row(cli, shops):
             assert cli(*command, *flags).status == 130
         assert cli("train", "t.csv", "--resume", "m").status == 0
         assert_same_bits(fastnet.load("m"), whole)
+
+
+@pytest.mark.parametrize("form", ["labels", "several labels", "values"])
+def test_a_weight_scores_as_so_many_copies(form, rng):
+    x, copies = rng.normal(size=(200, 3)), rng.integers(0, 4, 200)
+    noisy = x + rng.normal(size=x.shape)
+    y = {"labels": noisy.argmax(axis=1), "several labels": noisy > 0, "values": noisy}[form]
+    model = fastnet.train(x, y, epochs=3)
+    weighed = model.evaluate(x, y, sample_weight=copies)
+    copied = model.evaluate(x.repeat(copies, axis=0), y.repeat(copies, axis=0))
+    for name in copied.keys() - {"residual_check"}:
+        assert weighed[name] == pytest.approx(copied[name])
+
+
+def test_the_cross_validated_score_heeds_sample_weights(rng):
+    x, is_light = rng.normal(size=(1000, 2)), np.arange(1000) >= 300
+    model = fastnet.train(x, (x[:, 0] > 0) ^ is_light, sample_weight=np.where(is_light, 0.001, 1))
+    assert model.cv_scores["accuracy"] > 0.95

@@ -123,9 +123,30 @@ def test_many_categories_keep_what_they_say_and_leak_nothing(shops, least, rng):
     x, y = pd.DataFrame({"shop": [f"s{n}" for n in shop]}), shop % 7 + 0.5 * rng.normal(size=12_000)
     model = fastnet.train(x[:9000], y[:9000], epochs=8)
     found = model.evaluate(x[9000:], y[9000:])["r2"]
-    assert model.state.widths[0] < 300
+    assert model.state.widths[0] < 1000
     assert found > least
     assert model.cv_scores["r2"] < found + 0.01
+
+
+@pytest.mark.parametrize(("categories", "rows"), [(500, 6000), (60, 240)])
+def test_each_category_can_point_to_its_own_class(categories, rows, rng):
+    codes = rng.integers(categories, size=rows)
+    x, y = pd.DataFrame({"code": [f"k{n}" for n in codes]}), [f"c{n % 30}" for n in codes]
+    assert fastnet.train(x, y).evaluate(x, y)["accuracy"] > 0.97
+
+
+def test_a_trend_rises_past_the_bins_and_goes_on_in_full_without_them(rng):
+    x = np.arange(400.0)[:, None]
+    y, later = 2 * x[:, 0] + 10 * rng.normal(size=400), [[400.0], [500], [600]]
+    assert (np.diff(fastnet.train(x, y).predict(later)) > 30).all()
+    assert fastnet.train(x, y, bins=0).predict(later) == pytest.approx([800, 1000, 1200], 0.05)
+
+
+def test_with_no_rows_held_out_a_classifier_stays_modest(rng):
+    x = rng.normal(size=(3000, 5))
+    y = x[:, 0] + rng.normal(size=3000) > 0
+    model = fastnet.train(x[:1000], y[:1000], validation=0)
+    assert model.evaluate(x[1000:], y[1000:])["log_loss"] < 0.56  # the least possible is 0.5
 
 
 @pytest.mark.parametrize("recipe", ["table", "plain"])

@@ -22,48 +22,58 @@ Chunks = Iterable[tuple[slice, Array]]
 SMALLEST_SHARE = 1e-15
 
 
-def _log_loss(targets: ClassTargets, logs: Values, y: NDArray[Any], codes: NDArray[Any]) -> float:
-    """Summed over the rows."""
+def _log_losses(
+    targets: ClassTargets, logs: Values, y: NDArray[Any], codes: NDArray[Any]
+) -> Values:
     if y.ndim == 1:
-        return -float(logs[np.arange(len(codes)), codes].sum())
-    total = (y * logs).sum()
+        return np.asarray(-logs[np.arange(len(codes)), codes])
+    terms = y * logs
     if targets.form == "multilabel":
-        total += ((1.0 - y) * np.log(np.maximum(-np.expm1(logs), SMALLEST_SHARE))).sum()
-    return -float(total)
+        terms += (1.0 - y) * np.log(np.maximum(-np.expm1(logs), SMALLEST_SHARE))
+    return np.asarray(-terms.sum(axis=1))
+
+
+def _mean(values: NDArray[Any], sample_weight: Values) -> float:
+    return float((values * sample_weight).sum() / sample_weight.sum())
 
 
 def _class_scores(
-    objective: ClassObjective, _: Calibration | None, chunks: Chunks, y: NDArray[Any]
+    objective: ClassObjective,
+    _: Calibration | None,
+    chunks: Chunks,
+    y: NDArray[Any],
+    sample_weight: Values,
 ) -> Scores:
     """A label that the model never saw counts as a miss, and is left out of the losses."""
     targets, y, link = objective.targets, as_labels(y), objective.settings.output
     targets.check_shape(y)
     codes, multilabel = targets.codes(y), targets.form == "multilabel"
     known = codes >= 0
-    if not known.any():
+    if not sample_weight[known].any():
         objective.encode(y)  # raises, with the classes that the model does know
     prior = np.log(np.maximum(targets.shares, SMALLEST_SHARE))
-    sums, chosen = np.zeros(3), []
+    losses, chosen = np.zeros((3, len(y))), []
     for rows, z in chunks:
         chosen.append(targets.choose(z))
-        z_known, y_known, seen = z[known[rows]], y[rows][known[rows]], codes[rows][known[rows]]
+        kept, out = known[rows], losses[:, rows]
+        z_known, y_known, seen = z[kept], y[rows][kept], codes[rows][kept]
         logs = targets.log_probabilities(z_known, link)
-        sums[0] += _log_loss(targets, logs, y_known, seen)
-        sums[1] += _log_loss(targets, np.broadcast_to(prior, logs.shape), y_known, seen)
+        out[0, kept] = _log_losses(targets, logs, y_known, seen)
+        out[1, kept] = _log_losses(targets, np.broadcast_to(prior, logs.shape), y_known, seen)
         if objective.function.formulas:
-            sums[2] += objective.kernel.errors(z_known, objective.encode(y_known))[0].sum(
-                dtype=float
-            )
-    log_loss, prior_log_loss, loss = (sums / known.sum()).tolist()
+            out[2, kept] = objective.kernel.errors(z_known, objective.encode(y_known))[0]
+    log_loss, prior_log_loss, loss = (_mean(each, sample_weight * known) for each in losses)
     predicted = np.concatenate(chosen)
     hits = targets.hits(predicted, y) if multilabel else predicted == codes
     if multilabel:
-        truth, guesses = y > 0.5, targets.hits(targets.shares > 0.5, y)
-        found, present = (truth & (predicted == 1)).sum(axis=0), truth.sum(axis=0)
+        truth, guesses = (y > 0.5) * sample_weight[:, None], targets.hits(targets.shares > 0.5, y)
+        found, present = (truth * predicted).sum(axis=0), truth.sum(axis=0)
     else:
         guesses = codes == targets.shares.argmax()
-        found, present = (np.bincount(codes[rows], minlength=len(prior)) for rows in (hits, known))
-    scores: Scores = {"accuracy": float(hits.mean())}
+        found, present = (
+            np.bincount(codes[rows], sample_weight[rows], len(prior)) for rows in (hits, known)
+        )
+    scores: Scores = {"accuracy": _mean(hits, sample_weight)}
     if objective.function.formulas:
         scores["loss"] = loss
     if not known.all():
@@ -72,34 +82,42 @@ def _class_scores(
     return scores | {
         "log_loss": log_loss,
         "recall": {str(label): float(hit / count) for label, hit, count in recall if count},
-        "baseline": {"accuracy": float(guesses.mean()), "log_loss": prior_log_loss},
+        "baseline": {"accuracy": _mean(guesses, sample_weight), "log_loss": prior_log_loss},
     }
 
 
-def _fit_scores(predicted: Values, y: Values) -> Scores:
+def _fit_scores(predicted: Values, y: Values, sample_weight: Values) -> Scores:
     sizes = np.abs(predicted - y)
     unit = binary_unit(sizes.max())
-    rmse = float(np.sqrt(np.mean((sizes / unit) ** 2)) * unit)
-    return {"r2": r2(predicted, y), "mae": float(sizes.mean()), "rmse": rmse}
+    return {
+        "r2": r2(predicted, y, sample_weight),
+        "mae": _mean(sizes.mean(axis=1), sample_weight),
+        "rmse": float(_mean(((sizes / unit) ** 2).mean(axis=1), sample_weight) ** 0.5 * unit),
+    }
 
 
 def _value_scores(
-    objective: ValueObjective, calibration: Calibration | None, chunks: Chunks, y: NDArray[Any]
+    objective: ValueObjective,
+    calibration: Calibration | None,
+    chunks: Chunks,
+    y: NDArray[Any],
+    sample_weight: Values,
 ) -> Scores:
     z, encoded, y = np.concatenate([z for _, z in chunks]), objective.encode(y), as_columns(y)
     scores: Scores = {}
     if objective.function.formulas:
-        scores["loss"] = float(objective.kernel.errors(z, encoded)[0].mean(dtype=float))
+        scores["loss"] = _mean(objective.kernel.errors(z, encoded)[0], sample_weight)
     outputs = objective.kernel.apply_link(z)
-    scores |= _fit_scores(objective.central(objective.values(outputs, calibration)), y)
+    predicted = objective.central(objective.values(outputs, calibration))
+    scores |= _fit_scores(predicted, y, sample_weight)
     if calibration and (nll := objective.nll(outputs, calibration, y)) is not None:
-        scores["nll"] = nll
-    scores["baseline"] = _fit_scores(objective.targets.mean, y)
+        scores["nll"] = _mean(nll, sample_weight)
+    scores["baseline"] = _fit_scores(objective.targets.mean, y, sample_weight)
     advice = residual_advice(objective, objective.forecast(outputs), y)
     return scores | ({"residual_check": advice} if advice else {})
 
 
-SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, NDArray[Any]], Scores]] = {
+SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, NDArray[Any], Values], Scores]] = {
     CLASSIFICATION: _class_scores,
     REGRESSION: _value_scores,
 }

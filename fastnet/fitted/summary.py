@@ -8,7 +8,7 @@ TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MA
 CV_CAVEAT = (
     "Each row was scored by the members that held it out. That is a little optimistic, since these "
     "rows also chose the epoch, the bins and the calibration, and a little pessimistic, since all "
-    "the members together do better."
+    "the members together do better. It is far too good if rows were copied, or if the data drift."
 )
 
 

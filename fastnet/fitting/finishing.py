@@ -78,9 +78,10 @@ def _temper(run: Run) -> None:
 def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
     if not (run.validation and has_folds(run.settings)):
         return None
-    examples, y = run.validation
+    (examples, y), given = run.validation, run.given_subsets.sample_weight
+    sizes = np.ones(len(examples.order)) if given is None else given[examples.order]
     chunks = [(slice(None), run.forward_held_out(examples))]
-    return SCORES[run.settings.task](run.objective, calibration, chunks, y[examples.order])
+    return SCORES[run.settings.task](run.objective, calibration, chunks, y[examples.order], sizes)
 
 
 def finish(run: Run, match_means: bool = False) -> State:

@@ -25,7 +25,7 @@ class Member:
         spare: Learner | None,
     ) -> None:
         self._net, self._live, self._width = state.nets[index], live, len(state.scaling.scale)
-        self.training, self.validation, _ = subsets.of_member(index)
+        self.training, self.validation, *_ = subsets.of_member(index)
         self.initial = live.narrow(self._net.parameters)
         self.learner = self._make_learner(state, index, settings, spare)
         self.arena, (moments, self.steps) = self.learner.arena, state.optimizers[index]

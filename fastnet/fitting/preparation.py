@@ -22,6 +22,8 @@ from fastnet.inputs.drift import Drift
 from fastnet.inputs.learning import (
     Inputs,
     Survey,
+    add_bins,
+    count_columns,
     encoded_rows,
     is_narrow_table,
     learn_array,
@@ -172,11 +174,7 @@ def _inputs(
         inputs = learn_frame(x, extras.columns, order, given, taming, extras.decimal, known)
     else:
         inputs = learn_array(x, order, held, given, taming)
-    if known is None:
-        return inputs
-    rows, table, scaling, _ = inputs
-    levels = table.levels if table else np.zeros(rows.width, np.int64)
-    return inputs._replace(scaling=scaling.with_bins(rows, levels, known, given.get("bins", 0)))
+    return add_bins(inputs, known, given.get("bins", 0)) if known else inputs
 
 
 def choose_recipe(x: Any, order: Indices, given: dict[str, Any], extras: Extras) -> dict[str, Any]:
@@ -184,7 +182,7 @@ def choose_recipe(x: Any, order: Indices, given: dict[str, Any], extras: Extras)
     has_values = extras.weights is not None or extras.biases is not None
     return defaults.with_chosen_recipe(
         given,
-        len(order),
+        (len(order), count_columns(x, extras.columns)),
         lambda: not has_values and is_narrow_table(x, extras.columns, order, given),
     )
 
@@ -244,6 +242,5 @@ def prepare(
     if extras.validation is not None:
         held_out = validation_subset(state, extras.validation)
     row_counts = len(order), len(held_out.examples.order) if held_out else 0
-    return replace(state, row_counts=row_counts, findings=findings), Subsets(
-        training, held_out, folds
-    )
+    subsets = Subsets(training, held_out, folds, sample_weight)
+    return replace(state, row_counts=row_counts, findings=findings), subsets

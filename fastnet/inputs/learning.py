@@ -125,13 +125,26 @@ def _learn_pixels(
     return shape and Inputs(rows, table, _scaling(stats, given, pixels=True), shape)
 
 
+def add_bins(inputs: Inputs, known: KnownTargets, pieces: int) -> Inputs:
+    rows, table, scaling, _ = inputs
+    levels = table.levels if table else np.zeros(rows.width, np.int64)
+    return inputs._replace(scaling=scaling.with_bins(rows, levels, known, pieces))
+
+
+def count_columns(x: Any, columns: Survey) -> int:
+    if columns is None:
+        return int(x.shape[1] if is_frame(x) else x.width)
+    return sum(column.kind not in LEFT_OUT for column in columns)
+
+
 def is_narrow_table(x: Any, columns: Survey, order: Indices, given: dict[str, Any]) -> bool:
     """Whether a frame or Rows is neither images, nor sparse, nor very wide."""
+    if count_columns(x, columns) > MOST_TABLE_COLUMNS:
+        return False
     if columns is not None:
-        used = sum(column.kind not in LEFT_OUT for column in columns)
-        return used <= MOST_TABLE_COLUMNS and not _learn_pixels(x, columns, order, given)
+        return not _learn_pixels(x, columns, order, given)
     stated = given.get("image_shape")
-    if x.sparse or x.width > MOST_TABLE_COLUMNS or stated or (stated is None and x.array.ndim > 2):
+    if x.sparse or stated or (stated is None and x.array.ndim > 2):
         return False
     if stated is False or not could_be_square(x.width):
         return True

@@ -17,9 +17,9 @@ from fastnet.engine.rows import Indices
 from fastnet.errors import InputError
 from fastnet.inputs.tails import Values
 
-FEWEST_ROWS = 5  # for a level of its own, unless there are only a few categories
+FEWEST_ROWS = 5  # for a level of its own
 FEW_CATEGORIES = 12
-MOST_LEVELS = 256  # each step sweeps the weights of them all
+MOST_LEVELS = 2000  # each step sweeps the weights of them all
 CLEAR_DEVIATIONS = 3
 FOLDS = 10
 
@@ -60,7 +60,11 @@ class Levels:
     def learn(cls, numbers: Indices, categories: int, known: KnownTargets) -> "Levels":
         """`numbers` are the training rows' categories."""
         counts = np.bincount(numbers, minlength=categories + 1)
-        fewest = FEWEST_ROWS if categories > FEW_CATEGORIES else 1
+        # Among many classes, a few means could not say which one a category points to.
+        tells_class = len(known.columns) > 1 and any(
+            _prior_rows(numbers, counts, target) < 1 for target in known.columns
+        )
+        fewest = 1 if categories <= FEW_CATEGORIES or tells_class else FEWEST_ROWS
         common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
         common = np.sort(common[counts[common] >= fewest])
         of_category = np.full(categories + 1, len(common) if len(common) < categories else -1)

@@ -29,13 +29,13 @@ def with_recipe(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_chosen_recipe(
-    given: dict[str, Any], rows: int, suits_table: Callable[[], bool]
+    given: dict[str, Any], shape: tuple[int, int], suits_table: Callable[[], bool]
 ) -> dict[str, Any]:
     """With a recipe, and all its defaults but the rate. Whoever describes a net gets just that."""
     if "recipe" not in given:
         is_described = given.keys() & DESCRIBING or given.get("scale", "auto") is None
         given = given | {"recipe": "table" if not is_described and suits_table() else "plain"}
-    return RECIPES[given["recipe"]].sized(given, rows) | with_recipe(given)
+    return RECIPES[given["recipe"]].sized(given, *shape) | with_recipe(given)
 
 
 def validation_share(rows: int, task: str, members: int = 1) -> float:

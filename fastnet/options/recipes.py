@@ -11,8 +11,8 @@ Chosen = Mapping[str, Any]
 
 class Recipe(NamedTuple):
     defaults: dict[str, Any]
-    # From the other options and the number of rows.
-    sized: Callable[[Chosen, int], dict[str, Any]] = lambda *_: {}
+    # From the other options and the numbers of rows and columns.
+    sized: Callable[[Chosen, int, int], dict[str, Any]] = lambda *_: {}
     rate: Callable[[Chosen], float | None] = lambda _: None
 
 
@@ -25,8 +25,8 @@ class Effort(NamedTuple):
 
 
 # Detail and length add as much noise to one net as they take bias away. A mean cancels the noise.
-ENSEMBLE_EFFORT = Effort(bins=40, epochs=45, fewest_steps=1000, most_steps=6000, fewest_epochs=8)
-LONE_EFFORT = Effort(bins=24, epochs=12, fewest_steps=350, most_steps=1200, fewest_epochs=3)
+FULL_EFFORT = Effort(bins=40, epochs=45, fewest_steps=1000, most_steps=6000, fewest_epochs=8)
+LIGHT_EFFORT = Effort(bins=24, epochs=12, fewest_steps=350, most_steps=1200, fewest_epochs=3)
 ROWS_PER_BIN = 40
 MOST_EPOCHS = 150
 
@@ -39,9 +39,13 @@ def _classic_rate(chosen: Chosen) -> float | None:
     return rates[chosen["loss"]] * (1 - float(chosen.get("momentum", 0)))
 
 
-def _table_sizes(chosen: Chosen, rows: int) -> dict[str, Any]:
+def _table_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
     members = chosen.get("members", 10 if rows < 8000 else 6 if rows < 200_000 else 4)
-    effort = ENSEMBLE_EFFORT if members > 1 else LONE_EFFORT
+    # With no rows to choose an epoch or a temperature, only caution keeps a classifier honest.
+    is_unchecked = chosen["task"] == CLASSIFICATION and chosen.get("validation") == 0
+    effort = FULL_EFFORT if members > 1 and not is_unchecked else LIGHT_EFFORT
+    # It follows a useless weight's mean gradient, as a share of the noise in a batch.
+    sparsity = min(4.5 / rows**0.5, 0.1) * (2 if is_unchecked else 1)
     usual_batch = 32 << bisect((500, 1200, 12_000), rows)
     batch = chosen.get("batch_size", usual_batch)
     batch_rows = rows if batch == "full" else batch
@@ -49,12 +53,11 @@ def _table_sizes(chosen: Chosen, rows: int) -> dict[str, Any]:
     most_epochs = min(max(effort.most_steps // steps, effort.fewest_epochs), MOST_EPOCHS)
     return {
         "members": members,
-        "bins": min(rows // ROWS_PER_BIN + 1, effort.bins),
+        "bins": min(rows // max(ROWS_PER_BIN, 2 * columns) + 1, effort.bins),
         "batch_size": batch,
         "epochs": min(max(effort.epochs, effort.fewest_steps // steps), most_epochs),
         "dropout": 0.2 if chosen["task"] == CLASSIFICATION else 0.1,
-        # The gradient of a useless weight is about this share of a batch's noise.
-        "sparsity": min(4.5 / rows**0.5, 0.1) * min(batch_rows / usual_batch, 1) ** 0.5,
+        "sparsity": sparsity * min(batch_rows / usual_batch, 1) ** 0.5,
         "relax": not chosen.keys() & {"dropout", "weight_decay", "sparsity"},
     }
 

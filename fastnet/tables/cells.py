@@ -170,7 +170,7 @@ def read_values(column: pd.Series, reading: Reading) -> Numbers:
     kind = column.dtype.kind
     counts_seconds = reading.kind == "number" and reading.notation != quantities.SHORT_CLOCK
     if kind == "M" and reading.kind == "date":
-        moments = pd.DatetimeIndex(column).as_unit("us").values  # in UTC, if it has a zone
+        moments = pd.DatetimeIndex(column).to_numpy("M8[us]")  # in UTC, if it has a zone
         values = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     elif kind == "m" and counts_seconds:
         values = column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)

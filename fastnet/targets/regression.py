@@ -161,11 +161,11 @@ class ValueObjective(Objective[ValueTargets]):
         bounds = bounds if self.function.domain is FINITE else np.maximum(bounds, 0)
         return bounds[:, 0] if self.targets.flat else bounds
 
-    def nll(self, outputs: Array, calibration: Calibration, y: Values) -> float | None:
-        """The mean over rows, or None where the likelihood is not defined."""
+    def nll(self, outputs: Array, calibration: Calibration, y: Values) -> Values | None:
+        """For each row, or None where the likelihood is not defined."""
         if self.function.noise is None:
             return None
         targets, predicted = transform(y, self.targets.power), self.forecast(outputs, calibration)
         costs = self.function.noise.nll(targets, predicted, calibration.dispersion)
-        nll = float((costs - self.targets.log_slope(y)).sum(axis=1).mean())
-        return nll if np.isfinite(nll) else None
+        nll: Values = (costs - self.targets.log_slope(y)).sum(axis=1)
+        return nll if np.isfinite(nll).all() else None

@@ -1,6 +1,7 @@
 """Regression targets: their transform and scaling."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -154,10 +155,12 @@ class ValueTargets:
         return slope
 
 
-def r2(predicted: Values, y: Values) -> float:
+def r2(predicted: Values, y: Values, sample_weight: Values | None = None) -> float:
     """The mean over the targets. A constant one gives 1 if it is met exactly, and otherwise 0."""
     unit = binary_unit(np.abs(y).max(axis=0))
-    squares, variance = np.mean(((predicted - y) / unit) ** 2, axis=0), (y / unit).var(axis=0)
+    mean = partial(np.average, axis=0, weights=sample_weight)
+    offsets = (y - y[0]) / unit  # so that a constant's variance is exactly 0
+    squares, variance = mean(((predicted - y) / unit) ** 2), mean((offsets - mean(offsets)) ** 2)
     return float(
         1 - np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0).mean()
     )
