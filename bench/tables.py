@@ -111,7 +111,7 @@ def main(folder, rounds):
     found = {}
     for name, table in tables.items():
         click.echo(f"fitting {name}", err=True)
-        place = (folder or bundled_folder()) / name
+        place = folder / name if folder else bundled_folder(name)
         found[name] = measure(place, table["target"], table["task"], rounds)
     results = pd.DataFrame(found).T
     tasks = results.groupby({name: table["task"] for name, table in tables.items()})
