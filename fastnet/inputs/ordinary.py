@@ -31,12 +31,15 @@ class OrdinaryCells:
         for row, cell in enumerate(cells):
             if type(cell) in (float, int) and self._low <= cell <= self._high:
                 out[row, first] = cell - rule.origin
-            elif type(cell) not in (str, bool, int) or str(cell) not in self._numbers:
+                continue
+            number = (
+                self._numbers.get(str(cell).strip()) if type(cell) in (str, bool, int) else None
+            )
+            if number is None:
                 return False
-            elif rule.levels:
-                number = self._numbers[str(cell)]
+            if rule.levels:
                 out[row, first] = rule.levels.of_category[number]
                 out[row, first + 1 : first + rule.width] = rule.levels.means[:, number]
             else:
-                out[row, first + self._numbers[str(cell)]] = 1
+                out[row, first + number] = 1
         return True
