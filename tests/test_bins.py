@@ -46,7 +46,7 @@ def test_training_follows_the_reference(numbers, hidden, batch_size, bins, optim
         model = fastnet.train(x, y, threads=2, **options)
     inputs, columns = slow_inputs(model, x)
     slow = reference.GatedNet(
-        *([np.float64(layer) for layer in each] for each in (start.weights, start.biases)),
+        *([layer.astype(float) for layer in each] for each in (start.weights, start.biases)),
         loss="squared",
         output="linear",
         epsilon=1e-4,

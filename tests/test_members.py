@@ -1,11 +1,12 @@
 """Several nets in one model: their folds, threads, scores, calibration and checkpoints."""
 
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from problems import assert_same_bits, forced_engine
+from problems import assert_same_bits, forced_engine, needs
 from test_resume import interrupt_after
 
 import fastnet
@@ -114,10 +115,16 @@ def test_calibration_changes_no_label(rng):
     assert tempered.evaluate(x, y)["log_loss"] < raw.evaluate(x, y)["log_loss"]
 
 
+@needs("matplotlib")
+def test_the_members_curves_are_drawn(cli):
+    assert cli("train", "penguins", "--epochs", 5, "--plot", "p.svg", "--out", "m").status == 0
+    assert "epoch kept" in Path("p.svg").read_text("utf-8")
+
+
 def test_the_command_line_trains_on_every_row(cli, shops):
     shops[0].assign(y=shops[1]).to_csv("t.csv", index=False)
     command = "train", "t.csv", "--target", "y", "--epochs", 10, "--out", "m"
-    trained = cli(*command, "--json", "--plot", "p.svg")
+    trained = cli(*command, "--json")
     model = fastnet.load("m")
     assert trained.json["test"]["r2"] == model.cv_scores["r2"]
     assert "1,500 rows for training" in trained.err
