@@ -7,7 +7,6 @@ such as {"houses": {"target": "price", "task": "regression"}}. Without it, the b
 """
 
 import json
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ import click
 import lightgbm
 import numpy as np
 import pandas as pd
+from conftest import timed
 
 import fastnet
 from fastnet.io.datasets import bundled_folder
@@ -26,7 +26,6 @@ BUNDLED = {
     "penguins": {"target": "species", "task": "classification"},
     "diamonds": {"target": "price", "task": "regression"},
 }
-SETTLE_SECONDS = 0.15  # for the last library's idle threads to stop spinning
 ENOUGH_SECONDS = 10  # a fit this long is not repeated
 
 
@@ -85,10 +84,8 @@ def measure(folder, target, task, rounds):
     for _ in range(rounds):
         for name, fit in FITS.items():
             if seconds.get(name, 0) < ENOUGH_SECONDS:
-                time.sleep(SETTLE_SECONDS)
-                began = time.perf_counter()
-                model, classes, encode = fit(x, y, task)
-                seconds[name] = min(time.perf_counter() - began, seconds.get(name, np.inf))
+                took, (model, classes, encode) = timed(partial(fit, x, y, task))
+                seconds[name] = min(took, seconds.get(name, np.inf))
                 losses[name] = loss_on(model, classes, encode(test_x), test_y, task)
                 if name == "fastnet":
                     estimate = model.cv_scores["rmse" if task == "regression" else "log_loss"]

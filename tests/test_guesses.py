@@ -184,6 +184,8 @@ def test_a_dropped_column_is_never_read(cli):
     )
     trained = cli("train", "t.csv", "--target", "y", "--drop", "LEAK", "--out", "m")
     assert set(fastnet.load("m").summary().splitlines()) <= set(trained.err.splitlines())
+    plain = cli("train", "t.csv", "--target", "y", "--drop", "LEAK", "--hidden", 8, "--out", "p")
+    assert fastnet.load("p").summary() in plain.err
     assert "Left out column 'leak': it was dropped" in trained.err
     Path("new.csv").write_text("a\n3\n")
     assert float(cli("predict", "m", "new.csv").out.split()[1]) == pytest.approx(3.5, abs=0.1)

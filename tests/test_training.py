@@ -92,13 +92,15 @@ def test_many_consecutive_whole_numbers_need_a_task():
 
 
 @without_signal
-def test_the_best_epoch_is_kept_when_the_epochs_run_out():
+@pytest.mark.parametrize(("recipe", "overfit"), [("plain", 1.2), ("table", 1.05)])
+def test_the_best_epoch_is_kept_when_the_epochs_run_out(recipe, overfit):
     x, y = np.split(np.random.default_rng(0).normal(size=(200, 9)), [8], axis=1)
-    model = fastnet.train(x[:100], y[:100], validation=(x[100:], y[100:]), epochs=400, bias=False)
+    options = {"validation": (x[100:], y[100:]), "epochs": 400, "recipe": recipe}
+    model = fastnet.train(x[:100], y[:100], bias=False, **options)
     losses = [epoch["validation_loss"] for epoch in model.history]
-    assert losses[-1] > 1.05 * min(losses)
+    assert losses[-1] > overfit * min(losses)
     assert model.evaluate(x[100:], y[100:])["loss"] == pytest.approx(min(losses), 1e-5)
-    patient = fastnet.train(x[:100], y[:100], validation=(x[100:], y[100:]), epochs=400, patience=5)
+    patient = fastnet.train(x[:100], y[:100], patience=5, **options)
     assert len(patient.history) == np.argmin([e["validation_loss"] for e in patient.history]) + 6
 
 

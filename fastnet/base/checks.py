@@ -44,6 +44,7 @@ def real(wanted: str, holds: Callable[[float], bool]) -> Check:
 positive = real("above 0", lambda value: value > 0)
 non_negative = real("0 or more", lambda value: value >= 0)
 fraction = real("at least 0 and below 1", lambda value: 0 <= value < 1)
+share = real("a share", lambda value: 0 <= value <= 1)
 probability = real("between 0 and 1", lambda value: 0 < value < 1)
 finite = real("finite", lambda _: True)
 

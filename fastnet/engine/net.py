@@ -88,6 +88,8 @@ def check_parameters(parameters: Parameters, widths: tuple[int, ...], gates: int
 
 def side_by_side(nets: Sequence[Parameters]) -> Parameters:
     """One net whose z is the mean of theirs. They share only the inputs and outputs."""
+    if len(nets) == 1:  # a large net is not worth copying
+        return nets[0]
     joined, last = [], len(nets[0]) - 1
     for depth, layers in enumerate(zip(*nets, strict=True)):
         (rows, columns), count = layers[0]["weights"].shape, len(layers)

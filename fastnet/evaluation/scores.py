@@ -34,7 +34,7 @@ def _log_losses(
 
 
 def _mean(values: NDArray[Any], sample_weight: Values) -> float:
-    return float((values * sample_weight).sum() / sample_weight.sum())
+    return float(np.average(values, weights=sample_weight))
 
 
 def _class_scores(

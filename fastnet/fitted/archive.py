@@ -121,7 +121,7 @@ def _check(state: State) -> None:
     checks.positive("knee_unit", scaling.knee_unit)
     checks.several(checks.whole(0))("steps and samples", (*steps, state.samples))
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
-    checks.real("a share", lambda share: 0 <= share <= 1)("strength", state.strength)
+    checks.share("strength", state.strength)
     fits = len(moments[0]) == make_descent(settings, 1).moments and len(places) == settings.members
     levels = bins.levels if bins else np.zeros(columns)
     fits &= np.array_equal(levels, table.levels if table else np.zeros(columns))

@@ -2,7 +2,7 @@
 
 from fastnet.errors import list_some
 from fastnet.fitted.state import State
-from fastnet.options.settings import has_folds, rows_in_batch
+from fastnet.options.settings import GIVEN_ROWS, rows_in_batch
 
 TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MAE", "rmse": "RMSE"}
 CV_CAVEAT = (
@@ -21,7 +21,8 @@ def show(name: str, value: float) -> str:
 def _describe_task(state: State) -> str:
     (trained, held), line = state.row_counts, f"Task: {state.objective.describe()}"
     if trained:
-        use = "of them also held out in turn" if has_folds(state.settings) else "for validation"
+        in_folds = state.settings.members > 1 and state.settings.validation != GIVEN_ROWS
+        use = "of them also held out in turn" if in_folds else "for validation"
         line += f"; {trained:,} rows for training" + (f", {held:,} {use}" if held else "")
     return line
 

@@ -10,7 +10,7 @@ from fastnet.fitted.state import State
 from fastnet.fitting.run import Run
 from fastnet.fitting.soundness import check_blow_up, check_rate, finite_outputs, signal_findings
 from fastnet.fitting.subsets import row_shares, sample_rows
-from fastnet.options.settings import GIVEN_ROWS, has_folds
+from fastnet.options.settings import GIVEN_ROWS
 from fastnet.targets.calibration import MOST_RESIDUALS, Calibration
 from fastnet.targets.intercepts import bias_shifts
 
@@ -31,7 +31,7 @@ def _calibrate(run: Run) -> Calibration | None:
 def _own_rows(run: Run) -> Examples:
     """The rows of `x`, with those held out of it."""
     examples = run.training.examples
-    if run.validation and run.settings.validation != GIVEN_ROWS and not has_folds(run.settings):
+    if run.validation and run.settings.validation != GIVEN_ROWS and not run.given_subsets.folds:
         order = np.sort(np.concatenate([examples.order, run.validation.examples.order]))
         examples = examples._replace(order=order)
     most = MOST_MEAN_CELLS // (run.start.widths[-1] * len(run.members))
@@ -70,13 +70,13 @@ def _match_means(run: Run) -> Calibration | None:
 
 def _temper(run: Run) -> None:
     """Make the probabilities as sure as the held-out rows bear out."""
-    if run.settings.calibrate and run.validation:
+    if run.tempers and run.validation:
         z = finite_outputs(run, run.validation.examples, held_out=True)
         run.adjust_outputs(*run.temper(run.validation, z))
 
 
 def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
-    if not (run.validation and has_folds(run.settings)):
+    if not (run.validation and run.given_subsets.folds):
         return None
     (examples, y), given = run.validation, run.given_subsets.sample_weight
     sizes = np.ones(len(examples.order)) if given is None else given[examples.order]

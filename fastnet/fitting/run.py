@@ -21,6 +21,7 @@ from fastnet.fitting.member import Member
 from fastnet.fitting.pool import Pool
 from fastnet.fitting.subsets import Subset, Subsets, row_shares, sample_rows
 from fastnet.kernels.machine import thread_limit
+from fastnet.losses.definition import CLASSIFICATION
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
 
@@ -81,6 +82,7 @@ class Run:
         threads = min(len(self.members), thread_limit(self.settings.threads)) if is_long else 1
         self._pool = Pool(threads)
         self.epoch_rows = sum(len(member.training.examples.order) for member in self.members)
+        self.tempers = self.settings.calibrate and self.settings.task == CLASSIFICATION
         self.history, self.strength = state.history, state.strength
         # A resumed run counts its epochs from the start. Further training counts from here.
         self._earlier_epochs = 0 if state.bookmark else len(state.history)
@@ -167,7 +169,7 @@ class Run:
     def _validate(self, subset: Subset) -> Epoch:
         (examples, y), z = subset, self.forward_held_out(subset.examples)
         targets = examples.targets.take(examples.order, 0)
-        if self.settings.calibrate:  # an epoch is not blamed for what calibration will mend
+        if self.tempers:  # an epoch is not blamed for what calibration will mend
             factor, shifts = self.temper(subset, z)
             z = z * factor + shifts
         record = {"validation_loss": self.mean_loss(examples, z, targets)}

@@ -28,9 +28,8 @@ class Subsets(NamedTuple):
     validation: Subset | None = None
     # The training rows that each member holds out, if any. Together they are `validation`.
     folds: Sequence[Indices] = ()
-    sample_weight: Values | None = (
-        None  # the caller's own, with no class weights, to score the folds
-    )
+    # The caller's own, with no class weights, to score the folds.
+    sample_weight: Values | None = None
 
     def of_member(self, member: int) -> "Subsets":
         if not self.folds:

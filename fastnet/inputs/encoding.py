@@ -266,7 +266,6 @@ class TableEncoding:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "TableEncoding":
         pair = checks.several(checks.finite, 2)
-        share = checks.real("a share", lambda s: 0 <= s <= 1)
         columns = []
         for saved in record["columns"]:
             checks.one_of(("number", "date", "text", *LEFT_OUT))("kind", saved["kind"])
@@ -277,7 +276,7 @@ class TableEncoding:
                 "flagged": checks.boolean("flagged", saved["flagged"]),
                 "tails": None if saved["tails"] is None else Tails.checked(saved["tails"]),
                 **{name: pair(name, saved[name]) for name in ("clipped", "sane", "seen")},
-                **{name: share(name, saved[name]) for name in ("gap_share", "novel_share")},
+                **{name: checks.share(name, saved[name]) for name in ("gap_share", "novel_share")},
                 "categories": tuple(map(str, saved["categories"])),
                 "levels": saved["levels"]
                 and Levels(*saved["levels"]).check(len(saved["categories"])),

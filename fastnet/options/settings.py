@@ -64,11 +64,6 @@ def uses_bins(options: Mapping[str, Any]) -> bool:
     return bool(options.get("bins") or options.get("gates"))
 
 
-def has_folds(settings: Settings) -> bool:
-    """Whether the validation rows are training rows too, each held out by only some members."""
-    return settings.members > 1 and settings.validation not in (0, GIVEN_ROWS)
-
-
 def rows_in_batch(batch_size: int | str, rows: int) -> int:
     return rows if isinstance(batch_size, str) else min(batch_size, rows)
 

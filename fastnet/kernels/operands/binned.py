@@ -176,6 +176,7 @@ def gradient_binned(worker: Worker, layer: Layer, source: Slice) -> None:
     sink_gates(worker, layer, by_gates)
 
 
+# Its `dot` is never called, but a dense one would let the layout multiply by dots.
 BINNED = DENSE._replace(
     prepare=prepare_binned, multiply=multiply_binned, dot=dot_listed, gradient=gradient_binned
 )
