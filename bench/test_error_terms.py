@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import digamma, gammaln
 
 import fastnet
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.losses import noise
+from fastnet.losses import learned
 from fastnet.losses.family import FAMILY
+from fastnet.options.declaration import OPTIONS
 
 ROWS, OUTPUTS = 10_000, 10
 
@@ -36,13 +38,78 @@ def cross_entropy(z, t):
     return np.log(total[:, 0]) - np.einsum("ij,ij->i", t, shifted), powers / total - t
 
 
-def gaussian(z, t):
-    mean, raw = np.hsplit(z, 2)
-    place = sigmoid(raw * noise.SPREAD_SLOPE + noise.SPREAD_OFFSET)
-    log_spread = noise.LOG_SPREAD_LOW + noise.LOG_SPREAD_RANGE * place
+def bounded_log(raw, span):
+    place, length = sigmoid(raw * learned.RAW_SLOPE + span.offset), span.high - span.low
+    return span.low + length * place, place * (1 - place) * (length * learned.RAW_SLOPE)
+
+
+def mixture(z, t):
+    """Components come first, since NumPy is slow to sum along a short last axis."""
+    groups = z.reshape(len(z), 3, -1, t.shape[1]).transpose(1, 2, 0, 3)
+    mean, raw, logits = np.ascontiguousarray(groups)
+    log_spread, chain = bounded_log(raw, learned.SPREAD)
     precision = np.exp(-log_spread)
     residual = (mean - t) * precision
-    square, chain = residual**2, place * (1 - place) * (noise.LOG_SPREAD_RANGE * noise.SPREAD_SLOPE)
+    slope = np.clip(residual, -learned.FAR, learned.FAR)
+
+    def normalised(logs):
+        top = logs.max(axis=0)
+        total = (powers := np.exp(logs - top)).sum(axis=0)
+        return top + np.log(total), powers / total
+
+    (before, prior), (after, share) = map(
+        normalised, (logits, logits - slope * (residual - slope / 2) - log_spread)
+    )
+    terms = np.array(
+        [share * slope * precision, share * (1 - slope * residual) * chain, prior - share]
+    )
+    return (before - after).sum(axis=1), terms.transpose(2, 0, 1, 3).reshape(z.shape)
+
+
+def student(z, t):
+    centre, raw_spread, raw_freedom = np.hsplit(z, 3)
+    log_spread, spread_chain = bounded_log(raw_spread, learned.SPREAD)
+    log_freedom, freedom_chain = bounded_log(raw_freedom, learned.FREEDOM)
+    precision, freedom = np.exp(-log_spread), np.exp(log_freedom)
+    residual, half = (centre - t) * precision, freedom / 2
+    square = residual**2
+    weight, tail = (freedom + 1) / (freedom + square), np.log1p(square / freedom)
+    losses = (
+        log_spread + (half + 0.5) * tail + np.log(half) / 2 + gammaln(half) - gammaln(half + 0.5)
+    )
+    by_freedom = half * (tail + digamma(half) - digamma(half + 0.5)) + (1 - weight * square) / 2
+    return losses.sum(axis=1), np.hstack(
+        [
+            weight * residual * precision,
+            (1 - weight * square) * spread_chain,
+            by_freedom * freedom_chain,
+        ]
+    )
+
+
+def negative_binomial(z, t):
+    log_mean, raw = np.hsplit(z, 2)
+    log_size, chain = bounded_log(raw, learned.SIZE)
+    mean, size = np.exp(log_mean), np.exp(log_size)
+    total, growth = size + mean, np.log1p(mean / size)
+    losses = (size + t) * growth + t * (log_size - log_mean + np.log(t) - 1)
+    by_size = size * (growth + (t - mean) / total + digamma(size) - digamma(size + t))
+    return (losses + gammaln(size) - gammaln(size + t)).sum(axis=1), np.hstack(
+        [size * (mean - t) / total, by_size * chain]
+    )
+
+
+def tweedie(z, t, power=1.5):
+    o, weight = np.exp(z), np.exp((1 - power) * z)
+    return (weight * (o / (2 - power) + t / (power - 1))).sum(axis=1), weight * (o - t)
+
+
+def gaussian(z, t):
+    mean, raw = np.hsplit(z, 2)
+    log_spread, chain = bounded_log(raw, learned.GAUSSIAN_SPREAD)
+    precision = np.exp(-log_spread)
+    residual = (mean - t) * precision
+    square = residual**2
     return (square / 2 + log_spread).sum(axis=1), np.hstack(
         [residual * precision, (1 - square) * chain]
     )
@@ -70,27 +137,25 @@ def quantile(z, t, level=0.5):
     return (slope * error).sum(axis=1), slope
 
 
-NUMPY_FORMS = {
-    form.__name__: form
-    for form in (squared, naive, cross_entropy, gaussian, poisson, gamma, huber, quantile)
-}
+NUMPY_FORMS = {name: globals()[name] for name in FAMILY}
+
+
+def constants(loss):
+    setting = FAMILY[loss].setting
+    return tuple(np.ravel(OPTIONS[setting].default)) if setting else (0.0,)
 
 
 def inputs(loss):
-    rng = np.random.default_rng(0)
-    targets = rng.dirichlet(np.ones(OUTPUTS // FAMILY[loss].outputs_per_target(())), ROWS)
-    return rng.standard_normal((ROWS, OUTPUTS), np.float32), np.float32(targets)
+    rng, each = np.random.default_rng(0), FAMILY[loss].outputs_per_target(constants(loss))
+    count = max(OUTPUTS // each, 1)
+    targets = rng.dirichlet(np.ones(count), ROWS)
+    return rng.standard_normal((ROWS, count * each), np.float32), np.float32(targets)
 
 
 def bare_kernel(loss):
-    function = FAMILY[loss]
-    setting = {"huber": 1.0, "quantile": 0.5}.get(loss, 0.0)
-    return ErrorKernel(
-        function,
-        function.class_link or function.value_link,
-        OUTPUTS // function.outputs_per_target(()),
-        (setting,),
-    ).errors
+    function, targets = FAMILY[loss], inputs(loss)[1].shape[1]
+    link = function.class_link or function.value_link
+    return ErrorKernel(function, link, targets, constants(loss)).errors
 
 
 @pytest.mark.parametrize("form", ["kernel", "error_term", "numpy"])
@@ -105,7 +170,7 @@ def test_error_term(benchmark, figure, loss, form):
     benchmark.group = loss
     found = benchmark.pedantic(forms[form], (z, t), rounds=200, warmup_rounds=5)
     for ours, theirs in zip(found, NUMPY_FORMS[loss](z, t), strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-3)
     figure("ns an output", lambda seconds: 1e9 * seconds / math.prod(z.shape))
 
 

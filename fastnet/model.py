@@ -1,7 +1,7 @@
 """A trained model: one net, or the mean of several."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -16,13 +16,14 @@ from fastnet.engine.net import Array, Parameters, by_group, side_by_side
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.errors import InputError, warn
-from fastnet.evaluation.scores import SCORES, Scores
+from fastnet.evaluation.scores import SCORES, Chunks, Scores, Truth
 from fastnet.fitted.archive import from_record, save_state, to_record
 from fastnet.fitted.model_file import Arrays, pack, read_record, unpack
 from fastnet.fitted.state import Epoch, State
 from fastnet.fitted.summary import summarise
 from fastnet.fitting.finishing import finish
-from fastnet.fitting.preparation import matched_targets, prepare_more
+from fastnet.fitting.holdout import Labelled
+from fastnet.fitting.preparation import matched_sides, matched_targets, prepare_more
 from fastnet.fitting.run import Run
 from fastnet.fitting.subsets import Subsets
 from fastnet.inputs.drift import Drift
@@ -30,8 +31,11 @@ from fastnet.inputs.learning import encoded_rows
 from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
-from fastnet.losses.family import find_error_function
+from fastnet.losses.family import custom_form, find_error_function
+from fastnet.losses.noise import Values
 from fastnet.targets.arrays import check_sample_weight
+from fastnet.targets.objective import Question
+from fastnet.targets.sides import Sides, check_use
 
 LATER_RATE = 0.2  # `partial_fit`'s share of the peak rate, after a cosine schedule
 TOO_NARROW = "No rows were held out, so these intervals may be too narrow; give validation=0.2."
@@ -83,7 +87,7 @@ class Model:
 
     @property
     def members(self) -> list["Model"]:
-        """A model of each net alone. This model's pre-activations are the mean of theirs."""
+        """A model of each net alone. Their z are averaged, or for regression their forecasts."""
         return [Model(self.state.of_member(index)) for index in range(len(self.state.nets))]
 
     @property
@@ -130,14 +134,14 @@ class Model:
         """`x` checked and, if it is a table, encoded."""
         return encoded_rows(x, self.state.table, self.state.scaling, drift or Drift())
 
-    def _chunks(self, rows: Rows, drift: Drift, *more: str) -> Iterator[tuple[slice, Array]]:
+    def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift, *more: str) -> Chunks:
         """The output layer's pre-activations, for a bounded number of rows at a time.
 
         Afterwards comes the call's one warning, which ends with `more`.
         """
         predictor, peak, table = self._predictor, 0.0, self.state.table
-        step, scaling = CHUNK_ELEMENTS // predictor.outputs, self.state.scaling
-        held_close = None
+        step = max(CHUNK_ELEMENTS // (predictor.outputs * len(self.state.nets)), 1)
+        objective, scaling, held_close = self.state.objective, self.state.scaling, None
         for first in range(0, rows.count or 1, step):
             stop = min(first + step, rows.count)
             z, chunk_peak = predictor.forward(rows, first, stop)
@@ -150,46 +154,71 @@ class Model:
                     "x holds values too far outside the training range to compute with"
                 )
             peak = max(peak, chunk_peak)
-            yield slice(first, stop), z
+            z, part = objective.combine(z, self.state.calibration), slice(first, stop)
+            yield part, objective.expose(z, sides and sides.take(part))
         by_name = table is not None and not table.pixels
         warn([*drift.sentences(), *([] if by_name else scaling.range_warnings(rows, peak)), *more])
 
-    def _map(self, x: Any, decode: Callable[[Array], NDArray[Any]], *more: str) -> NDArray[Any]:
+    def _map(
+        self, x: Any, decode: Callable[[Array], NDArray[Any]], exposure: Any = None, *more: str
+    ) -> NDArray[Any]:
         drift = Drift()
-        pieces = [decode(z) for _, z in self._chunks(self.rows_of(x, drift), drift, *more)]
+        rows, sides = self.rows_of(x, drift), Sides.given(exposure)
+        if sides:
+            check_use(sides.matched(rows.count), self.state.objective.function)
+        pieces = [decode(z) for _, z in self._chunks(rows, sides, drift, *more)]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def outputs(self, x: Any) -> NDArray[np.float32]:
-        """The output layer after its link, in scaled units."""
-        return self._map(x, self.state.objective.kernel.apply_link)
+        """The members' mean output layer, after its link, in scaled units."""
+        return self._map(x, self.state.objective.outputs)
 
-    def predict(self, x: Any) -> NDArray[Any]:
-        """Labels as they were given, or values in the target's units."""
+    def predict(self, x: Any, *, exposure: Any = None) -> NDArray[Any]:
+        """Labels as they were given, or values in the target's units.
+
+        Here and below, no `exposure` means one of 1, and so gives rates.
+        """
         objective, calibration = self.state.objective, self.state.calibration
-        return self._map(x, lambda z: objective.predict(z, calibration))
+        return self._map(x, lambda z: objective.predict(z, calibration), exposure)
 
     def predict_proba(self, x: Any) -> NDArray[np.float64]:
         """A column for each of `classes`. Rows sum to 1, unless a row can have several labels."""
         return self._map(x, self.state.objective.probabilities)
 
-    def predict_interval(self, x: Any, level: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Lower and upper bounds that hold the target with probability `level`."""
-        level = checks.probability("level", level)
+    def _at_levels(self, x: Any, question: Question, exposure: Any) -> Values:
         objective, calibration = self.state.objective, self.state.calibration
         doubts = [TOO_NARROW] if calibration and not calibration.held_out else []
-        bounds = self._map(x, lambda z: objective.interval(z, calibration, level), *doubts)
+        found = self._map(x, lambda z: objective.ask(z, calibration, question), exposure, *doubts)
+        return found[:, 0] if objective.targets.flat else found
+
+    def predict_interval(
+        self, x: Any, level: float = 0.9, *, exposure: Any = None
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Lower and upper bounds that hold the target with probability `level`."""
+        level = checks.probability("level", level)
+        bounds = self._at_levels(x, lambda predictive, _: predictive.interval(level), exposure)
         return bounds[..., 0], bounds[..., 1]
 
-    def evaluate(self, x: Any, y: Any, sample_weight: Any = None) -> Scores:
+    def predict_quantiles(self, x: Any, levels: Any, *, exposure: Any = None) -> NDArray[Any]:
+        """Rows x levels, or rows x targets x levels for a `y` with columns. They never cross."""
+        levels = checks.several(checks.probability, least=1)("levels", levels)
+        return self._at_levels(x, lambda predictive, _: predictive.quantiles(levels), exposure)
+
+    def evaluate(
+        self, x: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, sides: Any = None
+    ) -> Scores:
         """Scores on these rows, with those of a constant guess under "baseline"."""
-        objective, drift = self.state.objective, Drift()
+        state, drift = self.state, Drift()
         rows = self.rows_of(x, drift)
-        y = matched_targets(self.state, y, rows.count)
+        y = matched_targets(state, y, rows.count)
         if rows.count == 0:
             raise InputError("x has no rows")
         sizes = check_sample_weight(sample_weight, rows.count)
-        sizes, chunks = np.ones(len(y)) if sizes is None else sizes, self._chunks(rows, drift)
-        return SCORES[objective.settings.task](objective, self.state.calibration, chunks, y, sizes)
+        sides = matched_sides(state, Sides.given(exposure, sides), rows.count)
+        state.objective.check_sides(sides)
+        truth = Truth(y, np.ones(len(y)) if sizes is None else sizes, sides)
+        chunks = self._chunks(rows, sides, drift)
+        return SCORES[state.settings.task](state.objective, state.calibration, chunks, truth)
 
     def partial_fit(
         self,
@@ -197,6 +226,8 @@ class Model:
         y: Any,
         *,
         sample_weight: Any = None,
+        exposure: Any = None,
+        sides: Any = None,
         lr: float | None = None,
         loss: Any = None,
     ) -> Self:
@@ -209,11 +240,17 @@ class Model:
             function = find_error_function(loss)
             if function.name != settings.loss:
                 raise InputError(f"the model's loss is {settings.loss!r}, not {function.name!r}")
+            if custom_form(function) != custom_form(state.objective.function):
+                raise InputError(
+                    f"this {function.name!r} has other outputs or sides than the model's"
+                )
             state = replace(state, objective=replace(state.objective, function=function))
         if lr is None:
             lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)
         settings = settings.changed(epochs=1, schedule="constant", lr=checks.positive("lr", lr))
-        state, subset = prepare_more(state, x, y, sample_weight)
+        state, subset = prepare_more(
+            state, Labelled(x, y, Sides.given(exposure, sides)), sample_weight
+        )
         spares, self._spares = self._spares, []
         run = Run(state, Subsets(subset), settings, spares=spares)
         with run.team():

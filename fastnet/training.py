@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Unpack
 
-from fastnet.errors import InputError, InputTypeError, warn
+from fastnet.errors import InputTypeError, warn
 from fastnet.fitted.state import Epoch, State
 from fastnet.fitting.checkpoints import Checkpoints, checkpoint_path
 from fastnet.fitting.finishing import finish_first_run
@@ -17,6 +17,7 @@ from fastnet.model import Model, load
 from fastnet.options.declaration import Options
 from fastnet.options.help import lists_options
 from fastnet.options.settings import check_options
+from fastnet.targets.sides import Sides
 
 FilePath = str | os.PathLike[str]
 
@@ -54,7 +55,7 @@ def fit(
 ) -> Model:
     """`train`, once its arguments are checked and sorted."""
     given = resumed_options(saved, given) if saved else given
-    untrained, subsets = prepare(*rows, given, extras, saved)
+    untrained, subsets = prepare(rows.x, rows.y, given, extras._replace(sides=rows.sides), saved)
     state = take_up(saved, untrained, subsets) if saved else untrained
     run, user = Run(state, subsets), Callback(callback)
     with run.team(), ExitStack() as stack:
@@ -80,6 +81,8 @@ def train(
     y: Any,
     *,
     sample_weight: Any = None,
+    exposure: Any = None,
+    sides: Any = None,
     classes: Any = None,
     weights: Any = None,
     biases: Any = None,
@@ -92,15 +95,17 @@ def train(
     """Train a multilayer perceptron on the rows of `x` and the targets `y`.
 
     `x` is an array, a memory map, a SciPy sparse matrix or a data frame, and is never changed.
-    `validation` is a share of the rows or an `(x, y)` pair. `classes` declares labels that come
-    later. `weights` and `biases` are initial values. `callback` gets each epoch's record and stops
-    the run by returning True. `checkpoint` is a file that the run is saved to as it goes, when it
-    is interrupted, and at its end; `resume` finishes such a run.
+    On the exp link, each row's mean is its rate times its `exposure`. `sides` are further columns
+    for a custom error function. `validation` is a share of the rows or an `(x, y)` pair, with those
+    rows' exposure or sides third. `classes` declares labels that come later. `weights` and `biases`
+    are initial values. `callback` gets each epoch's record and stops the run by returning True.
+    `checkpoint` is a file that the run is saved to as it goes, when it is interrupted, and at its
+    end; `resume` finishes such a run.
     """
     validation = options.get("validation")
-    pair = validation if isinstance(validation, tuple | list) else None
-    if pair is not None and len(pair) != 2:
-        raise InputError("validation must be a share of the rows or an (x, y) pair")
+    rows, pair = Labelled(x, y, Sides.given(exposure, sides)), None
+    if isinstance(validation, tuple | list):
+        pair = Labelled.given(validation, "validation", rows.sides)
     if callback is not None and not callable(callback):
         raise InputTypeError(f"callback must be a function, not {callback!r}")
     given = check_options(
@@ -109,4 +114,4 @@ def train(
     saved = None if resume is None else saved_run(resume)
     checkpoints = None if checkpoint is None else Checkpoints(checkpoint)
     extras = Extras(pair, sample_weight, classes, weights, biases)
-    return fit(Labelled(x, y), given, extras, saved, progress, callback, checkpoints)
+    return fit(rows, given, extras, saved, progress, callback, checkpoints)

@@ -41,6 +41,10 @@ def forced_engine(form=None):
             yield
 
 
+def outputs_per_target(loss):
+    return FAMILY[loss].outputs_per_target((4,))  # the default number of components
+
+
 def random_targets(rng, loss, link, rows, columns):
     if link == "softmax":
         return rng.dirichlet(np.ones(columns), rows)
@@ -63,7 +67,7 @@ class Problem:
         rng = np.random.default_rng(seed)
         x = rng.random((rows, widths[0])) * (rng.random((rows, widths[0])) < density)
         t = random_targets(rng, loss, output, rows, widths[-1])
-        widths = (*widths[:-1], widths[-1] * FAMILY[loss].outputs_per_target(()))
+        widths = (*widths[:-1], widths[-1] * outputs_per_target(loss))
         weights = [np.float32(rng.normal(size=(a, b)) / a**0.5) for a, b in pairwise(widths)]
         size = 0.1 if options.get("bias", True) else 0
         biases = [np.float32(size * rng.normal(size=width)) for width in widths[1:]]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from scipy import special, stats
 
 GATE_RATE = 5
 
@@ -33,12 +34,53 @@ LINKS = {
 }
 
 
+def bounded(raw, low, start, high, floor=0):
+    """`start` is what a raw 0 gives, until a floor raises the lower bound."""
+    offset = math.log(math.log(start / low) / math.log(high / start))
+    low = np.log(np.maximum(low, floor))
+    return np.exp(low + (math.log(high) - low) * sigmoid(raw / 2 + offset))
+
+
 def gaussian_spread(raw):
-    low, high = math.log(0.005), math.log(10)
-    return np.exp(low + (high - low) * sigmoid(raw / 2 + math.log(-low / high)))
+    return bounded(raw, 0.005, 1, 10)
 
 
-def row_losses(loss, link, z, t, quantiles=(0.5,)):
+def learned_spread(raw, resolution=0):
+    return bounded(raw, 0.0005, 0.5, 10, np.divide(resolution, math.sqrt(2 * math.pi)))
+
+
+def mixture_losses(z, t, resolution):
+    mean, raw, logits = z.reshape(len(z), 3, -1, t.shape[1]).swapaxes(0, 1)
+    spread = learned_spread(raw, resolution)
+    penalty = special.huber(6, (t[:, None] - mean) / spread) + np.log(spread)
+    return -special.logsumexp(log_softmax(logits) - penalty, axis=1)
+
+
+def student_losses(z, t, resolution):
+    centre, raw_spread, raw_freedom = np.hsplit(z, 3)
+    freedom, spread = bounded(raw_freedom, 0.7, 8, 300), learned_spread(raw_spread, resolution)
+    return -stats.t.logpdf(t, freedom, centre, spread) - math.log(2 * math.pi) / 2
+
+
+def negative_binomial_losses(z, t, resolution):
+    log_mean, raw = np.hsplit(z, 2)
+    step = np.where(resolution, resolution, 1)
+    mean, count, size = np.exp(log_mean) / step, t / step, bounded(raw, 0.005, 2, 10_000)
+    ways = special.gammaln(size + count) - special.gammaln(size)
+    left_out = special.xlogy(count, count) - count
+    return size * np.log1p(mean / size) + count * np.log1p(size / mean) - ways + left_out
+
+
+LEARNED = {
+    "mixture": mixture_losses,
+    "student": student_losses,
+    "negative_binomial": negative_binomial_losses,
+}
+
+
+def row_losses(loss, link, z, t, quantiles=(0.5,), tweedie_power=1.5, resolution=0):
+    if loss in LEARNED:
+        return LEARNED[loss](z, t, resolution).sum(axis=1)
     if loss == "cross_entropy" and link == "softmax":
         return -(t * log_softmax(z)).sum(axis=1)
     if loss == "cross_entropy":
@@ -48,12 +90,13 @@ def row_losses(loss, link, z, t, quantiles=(0.5,)):
         spread = gaussian_spread(raw)
         return (((t - mean) / spread) ** 2 / 2 + np.log(spread)).sum(axis=1)
     o = LINKS[link](z)
-    r, level = t - o, np.resize(quantiles, z.shape[1])
+    r, level, p = t - o, np.resize(quantiles, z.shape[1]), tweedie_power
     return {
         "squared": lambda: r**2 / 2,
         "naive": lambda: abs(r),
         "poisson": lambda: o - t * z,
         "gamma": lambda: t / o + z,
+        "tweedie": lambda: o ** (2 - p) / (2 - p) - t * o ** (1 - p) / (1 - p),
         "huber": lambda: np.where(abs(r) <= 1, r**2 / 2, abs(r) - 0.5),
         "quantile": lambda: np.maximum(level * r, (level - 1) * r),
         "cauchy": lambda: np.log1p(r**2) / 2,
@@ -62,7 +105,7 @@ def row_losses(loss, link, z, t, quantiles=(0.5,)):
 
 def error_terms(loss, link, z, t, **options):
     """dE/dz by central differences, so that no derivation is shared with the kernels."""
-    terms, step = np.zeros_like(z), 1e-6
+    terms, step = np.zeros_like(z), 1e-4 if loss == "negative_binomial" else 1e-6
     for column, shift in enumerate(step * np.eye(z.shape[1])):
         above, below = (row_losses(loss, link, z + s * shift, t, **options) for s in (1, -1))
         terms[:, column] = (above - below) / (2 * step)

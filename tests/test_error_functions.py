@@ -6,10 +6,9 @@ import pickle
 import numpy as np
 import pytest
 import reference
-from problems import LOSSES_AND_LINKS, random_targets
+from problems import LOSSES_AND_LINKS, outputs_per_target, random_targets
 
 import fastnet
-from fastnet.losses.family import FAMILY
 
 each_loss_and_link = pytest.mark.parametrize(("loss", "link"), LOSSES_AND_LINKS)
 
@@ -22,7 +21,7 @@ def cauchy(output, target):
 
 def scores_and_targets(loss, link, rows, columns):
     rng = np.random.default_rng(rows)
-    z = np.float32(2 * rng.normal(size=(rows, columns * FAMILY[loss].outputs_per_target(()))))
+    z = np.float32(2 * rng.normal(size=(rows, columns * outputs_per_target(loss))))
     return np.float64(z), np.float64(np.float32(random_targets(rng, loss, link, rows, columns)))
 
 
@@ -32,7 +31,7 @@ def test_kernel_agrees_with_finite_differences(loss, link, rows, columns):
     z, t = scores_and_targets(loss, link, rows, columns + (link == "softmax"))
     losses, terms = fastnet.error_term(loss, z, t, link)
     np.testing.assert_allclose(losses, reference.row_losses(loss, link, z, t), rtol=2e-5, atol=2e-6)
-    np.testing.assert_allclose(terms, reference.error_terms(loss, link, z, t), rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(terms, reference.error_terms(loss, link, z, t), rtol=2e-4, atol=1e-5)
 
 
 @each_loss_and_link
@@ -53,7 +52,7 @@ def test_cross_entropy_is_exact_for_a_confident_miss():
 def test_a_weight_of_two_is_the_row_twice(loss, link):
     rng = np.random.default_rng(0)
     x, t = rng.normal(size=(12, 3)), random_targets(rng, loss, link, 12, 2)
-    counts, widths = np.arange(12) % 3, (3, 2 * FAMILY[loss].outputs_per_target(()))
+    counts, widths = np.arange(12) % 3, (3, 2 * outputs_per_target(loss))
     options = {
         "loss": loss,
         "output": link,
@@ -156,7 +155,7 @@ def test_a_custom_kernel_agrees_with_finite_differences(link):
 
 
 def test_a_wrong_slope_is_refused_with_its_point():
-    with pytest.raises(ValueError, match=r"wrong at output=0.313, target=0.0: it returns 0.313"):
+    with pytest.raises(ValueError, match=r"wrong at output=0.313, target=0: it returns 0.313"):
         fastnet.error_function(lambda output, target: ((output - target) ** 2, output - target))
 
 

@@ -73,6 +73,18 @@ def test_a_pickle_opens_as_its_file_does(version):
     np.testing.assert_allclose(model.predict(rows), rows["prediction"], rtol=1e-4)
 
 
+@pytest.mark.parametrize("version", range(5, FORMAT_VERSION + 1))
+def test_each_noise_model_answers_as_its_own_version_did(version):
+    folder = FIXTURES / f"format-{version}"
+    for name, rows in pd.read_csv(folder / "noises.csv").groupby("model"):
+        model, x = fastnet.load(folder / f"noise-{name}.npz"), rows[["x"]].to_numpy()
+        given = {"exposure": rows["x"]} if name == "exposed" else {}
+        found = np.c_[model.predict(x, **given), *model.predict_interval(x, **given)]
+        np.testing.assert_allclose(found, rows[["prediction", "lower", "upper"]], rtol=1e-4)
+        nll = model.evaluate(x, rows["y"], **given).get("nll", np.nan)
+        assert nll == pytest.approx(rows["nll"].iloc[0], abs=1e-4, nan_ok=True)
+
+
 def resume_fixture(version, diamonds):
     rows = diamonds.x_train[["x", "y", "z"]], diamonds.y_train
     saved = fastnet.load(FIXTURES / f"format-{version}" / "unfinished.npz")
@@ -88,6 +100,7 @@ def resume_fixture(version, diamonds):
         (3, [0.1099513, 0.0651526]),
         (4, [0.1099513, 0.0651526]),
         (5, [0.1839913, 0.1021887]),
+        (6, [0.1839913, 0.1021887]),
     ],
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):

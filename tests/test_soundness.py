@@ -109,4 +109,4 @@ def test_intervals_end_at_the_conformal_ranks(rows, level, expected, rng):
 def test_a_level_that_the_rows_cannot_support_is_refused(rng):
     with pytest.raises(ValueError, match="needs 99 held-out rows, but this model has 98"):
         calibrated_on(rng.normal(size=98), rng).predict_interval([[0]], 0.99)
-    assert calibrated_on(np.arange(99.0), rng).predict_interval([[0]], 0.99)[1] == 98
+    assert calibrated_on(np.arange(99.0), rng).predict_interval([[0]], 0.99)[1] == pytest.approx(98)

@@ -75,6 +75,8 @@ OPTIMIZERS["amsgrad"] = Optimizer(
 )
 """
 LOSS = """
+from fastnet.losses.formula import get, put, row_formula
+
 @row_formula
 def laplace(row):
     miss, log_spread = get(row.z, 0) - get(row.t, 0), get(row.z, 1)

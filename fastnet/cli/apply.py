@@ -16,11 +16,14 @@ from fastnet.cli.report import (
     print_scores,
     tell,
 )
-from fastnet.cli.sources import Expected, check_output, naming_lines, read_new_rows
+from fastnet.cli.sources import Expected, SideColumns, check_output, naming_lines, read_new_rows
 from fastnet.errors import InputError
+from fastnet.fitting.holdout import Labelled
 from fastnet.io.predictions import write_columns
 from fastnet.model import Model, load
+from fastnet.options.declaration import OPTIONS
 from fastnet.targets.regression import ValueObjective
+from fastnet.targets.sides import EXPOSURE, check_use, exposure_of
 
 Columns = dict[str, NDArray[Any]]
 
@@ -38,15 +41,16 @@ def run_evaluate(
     check_output(plot, model_file, data)
     check_picture(plot)
     model = _load(model_file)
-    x, y = read_new_rows(data, sort_flags(flags)[0], Expected.of_model(model), target)
-    with naming_lines(y):
-        scores = for_command_line(model.evaluate(x, y))
+    named = SideColumns.pop(flags, model.state)
+    rows = named.moved(read_new_rows(data, sort_flags(flags)[0], Expected.of_model(model), target))
+    with naming_lines(rows.y):
+        scores = for_command_line(model.evaluate(rows.x, rows.y, **rows.keywords()))
     if plot:
-        plot_errors(model, x, y, plot)
+        plot_errors(model, rows, plot)
     if as_json:
         print_json(scores)
     else:
-        print_scores(model, scores, len(y))
+        print_scores(model, scores, len(rows.y))
 
 
 def _named(title: str, values: NDArray[Any], names: Any) -> Columns:
@@ -55,15 +59,21 @@ def _named(title: str, values: NDArray[Any], names: Any) -> Columns:
     return {f"{title}_{name}": column for name, column in zip(names, values.T, strict=True)}
 
 
-def _value_columns(model: Model, x: Any, interval: float | None) -> Columns:
-    values, levels = model.predict(x), model.config["quantiles"]
+def _value_columns(model: Model, rows: Labelled, interval: float | None, asked: Any) -> Columns:
+    x, exposure = rows.x, exposure_of(rows.sides)
+    values, levels = model.predict(x, exposure=exposure), model.config["quantiles"]
     central = cast(ValueObjective, model.state.objective).central(values)
     names = model.state.target_names or range(central.shape[1])
     columns = _named("prediction", central, names)
     for index, level in enumerate(levels if len(levels) > 1 else ()):
         columns |= _named(f"quantile_{level:g}", values[:, index :: len(levels)], names)
+    if asked is not None:
+        asked = OPTIONS["quantiles"].check("--quantiles", asked)
+        found = model.predict_quantiles(x, asked, exposure=exposure)
+        for index, level in enumerate(asked):
+            columns |= _named(f"quantile_{level:.15g}", found[..., index], names)
     if interval is not None:
-        lower, upper = model.predict_interval(x, interval)
+        lower, upper = model.predict_interval(x, interval, exposure=exposure)
         columns |= _named("lower", lower, names) | _named("upper", upper, names)
     return columns
 
@@ -84,6 +94,7 @@ def run_predict(
     out: str | None,
     proba: bool,
     interval: float | None,
+    quantiles: Any,
     **flags: Any,
 ) -> None:
     check_output(out, model_file, data)
@@ -91,16 +102,21 @@ def run_predict(
     classes = model.classes
     if proba and classes is None:
         raise InputError("--proba is for classes; for this regression model use --interval 0.9")
-    if interval is not None and classes is not None:
-        raise InputError("--interval is for regression; for this model's classes use --proba")
-    x, _ = read_new_rows(
+    for flag, value in {"--interval": interval, "--quantiles": quantiles}.items():
+        if value is not None and classes is not None:
+            raise InputError(f"{flag} is for regression; for this model's classes use --proba")
+    is_asked, named = flags[EXPOSURE] is not None, SideColumns.pop(flags, model.state)
+    rows = read_new_rows(
         data, sort_flags(flags)[0], Expected.of_model(model), target, labelled=False
     )
+    if is_asked or (named.keyword == EXPOSURE and named.are_in(rows.x)):
+        rows = named.moved(rows)
+        check_use(rows.sides, model.state.objective.function)
     if classes is None:
-        columns = _value_columns(model, x, interval)
-        tell(describe_predictions(model))
+        columns = _value_columns(model, rows, interval, quantiles)
+        tell(describe_predictions(model, rows.sides is not None))
     else:
-        columns = _class_columns(model, classes, x, proba)
+        columns = _class_columns(model, classes, rows.x, proba)
     if out is None:
         write_columns(columns, sys.stdout.buffer)
         return

@@ -11,7 +11,7 @@ from rich.table import Table
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.plots import check_picture, plot_comparison
 from fastnet.cli.report import print_json, tell
-from fastnet.cli.sources import check_output, naming_lines, read_source
+from fastnet.cli.sources import SideColumns, check_output, naming_lines, read_source
 from fastnet.cli.status import FAILED
 from fastnet.cli.translation import as_flags
 from fastnet.comparison import compare
@@ -21,7 +21,7 @@ from fastnet.options.settings import check_options
 
 COLUMNS = {
     "classification": ("accuracy", "log_loss", "calibration_error", "polarisation"),
-    "regression": ("nll", "r2", "mae", "coverage"),
+    "regression": ("nll", "crps", "r2", "mae", "coverage"),
 }
 OWN_TITLES = {
     "calibration_error": "miscalibration",
@@ -67,32 +67,33 @@ def run(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    dialect, options = sort_flags(flags)
+    named, (dialect, options) = SideColumns.pop(flags), sort_flags(flags)
     check_output(plot, data, test)
     check_picture(plot)
     candidates = [make_candidate(entry) for entry in losses.split(",")] if losses else []
     given = check_options(options)
     given["task"] = common_task(candidates, given)
-    rows, test_rows, _, implied, _ = read_source(data, target, test, dialect, given)
+    rows, test_rows, _, implied, _ = read_source(data, target, test, dialect, given, named)
     if test_rows is None:
         tell("No test rows were given, so a fifth are held out for the scores.")
     with naming_lines(rows.y):
         comparison = compare(
-            *rows,
+            rows.x,
+            rows.y,
             candidates,
             seeds,
             test=test_rows,
             label_noise=label_noise,
             cluster=cluster,
             progress=True,
-            **options | implied,
+            **options | implied | rows.keywords(),
         )
     comparison["verdict"] = as_flags(comparison["verdict"])
     if as_json:
         print_json(comparison)
     else:
         _print_table(comparison)
-    if comparison["best"] is None:
+    if comparison["metric"] is None:
         tell(f"fastnet: {comparison['verdict']}")
         raise SystemExit(FAILED)
     if plot:

@@ -20,7 +20,7 @@ def _word(text: str) -> int | float | str:
     return text
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     """What a Python caller would have written. The option's own check follows."""
     words = tuple(_word(word.strip()) for word in text.split(","))
     return words if len(words) > 1 else words[0]
@@ -44,7 +44,7 @@ def _training_flag(name: str) -> Decorator:
     if not option.metavar:
         return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=describe(option))
     # Columns' names may hold commas, so their flags are repeated instead.
-    form: dict[str, Any] = {"multiple": True} if option.default == () else {"type": _literal}
+    form: dict[str, Any] = {"multiple": True} if option.default == () else {"type": literal}
     return click.option(flag, name, metavar=option.metavar, help=describe(option), **form)
 
 
@@ -67,6 +67,21 @@ table_flags = _together(
 )
 target_flag = click.option(
     "--target", metavar="COLUMN", help="A table's target: a name, or a position from 0."
+)
+exposure_flag = click.option(
+    "--exposure",
+    metavar="COLUMN",
+    help="For counts and claims: each row's mean is its rate times this column.",
+)
+side_flags = _together(
+    exposure_flag,
+    click.option(
+        "--side",
+        "sides",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column for a custom loss to read.",
+    ),
 )
 test_flag = click.option(
     "--test", metavar="DATA", help="Test rows. Default: the set's own, or rows held out."

@@ -16,8 +16,11 @@ import click
 from fastnet import __version__
 from fastnet.cli.flags import (
     GroupedCommand,
+    exposure_flag,
     flag_of,
+    literal,
     report_flags,
+    side_flags,
     table_flags,
     target_flag,
     test_flag,
@@ -43,6 +46,7 @@ def commands() -> None:
 @commands.command(cls=GroupedCommand)
 @click.argument("data", default="mnist")
 @target_flag
+@side_flags
 @test_flag
 @click.option("--out", metavar="MODEL", help="Where to save the model. Default: a new file.")
 @click.option("--resume", metavar="MODEL", help="Finish this interrupted run.")
@@ -60,6 +64,7 @@ def train(**flags: Any) -> None:
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
 @target_flag
+@side_flags
 @report_flags
 @table_flags
 def evaluate(**flags: Any) -> None:
@@ -73,9 +78,11 @@ def evaluate(**flags: Any) -> None:
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
 @target_flag
+@exposure_flag
 @click.option("--out", metavar="FILE.csv", help="Where to write. Default: standard output.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add bounds, such as for 0.9.")
+@click.option("--quantiles", type=literal, metavar="LEVEL,...", help="Add these quantiles.")
 @table_flags
 def predict(**flags: Any) -> None:
     """Write MODEL's prediction for each row of DATA, or of its test rows if it has any."""
@@ -87,6 +94,7 @@ def predict(**flags: Any) -> None:
 @commands.command(cls=GroupedCommand)
 @click.argument("data", default="mnist")
 @target_flag
+@side_flags
 @test_flag
 @click.option(
     "--losses",

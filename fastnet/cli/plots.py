@@ -11,13 +11,19 @@ from numpy.typing import NDArray
 
 from fastnet.base.atomic import replacing
 from fastnet.errors import InputError, import_extra, unknown_name
+from fastnet.evaluation.reliability import Claims, reliability_curve, top_claims
+from fastnet.fitting.holdout import Labelled
+from fastnet.losses.noise import Values
 from fastnet.model import Model
 from fastnet.targets.arrays import as_labels
+from fastnet.targets.labels import ClassTargets
 from fastnet.targets.regression import ValueObjective
+from fastnet.targets.sides import exposure_of
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_CLASSES = 30
 MOST_POINTS = 20_000
+COVERAGE_LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 
 
 def check_picture(path: str | None) -> None:
@@ -88,20 +94,45 @@ def _draw_confusion(axes: Any, names: list[str], truth: NDArray[Any], guess: NDA
     axes.set(xlabel="predicted", ylabel="true", title=title)
 
 
-def _plot_classes(model: Model, x: Any, y: NDArray[Any], path: str) -> None:
-    targets = model.state.objective.targets
+def _draw_against_diagonal(axes: Any, said: Values, found: Values, rows: Any, **style: Any) -> None:
+    """The bars are Wilson's 95% interval for each share."""
+    centre = (found * rows + 2) / (rows + 4)
+    reach = 2 * np.sqrt(found * (1 - found) * rows + 1) / (rows + 4)
+    (line,) = axes.plot(said, found, marker="o", markersize=4, **style)
+    axes.vlines(said, centre - reach, centre + reach, color=line.get_color(), alpha=0.4)
+    axes.axline((0, 0), slope=1, color="grey", linestyle=":")
+
+
+def _draw_reliability(axes: Any, targets: ClassTargets, shares: Values, y: NDArray[Any]) -> None:
+    """Of two classes it shows the second, since showing the likelier would hide a rare one."""
+    claims, what = top_claims(targets, shares, y), "the predicted class"
+    if targets.form == "multilabel":
+        what = "a label"
+    elif shares.shape[1] == 2:
+        claims, what = Claims(shares[:, 1], targets.codes(y) == 1), str(targets.classes[1])[:30]
+    _draw_against_diagonal(axes, *reliability_curve(claims))
+    axes.set(xlabel=f"probability of {what}", ylabel="share that came true", title="reliability")
+
+
+def _plot_classes(model: Model, rows: Labelled, path: str) -> None:
+    targets, x, y = model.state.objective.targets, rows.x, as_labels(np.asarray(rows.y))
     names, shares = [str(label) for label in targets.classes.tolist()], model.predict_proba(x)
     if targets.form == "multilabel":
-        with _figure(path, 1) as figure:
-            axes, wrong = figure.subplots(), ((shares > 0.5) != (y > 0.5)).mean(axis=0)
+        with _figure(path, 2) as figure:
+            (axes, beside), wrong = (
+                figure.subplots(1, 2),
+                ((shares > 0.5) != (y > 0.5)).mean(axis=0),
+            )
+            _draw_reliability(beside, targets, shares, y)
             axes.bar(names[:MOST_CLASSES], wrong[:MOST_CLASSES])
             axes.set(xlabel="label", title="share of rows missed")
         return
-    truth, guess = targets.codes(as_labels(y)), shares.argmax(axis=1)
+    truth, guess = targets.codes(y), shares.argmax(axis=1)
     known, side = truth >= 0, math.isqrt(len(model.state.scaling.shift))
     images = model.state.scaling.pixels and side**2 == len(model.state.scaling.shift)
-    with _figure(path, 1 + images) as figure:
-        panels = figure.subfigures(1, 1 + images, squeeze=False)[0]
+    with _figure(path, 2 + images) as figure:
+        panels = figure.subfigures(1, 2 + images)
+        _draw_reliability(panels[-1].subplots(), targets, shares, y)
         _draw_confusion(panels[0].subplots(), names, truth[known], guess[known])
         if images:
             missed = np.flatnonzero(known & (truth != guess))
@@ -116,14 +147,41 @@ def _plot_classes(model: Model, x: Any, y: NDArray[Any], path: str) -> None:
                     axes.set_title(f"{names[truth[row]]} \u2192 {names[guess[row]]}", size=9)
 
 
-def _plot_residuals(model: Model, x: Any, y: NDArray[Any], path: str) -> None:
-    predicted = cast(ValueObjective, model.state.objective).central(model.predict(x))
-    residuals, step = y.reshape(predicted.shape) - predicted, -(-len(y) // MOST_POINTS)
-    count = min(predicted.shape[1], 4)
-    names = model.state.target_names or [f"target {index}" for index in range(count)]
-    with _figure(path, count) as figure:
-        for index, axes in enumerate(figure.subplots(1, count, squeeze=False)[0]):
-            points = predicted[::step, index], residuals[::step, index]
+def _coverage(model: Model, rows: Labelled, y: Values) -> tuple[Values, Values] | None:
+    """Levels x targets: the shares strictly inside each central interval, and within it."""
+    if not model.finished or model.state.objective.function.sides:
+        return None
+    levels = np.r_[(1 - COVERAGE_LEVELS) / 2, (1 + COVERAGE_LEVELS) / 2]
+    found = model.predict_quantiles(rows.x, levels, exposure=exposure_of(rows.sides))
+    lower, upper = np.split(found.reshape(*y.shape, -1).transpose(2, 0, 1), 2)
+    return ((lower < y) & (y < upper)).mean(axis=1), ((lower <= y) & (y <= upper)).mean(axis=1)
+
+
+def _draw_coverage(axes: Any, names: Any, inside: Values, within: Values, rows: int) -> None:
+    """A count can fall on a bound, so then the level should lie between two curves."""
+    for index, name in enumerate(names):
+        style = {"color": f"C{index}", "label": name}
+        _draw_against_diagonal(axes, COVERAGE_LEVELS, within[:, index], rows, **style)
+        if (within - inside)[:, index].max() > 0.01:
+            style["label"] = f"{name}, leaving out those on a bound"
+            axes.plot(COVERAGE_LEVELS, inside[:, index], linestyle="--", **style)
+    axes.set(xlabel="level of the central interval", ylabel="share covered", title="coverage")
+    axes.legend(loc="lower right")
+
+
+def _plot_residuals(model: Model, rows: Labelled, path: str) -> None:
+    objective = cast(ValueObjective, model.state.objective)
+    rows = rows.take(np.arange(0, len(rows.y), -(-len(rows.y) // MOST_POINTS)))
+    predicted = objective.central(model.predict(rows.x, exposure=exposure_of(rows.sides)))
+    y, count = np.asarray(rows.y, float).reshape(predicted.shape), min(predicted.shape[1], 4)
+    names = model.state.target_names[:count] or [f"target {index}" for index in range(count)]
+    residuals, coverage = y - predicted, _coverage(model, rows, y)
+    with _figure(path, count + bool(coverage)) as figure:
+        panels = figure.subplots(1, count + bool(coverage), squeeze=False)[0]
+        if coverage:
+            _draw_coverage(panels[-1], names, *coverage, len(y))
+        for index, axes in enumerate(panels[:count]):
+            points = predicted[:, index], residuals[:, index]
             axes.scatter(
                 *points, s=6, alpha=0.8 if len(y) < 500 else 0.25, linewidths=0, rasterized=True
             )
@@ -133,9 +191,9 @@ def _plot_residuals(model: Model, x: Any, y: NDArray[Any], path: str) -> None:
             )
 
 
-def plot_errors(model: Model, x: Any, y: Any, path: str) -> None:
-    """A confusion matrix and the worst-missed images, or residuals against predictions."""
-    (_plot_residuals if model.classes is None else _plot_classes)(model, x, np.asarray(y), path)
+def plot_errors(model: Model, rows: Labelled, path: str) -> None:
+    """Where the model misses, and beside that whether it is as sure as it should be."""
+    (_plot_residuals if model.classes is None else _plot_classes)(model, rows, path)
 
 
 def plot_comparison(comparison: dict[str, Any], path: str) -> None:

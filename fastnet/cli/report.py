@@ -27,8 +27,11 @@ def print_json(result: dict[str, Any]) -> None:
     click.echo(json.dumps(result))
 
 
-def describe_predictions(model: Model) -> str:
-    return f"Predictions are {model.predicts}s, in the target's own units."
+def describe_predictions(model: Model, has_exposure: bool = True) -> str:
+    line = f"Predictions are {model.predicts}s, in the target's own units"
+    if not model.state.objective.kernel.exposed:
+        return f"{line}."
+    return line + (", for each row's exposure." if has_exposure else ", for an exposure of 1.")
 
 
 def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") -> None:
@@ -38,8 +41,9 @@ def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") ->
         for name, title in TITLES.items()
         if name in scores
     ]
-    if "nll" in scores:
-        lines.append(f"{kind} nll: {show('nll', scores['nll'])}")
+    lines += [
+        f"{kind} {name}: {show(name, scores[name])}" for name in ("nll", "crps") if name in scores
+    ]
     if recall := list(scores.get("recall", {}).items()):
         title = "Recall" if len(recall) <= MOST_RECALLS else "Worst recall"
         if len(recall) > MOST_RECALLS:

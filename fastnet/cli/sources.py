@@ -12,17 +12,19 @@ from fastnet.base.atomic import check_writable
 from fastnet.cli.report import tell
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
+from fastnet.fitted.state import State
 from fastnet.fitting.holdout import Labelled
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.encoding import TableEncoding
 from fastnet.inputs.learning import Survey, survey_frame
 from fastnet.io.datasets import BUNDLED_TARGETS, load_dataset, locate, read_arrays, table_files
 from fastnet.io.idx import find_idx_files
-from fastnet.losses.definition import CLASSIFICATION, TargetError
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION, TargetError
 from fastnet.model import Model
 from fastnet.options.defaults import with_recipe
-from fastnet.tables.frames import is_frame, loosely
+from fastnet.tables.frames import find_column, is_frame, loosely
 from fastnet.targets.arrays import strata_of, target_array
+from fastnet.targets.sides import EXPOSURE, SIDES, Sides
 from fastnet.targets.tasks import choose_task
 
 
@@ -34,6 +36,38 @@ class Source(NamedTuple):
     columns: Survey
     options: dict[str, Any]  # the task, and perhaps the images' shape
     decimal: str | None
+
+
+class SideColumns(NamedTuple):
+    """Those of a table that the error function reads, and that are not inputs."""
+
+    keyword: str
+    names: tuple[str, ...]
+
+    @classmethod
+    def pop(cls, flags: dict[str, Any], state: State | None = None) -> "SideColumns":
+        """As the flags name them, or else as a saved model's were named."""
+        exposure, sides = flags.pop(EXPOSURE), flags.pop(SIDES, ())
+        if exposure is not None and sides:
+            raise InputError("give exposure= or sides=, not both")
+        if exposure is not None or sides or state is None:
+            return cls(SIDES, sides) if exposure is None else cls(EXPOSURE, (exposure,))
+        names = tuple(getattr(state.objective.targets, "side_names", ()))
+        return cls(SIDES if state.objective.function.sides else EXPOSURE, names)
+
+    def are_in(self, x: Any) -> bool:
+        return is_frame(x) and set(map(loosely, self.names)) <= set(map(loosely, x.columns))
+
+    def moved(self, rows: Labelled) -> Labelled:
+        if not self.names:
+            return rows
+        if not is_frame(rows.x):
+            raise InputError(f"{self.keyword}= names a column, so the data must be a table")
+        from fastnet.io.target_column import read_amounts
+
+        names = [find_column(list(rows.x.columns), name) for name in self.names]
+        sides = Sides.read(self.keyword, rows.x[names].apply(read_amounts))
+        return Labelled(rows.x.drop(columns=names), rows.y, sides)
 
 
 class Expected(NamedTuple):
@@ -61,7 +95,7 @@ class Expected(NamedTuple):
 
     @classmethod
     def of_rows(cls, rows: Labelled, columns: Survey, decimal: str | None) -> "Expected":
-        x, y = rows
+        x, y, _ = rows
         labels = y.dtype.kind not in "iuf" and y.ndim == 1
         if columns is None:
             return cls(int(np.prod(x.shape[1:])), [], [], None, labels, None)
@@ -159,12 +193,15 @@ def read_source(
     test: str | None,
     dialect: dict[str, Any],
     given: dict[str, Any],
+    named: SideColumns,
 ) -> Source:
     data = load_dataset(source, target if table_files(source) or not test else None, **dialect)
     if data.x_train is None or data.y_train is None or not np.size(data.y_train):
         raise InputError(f"{source} has no training rows with labels")
     tell(*data.notes)
-    rows, given = Labelled(data.x_train, data.y_train), with_recipe(given)
+    rows, given = named.moved(Labelled(data.x_train, data.y_train)), with_recipe(given)
+    if rows.sides and given.get("task", "auto") == "auto":
+        given = given | {"task": REGRESSION}
     if data.task == CLASSIFICATION and given.get("task", "auto") == "auto":
         given = given | {"task": data.task}
     with naming_lines(rows.y):
@@ -183,7 +220,8 @@ def read_source(
     if test is not None:
         expected = Expected.of_rows(rows, columns, data.decimal)
         held = read_new_rows(test, dialect, expected, None if is_frame(rows.x) else target)
+        held = named.moved(held)
         _check_test_rows(rows.x, columns, held.x)
     elif data.x_test is not None and data.y_test is not None:
-        held = Labelled(data.x_test, data.y_test)
+        held = named.moved(Labelled(data.x_test, data.y_test))
     return Source(rows, held, columns, options, data.decimal)

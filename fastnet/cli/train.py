@@ -17,7 +17,7 @@ import numpy as np
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.plots import check_picture, plot_history
 from fastnet.cli.report import for_command_line, print_json, print_scores, tell
-from fastnet.cli.sources import check_output, naming_lines, read_source
+from fastnet.cli.sources import SideColumns, check_output, naming_lines, read_source
 from fastnet.cli.status import INTERRUPTED
 from fastnet.engine.rows import Rows
 from fastnet.fitted.summary import describe_cv_scores
@@ -77,12 +77,13 @@ def run(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    dialect, options = sort_flags(flags)
+    saved = None if resume is None else saved_run(resume)
+    named, (dialect, options) = SideColumns.pop(flags, saved), sort_flags(flags)
     loss_file = None
     if ".py:" in str(options.get("loss")):
         loss_file = options["loss"].rpartition(":")[0]
         options["loss"] = load_error_function(options["loss"])
-    given, saved = check_options(options), None if resume is None else saved_run(resume)
+    given = check_options(options)
     if saved:
         names = ("seed", "task", "image_shape", "drop", "keep", "recipe", "members", "validation")
         own = resumed_options(saved, {"loss": None})
@@ -92,7 +93,7 @@ def run(
     check_output(out, data, test, loss_file)
     check_output(plot, data, test, loss_file, out, resume)
     check_picture(plot)
-    read: Callable[[], Any] = partial(read_source, data, target, test, dialect, given)
+    read: Callable[[], Any] = partial(read_source, data, target, test, dialect, given, named)
     if locate(data).is_dir():  # unpacking IDX files releases the GIL, so kernels load meanwhile
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
@@ -127,7 +128,7 @@ def run(
     scores = model.cv_scores
     if test_rows is not None:
         with naming_lines(test_rows.y):
-            scores = model.evaluate(*test_rows)
+            scores = model.evaluate(test_rows.x, test_rows.y, **test_rows.keywords())
     scores = scores and for_command_line(scores)
     if as_json:
         print_json(

@@ -5,7 +5,7 @@ import re
 from fastnet.cli.flags import DIALECT, flag_of
 from fastnet.options.declaration import OPTIONS
 
-KEYWORDS = [*OPTIONS, *DIALECT, "target", "label_noise"]
+KEYWORDS = [*OPTIONS, *DIALECT, "target", "label_noise", "exposure", "sides"]
 _QUOTED = "'[^']*'" + '|"[^"]*"'
 _VALUE = rf"{_QUOTED}|\[(?:{_QUOTED})\]|\([^)]*\)|True|False|None|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # Quoted text, paths and lists of names are the user's own, so they are left alone.
@@ -17,7 +17,7 @@ def _as_flag(match: re.Match[str]) -> str:
     name, value = match.groups()
     if name is None:
         return match[0]
-    flag = flag_of(name)
+    flag = "--side" if name == "sides" else flag_of(name)
     if value in (None, "True", "False"):
         return f"--no-{flag[2:]}" if value == "False" else flag
     if value.startswith("("):

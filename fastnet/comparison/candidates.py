@@ -20,7 +20,8 @@ VARIATIONS: dict[str, dict[str, Any]] = {
     **{name: {"backprop": name} for name in ("exact", "split")},
     "last": {"validation": 0},
 }
-LARGEST_MEAN_COUNT = 100
+LARGEST_USUAL_COUNT = 100
+FEWEST_ZEROS = 0.05
 
 
 class Candidate(NamedTuple):
@@ -79,16 +80,24 @@ def common_task(candidates: list[Candidate], options: dict[str, Any]) -> str:
     return next(filter(None, map(implied_task, every)), "auto")
 
 
-def suitable_losses(task: str, y: NDArray[Any], options: dict[str, Any]) -> list[str]:
+def suitable_losses(
+    task: str, y: NDArray[Any], options: dict[str, Any], exposed: bool
+) -> list[str]:
     if options.get("backprop") == "split":
         return ["squared", "naive"]
     if task == CLASSIFICATION:
         one_label = y.ndim == 1 or y.shape[1] == 1 or bool((y.sum(axis=1) == 1).all())
         free_link = one_label and "output" not in options and "targets" not in options
         return ["cross_entropy", "squared", "naive", *["naive:softmax"] * free_link]
-    losses = ["squared", "naive", "huber", "gaussian"]
-    if options.get("target_transform") is None and "output" not in options:
-        losses += ["squared:log", "gamma"] * bool(y.min() > 0)
-        counts = y.min() >= 0 and y.mean() < LARGEST_MEAN_COUNT and (y == np.round(y)).all()
-        losses += ["poisson"] * bool(counts)
-    return losses
+    on_exp = []
+    if options.get("target_transform") is None and "output" not in options and y.min() >= 0:
+        is_whole = (y == np.round(y)).all()
+        if is_whole and (exposed or np.median(y[y > 0] if y.any() else y) < LARGEST_USUAL_COUNT):
+            on_exp = ["poisson", "negative_binomial"]
+        elif y.min() == 0 and (exposed or np.mean(y == 0) > FEWEST_ZEROS):
+            on_exp = ["tweedie"]
+        on_exp += ["gamma"] * bool(y.min() > 0)
+    if exposed:
+        return on_exp or ["poisson"]
+    losses = ["squared", "naive", "huber", "gaussian", "student", "mixture"]
+    return losses + ["squared:log"] * ("gamma" in on_exp) + on_exp

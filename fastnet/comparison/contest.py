@@ -16,7 +16,7 @@ from fastnet.errors import InputError, InputTypeError, warn
 from fastnet.fitted.state import State
 from fastnet.fitting.holdout import TEST_SHARE, VALIDATION, Labelled, hold_out_rows, hold_out_test
 from fastnet.inputs.learning import survey_frame
-from fastnet.losses.definition import CLASSIFICATION
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.losses.family import find_error_function
 from fastnet.options import defaults
 from fastnet.options.declaration import Options
@@ -32,6 +32,7 @@ from fastnet.targets.arrays import (
     target_names,
 )
 from fastnet.targets.labels import distinct
+from fastnet.targets.sides import Sides, exposure_of
 from fastnet.targets.tasks import choose_task
 from fastnet.targets.values import as_columns, transform
 
@@ -46,7 +47,7 @@ def _corrupt(rows: Labelled, classes: Any, share: float, seed: list[int]) -> Lab
     wrong = rng.permutation(len(y))[: round(share * len(y))]
     moved = np.searchsorted(classes, y[wrong]) + rng.integers(1, len(classes), len(wrong))
     y[wrong] = classes[moved % len(classes)]
-    return Labelled(rows.x, y)
+    return rows._replace(y=y)
 
 
 def _hold_out(
@@ -55,11 +56,11 @@ def _hold_out(
     order = np.arange(len(rows.y))
     if test is None:
         order, test = hold_out_test(rows, task, seed)
-    if not isinstance(validation, tuple | list):
+    if not isinstance(validation, Labelled):
         share = validation or defaults.validation_share(len(order), task) or TEST_SHARE
         order, validation = hold_out_rows(rows, order, share, task, seed, VALIDATION)
     sample_weight = None if sample_weight is None else sample_weight[order]
-    return TrialData(rows.take(order), Labelled(*validation), Labelled(*test), sample_weight)
+    return TrialData(rows.take(order), validation, test, sample_weight)
 
 
 def _rates(untrained: State, options: dict[str, Any]) -> list[float]:
@@ -99,13 +100,16 @@ def _check_values(options: dict[str, Any], y: Any) -> None:
 
 
 def _candidates(
-    losses: Iterable[Any] | str | None, targets: Any, options: dict[str, Any], dtype: Any
+    losses: Iterable[Any] | str | None, rows: Labelled, options: dict[str, Any], dtype: Any
 ) -> tuple[str, list[Candidate]]:
     """The task, and the losses that were asked for or that suit it."""
     entries = losses.split(",") if isinstance(losses, str) else losses or ()
-    candidates = [make_candidate(entry) for entry in entries]
-    task = choose_task(options | {"task": common_task(candidates, options)}, targets, dtype=dtype)
-    candidates = candidates or list(map(make_candidate, suitable_losses(task, targets, options)))
+    candidates, targets = [make_candidate(entry) for entry in entries], rows.y
+    implied = REGRESSION if rows.sides else common_task(candidates, options)
+    task = choose_task(options | {"task": implied}, targets, dtype=dtype)
+    if not candidates:
+        suited = suitable_losses(task, targets, options, exposure_of(rows.sides) is not None)
+        candidates = list(map(make_candidate, suited))
     candidates = [candidate.given(options | {"task": task}) for candidate in candidates]
     for candidate in candidates if task != CLASSIFICATION else ():
         _check_values(candidate.options, targets)
@@ -124,21 +128,35 @@ def _with_label_noise(
     )
 
 
-def _contest(run_all: RunAll, rates: Trials, more_seeds: range, report: Report) -> list[Any]:
-    """Search each candidate's rate on the first seed, then run the best on the other seeds."""
+def _finalists(search: list[Outcome], seeds: range) -> list[dict[str, Any]]:
+    """The two best rates, on the other seeds. A choice between them needs at least one."""
+    best = sorted(search, key=lambda outcome: outcome.merit, reverse=True)[:2]
+    best = best[:1] if best[-1].divergence else best
+    more = seeds[1:] or [seeds.stop] * (len(best) - 1)
+    return [{"lr": each.lr, "seed": seed} for each in best for seed in more]
+
+
+def _choose(trials: list[Outcome]) -> list[Outcome]:
+    """Every seed's outcome at the rate that did best over them all."""
+    by_rate: dict[float, list[Outcome]] = {}
+    for outcome in trials:
+        by_rate.setdefault(outcome.lr, []).append(outcome)
+    return max(
+        by_rate.values(),
+        key=lambda runs: (len(runs), *np.mean([run.merit for run in runs], axis=0)),
+    )
+
+
+def _contest(run_all: RunAll, rates: Trials, seeds: range, report: Report) -> list[Any]:
+    """Search each candidate's rates on the first seed, and let all seeds choose from two."""
     candidates, searches = [each for each, _ in rates], _run_round(run_all, rates, report)
-    further = [(each, _beyond(search)) for each, search in zip(candidates, searches, strict=True)]
-    for search, more in zip(searches, _run_round(run_all, further, report), strict=True):
-        search += more
-    chosen = list(map(_best, searches))
-    reruns = [
-        (each, [{"lr": best.lr, "seed": seed} for seed in more_seeds])
-        for each, best in zip(candidates, chosen, strict=True)
-    ]
-    repeats = _run_round(run_all, reruns, report)
+    for next_trials in (_beyond, partial(_finalists, seeds=seeds)):
+        plan = list(zip(candidates, map(next_trials, searches), strict=True))
+        for search, more in zip(searches, _run_round(run_all, plan, report), strict=True):
+            search += more
     return [
-        summarise_runs(each.label, search, [best, *more])
-        for each, search, best, more in zip(candidates, searches, chosen, repeats, strict=True)
+        summarise_runs(each.label, search, _choose(search)[: len(seeds)])
+        for each, search in zip(candidates, searches, strict=True)
     ]
 
 
@@ -150,8 +168,10 @@ def compare(
     seeds: int = 3,
     executor: Any = None,
     *,
-    test: tuple[Any, Any] | None = None,
+    test: tuple[Any, ...] | None = None,
     sample_weight: Any = None,
+    exposure: Any = None,
+    sides: Any = None,
     label_noise: float = 0.0,
     cluster: str | None = None,
     progress: bool = False,
@@ -161,7 +181,7 @@ def compare(
 
     Returns what `fastnet compare --json` prints. Without `test`, a fifth of the rows are held out.
     `label_noise` makes that share of the training and validation labels wrong. Trials run on
-    `executor`, or on the Dask scheduler at `cluster`.
+    `executor`, or on the Dask scheduler at `cluster`. `exposure` and `sides` are as in `train`.
     """
     if "loss" in given:
         raise InputTypeError("compare takes losses, a list, not loss")
@@ -180,13 +200,19 @@ def compare(
     x, y = as_pandas(x), as_pandas(y)
     targets = target_array(y, x.shape[0] if hasattr(x, "shape") else len(x))
     first_seed = options.setdefault("seed", 0)
-    task, candidates = _candidates(losses, targets, options, getattr(y, "dtype", None))
+    rows = Labelled(
+        x, targets, (read := Sides.given(exposure, sides)) and read.matched(len(targets))
+    )
+    task, candidates = _candidates(losses, rows, options, getattr(y, "dtype", None))
+    test = test and Labelled.given(test, "test", rows.sides)
+    if isinstance(validation, tuple | list):
+        validation = Labelled.given(validation, "validation", rows.sides)
 
     sample_weight = check_sample_weight(sample_weight, len(targets))
-    data = _hold_out(Labelled(x, targets), test, validation, sample_weight, task, first_seed)
+    data = _hold_out(rows, test, validation, sample_weight, task, first_seed)
     data = data._replace(
-        validation=Labelled(data.validation.x, in_order(data.validation.y, target_names(y))),
-        test=Labelled(data.test.x, in_order(data.test.y, target_names(y))),
+        validation=data.validation._replace(y=in_order(data.validation.y, target_names(y))),
+        test=data.test._replace(y=in_order(data.test.y, target_names(y))),
         columns=survey_frame(x, partial(strata_of, targets, task), options),
     )
     if label_noise:
@@ -201,5 +227,5 @@ def compare(
         [*left_out, *untrained.objective.findings(y if hasattr(y, "iloc") else targets, None, None)]
     )
     with trial_runner(data, executor, cluster) as run_all:
-        results = _contest(run_all, rates, range(first_seed + 1, first_seed + seeds), report)
+        results = _contest(run_all, rates, range(first_seed, first_seed + seeds), report)
     return {"task": task, "results": results, **pick_best(results)}

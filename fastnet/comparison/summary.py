@@ -9,10 +9,11 @@ from fastnet.comparison.trial import Outcome
 Result = dict[str, Any]
 # Student's t, two-sided 5%, for 1 to 8 degrees of freedom.
 CRITICAL_T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
+METRICS = ("accuracy", "log_loss", "nll", "crps", "r2")  # the first that can tell is used
 
 
 def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
-    """`runs` has an outcome for each seed at the chosen rate; `search` one for each rate tried."""
+    """`runs` has an outcome for each seed at the chosen rate; `search` has every trial."""
     scores = [run.test for run in runs if run.test]
     sound = [run for run in runs if run.test]
     names = [name for name in (scores[0] if scores else ()) if all(name in each for each in scores)]
@@ -20,16 +21,21 @@ def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Re
     return {
         "loss": label,
         "lr": runs[0].lr,
-        "rates_tried": sorted(run.lr for run in search),
+        "rates_tried": sorted({run.lr for run in search}),
         "seeds": len(scores),
         "test": {name: statistics.fmean(values) for name, values in by_name.items()} or None,
+        "beats_constant": [
+            name
+            for name in METRICS
+            if 2 * sum(name in run.beats_constant for run in sound) > len(sound)
+        ],
         "spread": {
             name: statistics.stdev(v) if len(v) > 1 else None for name, v in by_name.items()
         },
         "samples_per_second": statistics.median([run.samples_per_second for run in sound] or [0]),
         "diverged": [
             {"lr": run.lr, "seed": run.seed, "message": run.divergence}
-            for run in [*search, *runs[1:]]
+            for run in search
             if run.divergence
         ],
         "curve": list(sound[0].curve) if sound else [],
@@ -56,13 +62,21 @@ def pick_best(results: list[Result]) -> dict[str, Any]:
             "best": None,
             "verdict": "Every run diverged; lower the rate with lr=.",
         }
-    metric = next(m for m in ("accuracy", "nll", "r2") if all(m in each["test"] for each in sound))
-    best = (min if metric == "nll" else max)(sound, key=lambda result: result["test"][metric])
+    shared = [name for name in METRICS if all(name in each["test"] for each in sound)]
+    metric = next((m for m in shared if any(m in each["beats_constant"] for each in sound)), None)
+    if metric is None:
+        verdict = "No winner: none is clearly better than a constant guess."
+        return {"metric": shared[0], "best": None, "verdict": verdict}
+    contenders = [each for each in sound if metric in each["beats_constant"]]
+    choose = max if metric in ("accuracy", "r2") else min
+    best = choose(contenders, key=lambda result: result["test"][metric])
     for result in sound:
         result["within_noise"] = _within_noise(best, result, metric)
     others = [result for result in sound if result is not best]
     close = [result["loss"] for result in others if result["within_noise"]]
-    verdict = f"Best {metric}: {best['loss']}."
+    verdict = f"Best {metric.replace('_', ' ')}: {best['loss']}."
+    if metric != shared[0]:
+        verdict = f"In {shared[0]}, none is clearly better than a constant guess. {verdict}"
     if close:
         verdict += f" Its lead over {', '.join(close)} is within the seeds' noise."
     elif any(result["within_noise"] is None for result in others):

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from fastnet.errors import DivergenceError, InputError
+from fastnet.evaluation.reliability import calibration_error, top_claims
+from fastnet.evaluation.scores import Scores
 from fastnet.fitted.state import State
 from fastnet.fitting.finishing import finish_first_run
 from fastnet.fitting.holdout import Labelled
-from fastnet.fitting.preparation import Extras, prepare
+from fastnet.fitting.preparation import Extras, prepare, validation_subset
 from fastnet.fitting.run import Criterion, Run
+from fastnet.fitting.soundness import beats_constant
 from fastnet.fitting.subsets import Subsets
 from fastnet.inputs.learning import Survey
 from fastnet.kernels.jobs import lead
@@ -19,9 +22,9 @@ from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.model import Model
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.regression import ValueObjective
+from fastnet.targets.sides import exposure_of
 from fastnet.targets.values import as_columns
 
-CALIBRATION_BINS = 15
 HISTOGRAM_BINS = 40
 
 
@@ -37,11 +40,12 @@ class Outcome(NamedTuple):
     lr: float
     seed: int
     divergence: str | None = None
-    merit: tuple[float, ...] = (-np.inf,)  # on the validation rows
+    merit: tuple[float, ...] = (-np.inf, -np.inf)  # on the validation rows
     test: dict[str, float] | None = None
     samples_per_second: float = 0.0
     curve: tuple[float, ...] = ()
     histogram: dict[str, list[float]] | None = None
+    beats_constant: tuple[str, ...] = ()  # the scores in which it clearly does
 
 
 def _histogram(values: Any, low: float, high: float) -> dict[str, list[float]]:
@@ -50,19 +54,10 @@ def _histogram(values: Any, low: float, high: float) -> dict[str, list[float]]:
 
 
 def _class_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
-    targets = model.state.objective.targets
-    outputs = model.outputs(test.x)
-    shares = model.predict_proba(test.x)
-    y = as_labels(np.asarray(test.y))
-    if targets.form == "multilabel":
-        belief, happened = shares.ravel(), y.ravel()
-    else:
-        belief, happened = shares.max(axis=1), shares.argmax(axis=1) == targets.codes(y)
-    gaps = np.bincount(
-        (belief * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1), belief - happened
-    )
+    outputs, y = model.outputs(test.x), as_labels(np.asarray(test.y))
+    claims = top_claims(model.state.objective.targets, model.predict_proba(test.x), y)
     measures = {
-        "calibration_error": float(np.abs(gaps).sum() / len(belief)),
+        "calibration_error": calibration_error(claims),
         "polarisation": float(np.mean((outputs <= 0.1) | (outputs >= 0.9))),
     }
     return measures, _histogram(outputs, 0, 1)
@@ -70,10 +65,12 @@ def _class_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any
 
 def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
     y, objective = as_columns(np.asarray(test.y)), cast(ValueObjective, model.state.objective)
-    predicted, reach = objective.central(model.predict(test.x)), float(y.std()) or 1.0
+    exposure, reach = exposure_of(test.sides), float(y.std()) or 1.0
+    predicted = objective.central(model.predict(test.x, exposure=exposure))
     measures = {}
     with suppress(InputError):  # too few validation rows for such intervals
-        lower, upper = (bound.reshape(y.shape) for bound in model.predict_interval(test.x, 0.9))
+        bounds = model.predict_interval(test.x, 0.9, exposure=exposure)
+        lower, upper = (bound.reshape(y.shape) for bound in bounds)
         measures["coverage"] = float(np.mean((lower <= y) & (y <= upper)))
     return measures, _histogram(y - predicted, -reach, reach)
 
@@ -81,13 +78,27 @@ def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any
 MEASURES = {CLASSIFICATION: _class_measures, REGRESSION: _value_measures}
 
 
+def _leads(model: Model, data: TrialData, scores: Scores) -> tuple[str, ...]:
+    """The scores in which the model is clearly better than a constant guess on the test rows."""
+    state, constant = model.state, scores["baseline"]
+    rows = data.validation if "unknown_labels" in scores else data.test
+    has_learnt = beats_constant(state, validation_subset(state, rows))
+    if model.classes is None:
+        return ("nll", "crps", "r2") * has_learnt
+    # McNemar's test: only the rows that it does not give the commonest class can gain or lose.
+    targets, count = state.objective.targets, len(data.test.y)
+    chosen = model.predict_proba(data.test.x).argmax(axis=1)
+    differing = count if targets.form == "multilabel" else np.sum(chosen != targets.shares.argmax())
+    gain = (scores["accuracy"] - constant["accuracy"]) * count
+    is_sharper = has_learnt and scores["log_loss"] < constant["log_loss"]
+    return ("accuracy",) * bool(gain > 2 * differing**0.5) + ("log_loss",) * is_sharper
+
+
 def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
-    checked = model.evaluate(*data.validation)
-    scores = {
-        name: value
-        for name, value in model.evaluate(*data.test).items()
-        if isinstance(value, float)
-    }
+    checked, tested = (
+        model.evaluate(rows.x, rows.y, **rows.keywords()) for rows in (data.validation, data.test)
+    )
+    scores = {name: value for name, value in tested.items() if isinstance(value, float)}
     measures, histogram = MEASURES[model.state.settings.task](model, data.test)
     return Outcome(
         model.config["lr"],
@@ -97,6 +108,7 @@ def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
         samples_per_second=model.state.samples / seconds,
         curve=tuple(epoch["validation_score"] for epoch in model.history),
         histogram=histogram,
+        beats_constant=_leads(model, data, tested),
     )
 
 
@@ -105,7 +117,9 @@ def prepare_trial(data: TrialData, options: dict[str, Any]) -> tuple[State, Subs
         data.training.x,
         data.training.y,
         options,
-        Extras(data.validation, data.sample_weight, columns=data.columns),
+        Extras(
+            data.validation, data.sample_weight, sides=data.training.sides, columns=data.columns
+        ),
     )
 
 

@@ -19,7 +19,7 @@ from fastnet.kernels.output_stage import (
 )
 from fastnet.kernels.structs import UNUSED
 from fastnet.losses.definition import ErrorFunction
-from fastnet.losses.formula import Scalar
+from fastnet.losses.formula import Scalar, describe_call
 from fastnet.losses.loops import formula_kernel
 
 STRIP_FLOATS = 1024  # so that an output stage's four strips stay in the first-level cache
@@ -32,34 +32,39 @@ class ErrorKernel:
     targets: int  # for each row; for class numbers, the classes
     constants: tuple[float, ...] = (0.0,)
     label_targets: tuple[float, float] | None = None  # off and on, where targets are class numbers
+    resolutions: tuple[float, ...] = ()  # of the targets, in scaled units
+    exposed: bool = False  # the targets end in the log of each row's exposure
     _idle: list[OutputStage] = field(default_factory=list, init=False)
-    _exception: Array = field(default_factory=lambda: allocate(3), init=False)
 
     def __post_init__(self) -> None:
         self.outputs = self.targets * self.function.outputs_per_target(self.constants)
-        self.target_width = 1 if self.label_targets else self.targets + self.function.sides
+        sides = self.function.sides + self.exposed
+        self.target_width = 1 if self.label_targets else self.targets + sides
+        self._exception = allocate(2 + self.outputs // self.targets + sides)
 
-    def make_stage(self) -> OutputStage:
-        link, jacobian = LINK_KERNELS[self.link]
+    def make_stage(self, adds_exposure: bool = True) -> OutputStage:
+        link, jacobian = LINK_KERNELS.get(self.link, (None, None))
         formula = self.function.formulas.get(self.link)  # a loaded custom function has none
         off, on = self.label_targets or (0.0, 1.0)
         strip = min(padded(-(-STRIP_FLOATS // self.outputs), max(LANES, 8)), LONGEST_STRIP)
         z, o, t, terms = (allocate(max(self.outputs, self.target_width) * strip) for _ in range(4))
-        chained = formula is not None and formula.by_output and self.link != "linear"
+        chained = formula is not None and formula.by_output
         return OutputStage(
             outputs=self.outputs,
             strip=strip,
             targets=self.targets,
             target_width=self.target_width,
+            exposed=self.exposed and adds_exposure,
             labelled=self.label_targets is not None,
             off=off,
             on=on,
-            link=link.entry,
+            link=link.entry if link else UNUSED,
             formula=formula_kernel(formula).entry if formula else UNUSED,
-            jacobian=jacobian.entry if chained else UNUSED,
+            jacobian=jacobian.entry if jacobian and chained else UNUSED,
             constants=np.array(self.constants * self.outputs, np.float32),
+            resolutions=np.array(self.resolutions or (0,) * self.targets, np.float32),
             z=z,
-            o=o,
+            o=o if link else z,
             t=t,
             terms=terms,
             losses=allocate(strip),
@@ -70,10 +75,11 @@ class ErrorKernel:
         """Raise if a user's function has. Python runs it again to get its message."""
         if not self._exception[0]:
             return
-        (_, output, target), self._exception[0] = self._exception.tolist(), 0
-        where = f"at output={output:.6g}, target={target:.6g} (in scaled units)"
+        (_, *arguments), self._exception[0] = self._exception.tolist(), 0
+        source = cast(Scalar, self.function.formulas[self.link].source)
+        where = f"{describe_call(source, arguments)} (in scaled units)"
         try:
-            cast(Scalar, self.function.formulas[self.link].source)(output, target)
+            source(*arguments)
         except Exception as error:
             raise InputError(f"loss {self.function.name!r} raised {error!r} {where}") from error
         raise InputError(f"loss {self.function.name!r} raised an exception {where}")
@@ -83,10 +89,10 @@ class ErrorKernel:
         try:
             return self._idle.pop()
         except IndexError:
-            return self.make_stage()
+            return self.make_stage(adds_exposure=False)
 
     def errors(self, z: Array, targets: Array) -> tuple[Array, Array]:
-        """A loss for each row, and dE/dz."""
+        """A loss for each row, and dE/dz. Any exposure must be in `z` already."""
         z, targets = np.ascontiguousarray(z, np.float32), np.ascontiguousarray(targets, np.float32)
         if z.shape[1:] != (self.outputs,) or targets.shape != (len(z), self.target_width):
             raise InputError(f"targets of shape {targets.shape} do not fit z of shape {z.shape}")

@@ -1,6 +1,7 @@
 """A net: a list of layers, each with named groups of parameters."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -102,3 +103,8 @@ def side_by_side(nets: Sequence[Parameters]) -> Parameters:
             biases[left : left + columns] += share * layer["biases"]
         joined.append({"weights": weights, "biases": biases})
     return joined
+
+
+def pooled(z: Array) -> Array:
+    """The mean over the first axis, which runs over members."""
+    return np.asarray(z[0] if len(z) == 1 else reduce(np.add, z) / np.float32(len(z)))

@@ -20,7 +20,7 @@ PIECE_ROWS = 2**16
 
 
 class Predictor:
-    """Gives the mean z of nets of one shape.
+    """Gives the z of several nets of one shape.
 
     `density` is as in `training_layout`. `keeps_zeros` stages the rows uncentred.
     """
@@ -48,34 +48,31 @@ class Predictor:
             runners = self._idle.pop()
         except IndexError:
             runners = [make() for make in self._makers]
-        (runner, *others), order = runners, np.arange(first, first + len(out), dtype=np.int64)
-        runner.leader.peak_bits = 0
-        runner.forward(rows, order, out)
-        if others:
-            z = np.empty_like(out)
-            with np.errstate(all="ignore"):  # the peak shows a cell that is not finite
-                for other in others:
-                    other.forward(rows, order, z)
-                    out += z
-            out /= len(runners)
-        peak_bits = runner.leader.peak_bits
+        order = np.arange(first, first + out.shape[1], dtype=np.int64)
+        runners[0].leader.peak_bits = 0
+        for runner, z in zip(runners, out, strict=True):
+            runner.forward(rows, order, z)
+        peak_bits = runners[0].leader.peak_bits
         self._idle.append(runners)
         return peak_bits
 
     def forward(self, rows: Rows, first: int, stop: int) -> tuple[Array, float]:
-        """Pre-activations for these rows, and their largest scaled input (NaN if any is)."""
-        out = np.empty((stop - first, self.outputs), np.float32)
-        worth = len(out) * self._work // THREAD_WORK
-        if worth < 2 and len(out) <= PIECE_ROWS:
+        """Nets x rows x outputs, and the rows' largest scaled input (NaN if any is)."""
+        count = stop - first
+        out = np.empty((len(self._makers), count, self.outputs), np.float32)
+        worth = count * self._work // THREAD_WORK
+        if worth < 2 and count <= PIECE_ROWS:
             bits = self._forward_piece(rows, first, out)
         else:
             threads = max(min(worth, thread_limit(self.threads)), 1)
-            step = min(-(-len(out) // threads), PIECE_ROWS, max(2**33 // self._work, 1))
+            step = min(-(-count // threads), PIECE_ROWS, max(2**33 // self._work, 1))
             with ThreadPoolExecutor(threads) as pool:
                 bits = max(
                     pool.map(
-                        lambda top: self._forward_piece(rows, first + top, out[top : top + step]),
-                        range(0, len(out), step),
+                        lambda top: self._forward_piece(
+                            rows, first + top, out[:, top : top + step]
+                        ),
+                        range(0, count, step),
                     )
                 )
         return out, struct.unpack("f", struct.pack("i", bits))[0]

@@ -42,8 +42,9 @@ def error_term(
 ) -> tuple[Array, Array]:
     """Run one error-term kernel on n x k pre-activations `z` and targets `t`.
 
-    Returns a loss for each row, and dE/dz. `gaussian` takes the means, then the raw spreads.
-    The options are `quantiles` and `huber_delta`.
+    Returns a loss for each row, and dE/dz. Where a target has several outputs, `z` holds each kind
+    in turn, such as the means and then the raw spreads. Side columns follow the targets in `t`.
+    The options are `quantiles`, `huber_delta`, `components` and `tweedie_power`.
     """
     function, z, t = find_error_function(loss), _matrix(z, "z"), _matrix(t, "t")
     link = checked_link(output or _default_link(function, z.shape[1]), function)

@@ -1,56 +1,150 @@
 """Notice when the residuals contradict the error function's noise model."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from fastnet.losses.noise import Forecast, Gaussian, Values
+from fastnet.engine.net import Array
+from fastnet.losses.noise import Gaussian, Mixture, Poisson, Tweedie, Values
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import MAD_TO_DEVIATION, transform
 
-FEWEST_ROWS = 60
+FEWEST_ROWS, MOST_ROWS = 60, 20_000
+HUMP_BINS = 24
 
 
-def _spread_growth(residuals: Values, centre: Values) -> float:
-    """The typical miss in the top third of the predictions, over that in the bottom third."""
-    thirds = np.array_split(np.abs(residuals[np.argsort(centre)]), 3)
+class Sample(NamedTuple):
+    """Of one target."""
+
+    objective: ValueObjective
+    y: Values
+    centre: Values
+    residuals: Values  # over the spread
+    which: str
+
+    @property
+    def chance(self) -> float:
+        """Thresholds rise by this for few rows."""
+        return float(len(self.y) ** -0.5)
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.y.min() >= 0 and (self.y == np.round(self.y)).all())
+
+    @property
+    def looks_counted(self) -> bool:
+        """Whole amounts of money are not counts: few of them are as small as 1 or 2."""
+        return self.is_whole and np.isin(self.y, (1, 2)).sum() > 0.02 * np.count_nonzero(self.y)
+
+
+def spike_at_zero(sample: Sample) -> str | None:
+    y, noise = sample.y, sample.objective.noise
+    zeros, amounts = float(np.mean(y == 0)), len(np.unique(y))
+    if y.min() < 0 or zeros < 0.1 or amounts < 12 or sample.looks_counted:
+        return None
+    if isinstance(noise, Tweedie | Mixture) or zeros * amounts < 4:
+        return None
+    return (
+        f"The targets{sample.which} have a spike at zero ({zeros:.0%} of them) beside their "
+        "amounts: try loss='tweedie'."
+    )
+
+
+def overdispersion(sample: Sample) -> str | None:
+    objective = sample.objective
+    is_poisson = isinstance(objective.noise, Poisson)
+    is_plain = objective.function.name == "squared" and objective.targets.power is None
+    if not (sample.is_whole if is_poisson else is_plain and sample.looks_counted):
+        return None
+    misses = sample.residuals if is_poisson else sample.y - sample.centre
+    ratio = float(np.mean(misses**2) / (1 if is_poisson else sample.y.mean()))
+    if not (ratio > 1.25 + 6 * sample.chance and (is_poisson or sample.y.min() == 0)):
+        return None
+    return (
+        f"The counts{sample.which} are overdispersed (their variance is {ratio:.1f}x what Poisson "
+        "noise allows): try loss='negative_binomial'."
+    )
+
+
+def two_humps(sample: Sample) -> str | None:
+    """A valley in the histogram, well below a peak on each side.
+
+    A target with few values has humps that mean nothing.
+    """
+    objective, residuals = sample.objective, sample.residuals
+    is_suited = objective.settings.output == "linear" and not isinstance(objective.noise, Mixture)
+    low, high = np.quantile(residuals, (0.01, 0.99))
+    step = objective.targets.resolution.max()
+    if not is_suited or high - low < 1e-9 or 4 * step > np.abs(sample.y - sample.centre).mean():
+        return None
+    counts = np.histogram(residuals, HUMP_BINS, (low, high))[0]
+    counts = np.convolve(counts, np.ones(3), "same")
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    is_clear = peaks - counts > 3.5 * np.sqrt(peaks + counts)
+    if not (is_clear & (counts < 0.6 * peaks) & (peaks > 0.05 * len(residuals))).any():
+        return None
+    return f"The residuals{sample.which} have two humps: try loss='mixture'."
+
+
+def growing_spread(sample: Sample) -> str | None:
+    objective, y = sample.objective, sample.y
+    thirds = np.array_split(np.abs(sample.residuals[np.argsort(sample.centre)]), 3)
     low, high = (float(np.quantile(thirds[index], 0.68)) for index in (0, 2))
-    return high / low if low > 0 else 1.0
-
-
-def _tail_ratio(residuals: Values) -> float:
-    """The deviation over its robust estimate: 1 for Gaussian noise, 1.38 for Laplace."""
-    robust = MAD_TO_DEVIATION * float(np.median(np.abs(residuals - np.median(residuals))))
-    return float(residuals.std()) / robust if robust > 0 else 1.0
-
-
-def _remedies(objective: ValueObjective, y: Values) -> str:
+    if objective.learns_spread or not high > (1.5 + 10 * sample.chance) * low > 0:
+        return None
     remedies = []
-    if objective.settings.target_transform is None and objective.settings.output == "linear":
+    if objective.targets.power is None and objective.settings.output == "linear":
         if y.min() > 0:
             remedies = ["target_transform='log'", "loss='gamma'"]
         elif y.min() == 0:
             remedies = ["loss='poisson'", "target_transform='sqrt'"]
-    return " or ".join([*remedies, "loss='gaussian'"])
+    elif isinstance(objective.noise, Tweedie):
+        remedies = ["a higher tweedie_power="]
+    remedies.append("loss='gaussian'")
+    return (
+        f"The spread{sample.which} grows with the prediction ({high / low:.1f}x from the lowest "
+        f"third to the highest): try {' or '.join(remedies)}."
+    )
 
 
-def residual_advice(objective: ValueObjective, predicted: Forecast, y: Values) -> str | None:
-    """One line of advice, or None. Thresholds rise for few rows, where chance does more."""
+def heavy_tails(sample: Sample) -> str | None:
+    """The deviation over its robust estimate is 1 for Gaussian noise, and 1.38 for Laplace."""
+    residuals, noise = sample.residuals, sample.objective.noise
+    robust = MAD_TO_DEVIATION * float(np.median(np.abs(residuals - np.median(residuals))))
+    ratio = float(residuals.std()) / robust if robust > 0 else 1.0
+    is_gaussian = isinstance(noise, Gaussian) and not isinstance(noise, Mixture)
+    if not (is_gaussian and ratio > 1.25 + 4 * sample.chance):
+        return None
+    return (
+        f"The residuals{sample.which} have heavy tails (their deviation is {ratio:.1f}x what the "
+        "bulk implies): try loss='student', loss='huber' or loss='naive'."
+    )
+
+
+# The most particular come first.
+CHECKS: tuple[Callable[[Sample], str | None], ...] = (
+    spike_at_zero,
+    overdispersion,
+    two_humps,
+    growing_spread,
+    heavy_tails,
+)
+
+
+def residual_advice(objective: ValueObjective, z: Array, y: Values) -> str | None:
+    """One line of advice, or None."""
     if len(y) < FEWEST_ROWS:
         return None
-    chance, targets = len(y) ** -0.5, transform(y, objective.targets.power)
+    step = -(-len(y) // MOST_ROWS)
+    forecast, y = objective.forecast(z[:, ::step].copy()), y[::step]
+    centres = forecast.mean
+    residuals = (transform(y, objective.targets.power) - centres) / forecast.average(
+        forecast.spread
+    )
     for column in range(y.shape[1]):
-        centre = predicted.centre[:, column]
-        residuals = (targets[:, column] - centre) / predicted.spread[:, column]
         which = f" of target {column}" if y.shape[1] > 1 else ""
-        growth = _spread_growth(residuals, centre)
-        if growth > 1.5 + 10 * chance and not objective.learns_spread:
-            return (
-                f"The spread{which} grows with the prediction ({growth:.1f}x from the lowest third "
-                f"to the highest): try {_remedies(objective, y[:, column])}."
-            )
-        ratio = _tail_ratio(residuals)
-        if ratio > 1.25 + 4 * chance and isinstance(objective.function.noise, Gaussian):
-            return (
-                f"The residuals{which} have heavy tails (their deviation is {ratio:.1f}x what the "
-                "bulk implies): try loss='huber' or loss='naive'."
-            )
+        sample = Sample(objective, y[:, column], centres[:, column], residuals[:, column], which)
+        if advice := next(filter(None, (check(sample) for check in CHECKS)), None):
+            return advice
     return None

@@ -1,7 +1,7 @@
 """Scores of predictions, each beside that of a constant guess."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,20 @@ from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.classification import ClassObjective
 from fastnet.targets.labels import ClassTargets
+from fastnet.targets.predictive import Predictive
 from fastnet.targets.regression import ValueObjective
+from fastnet.targets.sides import Sides, exposure_of
 from fastnet.targets.values import as_columns, binary_unit, r2
 
 Scores = dict[str, Any]
 Chunks = Iterable[tuple[slice, Array]]
 SMALLEST_SHARE = 1e-15
+
+
+class Truth(NamedTuple):
+    y: NDArray[Any]
+    sample_weight: Values
+    sides: Sides | None
 
 
 def _log_losses(
@@ -38,14 +46,11 @@ def _mean(values: NDArray[Any], sample_weight: Values) -> float:
 
 
 def _class_scores(
-    objective: ClassObjective,
-    _: Calibration | None,
-    chunks: Chunks,
-    y: NDArray[Any],
-    sample_weight: Values,
+    objective: ClassObjective, _: Calibration | None, chunks: Chunks, truth: Truth
 ) -> Scores:
     """A label that the model never saw counts as a miss, and is left out of the losses."""
-    targets, y, link = objective.targets, as_labels(y), objective.settings.output
+    targets, link = objective.targets, objective.settings.output
+    y, sample_weight = as_labels(truth.y), truth.sample_weight
     targets.check_shape(y)
     codes, multilabel = targets.codes(y), targets.form == "multilabel"
     known = codes >= 0
@@ -66,8 +71,8 @@ def _class_scores(
     predicted = np.concatenate(chosen)
     hits = targets.hits(predicted, y) if multilabel else predicted == codes
     if multilabel:
-        truth, guesses = (y > 0.5) * sample_weight[:, None], targets.hits(targets.shares > 0.5, y)
-        found, present = (truth * predicted).sum(axis=0), truth.sum(axis=0)
+        lit, guesses = (y > 0.5) * sample_weight[:, None], targets.hits(targets.shares > 0.5, y)
+        found, present = (lit * predicted).sum(axis=0), lit.sum(axis=0)
     else:
         guesses = codes == targets.shares.argmax()
         found, present = (
@@ -96,28 +101,38 @@ def _fit_scores(predicted: Values, y: Values, sample_weight: Values) -> Scores:
     }
 
 
-def _value_scores(
-    objective: ValueObjective,
-    calibration: Calibration | None,
-    chunks: Chunks,
-    y: NDArray[Any],
-    sample_weight: Values,
+def _distribution_scores(
+    objective: ValueObjective, calibration: Calibration, z: Array, y: Values, sample_weight: Values
 ) -> Scores:
-    z, encoded, y = np.concatenate([z for _, z in chunks]), objective.encode(y), as_columns(y)
+    def score(predictive: Predictive, rows: slice) -> Values:
+        return np.column_stack(
+            [predictive.nll(y[rows]).sum(axis=1), predictive.crps(y[rows]).mean(axis=1)]
+        )
+
+    found = zip(("nll", "crps"), objective.ask(z, calibration, score).T, strict=True)
+    return {name: _mean(each, sample_weight) for name, each in found if np.isfinite(each).all()}
+
+
+def _value_scores(
+    objective: ValueObjective, calibration: Calibration | None, chunks: Chunks, truth: Truth
+) -> Scores:
+    (y, sample_weight, sides), targets = truth, objective.targets
+    z, encoded = np.concatenate([z for _, z in chunks], axis=1), objective.encode(y, sides)
     scores: Scores = {}
     if objective.function.formulas:
-        scores["loss"] = _mean(objective.kernel.errors(z, encoded)[0], sample_weight)
-    outputs = objective.kernel.apply_link(z)
-    predicted = objective.central(objective.values(outputs, calibration))
+        scores["loss"] = _mean(objective.losses(z, encoded), sample_weight)
+    y, exposure = as_columns(y), exposure_of(sides)
+    predicted = objective.central(objective.predict(z.copy(), calibration))
     scores |= _fit_scores(predicted, y, sample_weight)
-    if calibration and (nll := objective.nll(outputs, calibration, y)) is not None:
-        scores["nll"] = _mean(nll, sample_weight)
-    scores["baseline"] = _fit_scores(objective.targets.mean, y, sample_weight)
-    advice = residual_advice(objective, objective.forecast(outputs), y)
+    if calibration and objective.function.noise:
+        scores |= _distribution_scores(objective, calibration, z, y, sample_weight)
+    constant = targets.mean * (1 if exposure is None else exposure / (targets.exposure or 1))
+    scores["baseline"] = _fit_scores(constant, y, sample_weight)
+    advice = None if objective.function.sides else residual_advice(objective, z, y)
     return scores | ({"residual_check": advice} if advice else {})
 
 
-SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, NDArray[Any], Values], Scores]] = {
+SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Truth], Scores]] = {
     CLASSIFICATION: _class_scores,
     REGRESSION: _value_scores,
 }

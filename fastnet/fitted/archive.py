@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastnet.base import checks
-from fastnet.base.limits import check_network
+from fastnet.base.limits import MAX_ARGUMENTS, check_network
 from fastnet.engine.bins import Bins
 from fastnet.engine.net import Array, Parameters, by_layer, check_parameters
 from fastnet.errors import InputError
@@ -29,7 +29,7 @@ from fastnet.inputs.encoding import TableEncoding
 from fastnet.inputs.scaling import Scaling
 from fastnet.inputs.tails import Tails
 from fastnet.losses.definition import ErrorFunction
-from fastnet.losses.family import find_saved_function
+from fastnet.losses.family import custom_form, find_saved_function
 from fastnet.options.settings import GIVEN_ROWS, Settings, check_options
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.tasks import OBJECTIVES
@@ -76,6 +76,7 @@ def to_record(state: State) -> Record:
     return {
         "settings": vars(state.settings),
         "targets": _fields(state.objective.targets),
+        "custom_form": custom_form(state.objective.function),
         "target_names": state.target_names,
         "table": state.table and state.table.to_record(),
         "scaling": _fields(scaling)
@@ -132,7 +133,9 @@ def _check(state: State) -> None:
 
 def _restore(record: Record, function: ErrorFunction | None) -> State:
     settings = _settings(record["settings"])
-    kind, function = OBJECTIVES[settings.task], function or find_saved_function(settings.loss)
+    form = checks.several(checks.whole(0, MAX_ARGUMENTS), 2)("form", record["custom_form"])
+    kind = OBJECTIVES[settings.task]
+    function = function or find_saved_function(settings.loss, *form)
     table, calibration, bookmark = record["table"], record["calibration"], record["bookmark"]
     bins = record["scaling"]["bins"] and Bins(**record["scaling"]["bins"])
     nets = _unflatten(record, settings.members)

@@ -4,6 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from fastnet.targets.calibration import summarise_residuals
+
 Record = dict[str, Any]
 
 
@@ -76,10 +80,29 @@ def _allow_members(record: Record) -> None:
         bookmark["places"] = [(batch, loss, best and by_name(best))]
 
 
+def _mix_members(record: Record) -> None:
+    """Version 5 averaged its members' z, and ranked residuals over a spread with no dispersion."""
+    settings, targets = record["settings"], record["targets"]
+    settings.update(components=4, tweedie_power=1.5)
+    record["custom_form"] = (1, 0)
+    if "scale" in targets:
+        targets.update(resolution=targets["scale"] * 0, exposure=0.0, side_names=())
+    if not (old := record["calibration"]):
+        return
+    size = old["dispersion"] ** (-0.5 if settings["loss"] == "gamma" else 1)
+    positions = old.pop("residuals") / size
+    old.update(positions=positions, dispersion=size, trust=0.0, pools=True)
+    old.update(smearing=summarise_residuals(np.vstack(list(positions))))
+    old.update(group_starts=old["group_starts"] * size, widest=old["widest"] * size)
+    if old["lift"] is not None and settings["output"] != "exp" and targets["power"] is None:
+        old["lift"] = old["lift"] / size
+
+
 # The first turns version 1 into version 2, in place.
 MIGRATIONS: list[Callable[[Record], None]] = [
     _count_batches,
     _keep_former_rules,
     _spell_out_constants,
     _allow_members,
+    _mix_members,
 ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastnet.engine.runner import Examples
-from fastnet.evaluation.scores import SCORES, Scores
+from fastnet.evaluation.scores import SCORES, Scores, Truth
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Run
 from fastnet.fitting.soundness import check_blow_up, check_rate, finite_outputs, signal_findings
@@ -13,6 +13,7 @@ from fastnet.fitting.subsets import row_shares, sample_rows
 from fastnet.options.settings import GIVEN_ROWS
 from fastnet.targets.calibration import MOST_RESIDUALS, Calibration
 from fastnet.targets.intercepts import bias_shifts
+from fastnet.targets.objective import HeldOut
 
 MOST_MEAN_CELLS = 2**24  # outputs that are held at once to match the mean
 
@@ -25,7 +26,12 @@ def _calibrate(run: Run) -> Calibration | None:
         return old if run.objective.misses_mean else replace(old, lift=None)  # the net has moved
     sample = sample_rows(examples, MOST_RESIDUALS)
     z = finite_outputs(run, sample, run.validation is not None)
-    return run.objective.calibrate(z, y[sample.order], run.validation is not None, run.samples)
+    rows = HeldOut(z, y[sample.order], run.validation is not None)
+    if folds := run.given_subsets.folds:
+        turns = sum(map(len, folds)) / len(examples.order)
+        rivals = None if turns >= 2 else finite_outputs(run, sample, held_out=False)
+        rows = rows._replace(rivals=rivals, lack=1 / turns - 1 / len(folds))
+    return run.objective.calibrate(rows, run.samples)
 
 
 def _own_rows(run: Run) -> Examples:
@@ -81,7 +87,9 @@ def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
     (examples, y), given = run.validation, run.given_subsets.sample_weight
     sizes = np.ones(len(examples.order)) if given is None else given[examples.order]
     chunks = [(slice(None), run.forward_held_out(examples))]
-    return SCORES[run.settings.task](run.objective, calibration, chunks, y[examples.order], sizes)
+    sides = run.given_subsets.sides
+    truth = Truth(y[examples.order], sizes, sides and sides.take(examples.order))
+    return SCORES[run.settings.task](run.objective, calibration, chunks, truth)
 
 
 def finish(run: Run, match_means: bool = False) -> State:

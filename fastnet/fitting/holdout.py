@@ -1,5 +1,6 @@
 """Choose rows to hold out."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from fastnet.errors import InputError
 from fastnet.options.defaults import validation_share
 from fastnet.options.settings import GIVEN_ROWS
 from fastnet.targets.arrays import strata_of
+from fastnet.targets.sides import Sides
 
 TEST_SHARE = 0.2
 VALIDATION, TEST = 0, 2  # random streams
@@ -21,6 +23,20 @@ class Labelled(NamedTuple):
 
     x: Any
     y: Any
+    sides: Sides | None = None
+
+    @classmethod
+    def given(cls, rows: Any, name: str, like: Sides | None) -> "Labelled":
+        """From the caller's tuple, which ends in the exposure or side columns if `like` is set."""
+        rows = rows[:2] if isinstance(rows, Labelled) and not rows.sides else rows
+        if len(rows) != 2 + (like is not None):
+            form = f"(x, y, {like.keyword})" if like else "an (x, y) pair"
+            raise InputError(f"{name} rows must be given as {form}")
+        return cls(rows[0], rows[1], like and Sides.read(like.keyword, rows[2]))
+
+    def keywords(self) -> dict[str, Any]:
+        """The side columns, as `Model.evaluate` takes them."""
+        return {self.sides.keyword: self.sides} if self.sides else {}
 
     def take(self, order: Indices) -> "Labelled":
         def rows_of(data: Any) -> Any:
@@ -28,7 +44,7 @@ class Labelled(NamedTuple):
                 return data.iloc[order]
             return (data.tocsr() if hasattr(data, "tocsr") else np.asarray(data))[order]
 
-        return Labelled(rows_of(self.x), rows_of(self.y))
+        return Labelled(rows_of(self.x), rows_of(self.y), self.sides and self.sides.take(order))
 
 
 def _shuffle_by_class(
@@ -66,6 +82,18 @@ def draw_folds(
         np.sort(ring.take(np.arange(first, min(stop, first + len(ring) - 1)), mode="wrap"))
         for first, stop in pairwise(bounds)
     ]
+
+
+def locate_in_folds(folds: Sequence[Indices]) -> Indices:
+    """Turns x held-out rows: each row's places, in the folds laid end to end.
+
+    A row that is in fewer folds than some other repeats its own.
+    """
+    rows = np.concatenate(folds)
+    by_row, counts = np.argsort(rows, kind="stable"), np.bincount(rows)
+    counts = counts[counts > 0]
+    turns = np.arange(counts.max())[:, None] % counts
+    return np.asarray(by_row[counts.cumsum() - counts + turns])
 
 
 def hold_out(

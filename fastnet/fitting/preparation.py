@@ -14,7 +14,7 @@ from fastnet.engine.runner import Examples
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError, warn
 from fastnet.fitted.state import OptimizerState, State, make_net
-from fastnet.fitting.holdout import VALIDATION, choose_validation_rows, hold_out_orders
+from fastnet.fitting.holdout import VALIDATION, Labelled, choose_validation_rows, hold_out_orders
 from fastnet.fitting.initial import Situation, initial_parameters
 from fastnet.fitting.resuming import OTHER_DATA
 from fastnet.fitting.subsets import Subset, Subsets, constant_guess
@@ -47,6 +47,7 @@ from fastnet.targets.arrays import (
 )
 from fastnet.targets.digest import digest_targets
 from fastnet.targets.objective import Objective, SeenTargets
+from fastnet.targets.sides import Sides, as_rates, check_use
 from fastnet.targets.tasks import OBJECTIVES, choose_function, choose_task
 from fastnet.targets.values import as_columns, transform
 
@@ -59,6 +60,7 @@ class Extras(NamedTuple):
     classes: Any = None
     weights: Any = None
     biases: Any = None
+    sides: Sides | None = None
     several_labels: bool = False  # even if each of these rows has just one
     # Of the whole table, if the rows are only some of it.
     columns: Survey = None
@@ -74,15 +76,16 @@ def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Ind
 
 
 def _checked_subset(
-    state: State, x: Any, y: Any, sample_weight: Any, name: str, drift: Drift
+    state: State, given: Labelled, sample_weight: Any, name: str, drift: Drift
 ) -> tuple[Subset, Statistics]:
-    objective = state.objective
+    objective, (x, y, sides) = state.objective, given
+    objective.check_sides(sides, for_training=True)
     rows = encoded_rows(x, state.table, state.scaling, drift, read_often=True)
     sample_weight = check_sample_weight(sample_weight, rows.count)
     order = weighted_order(rows.count, sample_weight)
     stats = column_statistics(rows, order, thread_limit(objective.settings.threads), name)
     y = matched_targets(state, y, rows.count)
-    targets = objective.encode(y)
+    targets = objective.encode(y, matched_sides(state, sides, rows.count))
     return Subset(
         Examples(rows, order, targets, objective.weigh_rows(y, sample_weight, order)), y
     ), stats
@@ -92,8 +95,12 @@ def matched_targets(state: State, y: Any, count: int) -> NDArray[Any]:
     return target_array(in_order(y, state.target_names), count)
 
 
-def validation_subset(state: State, pair: Any) -> Subset:
-    return _checked_subset(state, pair[0], pair[1], None, "the validation x", Drift())[0]
+def matched_sides(state: State, sides: Sides | None, count: int) -> Sides | None:
+    return sides and sides.matched(count, getattr(state.objective.targets, "side_names", ()))
+
+
+def validation_subset(state: State, rows: Any) -> Subset:
+    return _checked_subset(state, Labelled(*rows), None, "the validation x", Drift())[0]
 
 
 def _restart_columns(net: Net, columns: NDArray[np.bool_], bins: Bins | None) -> Net:
@@ -104,10 +111,10 @@ def _restart_columns(net: Net, columns: NDArray[np.bool_], bins: Bins | None) ->
     return net.with_parameters([first, *others])
 
 
-def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[State, Subset]:
+def prepare_more(state: State, rows: Labelled, sample_weight: Any) -> tuple[State, Subset]:
     """More rows for a trained model. A column that was constant joins in, from weights of 0."""
     drift = Drift()
-    subset, stats = _checked_subset(state, x, y, sample_weight, "x", drift)
+    subset, stats = _checked_subset(state, rows, sample_weight, "x", drift)
     warn(drift.sentences())
     scaling = state.scaling.widened(stats)
     if scaling is not state.scaling:
@@ -117,7 +124,8 @@ def prepare_more(state: State, x: Any, y: Any, sample_weight: Any) -> tuple[Stat
     objective = state.objective.adapted(subset.y, subset.examples.order)
     if objective is state.objective:
         return state, subset
-    examples = subset.examples._replace(targets=objective.encode(subset.y))
+    sides = matched_sides(state, rows.sides, len(subset.y))
+    examples = subset.examples._replace(targets=objective.encode(subset.y, sides))
     return replace(state, objective=objective, calibration=None), Subset(examples, subset.y)
 
 
@@ -129,9 +137,13 @@ def hold_out_subset(subset: Subset, share: float, settings: Settings) -> Subsets
 
 
 def _training_subset(
-    objective: Objective[Any], rows: Rows, order: Indices, y: NDArray[Any], sample_weight: Any
+    objective: Objective[Any], rows: Rows, seen: SeenTargets, sample_weight: Any
 ) -> Subset:
-    targets, sample_weight = objective.encode(y), objective.weigh_rows(y, sample_weight, order)
+    y, order = seen.y, seen.order
+    targets, sample_weight = (
+        objective.encode(y, seen.sides),
+        objective.weigh_rows(y, sample_weight, order),
+    )
     if sample_weight is not None:
         if not sample_weight[order].any():
             raise InputError("the sample and class weights are zero for every row")
@@ -192,13 +204,14 @@ def prepare(
 ) -> tuple[State, Subsets]:
     x, given_y = as_pandas(x), as_pandas(y)
     given = defaults.with_recipe(given)
+    check_use(extras.sides, choose_function(given, REGRESSION))
     x = x if is_frame(x) else training_rows(x, given)
     count = len(x) if is_frame(x) else x.count
     sample_weight = check_sample_weight(extras.sample_weight, count)
     counted = weighted_order(count, sample_weight)
     y = target_array(given_y, count)
     task = choose_task(given, y, extras.classes, getattr(given_y, "dtype", None))
-    function = choose_function(given, task)
+    function, sides = choose_function(given, task), extras.sides and extras.sides.matched(count)
     if not (saved or extras.columns):
         extras = extras._replace(columns=survey_frame(x, partial(strata_of, y, task), given))
     given = choose_recipe(x, counted, given | {"task": task}, extras)
@@ -206,12 +219,12 @@ def prepare(
     order, held, folds, given["validation"] = choose_validation_rows(
         y, counted, given, extras.validation is not None
     )
-    seen = SeenTargets(y, order, extras.classes, extras.several_labels)
+    seen = SeenTargets(y, order, extras.classes, extras.several_labels, sides)
     targets, given["output"] = OBJECTIVES[task].learn_targets(given, function, seen)
     if extras.weights is not None:
         given.setdefault("hidden", tuple(len(layer) for layer in extras.weights[1:]))
     rows, table, scaling, shape = _inputs(
-        x, y, order, held[:0] if folds else held, given, extras, saved
+        x, as_rates(y, sides), order, held[:0] if folds else held, given, extras, saved
     )
     given["image_shape"] = shape or False
 
@@ -219,7 +232,7 @@ def prepare(
         given, function, len(order), rows.width, targets.outputs, scaling.pixels
     )
     objective = OBJECTIVES[task](settings, function, targets).with_settings(settings)
-    training = _training_subset(objective, rows, order, y, sample_weight)
+    training = _training_subset(objective, rows, seen, sample_weight)
     widths = (scaling.width, *settings.hidden, objective.kernel.outputs)
     guess = cache(partial(constant_guess, objective.kernel, training.examples))
     situation = Situation(widths, len(order), bool(shape), scaling.bins, guess)
@@ -242,5 +255,5 @@ def prepare(
     if extras.validation is not None:
         held_out = validation_subset(state, extras.validation)
     row_counts = len(order), len(held_out.examples.order) if held_out else 0
-    subsets = Subsets(training, held_out, folds, sample_weight)
+    subsets = Subsets(training, held_out, folds, sample_weight, sides)
     return replace(state, row_counts=row_counts, findings=findings), subsets

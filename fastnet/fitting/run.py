@@ -16,6 +16,7 @@ from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
 from fastnet.errors import DivergenceError, InputError
 from fastnet.fitted.state import Bookmark, Epoch, State
+from fastnet.fitting.holdout import locate_in_folds
 from fastnet.fitting.live_columns import LiveColumns
 from fastnet.fitting.member import Member
 from fastnet.fitting.pool import Pool
@@ -135,36 +136,35 @@ class Run:
             member.end_epoch(self.best_epoch == number)
         return record
 
-    def forward(self, examples: Examples) -> Array:
-        """The members' mean z."""
-        z, *others = self._pool.map(lambda member: member.learner.forward(examples), self.members)
+    def _combined(self, z: Array, examples: Examples) -> Array:
         with np.errstate(all="ignore"):
-            for other in others:
-                z += other
-        return z / np.float32(len(self.members)) if others else z
+            z = self.objective.combine(z)
+        kernel = self.objective.kernel
+        if kernel.exposed:
+            z[..., : kernel.targets] += examples.targets[examples.order, -1:]
+        return z
+
+    def forward(self, examples: Examples) -> Array:
+        """The members' z, as the objective combines them."""
+        found = self._pool.map(lambda member: member.learner.forward(examples), self.members)
+        return self._combined(np.stack(found) if found[1:] else found[0][None], examples)
 
     @cached_property
-    def _fold_places(self) -> tuple[list[Indices], Array]:
-        """Where each fold lies among the validation rows, and in how many folds each row is."""
-        order = cast(Subset, self.validation).examples.order
-        places = [np.searchsorted(order, fold) for fold in self.given_subsets.folds]
-        return places, np.bincount(np.concatenate(places)).astype(np.float32)[:, None]
+    def _fold_places(self) -> Indices:
+        return locate_in_folds(self.given_subsets.folds)
 
     def forward_held_out(self, examples: Examples) -> Array:
-        """For some of the validation rows, the mean z of the members that never trained on each."""
+        """For some of the validation rows, the z of the members that never trained on each."""
         if not self.given_subsets.folds:
             return self.forward(examples)
-        (places, counts), order = self._fold_places, cast(Subset, self.validation).examples.order
+        places, order = self._fold_places, cast(Subset, self.validation).examples.order
+        if examples.order is not order:
+            places = places[:, np.searchsorted(order, examples.order)]
         found = self._pool.map(
             lambda member: member.learner.forward(cast(Subset, member.validation).examples),
             self.members,
         )
-        z = np.zeros((len(counts), found[0].shape[1]), np.float32)
-        with np.errstate(all="ignore"):
-            for place, each in zip(places, found, strict=True):
-                z[place] += each
-        z /= counts
-        return z if examples.order is order else z[np.searchsorted(order, examples.order)]
+        return self._combined(np.concatenate(found).take(places, axis=0), examples)
 
     def _validate(self, subset: Subset) -> Epoch:
         (examples, y), z = subset, self.forward_held_out(subset.examples)
@@ -193,7 +193,7 @@ class Run:
         )
 
     def mean_loss(self, examples: Examples, z: Array, targets: Array) -> float:
-        losses, _ = self.objective.kernel.errors(z, targets)
+        losses = self.objective.losses(z, targets)
         if examples.sample_weight is None:
             return float(losses.sum(dtype=np.float64)) / len(losses)
         return float((losses * row_shares(examples)).sum())

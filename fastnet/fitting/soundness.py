@@ -9,7 +9,8 @@ from fastnet.engine.net import Array
 from fastnet.engine.runner import Examples
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Run
-from fastnet.fitting.subsets import Subset, constant_guess, sample_rows
+from fastnet.fitting.subsets import Subset, Subsets, constant_guess, sample_rows
+from fastnet.losses.family import MIXTURE
 from fastnet.losses.noise import Values
 from fastnet.options.defaults import default_rate
 
@@ -69,12 +70,24 @@ def _losses(run: Run, subset: Subset, most: int = RATE_ROWS) -> Losses:
     """The constant is the better of the mean target and the net's own mean output."""
     sample = sample_rows(subset.examples, most)
     kernel, z = run.objective.kernel, finite_outputs(run, sample, subset is run.validation)
-    targets, guesses = sample.targets[sample.order], np.zeros((2, z.shape[1]))
-    means = constant_guess(kernel, sample)
-    guesses[0], guesses[1, : len(means)] = z.mean(axis=0, dtype=np.float64), means
-    losses = (kernel.errors(np.broadcast_to(each, z.shape), targets)[0] for each in (z, *guesses))
+    targets, means = sample.targets[sample.order], constant_guess(kernel, sample)
+    # Held-out rows come from several members in turn, whose components need not match.
+    whole = run.forward(sample) if kernel.function is MIXTURE else z
+    own = whole.mean(axis=-2, dtype=np.float64, keepdims=True)
+    plain = np.array(np.pad(means, (0, kernel.outputs - len(means))), ndmin=z.ndim)
+    guesses = [np.repeat(each.astype(np.float32), len(targets), axis=-2) for each in (own, plain)]
+    if kernel.exposed:  # a constant rate
+        guesses[0][..., : kernel.targets] += targets[:, -1:] - targets[:, -1].mean()
+        guesses[1][..., : kernel.targets] += targets[:, -1:]
+    losses = (run.objective.losses(each, targets) for each in (z, *guesses))
     net, *constants = (np.nan_to_num(each, nan=1e30).astype(float) for each in losses)
     return Losses(net, min(constants, key=np.sum))
+
+
+def beats_constant(state: State, subset: Subset) -> bool:
+    """Whether a finished model is clearly better than a constant guess on these rows."""
+    run = Run(state, Subsets(subset), state.settings.changed(threads=1))
+    return _losses(run, run.training, SIGNAL_ROWS).beat_constant
 
 
 def _effect(worse: Values, better: Values, most_spread: float = math.inf) -> float:

@@ -11,6 +11,7 @@ from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
 from fastnet.losses.noise import Values
 from fastnet.targets.intercepts import mean_target, unlink
+from fastnet.targets.sides import Sides
 
 
 class Subset(NamedTuple):
@@ -30,6 +31,7 @@ class Subsets(NamedTuple):
     folds: Sequence[Indices] = ()
     # The caller's own, with no class weights, to score the folds.
     sample_weight: Values | None = None
+    sides: Sides | None = None
 
     def of_member(self, member: int) -> "Subsets":
         if not self.folds:

@@ -91,3 +91,16 @@ def take_target(
 ) -> tuple[pd.DataFrame, Target]:
     frame, name = table.frame, target_name(table.frame, target)
     return frame.drop(columns=name), _read_target(frame[name], table.decimal, as_labels)
+
+
+def read_amounts(column: pd.Series) -> pd.Series:
+    """A column that must hold numbers, or true and false. Empty cells become NaN."""
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    flags = column.astype(str).str.strip().str.lower().map({"true": 1.0, "false": 0.0})
+    if flags.notna().all():
+        return flags
+    reading = cells.find_reading(column)
+    if reading.kind != "number" or reading.notation in (LONG_CLOCK, SHORT_CLOCK):
+        raise InputError(f"column {column.name!r} must hold plain numbers")
+    return pd.Series(cells.read_values(column, reading), column.index, name=column.name)

@@ -41,7 +41,7 @@ def exp(x: Vec) -> Vec:
 
 @inline
 def log1p(x: Vec) -> Vec:
-    """For x in [0, 1], by the series of 2 atanh(x / (2 + x))."""
+    """For x in [-0.5, 1], by the series of 2 atanh(x / (2 + x))."""
     s = x / (2.0 + x)
     q = s * s
     tail = 2 / 7 + q * (2 / 9 + q * (2 / 11 + q * (2 / 13)))
@@ -52,6 +52,35 @@ def log1p(x: Vec) -> Vec:
 def log(x: Vec) -> Vec:
     mantissa, exponent = mantissa_and_exponent(x)
     return exponent * math.log(2) + log1p(mantissa - 1.0)
+
+
+@inline
+def log_ratio(above: Vec, below: Vec, gap: Vec) -> Vec:
+    """log(above / below), which keeps its digits near 0 because `gap` is their exact difference."""
+    excess = gap / below
+    mantissa, exponent = mantissa_and_exponent(above / below)
+    is_near = abs(excess) < 0.3
+    return where(is_near, 0.0, exponent) * math.log(2) + log1p(
+        where(is_near, excess, mantissa - 1.0)
+    )
+
+
+@inline
+def stirling_error(x: Vec) -> tuple[Vec, Vec]:
+    """lgamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2), and its slope, for x above 0.
+
+    A difference of two lgammas would lose all its digits for large x. Written with this, the
+    large terms cancel on paper. The series needs x of 3 or more, so a smaller one is moved up.
+    """
+    is_small, small = x < 3.0, where(x < 3.0, x, 1.0)
+    inverse = 1.0 / where(is_small, x + 3.0, x)
+    q = inverse * inverse
+    series = inverse * (1 / 12 + q * (-1 / 360 + q * (1 / 1260 - q * (1 / 1900))))
+    series_slope = q * (-1 / 12 + q * (1 / 120 + q * (-1 / 252 + q * (7 / 1900))))
+    growth, rest = log((small + 3.0) / small), (small + 1.0) * (small + 2.0)
+    moved = (small + 2.5) * growth - 3.0 + log(small * small / rest)
+    moved_slope = growth - (small + 1.5) / small * inverse - (2.0 * small + 3.0) / rest
+    return series + where(is_small, moved, 0.0), series_slope + where(is_small, moved_slope, 0.0)
 
 
 @inline

@@ -7,7 +7,7 @@ then fills the lanes as well as a thousand do, and softmax needs no horizontal s
 from collections.abc import Callable
 from typing import Any
 
-from fastnet.kernels.activations import identity, identity_slope, sigmoid_slope
+from fastnet.kernels.activations import identity, sigmoid_slope
 from fastnet.kernels.compiled import Kernel, addressed, kernel
 from fastnet.kernels.language import (
     Entry,
@@ -37,6 +37,7 @@ class OutputStage(Struct):
     strip: int  # rows, in whole vectors
     targets: int
     target_width: int  # the targets, then any side columns
+    exposed: int  # the last side column is added to each target's first z
     labelled: int  # a target is a class number, to be spread into `off` and `on`
     off: float
     on: float
@@ -44,12 +45,13 @@ class OutputStage(Struct):
     formula: Entry
     jacobian: Entry  # unused where the formula gives dE/dz itself
     constants: Floats  # the loss's own, repeated to give one for each output
+    resolutions: Floats  # the step between each target's values, in scaled units; 0 for none
     z: Floats
-    o: Floats
+    o: Floats  # on the linear link it is `z` itself, and `link` is unused
     t: Floats
     terms: Floats
     losses: Floats  # one a row
-    exception: Floats  # 1, the output and the target, once a user's function has raised
+    exception: Floats  # 1 and its arguments, once a user's function has raised
 
 
 @inline
@@ -112,23 +114,24 @@ def softmax_jacobian(stage: OutputStage, rows: int) -> None:
 LINK_KERNELS = {
     "sigmoid": _elementwise_link("sigmoid", sigmoid, sigmoid_slope),
     "softmax": (softmax, softmax_jacobian),
-    "linear": _elementwise_link("linear", identity, identity_slope),
     "exp": _elementwise_link("exp", exp, identity),
 }
 
 
 @inline
-def apply_link(stage: OutputStage, values: Matrix, rows: int) -> None:
-    strip = stage.strip
-    transpose(Matrix(stage.z, strip), values, rows, stage.outputs)
-    call(stage.link, stage, rows)
+def _add_exposure(stage: OutputStage, rows: int) -> None:
+    z, strip = stage.z, stage.strip
+    for row in range(0, rows, LANES):
+        offset = load(stage.t + ((stage.target_width - 1) * strip + row))
+        for here in range(row, stage.targets * strip, strip):
+            store(z + here, load(z + here) + offset)
 
 
 @kernel
 def find_errors(stage: OutputStage, values: Matrix, targets: Matrix, rows: int) -> None:
     """Leave the losses and error terms of at most a strip of rows in `stage`."""
     strip = stage.strip
-    apply_link(stage, values, rows)
+    transpose(Matrix(stage.z, strip), values, rows, stage.outputs)
     t = stage.t
     if stage.labelled:
         off, (spacing, length) = Vec(stage.off), _runs(stage, rows)
@@ -139,6 +142,10 @@ def find_errors(stage: OutputStage, values: Matrix, targets: Matrix, rows: int) 
             t[int(at(targets, row, 0).data[0]) * strip + row] = stage.on
     else:
         transpose(Matrix(t, strip), targets, rows, stage.target_width)
+    if stage.exposed:
+        _add_exposure(stage, rows)
+    if stage.link:
+        call(stage.link, stage, rows)
     call(stage.formula, stage, rows)
     if stage.jacobian:
         call(stage.jacobian, stage, rows)
@@ -180,5 +187,6 @@ def link_array(stage: OutputStage, z: Floats, rows: int) -> None:
     k = stage.outputs
     for top in range(0, rows, strip):
         count, values = min(strip, rows - top), Matrix(z + top * k, k)
-        apply_link(stage, values, count)
+        transpose(Matrix(stage.z, strip), values, count, k)
+        call(stage.link, stage, count)
         transpose(values, Matrix(stage.o, strip), k, count)

@@ -63,6 +63,7 @@ class ErrorFunction:
     setting_per_output: bool = False  # each of its values gets a copy of the target
     outputs_per_target: Callable[[tuple[float, ...]], int] = lambda _: 1  # from those values
     sides: int = 0  # columns of side data that follow the targets
+    scales_targets: bool = True
 
 
 def on_every_link(formula: Formula) -> dict[str, Formula]:

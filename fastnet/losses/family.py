@@ -2,8 +2,8 @@
 
 from fastnet.errors import InputError, InputTypeError, unknown_name
 from fastnet.kernels.language import Vec, where
-from fastnet.kernels.maths import clip, exp, log1p, sigmoid, sign
-from fastnet.losses import noise
+from fastnet.kernels.maths import clip, exp, log1p, sign
+from fastnet.losses import learned, noise
 from fastnet.losses.definition import (
     NON_NEGATIVE,
     POSITIVE,
@@ -11,7 +11,7 @@ from fastnet.losses.definition import (
     ErrorFunction,
     on_every_link,
 )
-from fastnet.losses.formula import Row, each_output, get, put, row_formula
+from fastnet.losses.formula import each_output
 
 
 @each_output(by_output=True)
@@ -68,34 +68,36 @@ CROSS_ENTROPY = ErrorFunction(
 )
 
 
-@row_formula
-def gaussian(row: Row) -> Vec:
-    """The outputs are each target's mean, then each one's raw spread.
-
-    The log of the spread is a sigmoid of that, so that it can run away in neither direction.
-    """
-    total = Vec(0.0)
-    for k in range(row.targets):
-        place = sigmoid(get(row.z, row.targets + k) * noise.SPREAD_SLOPE + noise.SPREAD_OFFSET)
-        log_spread = noise.LOG_SPREAD_LOW + noise.LOG_SPREAD_RANGE * place
-        precision = exp(-log_spread)
-        residual = (get(row.z, k) - get(row.t, k)) * precision
-        chain = place * (1.0 - place) * (noise.LOG_SPREAD_RANGE * noise.SPREAD_SLOPE)
-        put(row.terms, k, residual * precision)
-        put(row.terms, row.targets + k, (1.0 - residual * residual) * chain)
-        total += 0.5 * residual * residual + log_spread
-    return total
-
-
 GAUSSIAN = ErrorFunction(
     "gaussian",
-    {"linear": gaussian},
+    {"linear": learned.gaussian},
     value_link="linear",
     weighs_rows=True,
     noise=noise.LearnedGaussian(),
     adam_rate=0.02,
     sgd_rate=0.02,
     outputs_per_target=lambda _: 2,
+)
+
+MIXTURE = ErrorFunction(
+    "mixture",
+    {"linear": learned.mixture},
+    value_link="linear",
+    weighs_rows=True,
+    noise=noise.Mixture(),
+    sgd_rate=0.02,
+    setting="components",
+    outputs_per_target=lambda constants: 3 * int(constants[0]),
+)
+
+STUDENT = ErrorFunction(
+    "student",
+    {"linear": learned.student},
+    value_link="linear",
+    learns="robust centre",
+    noise=noise.Student(),
+    sgd_rate=0.02,
+    outputs_per_target=lambda _: 3,
 )
 
 
@@ -106,6 +108,34 @@ def poisson(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
 
 POISSON = ErrorFunction(
     "poisson", {"exp": poisson}, value_link="exp", domain=NON_NEGATIVE, noise=noise.Poisson()
+)
+
+NEGATIVE_BINOMIAL = ErrorFunction(
+    "negative_binomial",
+    {"exp": learned.negative_binomial},
+    value_link="exp",
+    domain=NON_NEGATIVE,
+    weighs_rows=True,
+    noise=noise.NegativeBinomial(),
+    sgd_rate=0.02,
+    outputs_per_target=lambda _: 2,
+)
+
+
+@each_output(by_output=False)
+def tweedie(z: Vec, o: Vec, t: Vec, power: Vec) -> tuple[Vec, Vec]:
+    weight = exp((1.0 - power) * z)
+    return weight * (o / (2.0 - power) + t / (power - 1.0)), weight * (o - t)
+
+
+TWEEDIE = ErrorFunction(
+    "tweedie",
+    {"exp": tweedie},
+    value_link="exp",
+    domain=NON_NEGATIVE,
+    weighs_rows=True,
+    noise=noise.Tweedie(),
+    setting="tweedie_power",
 )
 
 
@@ -171,8 +201,19 @@ def find_error_function(loss: object) -> ErrorFunction:
     return FAMILY[name]
 
 
-def find_saved_function(name: str) -> ErrorFunction:
+def custom_form(function: ErrorFunction) -> tuple[int, int]:
+    """All that a file keeps of a custom function, beside its name: its outputs and sides."""
+    return (1, 0) if function.name in FAMILY else (function.outputs_per_target(()), function.sides)
+
+
+def find_saved_function(name: str, outputs: int, sides: int) -> ErrorFunction:
     """A built-in, or a stand-in for a custom function: it can predict, but not score or train."""
     return FAMILY.get(name) or ErrorFunction(
-        name, {}, "sigmoid", "linear", learns="custom estimate"
+        name,
+        {},
+        "sigmoid",
+        "linear",
+        learns="custom estimate",
+        outputs_per_target=lambda _: outputs,
+        sides=sides,
     )

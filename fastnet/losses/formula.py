@@ -1,12 +1,12 @@
 """The one signature of every loss, and the shorter forms that are turned into it."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from fastnet.kernels.language import Floats, Matrix, Vec, at, inline, load, store
 
-Scalar = Callable[[float, float], tuple[float, float]]
+Scalar = Callable[..., tuple[float, ...]]
 
 
 class Row(NamedTuple):
@@ -21,9 +21,11 @@ class Row(NamedTuple):
     terms: Matrix
     targets: int
     t: Matrix  # the targets, then any side data
+    losses: Floats  # where the result will go; until then it is free
     constants: Floats
+    resolutions: Floats  # the step between each target's values, or 0
     lanes: int  # that hold real rows
-    exception: Floats  # receives 1, the output and the target, if a user's function raises
+    exception: Floats  # receives 1 and its arguments, if a user's function raises
 
 
 class Formula(NamedTuple):
@@ -68,34 +70,65 @@ def each_output(
     return declare
 
 
-def each_scalar(function: Scalar) -> Formula:
-    """The same from a user's `(output, target) -> (loss, slope)`, on plain floats."""
+def describe_call(function: Scalar, arguments: Sequence[float]) -> str:
+    names = ("output", "target") if len(arguments) == 2 else function.__code__.co_varnames
+    return "at " + ", ".join(f"{n}={value:.6g}" for n, value in zip(names, arguments, strict=False))
+
+
+def _reader(count: int) -> Callable[[Floats, int], Any]:
+    """Reads a tuple of evenly spaced numbers. Numba must know its length as it compiles."""
+    if count == 0:
+        return inline(lambda values, step: ())
+    rest = _reader(count - 1)
+    return inline(lambda values, step: (values[0],) + rest(values + step, step))  # noqa: RUF005
+
+
+def _writer(count: int) -> Callable[[Floats, int, Any], None]:
+    """The reverse. A user's tuple may mix types, so Numba cannot loop over it."""
+    if count == 0:
+        return inline(lambda values, step, numbers: None)
+    rest = _writer(count - 1)
+
+    def write(values: Floats, step: int, numbers: Any) -> None:
+        values[0] = numbers[0]
+        rest(values + step, step, numbers[1:])
+
+    return inline(write)
+
+
+def each_scalar(function: Scalar, outputs: int, sides: int) -> Formula:
+    """The same from a user's `(*outputs, target, *sides) -> (loss, *slopes)`, on plain floats."""
+    read_outputs, read_sides = _reader(outputs), _reader(sides)
+    write_slopes, write_arguments = _writer(outputs), _writer(outputs + 1 + sides)
 
     @inline
-    def guarded(output: float, target: float, exception: Floats) -> tuple[float, float]:
+    def guarded(arguments: Any, terms: Floats, step: int, exception: Floats) -> float:
         """An exception cannot leave compiled code, so Python is told of it through memory.
 
         This is a function of its own because on Python 3.12 Numba leaves a loop after an `except`.
         """
-        loss = slope = math.nan
-        raised = True
+        loss, raised = math.nan, True
         try:
-            loss, slope = function(output, target)
-            raised = False
+            result = function(*arguments)
+            write_slopes(terms, step, result[1:])
+            loss, raised = result[0], False
         except Exception:
             pass
         if raised:
-            exception[0], exception[1], exception[2] = 1.0, output, target
-        return loss, slope
+            exception[0] = 1.0
+            write_arguments(exception + 1, 1, arguments)
+        return loss
 
     def summed(row: Row) -> Vec:
-        losses = row.z.data  # the function never reads z, so they can add up there
+        losses = row.losses
         store(losses, Vec(0.0))
-        for k in range(row.outputs):
+        step, side = row.targets * row.o.stride, at(row.t, row.targets, 0).data
+        for k in range(row.targets):
             o, t, terms = at(row.o, k, 0).data, at(row.t, k, 0).data, at(row.terms, k, 0).data
             for lane in range(row.lanes):
-                loss, terms[lane] = guarded(o[lane], t[lane], row.exception)
-                losses[lane] += loss
+                given = (t[lane],) + read_sides(side + lane, row.t.stride)  # noqa: RUF005
+                arguments = read_outputs(o + lane, step) + given
+                losses[lane] += guarded(arguments, terms + lane, step, row.exception)
         return load(losses)
 
     return Formula(inline(summed), "custom", by_output=True, source=inline(function))

@@ -25,7 +25,9 @@ def _strip_loop(formula: Formula) -> Callable[[OutputStage, int], None]:
                 Matrix(stage.terms + first, strip),
                 stage.targets,
                 Matrix(stage.t + first, strip),
+                stage.losses + first,
                 stage.constants,
+                stage.resolutions,
                 min(LANES, rows - first),
                 stage.exception,
             )

@@ -1,91 +1,142 @@
 """The likelihood behind each error function for regression.
 
-A net gives each row a centre and perhaps a spread. What is left, such as the size of the noise, is
-one number a target, the *dispersion*, fitted to held-out rows.
+A net gives each row a centre, and perhaps a spread and a shape. What is left, such as the size of
+the noise, is one factor a target, the *dispersion*, fitted to held-out rows.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from functools import reduce
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.losses import learned
+
 Values = NDArray[np.float64]
+ONE = np.ones((1, 1, 1))
 
-# `gaussian` keeps its spread between these shares of the target's standard deviation.
-LOG_SPREAD_LOW, LOG_SPREAD_HIGH = math.log(0.005), math.log(10.0)
-LOG_SPREAD_RANGE = LOG_SPREAD_HIGH - LOG_SPREAD_LOW
-SPREAD_OFFSET = math.log(-LOG_SPREAD_LOW / LOG_SPREAD_HIGH)  # a raw output of 0 is a spread of 1
-SPREAD_SLOPE = 0.5
 
-TINY = 1e-12
-_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+def special() -> Any:
+    """SciPy's special functions take a tenth of a second to import, which classes are spared."""
+    return import_module("scipy.special")
+
+
+class Units(NamedTuple):
+    """Of each target, after any transform."""
+
+    shift: Values
+    scale: Values
+    resolution: Values  # the step between its values, or 0
 
 
 class Forecast(NamedTuple):
-    """Rows x targets, in the target's units after any transform."""
+    """A mixture for each row and target, with one or more components from each member.
+
+    The arrays broadcast to components x rows x targets, in the target's units after any transform.
+    """
 
     centre: Values
-    spread: Values  # proportional to the noise's size in each row
-    level: float = 0.5  # which quantile the centre is, for `quantile`
+    spread: Values  # proportional to the noise's size
+    shape: Values = ONE  # whatever else the noise model needs
+    shares: Values = ONE  # within a member
+    members: int = 1
 
-    def residuals(self, targets: Values) -> Values:
-        return (targets - self.centre) / self.spread
+    def average(self, values: Values) -> Values:
+        """Over the components. NumPy's own sum would round otherwise for a single row."""
+        weighted = values if self.shares is ONE else values * self.shares
+        return np.asarray(reduce(np.add, weighted) / self.members)
+
+    @property
+    def mean(self) -> Values:
+        return self.average(self.centre)
+
+    @property
+    def width(self) -> Values:
+        """A rough size, which a rare and distant component hardly moves."""
+        return self.average(self.spread + np.abs(self.centre - self.mean))
+
+    def part(self, rows: Any, targets: Any = slice(None)) -> "Forecast":
+        arrays = (each if each.size == 1 else each[:, rows][..., targets] for each in self[:4])
+        centre, spread, shape, shares = arrays
+        return Forecast(centre, spread, shape, shares, self.members)
 
 
-def _likeliest(nll: Callable[[Values], Values], targets: int) -> Values:
-    """Each target's dispersion, by ternary search: the nll has one minimum in its log."""
-    low, high = np.full((2, targets), [[-16.0], [16.0]])
-    for _ in range(26):
-        left, right = 0.55 * low + 0.45 * high, 0.45 * low + 0.55 * high
-        falling = nll(np.exp(right)) < nll(np.exp(left))
-        low, high = np.where(falling, left, low), np.where(falling, high, right)
-    return np.asarray(np.exp((low + high) / 2))
+def _bounded(raw: Values, span: learned.Span, low: Any) -> Values:
+    place = 0.5 + 0.5 * np.tanh((raw * learned.RAW_SLOPE + span.offset) / 2)
+    return np.asarray(np.exp(low + (span.high - low) * place))
+
+
+def _spread(raw: Values, units: Units) -> Values:
+    lows = list(map(learned.lowest_log_spread, units.resolution / units.scale))
+    return _bounded(raw, learned.SPREAD, np.array(lows)) * units.scale
 
 
 class Noise:
-    """Noise whose density is exp(-penalty(r / s)) / (s * area), for a residual r and a size s."""
+    """Noise whose density is exp(-penalty(r / s)) / (s * area), for a residual r and a spread s.
+
+    A model with no likelihood uses this class itself, for its centre.
+    """
 
     area = 1.0
-    counts = False
+    counts = False  # it gives probabilities of whole numbers
+    has_density = True  # that is exact, and so can be reported
+    fits_dispersion = True  # by likelihood; else it is the residuals' deviation
     learns_spread = False  # whether the net gives each row a spread of its own
 
-    def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
-        centre = outputs[:, : len(scale)] * scale + shift
-        return Forecast(centre, np.broadcast_to(scale, centre.shape))
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        """From members x rows x outputs."""
+        centre = outputs[..., : len(units.scale)] * units.scale + units.shift
+        return Forecast(centre, np.broadcast_to(units.scale, centre.shape))
 
-    def penalty(self, residuals: Values, level: float) -> Values:
+    def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        """With its noise times `factor`, but never denser than the target's resolution allows."""
+        return forecast._replace(
+            spread=np.maximum(forecast.spread * factor, resolution / self.area)
+        )
+
+    def penalty(self, residuals: Values, shape: Values) -> Values:
+        return np.abs(residuals)
+
+    def below(self, residuals: Values, shape: Values) -> Values:
+        """The probability of a lower residual."""
         raise NotImplementedError
 
     def quadrature(self) -> tuple[Values, Values] | None:
         """Residuals and their shares, for taking a mean. None leaves it to the held-out ones."""
         return None
 
-    def nll(self, targets: Values, forecast: Forecast, dispersion: Values) -> Values:
-        size = forecast.spread * dispersion
-        residuals = (targets - forecast.centre) / size
-        return self.penalty(residuals, forecast.level) + np.log(size * self.area)
+    def costs(self, targets: Values, forecast: Forecast) -> Values:
+        """Minus the log of each component's density."""
+        residuals = (targets - forecast.centre) / forecast.spread
+        return self.penalty(residuals, forecast.shape) + np.log(forecast.spread * self.area)
 
-    def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        columns = np.ascontiguousarray(forecast.residuals(targets).T)
-        return _likeliest(
-            lambda size: (
-                self.penalty(columns / size[:, None], forecast.level).mean(axis=1) + np.log(size)
-            ),
-            len(columns),
-        )
+    def cdfs(self, targets: Values, forecast: Forecast) -> Values:
+        """Each component's. Between the values that a target can take, it rises smoothly."""
+        return self.below((targets - forecast.centre) / forecast.spread, forecast.shape)
+
+    def previous(self, targets: Values) -> Values:
+        """Where the cdf stood before it took in each target's own probability."""
+        return targets - 1 if self.counts else targets
+
+    def nll(self, targets: Values, forecast: Forecast) -> Values:
+        """Rows x targets."""
+        costs = self.costs(targets, forecast)
+        if len(costs) == 1:
+            return np.asarray(costs[0])
+        least = costs.min(axis=0)
+        return np.asarray(least - np.log(forecast.average(np.exp(least - costs))))
 
 
 class Gaussian(Noise):
     area = math.sqrt(2 * math.pi)
 
-    def penalty(self, residuals: Values, level: float) -> Values:
+    def penalty(self, residuals: Values, shape: Values) -> Values:
         return residuals**2 / 2
 
-    def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        residuals = forecast.residuals(targets)
-        return np.asarray(np.sqrt(np.mean(residuals**2, axis=0) + TINY))
+    def below(self, residuals: Values, shape: Values) -> Values:
+        return np.asarray(special().ndtr(residuals))
 
 
 class LearnedGaussian(Gaussian):
@@ -95,77 +146,197 @@ class LearnedGaussian(Gaussian):
         nodes, masses = np.polynomial.hermite_e.hermegauss(12)
         return nodes, masses / masses.sum()
 
-    def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
-        mean, raw = np.hsplit(outputs, 2)
-        place = 0.5 + 0.5 * np.tanh((raw * SPREAD_SLOPE + SPREAD_OFFSET) / 2)
-        spread = np.exp(LOG_SPREAD_LOW + LOG_SPREAD_RANGE * place)
-        return Forecast(mean * scale + shift, spread * scale)
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        (mean, raw), span = np.split(outputs, 2, axis=2), learned.GAUSSIAN_SPREAD
+        spread = _bounded(raw, span, span.low) * units.scale
+        return Forecast(mean * units.scale + units.shift, spread)
+
+
+class Mixture(LearnedGaussian):
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        members, rows, targets, count = *outputs.shape[:2], len(units.scale), int(constants[0])
+        groups = outputs.reshape(members, rows, 3, count, targets).transpose(2, 3, 0, 1, 4)
+        mean, raw, logits = np.ascontiguousarray(groups)
+        powers = np.exp(np.maximum(logits - logits.max(axis=0), -600))
+        centre, spread, shares = (
+            each.reshape(count * members, rows, targets)
+            for each in (
+                mean * units.scale + units.shift,
+                _spread(raw, units),
+                powers / sum(powers),
+            )
+        )
+        return Forecast(centre, spread, shares=shares)
+
+
+class Student(Noise):
+    """The shape is the degrees of freedom."""
+
+    area = Gaussian.area
+    learns_spread = True
+
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        centre, raw_spread, raw_freedom = np.split(outputs, 3, axis=2)
+        freedom = _bounded(raw_freedom, learned.FREEDOM, learned.FREEDOM.low)
+        return Forecast(centre * units.scale + units.shift, _spread(raw_spread, units), freedom)
+
+    def penalty(self, residuals: Values, shape: Values) -> Values:
+        half, log_gamma = shape / 2, special().gammaln
+        excess = np.log(half) / 2 + log_gamma(half) - log_gamma(half + 0.5)
+        return np.asarray((half + 0.5) * np.log1p(residuals**2 / shape) + excess)
+
+    def below(self, residuals: Values, shape: Values) -> Values:
+        return np.asarray(special().stdtr(shape, residuals))
 
 
 class Laplace(Noise):
     area = 2.0
 
-    def penalty(self, residuals: Values, level: float) -> Values:
-        return np.abs(residuals)
-
-    def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        residuals, level = forecast.residuals(targets), forecast.level
-        rise = self.penalty(residuals, level) - self.penalty(np.zeros(1), level)
-        return np.asarray(np.maximum(rise.mean(axis=0), TINY**0.5))
+    def below(self, residuals: Values, shape: Values) -> Values:
+        tail = np.exp(-np.abs(residuals)) / 2
+        return np.where(residuals < 0, tail, 1 - tail)
 
 
 class Huber(Noise):
     area = math.sqrt(2 * math.pi) * math.erf(math.sqrt(0.5)) + 2 * math.exp(-0.5)
 
-    def penalty(self, residuals: Values, level: float) -> Values:
+    def penalty(self, residuals: Values, shape: Values) -> Values:
         slope = np.clip(residuals, -1, 1)
         return slope * (residuals - slope / 2)
 
+    def below(self, residuals: Values, shape: Values) -> Values:
+        size = np.abs(residuals)
+        middle = Gaussian.area * (special().ndtr(np.minimum(size, 1)) - 0.5)
+        outer = math.exp(-0.5) - np.exp(0.5 - np.maximum(size, 1))
+        return np.asarray(0.5 + np.sign(residuals) * (middle + outer) / self.area)
 
-class AsymmetricLaplace(Laplace):
-    area = 1.0
 
-    def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
+class AsymmetricLaplace(Noise):
+    """The shape is the quantile's level."""
+
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         """Centred on the level nearest the median. The outer levels show how wide a row is."""
-        ordered = np.sort(outputs.reshape(len(outputs), len(scale), len(levels)), axis=2)
-        levels = np.sort(levels)
+        levels = np.sort(constants)
+        ordered = np.sort(outputs.reshape(*outputs.shape[:2], len(units.scale), len(levels)))
         middle = int(np.argmin(np.abs(levels - 0.5)))
-        width = ordered[:, :, -1] - ordered[:, :, 0] + 0.01
-        return Forecast(ordered[:, :, middle] * scale + shift, width * scale, float(levels[middle]))
+        width = ordered[..., -1] - ordered[..., 0] + 0.01
+        centre = ordered[..., middle] * units.scale + units.shift
+        return Forecast(centre, width * units.scale, ONE * levels[middle])
 
-    def penalty(self, residuals: Values, level: float) -> Values:
-        return residuals * (level - (residuals < 0)) - math.log(level * (1 - level))
+    def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        peak = (forecast.shape * (1 - forecast.shape)).item()
+        return super().dispersed(forecast, factor, resolution * peak)
+
+    def penalty(self, residuals: Values, shape: Values) -> Values:
+        return residuals * (shape - (residuals < 0)) - np.log(shape * (1 - shape))
+
+    def below(self, residuals: Values, shape: Values) -> Values:
+        decay = np.exp(-residuals * (shape - (residuals < 0)))
+        return np.where(residuals < 0, shape * decay, 1 - (1 - shape) * decay)
 
 
-class Poisson(Noise):
-    counts = True
+def _gamma_costs(targets: Values, mean: Values, shape: Values) -> Values:
+    ratio = shape * targets / mean
+    return np.asarray(ratio - shape * np.log(ratio) + np.log(targets) + special().gammaln(shape))
 
-    def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
-        return Forecast(outputs * scale, np.sqrt(outputs * scale))
 
-    def nll(self, targets: Values, forecast: Forecast, dispersion: Values) -> Values:
-        distinct, which = np.unique(targets, return_inverse=True)
-        log_factorial: Values = _log_gamma(distinct + 1)[which].reshape(targets.shape)
-        return forecast.centre - targets * np.log(forecast.centre) + log_factorial
-
-    def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        return np.ones(targets.shape[1])
+def _gamma_cdfs(targets: Values, mean: Values, shape: Values) -> Values:
+    return np.asarray(special().gammainc(shape, shape * np.maximum(targets, 0) / mean))
 
 
 class Gamma(Noise):
-    """The dispersion is the distribution's shape."""
+    """The spread is the deviation."""
 
-    def forecast(self, outputs: Values, shift: Values, scale: Values, levels: Values) -> Forecast:
-        return Forecast(outputs * scale, outputs * scale)
+    area = Gaussian.area
 
-    def nll(self, targets: Values, forecast: Forecast, dispersion: Values) -> Values:
-        ratio = dispersion * targets / forecast.centre
-        log_gamma: Values = _log_gamma(dispersion)
-        return ratio - dispersion * np.log(ratio) + np.log(targets) + log_gamma
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        return Forecast(outputs * units.scale, outputs * units.scale)
 
-    def fit_dispersion(self, targets: Values, forecast: Forecast) -> Values:
-        ratio = targets / forecast.centre
-        misfit = np.mean(ratio - np.log(ratio), axis=0)
-        return _likeliest(
-            lambda shape: shape * (misfit - np.log(shape)) + _log_gamma(shape), len(misfit)
+    def costs(self, targets: Values, forecast: Forecast) -> Values:
+        return _gamma_costs(targets, forecast.centre, (forecast.centre / forecast.spread) ** 2)
+
+    def cdfs(self, targets: Values, forecast: Forecast) -> Values:
+        return _gamma_cdfs(targets, forecast.centre, (forecast.centre / forecast.spread) ** 2)
+
+
+class Tweedie(Noise):
+    """A Poisson number of gamma amounts. The spread is the deviation, and the shape the power.
+
+    The density is an infinite series. This keeps its chance of 0, its mean and its variance, and
+    takes the amounts above 0 as one gamma.
+    """
+
+    has_density = False
+
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        spread = outputs ** (constants[0] / 2) * units.scale
+        return Forecast(outputs * units.scale, spread, ONE * constants[0])
+
+    def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        return forecast._replace(spread=forecast.spread * factor)
+
+    def _parts(self, forecast: Forecast) -> tuple[Values, Values, Values, Values]:
+        """The mean number of amounts, the chance of any, and their total's mean and shape."""
+        variation = (forecast.spread / forecast.centre) ** 2
+        rate = 1 / ((2 - forecast.shape) * variation)
+        chance = -np.expm1(-rate)
+        return rate, chance, forecast.centre / chance, 1 / (chance * variation - np.exp(-rate))
+
+    def costs(self, targets: Values, forecast: Forecast) -> Values:
+        rate, chance, mean, shape = self._parts(forecast)
+        positive = _gamma_costs(np.where(targets > 0, targets, mean), mean, shape) - np.log(chance)
+        return np.where(targets > 0, positive, rate)
+
+    def cdfs(self, targets: Values, forecast: Forecast) -> Values:
+        rate, chance, mean, shape = self._parts(forecast)
+        zeros = np.exp(np.minimum(targets, 0) / mean - rate)
+        return np.asarray(zeros + chance * _gamma_cdfs(targets, mean, shape))
+
+    def previous(self, targets: Values) -> Values:
+        return np.where(targets > 0, targets, -1e100)
+
+
+class Poisson(Noise):
+    """Its spread plays no part in the likelihood, but sizes the misses that lie beyond it."""
+
+    counts = True
+    fits_dispersion = False
+
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        return Forecast(outputs * units.scale, np.sqrt(outputs * units.scale))
+
+    def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        return forecast._replace(spread=forecast.spread * factor)
+
+    def costs(self, targets: Values, forecast: Forecast) -> Values:
+        log_factorial: Values = special().gammaln(targets + 1)
+        return forecast.centre - targets * np.log(forecast.centre) + log_factorial
+
+    def cdfs(self, targets: Values, forecast: Forecast) -> Values:
+        return np.asarray(special().gammaincc(np.maximum(targets + 1, 0), forecast.centre))
+
+
+class NegativeBinomial(Noise):
+    """The spread is the deviation, and the shape the size."""
+
+    counts = True
+
+    def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
+        mean, power = np.split(outputs, 2, axis=2)
+        size = _bounded(np.log(power), learned.SIZE, learned.SIZE.low)
+        return self.dispersed(Forecast(mean * units.scale, ONE, size), ONE, ONE)
+
+    def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        mean, size = forecast.centre, forecast.shape / factor**2
+        return forecast._replace(spread=np.sqrt(mean + mean * mean / size), shape=size)
+
+    def costs(self, targets: Values, forecast: Forecast) -> Values:
+        mean, size, log_gamma = forecast.centre, forecast.shape, special().gammaln
+        ways = log_gamma(targets + size) - log_gamma(size) - log_gamma(targets + 1)
+        return np.asarray(size * np.log1p(mean / size) + targets * np.log1p(size / mean) - ways)
+
+    def cdfs(self, targets: Values, forecast: Forecast) -> Values:
+        mean, size = forecast.centre, forecast.shape
+        return np.asarray(
+            special().betainc(size, np.maximum(targets + 1, 1e-300), size / (size + mean))
         )

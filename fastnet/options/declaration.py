@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypedDict, get_args
 
 from fastnet.base import checks
-from fastnet.base.limits import MAX_BINS, MAX_EPOCHS, MAX_MEMBERS, MAX_WIDTH
+from fastnet.base.limits import MAX_BINS, MAX_COMPONENTS, MAX_EPOCHS, MAX_MEMBERS, MAX_WIDTH
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import TASKS, ErrorFunction
@@ -37,6 +37,8 @@ SEED = Kind(checks.whole(0), "N")
 EPOCHS = Kind(checks.whole(1, MAX_EPOCHS), "N")
 MEMBERS = Kind(checks.whole(1, MAX_MEMBERS), "N")
 BINS = Kind(checks.whole(0, MAX_BINS), "N")
+COMPONENTS = Kind(checks.whole(1, MAX_COMPONENTS), "N")
+TWEEDIE_POWER = Kind(checks.real("above 1 and below 2", lambda value: 1 < value < 2), "POWER")
 BATCH = Kind(checks.or_word(COUNT.check, full="full"), "N|full")
 SHARE = Kind(checks.fraction, "SHARE")
 BETAS = Kind(checks.several(checks.fraction, 2), "B1,B2")
@@ -100,6 +102,10 @@ class ErrorOptions(TypedDict, total=False):
     quantiles: Annotated[Reals, LEVELS, "The levels for the quantile loss.", (0.5,)]
     huber_delta: Annotated[
         float | None, ABOVE_ZERO, "Where huber turns linear, in scaled units.", 1.0
+    ]
+    components: Annotated[int | None, COMPONENTS, "How many Gaussians the mixture loss has.", 4]
+    tweedie_power: Annotated[
+        float | None, TWEEDIE_POWER, "The power of the mean by which tweedie's variance grows.", 1.5
     ]
     backprop: Annotated[
         str | None, one_of("exact", "split"), "The true gradient, or raw errors sent back.", "exact"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from fastnet.losses.definition import CLASSIFICATION
+from fastnet.losses.family import MIXTURE, SQUARED, find_error_function
 
 Chosen = Mapping[str, Any]
 
@@ -22,13 +23,15 @@ class Effort(NamedTuple):
     fewest_steps: int
     most_steps: int
     fewest_epochs: int
+    most_epochs: int = 150
+    rows_per_bin: int = 40
 
 
 # Detail and length add as much noise to one net as they take bias away. A mean cancels the noise.
 FULL_EFFORT = Effort(bins=40, epochs=45, fewest_steps=1000, most_steps=6000, fewest_epochs=8)
 LIGHT_EFFORT = Effort(bins=24, epochs=12, fewest_steps=350, most_steps=1200, fewest_epochs=3)
-ROWS_PER_BIN = 40
-MOST_EPOCHS = 150
+# A density keeps gaining from detail long after a mean has settled.
+MIXTURE_EFFORT = Effort(48, 45, 1400, 7500, 8, most_epochs=200)
 
 
 def _classic_rate(chosen: Chosen) -> float | None:
@@ -44,19 +47,26 @@ def _table_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
     # With no rows to choose an epoch or a temperature, only caution keeps a classifier honest.
     is_unchecked = chosen["task"] == CLASSIFICATION and chosen.get("validation") == 0
     effort = FULL_EFFORT if members > 1 and not is_unchecked else LIGHT_EFFORT
+    net = {"hidden": (64, 64), "activation": ("relu",)}
+    dropout = 0.2 if chosen["task"] == CLASSIFICATION else 0.1
+    if find_error_function(chosen.get("loss", SQUARED)) is MIXTURE:
+        net = {"hidden": (32 if rows < 3000 else 64,) * 3, "activation": ("silu",)}
+        if members > 1:
+            effort = MIXTURE_EFFORT._replace(rows_per_bin=40 if rows < 200 else 12)
+        dropout = dropout if rows < 12_000 else 0.03
     # It follows a useless weight's mean gradient, as a share of the noise in a batch.
     sparsity = min(4.5 / rows**0.5, 0.1) * (2 if is_unchecked else 1)
     usual_batch = 32 << bisect((500, 1200, 12_000), rows)
     batch = chosen.get("batch_size", usual_batch)
     batch_rows = rows if batch == "full" else batch
     steps = rows * 4 // (5 * batch_rows) + 1  # in an epoch, with about a fifth held out
-    most_epochs = min(max(effort.most_steps // steps, effort.fewest_epochs), MOST_EPOCHS)
-    return {
+    most_epochs = min(max(effort.most_steps // steps, effort.fewest_epochs), effort.most_epochs)
+    return net | {
         "members": members,
-        "bins": min(rows // max(ROWS_PER_BIN, 2 * columns) + 1, effort.bins),
+        "bins": min(rows // max(effort.rows_per_bin, 2 * columns) + 1, effort.bins),
         "batch_size": batch,
         "epochs": min(max(effort.epochs, effort.fewest_steps // steps), most_epochs),
-        "dropout": 0.2 if chosen["task"] == CLASSIFICATION else 0.1,
+        "dropout": dropout,
         "sparsity": sparsity * min(batch_rows / usual_batch, 1) ** 0.5,
         "relax": not chosen.keys() & {"dropout", "weight_decay", "sparsity"},
     }
@@ -64,16 +74,7 @@ def _table_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
 
 RECIPES = {
     "plain": Recipe({}),
-    "table": Recipe(
-        {
-            "hidden": (64, 64),
-            "activation": ("relu",),
-            "init": "small",
-            "gates": True,
-            "calibrate": True,
-        },
-        _table_sizes,
-    ),
+    "table": Recipe({"init": "small", "gates": True, "calibrate": True}, _table_sizes),
     "classic": Recipe(
         {
             "hidden": (200,),

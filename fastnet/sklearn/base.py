@@ -12,6 +12,7 @@ from fastnet.engine.learner import Learner
 from fastnet.errors import InputError
 from fastnet.fitted.state import OptimizerState, State, make_net
 from fastnet.fitting.finishing import finish
+from fastnet.fitting.holdout import Labelled
 from fastnet.fitting.preparation import (
     Extras,
     hold_out_subset,
@@ -129,7 +130,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         if not keep_moments:
             self._check_warm_start(y)
             state, self.n_iter_ = replace(state, optimizers=[OptimizerState()]), 0
-        state, training = prepare_more(state, X, y, extras.sample_weight)
+        state, training = prepare_more(state, Labelled(X, y), extras.sample_weight)
         if extras.validation is not None:
             return state, Subsets(training, validation_subset(state, extras.validation))
         return state, hold_out_subset(training, share, settings)

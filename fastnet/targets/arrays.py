@@ -47,6 +47,12 @@ def target_array(y: Any, rows: int) -> NDArray[Any]:
     return array
 
 
+def name_row(column: Any, row: int) -> str:
+    """By its line, if the column was read from a file."""
+    lines = getattr(column, "index", [])
+    return f"on line {lines[row]}" if getattr(lines, "name", None) == "line" else f"in row {row}"
+
+
 def as_labels(y: NDArray[Any]) -> NDArray[Any]:
     return y[:, 0] if y.shape[1:] == (1,) else y
 

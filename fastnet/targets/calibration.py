@@ -3,105 +3,197 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.errors import InputError
 from fastnet.losses.noise import Forecast, Noise, Values
+from fastnet.targets.distribution import TRUST, Distribution
 
 MOST_RESIDUALS = 5000
 SMEARING_BINS = 24
 GROUP_ROWS = 500
 FEWEST_TO_REPLACE = 50
 ROUNDING = 1e-9  # so that a rank such as 0.05 * 20 counts as whole
-TRUSTED_ROWS = 25  # with no more held-out rows than this, a learned spread is mostly overruled
+TRUSTED_ROWS = 15  # with no more held-out rows than this, a learned spread is mostly overruled
+# Of a quadratic in the members' disagreement, fitted to fresh rows of 14 real and synthetic tables.
+NARROWING = (5.0, 1.7, 0.0)
+LARGEST_GAIN, NARROWEST = 1.5, 0.5
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def _likeliest(nll: Callable[[Values], Values], misses: Values) -> Values:
+    """Each target's dispersion, by golden section: the nll has one minimum in its log."""
+    largest = misses.max(axis=0) + 1e-6
+    outer = np.log(np.maximum(np.median(misses, axis=0), 1e-6 * largest) / 20)
+    reach = np.log(3 * largest) - outer
+    best = outer + GOLDEN * reach
+    least = nll(np.exp(best))
+    for _ in range(16):
+        trial = outer + (1 - GOLDEN) * reach
+        found = nll(np.exp(trial))
+        gains = found < least
+        outer, reach = (
+            np.where(gains, outer, outer + reach),
+            GOLDEN * np.where(gains, reach, -reach),
+        )
+        best, least = np.where(gains, trial, best), np.where(gains, found, least)
+    return np.asarray(np.exp(best))
+
+
+def summarise_residuals(residuals: Values) -> Values:
+    """Points x (residual, share) x targets: two points a bin, with the bin's mean and variance."""
+    bins = np.array_split(np.sort(residuals, axis=0), min(SMEARING_BINS, len(residuals)))
+    return np.array(
+        [
+            np.broadcast_arrays(mean + side * deviation, share)
+            for mean, deviation, share in (
+                (each.mean(axis=0), each.std(axis=0), len(each) / len(residuals) / 2)
+                for each in bins
+            )
+            for side in (-1, 1)
+        ]
+    )
+
+
+class Trial(NamedTuple):
+    """Forecasts, with the targets that came."""
+
+    forecast: Forecast
+    targets: Values
+    held_out: bool
+    # Of the same rows, by two or more members where the model has them.
+    rivals: Forecast
+    lack: float  # 1 / the members that made each forecast - 1 / those of the model
+
+
+def _narrowing(trial: Trial, noise: Noise, rivals: Forecast) -> Values:
+    """A factor on the dispersion, for a model with more members than held out each row.
+
+    More members miss by less, yet their mixture is wider. Both grow with how far members disagree,
+    which shows in how much better their mixture scores than each does alone.
+    """
+    costs, count = noise.costs(trial.targets, rivals), rivals.members
+    densities = np.exp(costs.min(axis=0) - costs) * rivals.shares
+    each = densities.reshape(-1, count, *trial.targets.shape).sum(axis=0) + 1e-300
+    gains = np.minimum(np.log(each.mean(axis=0)) - np.log(each).mean(axis=0), LARGEST_GAIN)
+    disagreement = gains.mean(axis=0) / (1 - 1 / count)
+    factor = np.exp(-np.polyval(NARROWING, disagreement) * min(trial.lack, 0.5))
+    return np.asarray(np.maximum(factor, NARROWEST))
 
 
 @dataclass(frozen=True)
 class Calibration:
-    # Divided by the forecast's spread, and sorted: groups x rows x targets. Narrow and wide
-    # forecasts can miss in different ways, so with enough rows each third has its own.
-    residuals: Values
+    # Where each target fell in its forecast (see `Distribution.position`), sorted: groups x rows x
+    # targets. Narrow and wide forecasts can miss in different ways, so each third may have its own.
+    positions: Values
     group_starts: Values  # the spreads at which the groups after the first begin
     dispersion: Values
     floor: Values  # added to the spread in quadrature
+    smearing: Values  # see `summarise_residuals`
     widest: Values  # the largest spread that a back-transformed mean may use
+    trust: float  # see `Distribution`
     held_out: bool
     samples: int  # that the net had trained on
     lift: Values | None = None  # see `ValueObjective.match_mean`
     interpolated: bool = False  # between ranks, as formats 1 and 2 did
+    pools: bool = False  # the members' z are averaged first, as in format 5
 
     @classmethod
     def fit(
         cls,
-        predicted: Forecast,
-        targets: Values,
-        noise: Noise | None,
+        trial: Trial,
+        noise: Noise,
+        resolution: Values,
         learns_spread: bool,
-        held_out: bool,
+        trusted: bool,
         samples: int,
     ) -> "Calibration":
-        errors, count = targets - predicted.centre, len(targets)
-        doubt = (TRUSTED_ROWS / count) ** 0.75 * learns_spread
+        (forecast, targets, held_out, *_), count = trial, len(trial.targets)
+        errors = targets - forecast.mean
+        doubt = (TRUSTED_ROWS / count) ** 1.5 * learns_spread
         floor = doubt * np.hypot.reduce(errors, axis=0) / count**0.5
-        predicted = predicted._replace(spread=np.hypot(predicted.spread, floor))
-        dispersion = noise.fit_dispersion(targets, predicted) if noise else np.ones(len(floor))
-        by_spread = np.argsort(predicted.spread, axis=0, kind="stable")
-        spreads, residuals = (
+        floored, rivals = (
+            each._replace(spread=np.hypot(each.spread, floor)) for each in (forecast, trial.rivals)
+        )
+        misses = np.abs(errors / floored.average(floored.spread))
+
+        def nll(size: Values) -> Values:
+            return np.asarray(noise.nll(targets, noise.dispersed(floored, size, resolution)).sum(0))
+
+        if noise.fits_dispersion:
+            dispersion = _likeliest(nll, misses)
+        else:
+            dispersion = np.sqrt(np.mean(misses**2, axis=0) + 1e-12)
+        forecast = noise.dispersed(floored, dispersion, resolution)
+        distribution = Distribution(noise, forecast, TRUST * trusted)
+        if trial.lack > 0 and noise.fits_dispersion:
+            dispersion *= _narrowing(trial, noise, noise.dispersed(rivals, dispersion, resolution))
+        spreads = forecast.average(noise.dispersed(floored, dispersion, resolution).spread)
+        smearing = summarise_residuals(errors / spreads)
+        by_spread = np.argsort(spreads, axis=0, kind="stable")
+        spreads, positions = (
             np.take_along_axis(values, by_spread, 0)
-            for values in (predicted.spread, errors / predicted.spread)
+            for values in (spreads, distribution.position_of_targets(targets))
         )
         groups = 3 if count >= 3 * GROUP_ROWS and (spreads[0] < spreads[-1]).all() else 1
         size = count // groups
-        grouped = np.sort(residuals[: groups * size].reshape(groups, size, -1), axis=1)
+        grouped = np.sort(positions[: groups * size].reshape(groups, size, -1), axis=1)
         starts, widest = spreads[size : groups * size : size], spreads[count * 99 // 100]
-        return cls(grouped, starts, dispersion, floor, widest, held_out, samples)
+        return cls(
+            grouped,
+            starts,
+            dispersion,
+            floor,
+            smearing,
+            widest,
+            distribution.trust,
+            held_out,
+            samples,
+        )
 
     def check(self, targets: int) -> None:
         lifted = ["lift"] * (self.lift is not None)
         checks.finite_arrays(self, (targets,), "dispersion", "floor", "widest", *lifted)
         checks.whole(0)("samples", self.samples)
-        groups, rows = (size or 1 for size in self.residuals.shape[:2])
-        checks.finite_arrays(self, (groups, rows, targets), "residuals")
+        checks.fraction("trust", self.trust)
+        groups, rows = (size or 1 for size in self.positions.shape[:2])
+        checks.finite_arrays(self, (groups, rows, targets), "positions")
         checks.finite_arrays(self, (groups - 1, targets), "group_starts")
+        checks.finite_arrays(self, (len(self.smearing) or 1, 2, targets), "smearing")
 
     def yields_to(self, rows: int, samples: int) -> bool:
         """Whether a `partial_fit` chunk knows better: it is as large, or the net has moved on."""
-        is_larger = rows >= self.residuals.shape[0] * self.residuals.shape[1]
+        is_larger = rows >= self.positions.shape[0] * self.positions.shape[1]
         return rows >= FEWEST_TO_REPLACE and (is_larger or samples >= 2 * self.samples)
 
-    def _pooled(self) -> Values:
-        return np.sort(np.vstack(list(self.residuals)), axis=0)
+    def apply(self, forecast: Forecast, noise: Noise, resolution: Values) -> Forecast:
+        if self.floor.any():
+            forecast = forecast._replace(spread=np.hypot(forecast.spread, self.floor))
+        return noise.dispersed(forecast, self.dispersion, resolution)
 
-    @cached_property
-    def _smearing(self) -> tuple[Values, Values]:
-        """The residuals in brief: two points a bin, with the bin's mean and variance."""
-        pooled = self._pooled()
-        bins = np.array_split(pooled, min(SMEARING_BINS, len(pooled)))
-        points = [each.mean(axis=0) + side * each.std(axis=0) for each in bins for side in (-1, 1)]
-        return np.array(points), np.repeat([len(each) for each in bins], 2) / 2 / len(pooled)
-
-    def mean(
-        self, predicted: Forecast, noise: Noise | None, invert: Callable[[Values], Values]
-    ) -> Values:
+    def mean(self, forecast: Forecast, noise: Noise, invert: Callable[[Values], Values]) -> Values:
         """Of the back-transformed target, over the noise model or else by Duan's smearing."""
-        if quadrature := noise and noise.quadrature():
-            points, shares = quadrature[0][:, None] * self.dispersion, quadrature[1]
-        else:
-            points, shares = self._smearing
-        spread, total = np.minimum(predicted.spread, self.widest), np.zeros_like(predicted.centre)
+        points, shares = noise.quadrature() or self.smearing.swapaxes(0, 1)
+        spread, total = np.minimum(forecast.spread, self.widest), np.zeros_like(forecast.centre)
         for point, share in zip(points, shares, strict=True):
-            total += share * invert(predicted.centre + spread * point)
-        return total
+            total += share * invert(forecast.centre + spread * point)
+        return forecast.average(total)
 
-    def _ends(self, level: float) -> Values:
-        """Groups x targets x (lower, upper): residuals at the ranks of conformal prediction."""
-        residuals, needed = self.residuals, math.ceil(level / (1 - level) - ROUNDING)
-        groups, count = residuals.shape[:2]
+    def groups_of(self, forecast: Forecast) -> NDArray[np.int64]:
+        """Rows x targets."""
+        spreads = forecast.average(forecast.spread)
+        return np.asarray((spreads[:, None] >= self.group_starts).sum(axis=1))
+
+    def ends(self, level: float) -> Values:
+        """(lower, upper) x groups x targets: positions at the ranks of conformal prediction."""
+        positions, needed = self.positions, math.ceil(level / (1 - level) - ROUNDING)
+        groups, count = positions.shape[:2]
         if (1 - level) / 2 * (count + 1) + ROUNDING < 1:
-            residuals, count = self._pooled()[None], groups * count
+            positions, count = np.sort(np.vstack(list(positions)), axis=0)[None], groups * count
         if count < needed:
             cure = "train with more rows or a larger validation="
             if needed > MOST_RESIDUALS:
@@ -113,17 +205,11 @@ class Calibration:
         outer, fraction = divmod((1 - level) / 2 * (count + 1) + ROUNDING, 1)
         rank, fraction = int(outer), fraction * self.interpolated
         if rank == 0:  # too few rows to bound each side, but enough to bound a miss's size
-            size = np.sort(np.abs(residuals), axis=1)[
+            size = np.sort(np.abs(positions), axis=1)[
                 :, math.ceil(level * (count + 1) - ROUNDING) - 1
             ]
             ends = [-size, size]
         else:
-            sides = (residuals[:, rank - 1 :], residuals[:, ::-1][:, rank - 1 :])
+            sides = (positions[:, rank - 1 :], positions[:, ::-1][:, rank - 1 :])
             ends = [side[:, 0] + fraction * (side[:, :2][:, -1] - side[:, 0]) for side in sides]
-        return np.broadcast_to(np.stack(ends, axis=2), (groups, residuals.shape[2], 2))
-
-    def bounds(self, predicted: Forecast, level: float) -> Values:
-        """Rows x targets x (lower, upper)."""
-        group = (predicted.spread[:, None] >= self.group_starts).sum(axis=1)
-        ends = self._ends(level)[group, np.arange(group.shape[1])]
-        return np.asarray(predicted.centre[..., None] + predicted.spread[..., None] * ends)
+        return np.broadcast_to(np.stack(ends), (2, groups, positions.shape[2]))

@@ -21,6 +21,7 @@ from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassTargets, Form, weigh_classes
 from fastnet.targets.objective import Objective, SeenTargets, checked_link
+from fastnet.targets.sides import Sides
 from fastnet.targets.temperature import fit_sharpness
 
 
@@ -85,7 +86,7 @@ class ClassObjective(Objective[ClassTargets]):
     def findings(self, y: Any, order: Indices | None, declared: Any) -> tuple[str, ...]:
         return tuple(self.targets.lookalikes()) if declared is None else ()
 
-    def encode(self, y: NDArray[Any]) -> Array:
+    def encode(self, y: NDArray[Any], sides: Sides | None = None) -> Array:
         return self.targets.encode(as_labels(y), *self.settings.targets)
 
     def weigh_rows(

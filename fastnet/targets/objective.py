@@ -1,6 +1,7 @@
 """What a net is asked to fit. Classes and values share this one interface."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array
+from fastnet.engine.net import Array, pooled
 from fastnet.engine.rows import Indices
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import ErrorFunction
@@ -17,8 +18,11 @@ from fastnet.losses.noise import Values
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassTargets
+from fastnet.targets.predictive import Predictive
+from fastnet.targets.sides import Sides, check_use
 from fastnet.targets.values import ValueTargets
 
+Question = Callable[[Predictive, slice], Values]  # about some rows, which the slice locates
 Encoder = TypeVar("Encoder", ClassTargets, ValueTargets)
 
 
@@ -27,6 +31,17 @@ class SeenTargets(NamedTuple):
     order: Indices  # the rows to learn from
     classes: Any  # if the caller declared them
     several_labels: bool  # even if each of these rows has just one
+    sides: Sides | None = None
+
+
+class HeldOut(NamedTuple):
+    """Rows to calibrate on. `calibration.Trial` explains the last two."""
+
+    z: Array
+    y: NDArray[Any]
+    is_held_out: bool  # False where training rows must serve
+    rivals: Array | None = None
+    lack: float = 0.0
 
 
 def checked_link(link: str, function: ErrorFunction) -> str:
@@ -40,7 +55,8 @@ def checked_link(link: str, function: ErrorFunction) -> str:
 class Objective(ABC, Generic[Encoder]):
     """The targets' encoder, with the error function and link that it was learnt for.
 
-    `z` is always the output layer's pre-activations, which a method may overwrite.
+    `z` is always the output layer's pre-activations as `combine` gives them, with any exposure
+    added. A method may overwrite it.
     """
 
     settings: Settings
@@ -101,8 +117,27 @@ class Objective(ABC, Generic[Encoder]):
         """Targets that are probably mistakes, among the rows in `order` or else all."""
 
     @abstractmethod
-    def encode(self, y: NDArray[Any]) -> Array:
+    def encode(self, y: NDArray[Any], sides: Sides | None = None) -> Array:
         """As the kernels read them."""
+
+    def check_sides(self, sides: Sides | None, for_training: bool = False) -> None:
+        """Refuse side columns, or their lack, where there are targets too."""
+        check_use(sides, self.function)
+
+    def expose(self, z: Array, sides: Sides | None) -> Array:
+        """`z` for this exposure, or for one of 1."""
+        return z
+
+    def combine(self, z: Array, calibration: Calibration | None = None) -> Array:
+        """From members x rows x outputs."""
+        return pooled(z)
+
+    def outputs(self, z: Array) -> Array:
+        return self.kernel.apply_link(z)
+
+    def losses(self, z: Array, encoded: Array) -> Array:
+        """The error function's, for each row."""
+        return self.kernel.errors(z, encoded)[0]
 
     def weigh_rows(
         self, y: NDArray[Any], sample_weight: Values | None, order: Indices
@@ -128,9 +163,7 @@ class Objective(ABC, Generic[Encoder]):
         """A factor and shifts for z, with which these rows' probabilities are honest."""
         return 1.0, np.zeros(z.shape[1], np.float32)
 
-    def calibrate(
-        self, z: Array, y: NDArray[Any], held_out: bool, samples: int
-    ) -> Calibration | None:
+    def calibrate(self, sample: HeldOut, samples: int) -> Calibration | None:
         return None
 
     def match_mean(
@@ -145,6 +178,8 @@ class Objective(ABC, Generic[Encoder]):
     def probabilities(self, z: Array) -> Values:
         raise InputTypeError("predict_proba is for classes; for regression use predict_interval")
 
-    def interval(self, z: Array, calibration: Calibration | None, level: float) -> Values:
-        """The last axis holds the lower and upper bounds."""
-        raise InputTypeError("predict_interval is for regression; for classes use predict_proba")
+    def ask(self, z: Array, calibration: Calibration | None, question: Question) -> Values:
+        """The answers from these rows' predictive distribution."""
+        raise InputTypeError(
+            "intervals and quantiles are for regression; for classes use predict_proba"
+        )

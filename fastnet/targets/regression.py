@@ -1,5 +1,6 @@
 """The objective for values: from outputs to means, intervals and likelihoods in their own units."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,14 +10,20 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array
+from fastnet.engine.net import Array, pooled
 from fastnet.engine.rows import Indices
 from fastnet.errors import InputError, list_some
+from fastnet.kernels.machine import thread_limit
 from fastnet.losses.definition import FINITE, ErrorFunction
-from fastnet.losses.noise import Forecast, Noise, Values
-from fastnet.targets.calibration import Calibration
-from fastnet.targets.objective import Objective, SeenTargets, checked_link
+from fastnet.losses.noise import Forecast, Noise, Units, Values
+from fastnet.targets.arrays import name_row
+from fastnet.targets.calibration import Calibration, Trial
+from fastnet.targets.objective import HeldOut, Objective, Question, SeenTargets, checked_link
+from fastnet.targets.predictive import CRPS_EDGES, Predictive
+from fastnet.targets.sides import Sides, exposure_of
 from fastnet.targets.values import ValueTargets, as_columns, r2, transform
+
+PART_CELLS = 2**16  # components that are worked on at once, so that they stay in cache
 
 
 class ValueObjective(Objective[ValueTargets]):
@@ -28,7 +35,8 @@ class ValueObjective(Objective[ValueTargets]):
     ) -> tuple[ValueTargets, str]:
         link = checked_link(given.get("output") or function.value_link or "sigmoid", function)
         power, scaled = given.get("target_transform"), given.get("scale", "auto") is not None
-        return ValueTargets.learn(seen.y, seen.order, function, link, power, scaled), link
+        targets = ValueTargets.learn(seen.y, seen.order, function, link, power, scaled, seen.sides)
+        return targets, link
 
     def adapted(self, y: NDArray[Any], order: Indices) -> Self:
         """A target that was constant gets its scale once it varies."""
@@ -41,7 +49,10 @@ class ValueObjective(Objective[ValueTargets]):
 
     def check(self, calibration: Calibration | None) -> None:
         targets = self.targets
-        checks.finite_arrays(targets, (targets.outputs,), "shift", "scale", "highest", "mean")
+        names = ("shift", "scale", "highest", "mean", "resolution")
+        checks.finite_arrays(targets, (targets.outputs,), *names)
+        checks.non_negative("exposure", targets.exposure)
+        checks.several(checks.column)("side_names", targets.side_names)
         if targets.power != self.settings.target_transform:
             raise InputError("its targets do not fit its settings")
         if calibration:
@@ -54,8 +65,20 @@ class ValueObjective(Objective[ValueTargets]):
 
     @cached_property
     def kernel(self) -> ErrorKernel:
-        count = self.targets.outputs * self.repeats
-        return ErrorKernel(self.function, self.settings.output, count, self.constants)
+        targets = self.targets
+        steps = (1.0 if self.noise.counts else targets.resolution) / targets.scale
+        return ErrorKernel(
+            self.function,
+            self.settings.output,
+            targets.outputs * self.repeats,
+            self.constants,
+            resolutions=tuple(steps.repeat(self.repeats)),
+            exposed=targets.exposure > 0,
+        )
+
+    @cached_property
+    def noise(self) -> Noise:
+        return self.function.noise or Noise()
 
     @property
     def units(self) -> tuple[Values, Values]:
@@ -63,7 +86,7 @@ class ValueObjective(Objective[ValueTargets]):
 
     @property
     def learns_spread(self) -> bool:
-        return self.repeats > 1 or bool(self.function.noise and self.function.noise.learns_spread)
+        return self.repeats > 1 or self.noise.learns_spread
 
     @property
     def misses_mean(self) -> bool:
@@ -76,17 +99,46 @@ class ValueObjective(Objective[ValueTargets]):
         return "median" if is_median else self.function.learns
 
     def findings(self, y: Any, order: Indices | None, declared: Any) -> tuple[str, ...]:
-        lines = getattr(y, "index", [])
-        in_file = getattr(lines, "name", None) == "line"
         wild = [
-            f"{value:.15g} " + (f"on line {lines[row]}" if in_file else f"in row {row}")
+            f"{value:.15g} {name_row(y, row)}"
             for row, value in self.targets.wild_cells(np.asarray(y), order)
         ]
         cure = "If they are mistakes or codes, correct or delete those rows."
         return (f"Targets far from all others: {list_some(wild, 5)}. {cure}",) if wild else ()
 
-    def encode(self, y: NDArray[Any]) -> Array:
-        return self.targets.encode(y, self.function, self.settings.output, self.repeats)
+    def encode(self, y: NDArray[Any], sides: Sides | None = None) -> Array:
+        encoded = self.targets.encode(y, self.function, self.settings.output, self.repeats)
+        if self.kernel.target_width == self.kernel.targets:
+            return encoded
+        return np.hstack([encoded, self.targets.encode_sides(sides, len(y))])
+
+    def check_sides(self, sides: Sides | None, for_training: bool = False) -> None:
+        super().check_sides(sides)
+        if self.kernel.exposed and sides is None:
+            raise InputError("the model is trained with exposure=, so these rows need theirs too")
+        if for_training and not self.kernel.exposed and exposure_of(sides) is not None:
+            raise InputError("the model is trained without exposure=, so these rows can have none")
+
+    def expose(self, z: Array, sides: Sides | None) -> Array:
+        if self.kernel.exposed or exposure_of(sides) is not None:
+            z[..., : self.targets.outputs] += self.targets.encode_sides(sides, z.shape[-2])
+        return z
+
+    def combine(self, z: Array, calibration: Calibration | None = None) -> Array:
+        """Members stay apart, since it is their distributions that are mixed."""
+        return pooled(z)[None] if calibration and calibration.pools else z
+
+    def outputs(self, z: Array) -> Array:
+        return self.kernel.apply_link(pooled(z))
+
+    def losses(self, z: Array, encoded: Array) -> Array:
+        """Where the loss is a whole likelihood, that of the members' mixture."""
+        if len(z) == 1 or not self.noise.learns_spread:
+            return self.kernel.errors(pooled(z), encoded)[0]
+        losses = np.array([self.kernel.errors(each, encoded)[0] for each in z])
+        least = losses.min(axis=0)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(least - np.log(np.exp(least - losses).mean(axis=0)))
 
     def central(self, values: NDArray[Any]) -> NDArray[Any]:
         """A column for each target: of several quantiles, the one nearest the median."""
@@ -97,75 +149,88 @@ class ValueObjective(Objective[ValueTargets]):
         return r2(self.central(self.predict(z, None)), as_columns(y))
 
     def unexplained(self, z: Array, encoded: Array) -> float:
-        outputs = self.kernel.apply_link(z.copy())[:, : encoded.shape[1]]
-        predicted, targets = (self.central(each).astype(np.float64) for each in (outputs, encoded))
-        return 1 - r2(predicted, targets)
+        targets = self.central(encoded[:, : self.kernel.targets]).astype(np.float64)
+        return 1 - r2(
+            (self.forecast(z.copy()).mean - self.targets.shift) / self.targets.scale, targets
+        )
 
-    def forecast(self, outputs: Array, calibration: Calibration | None = None) -> Forecast:
-        noise, levels = self.function.noise or Noise(), np.array(self.settings.quantiles)
-        predicted = noise.forecast(outputs.astype(np.float64), *self.units, levels)
-        if calibration and self.learns_spread:
-            return predicted._replace(spread=np.hypot(predicted.spread, calibration.floor))
-        return predicted
+    def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:
+        units = Units(*self.units, self.targets.resolution)
+        outputs = self.kernel.apply_link(np.ascontiguousarray(z)).astype(np.float64)
+        forecast = self.noise.components(outputs, units, np.array(self.constants))
+        forecast = forecast._replace(members=len(z))
+        return (
+            calibration.apply(forecast, self.noise, units.resolution) if calibration else forecast
+        )
 
-    def calibrate(self, z: Array, y: NDArray[Any], held_out: bool, samples: int) -> Calibration:
-        predicted, noise = self.forecast(self.kernel.apply_link(z)), self.function.noise
-        targets = transform(as_columns(y), self.targets.power)
-        return Calibration.fit(predicted, targets, noise, self.learns_spread, held_out, samples)
+    def calibrate(self, sample: HeldOut, samples: int) -> Calibration:
+        targets, noise, forecast = self.targets, self.noise, self.forecast(sample.z)
+        rivals = forecast if sample.rivals is None else self.forecast(sample.rivals)
+        transformed = transform(as_columns(sample.y), targets.power)
+        trial = Trial(forecast, transformed, sample.is_held_out, rivals, sample.lack)
+        trusted = self.function.noise is not None and (targets.whole or not noise.counts)
+        return Calibration.fit(
+            trial, noise, targets.resolution, self.learns_spread, trusted, samples
+        )
 
-    def _mean_and_lever(self, outputs: Array, calibration: Calibration) -> tuple[Values, Values]:
+    def _mean_and_lever(
+        self, forecast: Forecast, calibration: Calibration
+    ) -> tuple[Values, Values]:
         """A correction is in proportion to the lever, so that it spares rows that are certain."""
-        predicted = self.forecast(outputs, calibration)
         if self.targets.power is not None:
-            mean = calibration.mean(predicted, self.function.noise, self.targets.invert)
+            mean = calibration.mean(forecast, self.noise, self.targets.invert)
             return mean, mean
-        is_positive = self.settings.output == "exp"
-        return predicted.centre, predicted.centre if is_positive else predicted.spread
+        mean = forecast.mean
+        return mean, mean if self.settings.output == "exp" else forecast.average(forecast.spread)
 
     def match_mean(
         self, calibration: Calibration, z: Array, y: NDArray[Any], shares: Values
     ) -> Calibration:
-        mean, lever = self._mean_and_lever(self.kernel.apply_link(z), calibration)
+        mean, lever = self._mean_and_lever(self.forecast(z, calibration), calibration)
         missing, moved = (np.einsum("i,ij->j", shares, a) for a in (as_columns(y) - mean, lever))
         lift = np.divide(missing, moved, out=np.zeros_like(moved), where=moved > 0)
         return replace(calibration, lift=lift) if np.isfinite(lift).all() else calibration
 
-    def values(self, outputs: Array, calibration: Calibration | None) -> Values:
-        """Rows x targets, or with several quantiles a column for each level of each target."""
-        targets, repeats = self.targets, self.repeats
-        if repeats > 1:
-            levels = np.sort(outputs.reshape(len(outputs), targets.outputs, repeats), axis=2)
-            uncrossed = levels[:, :, np.argsort(np.argsort(self.constants))]
-            values = targets.invert(uncrossed * targets.scale[:, None] + targets.shift[:, None])
-            return values.reshape(len(outputs), targets.outputs * repeats)
-        is_smeared = targets.power is not None and self.function.learns == "mean"
-        if calibration and (is_smeared or calibration.lift is not None):
-            mean, lever = self._mean_and_lever(outputs, calibration)
-            return mean if calibration.lift is None else mean + calibration.lift * lever
-        return targets.invert(outputs[:, : targets.outputs] * targets.scale + targets.shift)
+    def _learned_quantiles(self, z: Array) -> Values:
+        """A column for each level of each target."""
+        targets, outputs = self.targets, pooled(z)
+        levels = np.sort(outputs.reshape(len(outputs), targets.outputs, self.repeats), axis=2)
+        uncrossed = levels[:, :, np.argsort(np.argsort(self.constants))]
+        values = targets.invert(uncrossed.swapaxes(1, 2) * targets.scale + targets.shift)
+        return values.swapaxes(1, 2).reshape(len(outputs), targets.outputs * self.repeats)
 
     def predict(self, z: Array, calibration: Calibration | None) -> Values:
-        values = self.values(self.kernel.apply_link(z), calibration)
-        return values[:, 0] if self.targets.flat and self.repeats == 1 else values
+        if self.repeats > 1:
+            return self._learned_quantiles(z)
+        is_smeared = self.targets.power is not None and self.function.learns == "mean"
+        if calibration and (is_smeared or calibration.lift is not None):
+            mean, lever = self._mean_and_lever(self.forecast(z, calibration), calibration)
+            values = mean if calibration.lift is None else mean + calibration.lift * lever
+        else:
+            values = self.targets.invert(self.forecast(z).mean)
+        return values[:, 0] if self.targets.flat else values
 
-    def interval(self, z: Array, calibration: Calibration | None, level: float) -> Values:
+    def ask(self, z: Array, calibration: Calibration | None, question: Question) -> Values:
         if calibration is None:
             raise InputError("this model's run is unfinished, so it has no intervals; resume it")
-        predicted = self.forecast(self.kernel.apply_link(z), calibration)
-        noise = self.function.noise
-        bounds = self.targets.invert(calibration.bounds(predicted, level))
-        if self.settings.output in ("sigmoid", "softmax"):
-            bounds = bounds.clip(0, 1)
-        if noise and noise.counts and self.targets.whole:
-            bounds = np.round(bounds)  # which keeps every count that was inside
-        bounds = bounds if self.function.domain is FINITE else np.maximum(bounds, 0)
-        return bounds[:, 0] if self.targets.flat else bounds
+        if self.function.sides:
+            raise InputError(
+                f"loss {self.function.name!r} reads side columns, so its residuals give no "
+                "intervals or quantiles; work them out from outputs()"
+            )
+        is_share = self.settings.output in ("sigmoid", "softmax")
+        low = 0 if is_share or self.function.domain is not FINITE else -np.inf
+        support = low, 1 if is_share else np.inf
+        step = PART_CELLS // max(len(z) * z.shape[2], len(CRPS_EDGES) * self.targets.outputs) + 1
+        parts = [slice(top, top + step) for top in range(0, z.shape[1] or 1, step)]
 
-    def nll(self, outputs: Array, calibration: Calibration, y: Values) -> Values | None:
-        """For each row, or None where the likelihood is not defined."""
-        if self.function.noise is None:
-            return None
-        targets, predicted = transform(y, self.targets.power), self.forecast(outputs, calibration)
-        costs = self.function.noise.nll(targets, predicted, calibration.dispersion)
-        nll: Values = (costs - self.targets.log_slope(y)).sum(axis=1)
-        return nll if np.isfinite(nll).all() else None
+        def answer(rows: slice) -> Values:
+            forecast = self.forecast(z[:, rows].copy(), calibration)
+            return question(
+                Predictive(self.noise, forecast, calibration, self.targets, support), rows
+            )
+
+        if len(parts) == 1:
+            return answer(parts[0])
+        with ThreadPoolExecutor(thread_limit(self.settings.threads)) as pool:
+            return np.concatenate(list(pool.map(answer, parts)))

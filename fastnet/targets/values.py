@@ -14,9 +14,11 @@ from fastnet.inputs.tails import isolated
 from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction
 from fastnet.losses.noise import Values
 from fastnet.targets.labels import SUMS_TO_ONE
+from fastnet.targets.sides import Sides, exposure_of
 
 FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1e30)
-FEWEST_TO_TELL = 20  # rows, before a target can be called wild
+FEWEST_TO_TELL = 20  # rows, before a target can be called wild, or be said to move in steps
+RESOLUTION_ROWS = 2000
 MAD_TO_DEVIATION = 1.4826  # for Gaussian noise
 
 
@@ -51,6 +53,14 @@ def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
     return centre, spread
 
 
+def find_resolution(values: Values) -> float:
+    """The usual step between neighbouring values. It fades to 0 as fewer of them repeat."""
+    gaps = np.diff(np.unique(values))
+    is_told = len(gaps) > 0 and len(values) >= FEWEST_TO_TELL
+    repeats = 1 - (len(gaps) + 1) / len(values)
+    return float(np.median(gaps)) * min(2 * repeats, 1) if is_told else 0.0
+
+
 @dataclass(frozen=True)
 class ValueTargets:
     """The net fits (transform(y) - shift) / scale."""
@@ -62,6 +72,9 @@ class ValueTargets:
     scale: Values
     highest: Values  # training target
     mean: Values  # of the training targets: the constant guess
+    resolution: Values  # see `find_resolution`
+    exposure: float = 0.0  # the training rows' mean, if they had any
+    side_names: tuple[str, ...] = ()  # of the exposure or the side columns
 
     @classmethod
     def learn(
@@ -72,19 +85,33 @@ class ValueTargets:
         link: str,
         power: float | None,
         scaled: bool,
+        sides: Sides | None = None,
     ) -> "ValueTargets":
         if power is not None and link != "linear":
             raise InputError(f"target_transform= needs the linear link, not {link}")
         raw = as_columns(y)
         targets, raw = transform(raw, power)[order], raw[order]
         shift, scale = np.zeros(raw.shape[1]), np.ones(raw.shape[1])
+        scaled &= function.scales_targets
         if scaled and link == "linear":
             shift, scale = _centre_and_spread(targets, robust=function.learns != "mean")
         elif scaled and link == "exp":
             scale = targets.mean(axis=0)
         scale = np.where(scale > 0, scale, 1.0)
         whole = bool((raw == np.round(raw)).all())
-        return cls(y.ndim == 1, whole, power, shift, scale, raw.max(axis=0), raw.mean(axis=0))
+        sample, exposure = targets[:: -(-len(targets) // RESOLUTION_ROWS)], exposure_of(sides)
+        return cls(
+            y.ndim == 1,
+            whole,
+            power,
+            shift,
+            scale,
+            raw.max(axis=0),
+            raw.mean(axis=0),
+            np.array([find_resolution(column) for column in sample.T]),
+            0.0 if exposure is None else float(exposure[order].mean()),
+            sides.names if sides else (),
+        )
 
     @property
     def outputs(self) -> int:
@@ -104,7 +131,7 @@ class ValueTargets:
         if not np.ptp(raw, axis=0)[varying].all():  # as in one row; the change is then the unit
             raw = np.vstack([raw, self.highest])
         new = self.learn(raw, np.arange(len(raw)), function, link, self.power, scaled=True)
-        names = ("shift", "scale", "highest", "mean")
+        names = ("shift", "scale", "highest", "mean", "resolution")
         merged: Any = {n: np.where(varying, getattr(new, n), getattr(self, n)) for n in names}
         return replace(self, whole=self.whole and new.whole, **merged)
 
@@ -133,8 +160,16 @@ class ValueTargets:
         FLOAT32_RANGE.check(scaled, "fastnet")
         return np.ascontiguousarray(np.repeat(scaled, repeats, axis=1), np.float32)
 
+    def encode_sides(self, sides: Sides | None, count: int) -> Array:
+        """An exposure becomes the log of its ratio to the mean. Without one, it is 1."""
+        exposure = exposure_of(sides)
+        if exposure is None and not self.exposure:
+            return np.asarray(sides.values if sides else np.empty((count, 0)), np.float32)
+        exposure = np.ones((count, 1)) if exposure is None else exposure
+        return np.asarray(np.log(exposure / (self.exposure or 1)), np.float32)
+
     def invert(self, transformed: Values) -> Values:
-        """Back to the target's units. Axis 1 runs over the targets."""
+        """Back to the target's units. The last axis runs over the targets."""
         power = self.power
         if power is None:
             return transformed
@@ -142,7 +177,6 @@ class ValueTargets:
             return np.exp(np.minimum(transformed, 700))
         # A negative power's inverse has a pole at 0, so stop at ten times the largest target.
         floor = 0 if power > 0 else (10 * self.highest) ** power
-        floor = np.reshape(floor, (-1,) + (1,) * (transformed.ndim - 2))
         inverted: Values = np.maximum(np.sign(power) * transformed, floor) ** (1 / power)
         return inverted
 

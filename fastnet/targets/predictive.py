@@ -1,0 +1,109 @@
+"""The calibrated predictive distribution. Every kind of regression answer comes from here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastnet.losses.noise import Forecast, Noise, Values
+from fastnet.targets.calibration import Calibration
+from fastnet.targets.distribution import TOLERANCE, Distribution, to_position, to_share
+from fastnet.targets.values import ValueTargets, transform
+
+# The edges of the cells in which CRPS is summed, in widths from the mean.
+CRPS_EDGES = np.sinh(np.linspace(-4.4, 4.4, 41))[:, None, None] / 2
+MOST_KNOTS = 256
+WHOLE = 1e-5  # a root this little above a whole number is that number
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """The members' mixture, with its levels corrected by where held-out targets fell in it.
+
+    Arrays are rows x targets, in the target's own units.
+    """
+
+    noise: Noise
+    forecast: Forecast  # with the calibration applied
+    calibration: Calibration
+    targets: ValueTargets
+    support: tuple[float, float]  # of the transformed targets
+
+    @cached_property
+    def _distribution(self) -> Distribution:
+        return Distribution(self.noise, self.forecast, self.calibration.trust)
+
+    @cached_property
+    def _groups(self) -> NDArray[np.int64]:
+        return self.calibration.groups_of(self.forecast)
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.noise.counts and self.targets.whole
+
+    def nll(self, y: Values) -> Values:
+        """NaN or infinite where it is not defined."""
+        if not self.noise.has_density:
+            return np.full(y.shape, np.nan)
+        costs = self.noise.nll(transform(y, self.targets.power), self.forecast)
+        return costs - self.targets.log_slope(y)
+
+    def _at(self, positions: Values, margins: Any = 0) -> Values:
+        """From levels x groups x targets to rows x targets x levels."""
+        columns = np.arange(self._groups.shape[1])
+        found = [self._distribution.locate(each[self._groups, columns]) for each in positions]
+        values = np.array(found) + margins
+        if self._is_whole:
+            values = np.ceil(values - WHOLE) if self.calibration.trust else np.round(values)
+        values = self.targets.invert(values.clip(*self.support)) + 0.0  # never a negative zero
+        return np.moveaxis(values, 0, 2)
+
+    def interval(self, level: float) -> Values:
+        """The last axis holds the lower and upper bounds."""
+        margin = self._distribution.width * TOLERANCE  # so that a target on a bound is inside
+        return self._at(
+            self.calibration.ends(level), np.array([-margin, margin]) * (not self._is_whole)
+        )
+
+    def quantiles(self, levels: Sequence[float]) -> Values:
+        """Past the held-out rows' last rank, the noise model's own tail goes on."""
+        shares = np.pad(
+            to_share(self.calibration.positions), [(0, 0), (1, 1), (0, 0)], constant_values=(0, 1)
+        )
+        rising, places = np.unique(levels, return_inverse=True)
+        ranks, fractions = np.divmod(rising * (shares.shape[1] - 1), 1)
+        lower, upper = (shares[:, ranks.astype(int) + step].swapaxes(0, 1) for step in (0, 1))
+        values = self._at(to_position(lower + fractions[:, None, None] * (upper - lower)))
+        return np.maximum.accumulate(values, axis=2)[..., places]
+
+    def _levels(self, shares: Values) -> Values:
+        """The corrected cdf, from the mixture's own: any x rows x targets."""
+        positions, levels = self.calibration.positions, np.empty_like(shares)
+        groups, count, targets = positions.shape
+        ranks = np.linspace(0, count - 1, min(count, MOST_KNOTS)).round().astype(int)
+        for group, target in product(range(groups), range(targets)):
+            rows, knots = self._groups[:, target] == group, positions[group, ranks, target]
+            levels[:, rows, target] = np.interp(
+                shares[:, rows, target], to_share(knots), (ranks + 1) / (count + 1), 0, 1
+            )
+        return levels
+
+    def crps(self, y: Values) -> Values:
+        """The integral of (cdf - step at y)^2, by the midpoint rule."""
+        distribution, truth = self._distribution, transform(y, self.targets.power)
+        edges = (distribution.mean + distribution.width * CRPS_EDGES).clip(*self.support)
+        edges = np.sort(np.vstack([np.round(edges) if self._is_whole else edges, truth[None]]), 0)
+        # The smooth cdf of counts is halfway up each step half a count early.
+        middles, shares = (edges[:-1] + edges[1:] - self._is_whole) / 2, np.zeros_like(edges[1:])
+        for out, middle, is_wide in zip(shares, middles, edges[1:] > edges[:-1], strict=True):
+            if (rows := is_wide.any(axis=1)).all():
+                out[:] = distribution.cdf(middle)
+            elif rows.any():
+                out[rows] = distribution.part(rows).cdf(middle[rows])
+        lengths = np.diff(self.targets.invert(edges), axis=0)
+        misses = self._levels(shares) - (edges[:-1] >= truth)
+        return np.asarray(np.einsum("kij,kij,kij->ij", misses, misses, lengths))

@@ -1,0 +1,239 @@
+"""Exposures, and users' likelihoods with several outputs and side columns."""
+
+import io
+import math
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from problems import heard, needs, outputs_per_target
+from scipy import stats
+from test_noise_models import compound
+
+import fastnet
+
+DRAWS = {
+    "poisson": lambda rng, mean: rng.poisson(mean),
+    "negative_binomial": lambda rng, mean: rng.negative_binomial(3, 3 / (3 + mean)),
+    "gamma": lambda rng, mean: rng.gamma(3, mean / 3),
+    "tweedie": lambda rng, mean: compound(rng, mean, 1.0),
+}
+RATES = np.array([0.02, 0.05, 0.1])
+
+
+def policies(loss, rng, rows=3000):
+    """The riskier a group, the shorter its exposure, so that ignoring it would show."""
+    group = rng.integers(3, size=rows)
+    years = rng.uniform(5, 100, rows) / (1 + group)
+    return np.c_[group], DRAWS[loss](rng, RATES[group] * years), years
+
+
+@pytest.mark.parametrize("recipe", ["table", "plain"])
+@pytest.mark.parametrize("loss", DRAWS)
+def test_rates_are_recovered(loss, recipe, rng):
+    x, y, years = policies(loss, rng, 20_000)
+    model = fastnet.train(x, y, loss=loss, exposure=years, recipe=recipe)
+    np.testing.assert_allclose(model.predict([[0], [1], [2]]), RATES, rtol=0.05)
+    expected = model.predict(x, exposure=years)
+    np.testing.assert_allclose(expected, model.predict(x) * years, rtol=1e-5)
+    assert expected.sum() == pytest.approx(y.sum(), rel=0.002)
+    lower, upper = model.predict_interval(x, exposure=years)
+    assert 0.88 < np.mean((lower <= y) & (y <= upper)) < 0.98
+    scores, constant = model.evaluate(x, y, exposure=years), years * y.sum() / years.sum()
+    assert scores["rmse"] == pytest.approx(np.mean((expected - y) ** 2) ** 0.5)
+    assert scores["baseline"]["mae"] == pytest.approx(np.abs(constant - y).mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("loss", DRAWS)
+def test_a_step_adds_the_log_exposure_to_each_mean(loss, rng):
+    x, t, years = rng.normal(size=(70, 3)), rng.gamma(2, size=(70, 2)), rng.uniform(0.2, 3, 70)
+    weights = rng.normal(0, 0.2, (3, 2 * outputs_per_target(loss)))
+    step = {
+        "optimizer": "sgd",
+        "lr": 0.1,
+        "epochs": 1,
+        "schedule": "constant",
+        "batch_size": "full",
+    }
+    model = fastnet.train(
+        x, t, loss=loss, exposure=years, weights=[weights], scale=None, validation=0, **step
+    )
+    z = x @ weights
+    z[:, :2] += np.log(years / years.mean())[:, None]
+    gradient = x.T @ reference.error_terms(loss, "exp", z, t) / 70
+    np.testing.assert_allclose(model.weights[0], weights - 0.1 * gradient, atol=1e-5)
+
+
+def test_the_exposures_unit_changes_only_the_rates(rng):
+    x, y, years = policies("poisson", rng)
+    by_year, by_day = (fastnet.train(x, y, loss="poisson", exposure=years * k) for k in (1, 365))
+    np.testing.assert_allclose(by_year.predict(x), 365 * by_day.predict(x), rtol=1e-3)
+
+
+def test_an_exposure_alone_is_no_signal(rng):
+    x, years = rng.normal(size=(2000, 2)), rng.uniform(0.1, 10, 2000)
+    said = heard(lambda: fastnet.train(x, rng.poisson(years), loss="poisson", exposure=years))[1]
+    assert "No signal" in said
+
+
+def test_exposure_reaches_validation_rows_further_training_and_files(rng, tmp_path):
+    (x, y, years), held = policies("poisson", rng), policies("poisson", rng, 1000)
+    model = fastnet.train(x, y, loss="poisson", exposure=years, validation=held, dropout=0)
+    best = min(epoch["validation_loss"] for epoch in model.history)
+    assert model.evaluate(*held[:2], exposure=held[2])["loss"] == pytest.approx(best, abs=0.005)
+    model.save(tmp_path / "m")
+    loaded = fastnet.load(tmp_path / "m").partial_fit(x, y, exposure=years)
+    np.testing.assert_allclose(loaded.predict([[0], [1], [2]]), RATES, rtol=0.12)
+
+
+def test_a_model_without_exposure_takes_its_rows_as_one_unit_each(rng):
+    x, y, _ = policies("poisson", rng)
+    model = fastnet.train(x, y, loss="poisson")
+    np.testing.assert_allclose(model.predict(x, exposure=y * 0 + 3), 3 * model.predict(x), 1e-5)
+    with pytest.raises(ValueError, match="trained without exposure"):
+        model.partial_fit(x, y, exposure=y + 1)
+
+
+def test_mistakes_with_exposure_are_named(rng):
+    x, y, years = policies("poisson", rng, 300)
+    options = {"loss": "poisson", "epochs": 1}
+    model = fastnet.train(x, y, exposure=years, **options)
+    for call, message in [
+        (lambda: fastnet.train(x, y, exposure=years), "needs a loss on the exp link"),
+        (lambda: fastnet.train(x, y, exposure=years[1:], **options), "needs 300 too, not 299"),
+        (lambda: fastnet.train(x, y, exposure=years * (y > 0), **options), "above 0.* 0 in row"),
+        (lambda: fastnet.train(x, y, exposure=years, validation=(x, y), **options), "y, exposure"),
+        (lambda: fastnet.train(x, y, sides=years, **options), "reads 0 side"),
+        (lambda: model.predict(x, exposure=years * np.nan), "is nan in row 0"),
+        (lambda: model.predict(x, exposure=np.c_[years, years]), "a number for each row"),
+        (lambda: model.evaluate(x, y), "need theirs too"),
+        (lambda: model.partial_fit(x, y), "need theirs too"),
+        (lambda: fastnet.train(x, y + 0.5, epochs=1).predict(x, exposure=years), "exp link"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_compare_tries_the_losses_that_take_an_exposure(rng):
+    x, y, years = policies("negative_binomial", rng)
+    trial = fastnet.compare(x, y, exposure=years * 10, seeds=1, members=1)
+    assert [each["loss"] for each in trial["results"]] == ["poisson", "negative_binomial"]
+    assert trial["best"] == "negative_binomial"
+
+
+@pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
+def test_the_command_line_takes_the_exposure_from_a_column(cli, dialect, rng):
+    x, y, years = policies("poisson", rng)
+    table = pd.DataFrame({"group": x[:, 0], "Years": years, "claims": y})
+    table.to_csv("t.csv", index=False, **dialect)
+    flags = ["--target", "claims", "--loss", "poisson", "--exposure", "years", "--out", "m"]
+    assert "exposure (Years)" in cli("train", "t.csv", "--test", "t.csv", *flags).err
+    model = fastnet.load("m")
+    assert [column.name for column in model.state.table.columns] == ["group"]
+    scores = model.evaluate(table, y, exposure=years)
+    assert cli("evaluate", "m", "t.csv", "--json").json["nll"] == pytest.approx(scores["nll"])
+    found = pd.read_csv(io.StringIO(cli("predict", "m", "t.csv", "--quantiles", "0.1,0.9").out))
+    assert list(found) == ["prediction", "quantile_0.1", "quantile_0.9"]
+    np.testing.assert_allclose(found["prediction"], model.predict(table, exposure=years))
+    assert (found.iloc[:, 1:] == model.predict_quantiles(table, [0.1, 0.9], exposure=years)).all(
+        None
+    )
+
+    table[["group"]].to_csv("bare.csv", index=False)
+    rates = cli("predict", "m", "bare.csv")
+    assert "for an exposure of 1" in rates.err
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(rates.out)).squeeze(), model.predict(table))
+    assert "years" in cli("predict", "m", "bare.csv", "--exposure", "years").mistake
+    table.assign(Years=years * (table.index != 7)).to_csv("t.csv", index=False, **dialect)
+    assert "is 0 on line 9" in cli("train", "t.csv", *flags).mistake
+
+
+CENSORED = """
+import math, fastnet
+
+@fastnet.error_function(outputs=2, sides=1)
+def censored(mean, log_spread, target, is_censored):
+    precision = math.exp(-log_spread)
+    r = (target - mean) * precision
+    if not is_censored:
+        return r * r / 2 + log_spread, -r * precision, 1 - r * r
+    beyond = max(math.erfc(r / math.sqrt(2)) / 2, 1e-300)
+    hazard = math.exp(-r * r / 2) / math.sqrt(2 * math.pi) / beyond
+    return -math.log(beyond), -hazard * precision, -hazard * r
+"""
+exec(CENSORED, NAMES := {})
+censored = NAMES["censored"]
+
+
+@pytest.mark.parametrize(("rows", "targets"), [(1, 1), (70, 1), (70, 3)])
+def test_a_likelihood_of_ones_own_agrees_with_scipys(rows, targets, rng):
+    z, t = np.float32(rng.normal(0, 0.5, (rows, 2 * targets))), rng.normal(size=(rows, targets))
+    flags = rng.integers(2, size=(rows, 1))
+
+    def nll(z):
+        noise = stats.norm(z[:, :targets], np.exp(z[:, targets:]))
+        return -np.where(flags, noise.logsf(t), noise.logpdf(t) + math.log(2 * math.pi) / 2).sum(1)
+
+    losses, terms = fastnet.error_term(censored, z, np.c_[t, flags])
+    np.testing.assert_allclose(losses, nll(z), atol=1e-4)
+    slopes = [(nll(z + step) - nll(z - step)) / 2e-6 for step in 1e-6 * np.eye(2 * targets)]
+    np.testing.assert_allclose(terms, np.transpose(slopes), rtol=1e-3, atol=1e-4)
+
+
+def test_a_censored_gaussian_sees_past_the_limit(line, tmp_path):
+    x, y = line
+    truth, seen, flags = 20 + x @ [2, -1, 0.5], np.minimum(y, 21), y > 21
+    model, near = fastnet.train(x, seen, loss=censored, sides=flags), np.abs(truth - 21.3) < 0.3
+    assert abs(np.mean(model.predict(x[near]) - truth[near])) < 0.1  # the recorded values: 0.4
+    model.save(tmp_path / "m")
+    loaded, scores = fastnet.load(tmp_path / "m"), model.evaluate(x, seen, sides=flags)
+    np.testing.assert_array_equal(loaded.outputs(x), model.outputs(x))
+    assert loaded.evaluate(x, seen, sides=flags)["r2"] == scores["r2"]
+    assert pickle.loads(pickle.dumps(model)).evaluate(x, seen, sides=flags) == scores
+    loaded.partial_fit(x, seen, sides=flags, loss=censored)
+    with pytest.raises(ValueError, match="reads 1 side column"):
+        model.evaluate(x, seen)
+    with pytest.raises(ValueError, match="no intervals"):
+        model.predict_interval(x)
+
+
+@needs("matplotlib")
+def test_the_command_line_hands_columns_to_a_custom_loss(cli, line):
+    x, y = line
+    Path("own.py").write_text(CENSORED, "utf-8")
+    table = pd.DataFrame(x, columns=list("abc")).assign(y=np.minimum(y, 21), cut=y > 21)
+    table.to_csv("t.csv", index=False)
+    flags = ["--target", "y", "--loss", "own.py:censored", "--out", "m"]
+    assert "but --side has 0" in cli("train", "t.csv", *flags).mistake
+    assert cli("train", "t.csv", *flags, "--side", "cut").status == 0
+    assert cli("evaluate", "m", "t.csv", "--plot", "p.png").status == 0
+    assert pd.read_csv(io.StringIO(cli("predict", "m", "t.csv").out))["prediction"].max() > 22
+
+
+def test_an_unscaled_likelihood_gets_the_targets_as_they_are(rng):
+    @fastnet.error_function(scaled=False)
+    def counted(log_mean, count):
+        return math.exp(log_mean) - count * log_mean, math.exp(log_mean) - count
+
+    x, y, _ = policies("poisson", rng)
+    model = fastnet.train(x, y, loss=counted, task="regression")
+    assert np.exp(model.predict([[2]])) == pytest.approx(y[x[:, 0] == 2].mean(), rel=0.05)
+
+
+def test_faults_in_a_likelihood_name_its_arguments():
+    with pytest.raises(ValueError, match=r"by b is wrong at a=0.313, b=0.937, t=0"):
+        fastnet.error_function(lambda a, b, t: (a * b, b, 2 * a), outputs=2)
+    with pytest.raises(TypeError, match=r"must return \(loss, slope, slope\)"):
+        fastnet.error_function(lambda a, b, t: (a, 1), outputs=2)
+
+    @fastnet.error_function(outputs=2, sides=1)
+    def picky(a, b, t, side):
+        if side > 5:
+            raise ValueError("too large")
+        return a * a, 2 * a, 0
+
+    with pytest.raises(ValueError, match=r"too large.* at a=1, b=2, t=3, side=6"):
+        fastnet.error_term(picky, [[0, 0], [1, 2]], [[0, 0], [3, 6]])
