@@ -185,10 +185,12 @@ class Model:
         """A column for each of `classes`. Rows sum to 1, unless a row can have several labels."""
         return self._map(x, self.state.objective.probabilities)
 
-    def _at_levels(self, x: Any, question: Question, exposure: Any) -> Values:
+    def _at_levels(self, x: Any, question: Question, points: int, exposure: Any) -> Values:
         objective, calibration = self.state.objective, self.state.calibration
         doubts = [TOO_NARROW] if calibration and not calibration.held_out else []
-        found = self._map(x, lambda z: objective.ask(z, calibration, question), exposure, *doubts)
+        found = self._map(
+            x, lambda z: objective.ask(z, calibration, question, points), exposure, *doubts
+        )
         return found[:, 0] if objective.targets.flat else found
 
     def predict_interval(
@@ -196,13 +198,15 @@ class Model:
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Lower and upper bounds that hold the target with probability `level`."""
         level = checks.probability("level", level)
-        bounds = self._at_levels(x, lambda predictive, _: predictive.interval(level), exposure)
+        bounds = self._at_levels(x, lambda predictive, _: predictive.interval(level), 2, exposure)
         return bounds[..., 0], bounds[..., 1]
 
     def predict_quantiles(self, x: Any, levels: Any, *, exposure: Any = None) -> NDArray[Any]:
         """Rows x levels, or rows x targets x levels for a `y` with columns. They never cross."""
         levels = checks.several(checks.probability, least=1)("levels", levels)
-        return self._at_levels(x, lambda predictive, _: predictive.quantiles(levels), exposure)
+        return self._at_levels(
+            x, lambda predictive, _: predictive.quantiles(levels), len(levels), exposure
+        )
 
     def evaluate(
         self, x: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, sides: Any = None

@@ -116,7 +116,7 @@ def test_the_search_inverts_even_a_cdf_of_far_and_sharp_humps(rng):
     shares = rng.dirichlet(np.full(6, 0.3), (500, 1)).transpose(2, 0, 1)
     distribution = Distribution(Gaussian(), Forecast(centre, spread, shares=shares), TRUST)
     for level in (1e-9, 1e-4, 0.05, 0.5, 0.77, 1 - 1e-5):
-        found = distribution.locate(to_position(np.full((500, 1), level)))
+        found = distribution.locate(to_position(np.array([[level]])), np.zeros((500, 1), int))[0]
         slack = 1e-4 * (distribution.width + np.abs(found - distribution.mean))
         assert (distribution.cdf(found - slack) <= level).all()
         assert (distribution.cdf(found + slack) >= level).all()

@@ -14,7 +14,7 @@ from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.classification import ClassObjective
 from fastnet.targets.labels import ClassTargets
-from fastnet.targets.predictive import Predictive
+from fastnet.targets.predictive import CRPS_EDGES, Predictive
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.sides import Sides, exposure_of
 from fastnet.targets.values import as_columns, binary_unit, r2
@@ -109,7 +109,9 @@ def _distribution_scores(
             [predictive.nll(y[rows]).sum(axis=1), predictive.crps(y[rows]).mean(axis=1)]
         )
 
-    found = zip(("nll", "crps"), objective.ask(z, calibration, score).T, strict=True)
+    found = zip(
+        ("nll", "crps"), objective.ask(z, calibration, score, len(CRPS_EDGES)).T, strict=True
+    )
     return {name: _mean(each, sample_weight) for name, each in found if np.isfinite(each).all()}
 
 

@@ -57,9 +57,12 @@ class Forecast(NamedTuple):
         """A rough size, which a rare and distant component hardly moves."""
         return self.average(self.spread + np.abs(self.centre - self.mean))
 
-    def part(self, rows: Any, targets: Any = slice(None)) -> "Forecast":
-        arrays = (each if each.size == 1 else each[:, rows][..., targets] for each in self[:4])
-        centre, spread, shape, shares = arrays
+    def part(self, cells: Any) -> "Forecast":
+        """Some cells of rows x targets, counted row after row, as the rows of one target."""
+        centre, spread, shape, shares = (
+            each if each.size == 1 else each.reshape(len(each), -1).take(cells, axis=1)[..., None]
+            for each in self[:4]
+        )
         return Forecast(centre, spread, shape, shares, self.members)
 
 
@@ -82,6 +85,7 @@ class Noise:
     area = 1.0
     counts = False  # it gives probabilities of whole numbers
     has_density = True  # that is exact, and so can be reported
+    is_pivotal = True  # a residual over its spread has the same distribution in every row
     fits_dispersion = True  # by likelihood; else it is the residuals' deviation
     learns_spread = False  # whether the net gives each row a spread of its own
 
@@ -174,6 +178,7 @@ class Student(Noise):
 
     area = Gaussian.area
     learns_spread = True
+    is_pivotal = False  # since each row has a shape of its own
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         centre, raw_spread, raw_freedom = np.split(outputs, 3, axis=2)
@@ -248,6 +253,7 @@ class Gamma(Noise):
     """The spread is the deviation."""
 
     area = Gaussian.area
+    is_pivotal = False
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         return Forecast(outputs * units.scale, outputs * units.scale)
@@ -266,7 +272,7 @@ class Tweedie(Noise):
     takes the amounts above 0 as one gamma.
     """
 
-    has_density = False
+    has_density = is_pivotal = False
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         spread = outputs ** (constants[0] / 2) * units.scale
@@ -300,7 +306,7 @@ class Poisson(Noise):
     """Its spread plays no part in the likelihood, but sizes the misses that lie beyond it."""
 
     counts = True
-    fits_dispersion = False
+    fits_dispersion = is_pivotal = False
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         return Forecast(outputs * units.scale, np.sqrt(outputs * units.scale))
@@ -320,6 +326,7 @@ class NegativeBinomial(Noise):
     """The spread is the deviation, and the shape the size."""
 
     counts = True
+    is_pivotal = False
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         mean, power = np.split(outputs, 2, axis=2)

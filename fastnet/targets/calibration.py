@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.errors import InputError
-from fastnet.losses.noise import Forecast, Noise, Values
-from fastnet.targets.distribution import TRUST, Distribution
+from fastnet.losses.noise import Forecast, Gaussian, Noise, Values
+from fastnet.targets.distribution import TRUST, Distribution, to_share
 
 MOST_RESIDUALS = 5000
 SMEARING_BINS = 24
@@ -22,6 +23,7 @@ TRUSTED_ROWS = 15  # with no more held-out rows than this, a learned spread is m
 # Of a quadratic in the members' disagreement, fitted to fresh rows of 14 real and synthetic tables.
 NARROWING = (5.0, 1.7, 0.0)
 LARGEST_GAIN, NARROWEST = 1.5, 0.5
+MOST_KNOTS = 128
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -46,17 +48,15 @@ def _likeliest(nll: Callable[[Values], Values], misses: Values) -> Values:
 
 def summarise_residuals(residuals: Values) -> Values:
     """Points x (residual, share) x targets: two points a bin, with the bin's mean and variance."""
-    bins = np.array_split(np.sort(residuals, axis=0), min(SMEARING_BINS, len(residuals)))
-    return np.array(
-        [
-            np.broadcast_arrays(mean + side * deviation, share)
-            for mean, deviation, share in (
-                (each.mean(axis=0), each.std(axis=0), len(each) / len(residuals) / 2)
-                for each in bins
-            )
-            for side in (-1, 1)
-        ]
-    )
+    count, ordered = min(SMEARING_BINS, len(residuals)), np.sort(residuals, axis=0)
+    sizes = (len(ordered) + np.arange(count)[::-1]) // count
+    starts = sizes.cumsum() - sizes
+    means = np.add.reduceat(ordered, starts) / sizes[:, None]
+    squares = np.add.reduceat((ordered - means.repeat(sizes, axis=0)) ** 2, starts)
+    deviations = np.sqrt(squares / sizes[:, None])
+    points = np.vstack([means - deviations, means + deviations])
+    shares = np.broadcast_to(np.tile(sizes, 2)[:, None] / len(ordered) / 2, points.shape)
+    return np.stack([points, shares], axis=1)
 
 
 class Trial(NamedTuple):
@@ -124,7 +124,8 @@ class Calibration:
         def nll(size: Values) -> Values:
             return np.asarray(noise.nll(targets, noise.dispersed(floored, size, resolution)).sum(0))
 
-        if noise.fits_dispersion:
+        is_one_gaussian = isinstance(noise, Gaussian) and len(forecast.centre) == 1
+        if noise.fits_dispersion and not is_one_gaussian:
             dispersion = _likeliest(nll, misses)
         else:
             dispersion = np.sqrt(np.mean(misses**2, axis=0) + 1e-12)
@@ -187,6 +188,25 @@ class Calibration:
         """Rows x targets."""
         spreads = forecast.average(forecast.spread)
         return np.asarray((spreads[:, None] >= self.group_starts).sum(axis=1))
+
+    @cached_property
+    def shares(self) -> Values:
+        """The positions as shares of the cdf, with 0 and 1 at their ends."""
+        return np.pad(to_share(self.positions), [(0, 0), (1, 1), (0, 0)], constant_values=(0, 1))
+
+    @cached_property
+    def _knots(self) -> tuple[Values, Values]:
+        """Shares and levels. Each of groups x targets is 2 further on, so one search serves all."""
+        count = self.positions.shape[1]
+        ranks = np.linspace(1, count, min(count, MOST_KNOTS)).round().astype(int)
+        shares = self.shares[:, np.r_[0, 1, ranks, count, -1]].swapaxes(1, 2)
+        shares = shares.reshape(-1, len(ranks) + 4)
+        levels = np.r_[0, 0, ranks / (count + 1), 1, 1]
+        return (shares + 2 * np.arange(len(shares))[:, None]).ravel(), np.tile(levels, len(shares))
+
+    def levels(self, shares: Values, groups: NDArray[np.int64]) -> Values:
+        """The corrected cdf, from the forecast's own. It ends where the held-out rows do."""
+        return np.interp(shares + 2 * groups, *self._knots)
 
     def ends(self, level: float) -> Values:
         """(lower, upper) x groups x targets: positions at the ranks of conformal prediction."""

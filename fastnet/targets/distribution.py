@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.losses.noise import Forecast, Noise, Values, special
+from fastnet.losses.noise import ONE, Forecast, Noise, Values, special
 
 TRUST = 1 - 1e-6
 MOST_STEPS = 200
@@ -81,9 +81,12 @@ class Distribution:
     def width(self) -> Values:
         return self.forecast.width
 
-    def part(self, rows: Any, targets: Any = slice(None)) -> "Distribution":
-        part = Distribution(self.noise, self.forecast.part(rows, targets), self.trust)
-        vars(part).update(mean=self.mean[rows][:, targets], width=self.width[rows][:, targets])
+    def part(self, cells: Any) -> "Distribution":
+        """See `Forecast.part`."""
+        part = Distribution(self.noise, self.forecast.part(cells), self.trust)
+        vars(part).update(
+            mean=self.mean.take(cells)[:, None], width=self.width.take(cells)[:, None]
+        )
         return part
 
     def cdf(self, values: Values) -> Values:
@@ -99,21 +102,26 @@ class Distribution:
             shares += np.random.default_rng(0).random(shares.shape) * (self.cdf(previous) - shares)
         return to_position(shares)
 
-    def locate(self, positions: Values) -> Values:
-        """The values at these positions: rows x targets."""
+    def locate(self, positions: Values, which: NDArray[np.int64]) -> Values:
+        """Any x rows x targets: the values at those `positions` whose number each cell is given."""
+        forecast = self.forecast
         if not self.trust:
-            return self.mean + self.width * positions
-        columns = [
-            self.part(slice(None), [target])._solve(to_share(positions[:, [target]]))
-            for target in range(positions.shape[1])
-        ]
-        return self.mean + self.width * np.sinh(np.hstack(columns))
+            residuals = positions[:, which]
+        elif len(forecast.centre) == 1 and self.noise.is_pivotal:  # one search serves all rows
+            unit = Forecast(0 * ONE, ONE, forecast.shape)
+            standard = Distribution(self.noise, unit, self.trust)
+            residuals = standard._solve(positions.reshape(-1, 1, 1))[:, 0, 0]
+            residuals = residuals.reshape(positions.shape)[:, which]
+        else:
+            residuals = self._solve(positions[:, which])
+        return np.asarray(self.mean + self.width * residuals)
 
-    def _solve(self, shares: Values) -> Values:
-        """For one target, as the asinh of a residual. The cdf's probit is nearly straight."""
-        probit = special().ndtri
-        wanted, rows, live = probit(shares.clip(1e-16, 1 - 1e-16)), np.arange(len(shares)), self
-        found, search = np.empty_like(shares), Search.start(np.arcsinh(wanted))
+    def _solve(self, positions: Values) -> Values:
+        """For residuals over the width. The cdf's probit is nearly straight in those."""
+        probit, rows = special().ndtri, np.arange(positions.size)
+        wanted = probit(to_share(positions.reshape(-1, 1)).clip(1e-16, 1 - 1e-16))
+        live = self.part(rows % (self.mean.size or 1))
+        found, search = np.empty_like(wanted), Search.start(np.arcsinh(wanted))
         for _ in range(MOST_STEPS):
             shares = live.cdf(live.mean + live.width * np.sinh(search.here))
             search = search.step(probit(shares.clip(0, 1)) - wanted)
@@ -121,6 +129,6 @@ class Distribution:
             if not going.any():
                 break
             if 4 * going.sum() <= 3 * len(going):
-                live, rows, wanted = live.part(going), rows[going], wanted[going]
+                live, rows, wanted = live.part(np.flatnonzero(going)), rows[going], wanted[going]
                 search = Search._make(each[going] for each in search)
-        return found
+        return np.asarray(np.sinh(found)).reshape(positions.shape)

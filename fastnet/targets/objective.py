@@ -178,8 +178,10 @@ class Objective(ABC, Generic[Encoder]):
     def probabilities(self, z: Array) -> Values:
         raise InputTypeError("predict_proba is for classes; for regression use predict_interval")
 
-    def ask(self, z: Array, calibration: Calibration | None, question: Question) -> Values:
-        """The answers from these rows' predictive distribution."""
+    def ask(
+        self, z: Array, calibration: Calibration | None, question: Question, points: int
+    ) -> Values:
+        """The answers from these rows' predictive distribution, which is read at `points` each."""
         raise InputTypeError(
             "intervals and quantiles are for regression; for classes use predict_proba"
         )

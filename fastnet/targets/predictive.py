@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,11 @@ from numpy.typing import NDArray
 
 from fastnet.losses.noise import Forecast, Noise, Values
 from fastnet.targets.calibration import Calibration
-from fastnet.targets.distribution import TOLERANCE, Distribution, to_position, to_share
+from fastnet.targets.distribution import TOLERANCE, Distribution, to_position
 from fastnet.targets.values import ValueTargets, transform
 
 # The edges of the cells in which CRPS is summed, in widths from the mean.
-CRPS_EDGES = np.sinh(np.linspace(-4.4, 4.4, 41))[:, None, None] / 2
-MOST_KNOTS = 256
+CRPS_EDGES = np.sinh(np.linspace(-4.4, 4.4, 33))[:, None, None] / 2
 WHOLE = 1e-5  # a root this little above a whole number is that number
 
 
@@ -39,7 +37,9 @@ class Predictive:
 
     @cached_property
     def _groups(self) -> NDArray[np.int64]:
-        return self.calibration.groups_of(self.forecast)
+        """Each cell's place in the calibration's groups x targets."""
+        groups = self.calibration.groups_of(self.forecast)
+        return np.asarray(groups * groups.shape[1] + np.arange(groups.shape[1]))
 
     @property
     def _is_whole(self) -> bool:
@@ -54,9 +54,8 @@ class Predictive:
 
     def _at(self, positions: Values, margins: Any = 0) -> Values:
         """From levels x groups x targets to rows x targets x levels."""
-        columns = np.arange(self._groups.shape[1])
-        found = [self._distribution.locate(each[self._groups, columns]) for each in positions]
-        values = np.array(found) + margins
+        flat = positions.reshape(len(positions), -1)
+        values = self._distribution.locate(flat, self._groups) + margins
         if self._is_whole:
             values = np.ceil(values - WHOLE) if self.calibration.trust else np.round(values)
         values = self.targets.invert(values.clip(*self.support)) + 0.0  # never a negative zero
@@ -71,39 +70,32 @@ class Predictive:
 
     def quantiles(self, levels: Sequence[float]) -> Values:
         """Past the held-out rows' last rank, the noise model's own tail goes on."""
-        shares = np.pad(
-            to_share(self.calibration.positions), [(0, 0), (1, 1), (0, 0)], constant_values=(0, 1)
-        )
+        shares = self.calibration.shares
         rising, places = np.unique(levels, return_inverse=True)
         ranks, fractions = np.divmod(rising * (shares.shape[1] - 1), 1)
         lower, upper = (shares[:, ranks.astype(int) + step].swapaxes(0, 1) for step in (0, 1))
         values = self._at(to_position(lower + fractions[:, None, None] * (upper - lower)))
         return np.maximum.accumulate(values, axis=2)[..., places]
 
-    def _levels(self, shares: Values) -> Values:
-        """The corrected cdf, from the mixture's own: any x rows x targets."""
-        positions, levels = self.calibration.positions, np.empty_like(shares)
-        groups, count, targets = positions.shape
-        ranks = np.linspace(0, count - 1, min(count, MOST_KNOTS)).round().astype(int)
-        for group, target in product(range(groups), range(targets)):
-            rows, knots = self._groups[:, target] == group, positions[group, ranks, target]
-            levels[:, rows, target] = np.interp(
-                shares[:, rows, target], to_share(knots), (ranks + 1) / (count + 1), 0, 1
-            )
-        return levels
-
     def crps(self, y: Values) -> Values:
         """The integral of (cdf - step at y)^2, by the midpoint rule."""
         distribution, truth = self._distribution, transform(y, self.targets.power)
         edges = (distribution.mean + distribution.width * CRPS_EDGES).clip(*self.support)
-        edges = np.sort(np.vstack([np.round(edges) if self._is_whole else edges, truth[None]]), 0)
+        edges = np.round(edges) if self._is_whole else edges
+        edges = np.vstack(
+            [
+                np.minimum(edges[:1], truth),
+                truth.clip(edges[:-1], edges[1:]),
+                np.maximum(edges[-1:], truth),
+            ]
+        )
+        lengths = np.diff(self.targets.invert(edges), axis=0).ravel()
+        wide = np.flatnonzero(lengths)
+        cells, lower, upper = wide % y.size, edges.take(wide), edges.take(wide + y.size)
         # The smooth cdf of counts is halfway up each step half a count early.
-        middles, shares = (edges[:-1] + edges[1:] - self._is_whole) / 2, np.zeros_like(edges[1:])
-        for out, middle, is_wide in zip(shares, middles, edges[1:] > edges[:-1], strict=True):
-            if (rows := is_wide.any(axis=1)).all():
-                out[:] = distribution.cdf(middle)
-            elif rows.any():
-                out[rows] = distribution.part(rows).cdf(middle[rows])
-        lengths = np.diff(self.targets.invert(edges), axis=0)
-        misses = self._levels(shares) - (edges[:-1] >= truth)
-        return np.asarray(np.einsum("kij,kij,kij->ij", misses, misses, lengths))
+        shares = distribution.part(cells).cdf((lower + upper - self._is_whole)[:, None] / 2)[:, 0]
+        misses = self.calibration.levels(shares, self._groups.take(cells)) - (
+            lower >= truth.take(cells)
+        )
+        totals = np.bincount(cells, misses * misses * lengths[wide], y.size)
+        return np.asarray(totals, float).reshape(y.shape)

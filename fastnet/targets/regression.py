@@ -19,7 +19,7 @@ from fastnet.losses.noise import Forecast, Noise, Units, Values
 from fastnet.targets.arrays import name_row
 from fastnet.targets.calibration import Calibration, Trial
 from fastnet.targets.objective import HeldOut, Objective, Question, SeenTargets, checked_link
-from fastnet.targets.predictive import CRPS_EDGES, Predictive
+from fastnet.targets.predictive import Predictive
 from fastnet.targets.sides import Sides, exposure_of
 from fastnet.targets.values import ValueTargets, as_columns, r2, transform
 
@@ -210,7 +210,9 @@ class ValueObjective(Objective[ValueTargets]):
             values = self.targets.invert(self.forecast(z).mean)
         return values[:, 0] if self.targets.flat else values
 
-    def ask(self, z: Array, calibration: Calibration | None, question: Question) -> Values:
+    def ask(
+        self, z: Array, calibration: Calibration | None, question: Question, points: int
+    ) -> Values:
         if calibration is None:
             raise InputError("this model's run is unfinished, so it has no intervals; resume it")
         if self.function.sides:
@@ -221,7 +223,7 @@ class ValueObjective(Objective[ValueTargets]):
         is_share = self.settings.output in ("sigmoid", "softmax")
         low = 0 if is_share or self.function.domain is not FINITE else -np.inf
         support = low, 1 if is_share else np.inf
-        step = PART_CELLS // max(len(z) * z.shape[2], len(CRPS_EDGES) * self.targets.outputs) + 1
+        step = PART_CELLS // (points * len(z) * z.shape[2]) + 1
         parts = [slice(top, top + step) for top in range(0, z.shape[1] or 1, step)]
 
         def answer(rows: slice) -> Values:
