@@ -100,7 +100,7 @@ def _draw_against_diagonal(axes: Any, said: Values, found: Values, rows: Any, **
     reach = 2 * np.sqrt(found * (1 - found) * rows + 1) / (rows + 4)
     (line,) = axes.plot(said, found, marker="o", markersize=4, **style)
     axes.vlines(said, centre - reach, centre + reach, color=line.get_color(), alpha=0.4)
-    axes.axline((0, 0), slope=1, color="grey", linestyle=":")
+    axes.axline((said[0], said[0]), slope=1, color="grey", linestyle=":")
 
 
 def _draw_reliability(axes: Any, targets: ClassTargets, shares: Values, y: NDArray[Any]) -> None:
@@ -166,7 +166,7 @@ def _draw_coverage(axes: Any, names: Any, inside: Values, within: Values, rows: 
             style["label"] = f"{name}, leaving out those on a bound"
             axes.plot(COVERAGE_LEVELS, inside[:, index], linestyle="--", **style)
     axes.set(xlabel="level of the central interval", ylabel="share covered", title="coverage")
-    axes.legend(loc="lower right")
+    axes.legend(loc="upper left")
 
 
 def _plot_residuals(model: Model, rows: Labelled, path: str) -> None:

@@ -23,7 +23,7 @@ from fastnet.targets.predictive import Predictive
 from fastnet.targets.sides import Sides, exposure_of
 from fastnet.targets.values import ValueTargets, as_columns, r2, transform
 
-PART_CELLS = 2**16  # components that are worked on at once, so that they stay in cache
+PART_CELLS = 2**16  # that are worked on at once, so that they stay in cache
 
 
 class ValueObjective(Objective[ValueTargets]):
@@ -223,7 +223,7 @@ class ValueObjective(Objective[ValueTargets]):
         is_share = self.settings.output in ("sigmoid", "softmax")
         low = 0 if is_share or self.function.domain is not FINITE else -np.inf
         support = low, 1 if is_share else np.inf
-        step = PART_CELLS // (points * len(z) * z.shape[2]) + 1
+        step = PART_CELLS // (points * (len(z) + 2) * z.shape[2]) + 1
         parts = [slice(top, top + step) for top in range(0, z.shape[1] or 1, step)]
 
         def answer(rows: slice) -> Values:
