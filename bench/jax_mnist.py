@@ -26,22 +26,27 @@ def loss(layers, x, y):
     return -jnp.take_along_axis(jax.nn.log_softmax(scores(layers, x)), y[:, None], 1).mean()
 
 
+def adam_step(state, gradients, peak, total, decay=0.0):
+    """With a warm-up and a cosine over `total` steps. Decay spares the biases."""
+    layers, mean, square, count = *state[:3], state[3] + 1
+    cosine = 0.5 + 0.5 * jnp.cos(jnp.pi * (count - total / 10) / (0.9 * total))
+    rate = peak * jnp.where(count < total / 10, 10 * count / total, cosine)
+    mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradients)
+    square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, square, gradients)
+    size, root = rate / (1 - 0.9**count), jax.lax.rsqrt(1 - 0.999**count)
+
+    def stepped(w, m, v):
+        kept = w * (1 - rate * decay) if decay and w.ndim == 2 else w
+        return kept - size * m / (jnp.sqrt(v) * root + 1e-8)
+
+    return jax.tree.map(stepped, layers, mean, square), mean, square, count
+
+
 @partial(jax.jit, donate_argnums=0)
 def epoch(state, x, y, batches):
-    total = EPOCHS * len(batches)
-
     def step(state, rows):
-        layers, mean, square, count = state
-        gradients, count = jax.grad(loss)(layers, x[rows], y[rows]), count + 1
-        cosine = 0.5 + 0.5 * jnp.cos(jnp.pi * (count - total / 10) / (0.9 * total))
-        rate = RATE * jnp.where(count < total / 10, 10 * count / total, cosine)
-        mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradients)
-        square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, square, gradients)
-        size, root = rate / (1 - 0.9**count), jax.lax.rsqrt(1 - 0.999**count)
-        layers = jax.tree.map(
-            lambda w, m, v: w - size * m / (jnp.sqrt(v) * root + 1e-8), layers, mean, square
-        )
-        return (layers, mean, square, count), None
+        gradients = jax.grad(loss)(state[0], x[rows], y[rows])
+        return adam_step(state, gradients, RATE, EPOCHS * len(batches)), None
 
     state = jax.lax.scan(step, state, batches)[0]
     return state, loss(state[0], x[:HELD_OUT], y[:HELD_OUT])

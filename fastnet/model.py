@@ -27,7 +27,6 @@ from fastnet.fitting.preparation import matched_sides, matched_targets, prepare_
 from fastnet.fitting.run import Run
 from fastnet.fitting.subsets import Subsets
 from fastnet.inputs.drift import Drift
-from fastnet.inputs.learning import encoded_rows
 from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
@@ -131,8 +130,12 @@ class Model:
         return Predictor(self.state.nets, scaling.inputs, scaling.density, scaling.pixels, threads)
 
     def rows_of(self, x: Any, drift: Drift | None = None) -> Rows:
-        """`x` checked and, if it is a table, encoded."""
-        return encoded_rows(x, self.state.table, self.state.scaling, drift or Drift())
+        """`x` checked and, if it is a table or pictures, encoded."""
+        return self.state.rows_of(x, drift or Drift())
+
+    def read_pictures(self, pictures: Any) -> NDArray[np.float32]:
+        """Files, folders or Pillow's images as the net would see them: a row for each."""
+        return self.state.picture_rows(pictures)
 
     def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift, *more: str) -> Chunks:
         """The output layer's pre-activations, for a bounded number of rows at a time.

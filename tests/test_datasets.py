@@ -65,6 +65,27 @@ def test_a_broken_idx_file_is_refused(tmp_path, content, message):
         fastnet.load_dataset(tmp_path)
 
 
+def test_an_images_file_picks_its_own_set(cli, tmp_path):
+    for shift, name in enumerate(["kana", "kana-all", "digits"]):
+        for subset, rows in (("train", 4), ("test", 2)):
+            (tmp_path / f"{name}-{subset}-images-idx3-ubyte").write_bytes(
+                idx(IMAGES[:rows] + shift)
+            )
+            (tmp_path / f"{name}-{subset}-labels-idx1-ubyte").write_bytes(
+                idx(LABELS[:rows] + shift)
+            )
+    data = fastnet.load_dataset(tmp_path / "kana-all-train-images-idx3-ubyte")
+    assert (data.y_train.tolist(), data.y_test.tolist()) == ([1, 2, 2, 1], [1, 2])
+    assert (data.x_test.min(), data.image_shape) == (1, (2, 3))
+    assert "name one set's images file" in cli("train", ".").mistake
+    assert "holds labels" in cli("train", "kana-train-labels-idx1-ubyte").mistake
+    assert "on 2 rows" in cli("train", "kana-train-images-idx3-ubyte", "--out", "m").out
+    assert "on 4 rows" in cli("evaluate", "m", "kana-train-images-idx3-ubyte").out
+    assert len(cli("predict", "m", "kana-test-images-idx3-ubyte").out.split()) == 3
+    labels = "kana-test-labels-idx1-ubyte"
+    assert "an input" in cli("train", "kana-train-images-idx3-ubyte", "--out", labels).mistake
+
+
 def test_npz_names(tmp_path):
     np.savez_compressed(
         tmp_path / "a.npz", X=IMAGES, y=LABELS, x_test=IMAGES[:1], y_test=LABELS[:1]

@@ -14,6 +14,7 @@ MAX_MEMBERS = 1000
 MAX_BINS = 1000
 MAX_COMPONENTS = 100
 MAX_ARGUMENTS = 16  # outputs, or side columns, of a custom error function
+MAX_PICTURE_PIXELS = 80_000_000
 MAX_EPOCHS = 100_000_000
 MAX_FILE_BYTES = 16 * 2**30  # that an IDX, .npz or model file may claim to hold
 MAX_HEADER_BYTES = 256 * 2**20  # a model file's JSON

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastnet.base.atomic import replacing
 from fastnet.cli.flags import sort_flags
-from fastnet.cli.plots import check_picture, plot_errors
+from fastnet.cli.plots import check_picture, plot_answers, plot_errors
 from fastnet.cli.report import (
     describe_predictions,
     for_command_line,
@@ -19,6 +19,8 @@ from fastnet.cli.report import (
 from fastnet.cli.sources import Expected, SideColumns, check_output, naming_lines, read_new_rows
 from fastnet.errors import InputError
 from fastnet.fitting.holdout import Labelled
+from fastnet.inputs.picture_files import are_pictures
+from fastnet.io.datasets import is_picture_source
 from fastnet.io.predictions import write_columns
 from fastnet.model import Model, load
 from fastnet.options.declaration import OPTIONS
@@ -43,6 +45,8 @@ def run_evaluate(
     model = _load(model_file)
     named = SideColumns.pop(flags, model.state)
     rows = named.moved(read_new_rows(data, sort_flags(flags)[0], Expected.of_model(model), target))
+    if are_pictures(rows.x):
+        rows = rows._replace(x=model.read_pictures(rows.x))
     with naming_lines(rows.y):
         scores = for_command_line(model.evaluate(rows.x, rows.y, **rows.keywords()))
     if plot:
@@ -89,15 +93,18 @@ def _class_columns(model: Model, classes: NDArray[Any], x: Any, proba: bool) -> 
 
 def run_predict(
     model_file: str,
-    data: str,
+    data: tuple[str, ...],
     target: str | None,
+    plot: str | None,
     out: str | None,
     proba: bool,
     interval: float | None,
     quantiles: Any,
     **flags: Any,
 ) -> None:
-    check_output(out, model_file, data)
+    check_output(out, model_file, *data)
+    check_output(plot, model_file, out, *data)
+    check_picture(plot)
     model = _load(model_file)
     classes = model.classes
     if proba and classes is None:
@@ -106,9 +113,20 @@ def run_predict(
         if value is not None and classes is not None:
             raise InputError(f"{flag} is for regression; for this model's classes use --proba")
     is_asked, named = flags[EXPOSURE] is not None, SideColumns.pop(flags, model.state)
-    rows = read_new_rows(
-        data, sort_flags(flags)[0], Expected.of_model(model), target, labelled=False
-    )
+    if plot and not model.state.framing:
+        raise InputError("--plot shows the images that were predicted, but this model has none")
+    files: list[str] = []
+    if all(map(is_picture_source, data)):
+        from fastnet.inputs.pictures import list_pictures
+
+        files = list(map(str, list_pictures(data)))
+        rows = Labelled(model.read_pictures(files), None)
+    elif len(data) > 1:
+        other = next(each for each in data if not is_picture_source(each))
+        raise InputError(f"only pictures can be given several at a time, and {other} holds none")
+    else:
+        dialect, expected = sort_flags(flags)[0], Expected.of_model(model)
+        rows = read_new_rows(data[0], dialect, expected, target, labelled=False)
     if is_asked or (named.keyword == EXPOSURE and named.are_in(rows.x)):
         rows = named.moved(rows)
         check_use(rows.sides, model.state.objective.function)
@@ -117,6 +135,11 @@ def run_predict(
         tell(describe_predictions(model, rows.sides is not None))
     else:
         columns = _class_columns(model, classes, rows.x, proba)
+    if plot:
+        plot_answers(model, rows.x, files, plot)
+    if files:  # a name that is not valid text cannot be written as it is
+        shown = [name.encode(errors="backslashreplace").decode() for name in files]
+        columns = {"file": np.array(shown)} | columns
     if out is None:
         write_columns(columns, sys.stdout.buffer)
         return

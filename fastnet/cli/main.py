@@ -38,8 +38,8 @@ from fastnet.options.settings import OTHER_NAMES
 def commands() -> None:
     """Train multilayer perceptrons on a CPU, with the error function of your choice.
 
-    DATA is mnist, penguins, diamonds, a folder of IDX files, an .npz file, or a CSV, TSV or
-    Parquet table.
+    DATA is mnist, penguins, diamonds, a CSV, TSV or Parquet table, an .npz file, IDX files, or a
+    folder with a subfolder of pictures for each class.
     """
 
 
@@ -76,16 +76,20 @@ def evaluate(**flags: Any) -> None:
 
 @commands.command(cls=GroupedCommand)
 @click.argument("model_file", metavar="MODEL")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @target_flag
 @exposure_flag
+@click.option("--plot", metavar="FILE", help="Draw each image as the net saw it, with its answer.")
 @click.option("--out", metavar="FILE.csv", help="Where to write. Default: standard output.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add bounds, such as for 0.9.")
 @click.option("--quantiles", type=literal, metavar="LEVEL,...", help="Add these quantiles.")
 @table_flags
 def predict(**flags: Any) -> None:
-    """Write MODEL's prediction for each row of DATA, or of its test rows if it has any."""
+    """Write MODEL's prediction for each row of DATA, or of its test rows if it has any.
+
+    DATA may also be pictures, and folders of them.
+    """
     from fastnet.cli.apply import run_predict
 
     run_predict(**flags)

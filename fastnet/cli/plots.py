@@ -1,8 +1,9 @@
 """Pictures. matplotlib is imported only when one is drawn."""
 
-import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base.atomic import replacing
+from fastnet.engine.distortion import Distortion
 from fastnet.errors import InputError, import_extra, unknown_name
 from fastnet.evaluation.reliability import Claims, reliability_curve, top_claims
 from fastnet.fitting.holdout import Labelled
+from fastnet.inputs.framing import Framing
 from fastnet.losses.noise import Values
 from fastnet.model import Model
 from fastnet.targets.arrays import as_labels
@@ -22,6 +25,7 @@ from fastnet.targets.sides import exposure_of
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_CLASSES = 30
+SHOWN_ACROSS, MOST_ANSWERS = 12, 48
 MOST_POINTS = 20_000
 COVERAGE_LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 
@@ -35,13 +39,13 @@ def check_picture(path: str | None) -> None:
 
 
 @contextmanager
-def _figure(path: str, panels: int) -> Iterator[Any]:
+def _figure(path: str, panels: float, rows: float = 1) -> Iterator[Any]:
     import matplotlib
     from matplotlib.figure import Figure
 
     style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
     with matplotlib.rc_context(style):  # users' labels are text, never TeX
-        figure = Figure(figsize=(5.2 * panels, 4.4), dpi=110, layout="constrained")
+        figure = Figure(figsize=(5.2 * panels, 4.4 * rows), dpi=110, layout="constrained")
         yield figure
         with replacing(path) as file:
             figure.savefig(file, format=Path(path).suffix[1:].lower())
@@ -53,12 +57,80 @@ def _curve(axes: Any, values: list[float], **style: Any) -> None:
     axes.set_xlabel("epoch")
 
 
-def plot_history(model: Model, path: str) -> None:
+def _draw_images(figure: Any, framing: Framing, rows: Any, titles: Any, across: int) -> None:
+    """Ink is drawn dark, whichever it was."""
+    shares = (np.asarray(rows, float) - framing.paper) / (framing.ink - framing.paper or 1)
+    images = framing.layout.as_images(shares.clip(0, 1))
+    images = images if images.shape[3] == 3 else images.mean(axis=3)
+    grid = figure.subplots(-(-len(rows) // across) or 1, across, squeeze=False)
+    for index, axes in enumerate(grid.flat):
+        axes.set(xticks=[], yticks=[], frame_on=False)
+        if index < len(rows):
+            axes.imshow(
+                images[index], cmap="gray_r" if framing.is_inked else "gray", vmin=0, vmax=1
+            )
+            axes.set_title(titles[index] if titles else "", size=9)
+
+
+def _draw_learning(figure: Any, model: Model, framing: Framing, x: Any) -> None:
+    """Some rows as training began with them, and the first units that the next layer heeds most."""
+    (above, below), layout, strength = (
+        figure.subfigures(2, 1, height_ratios=(1, 1.8)),
+        framing.layout,
+        model.config["distort"],
+    )
+    rows = model.rows_of(x)
+    samples = rows.dense(np.linspace(0, rows.count - 1, SHOWN_ACROSS).astype(np.int64))
+    if strength:
+        tables = np.empty(samples.shape, np.int32)
+        Distortion(layout, strength).fill(tables, np.random.default_rng(0))
+        samples = np.take_along_axis(samples, tables, axis=1)
+    above.suptitle("distorted samples" if strength else "samples")
+    _draw_images(above, framing, samples, None, SHOWN_ACROSS)
+    first, *later = model.weights
+    if len(first) == layout.cells:  # bins have no such picture
+        heeded = np.linalg.norm(first, axis=0) * (np.linalg.norm(later[0], axis=1) if later else 1)
+        units = layout.as_images(first.T[np.argsort(-heeded)[: 2 * SHOWN_ACROSS]]).mean(axis=3)
+        below.suptitle("the first layer's weights: red for, blue against")
+        for axes, unit in zip_longest(below.subplots(2, SHOWN_ACROSS).flat, units):
+            axes.axis("off")
+            if unit is not None:
+                axes.imshow(unit, cmap="RdBu_r", vmin=-np.abs(unit).max(), vmax=np.abs(unit).max())
+
+
+def plot_answers(model: Model, x: Any, files: list[str], path: str) -> None:
+    """The first images, as the net saw them."""
+    rows, framing = model.rows_of(x), cast(Framing, model.state.framing)
+    shown = rows.dense(np.arange(min(rows.count, MOST_ANSWERS)))
+    with warnings.catch_warnings(action="ignore"):  # predicting has given them already
+        answers = [" ".join(map(_short, np.ravel(each)[:3])) for each in model.predict(shown)]
+        if model.classes is not None:
+            beliefs = model.predict_proba(shown).max(axis=1)
+            answers = [
+                f"{answer} ({belief:.0%})" for answer, belief in zip(answers, beliefs, strict=True)
+            ]
+    names = [Path(file).name[-18:] for file in files] or [f"row {at}" for at in range(len(shown))]
+    across = min(max(len(shown), 2), 8)
+    with _figure(path, across / 3.6, -(-len(shown) // across) / 2.4 + 0.1) as figure:
+        more = f" (the first {len(shown)} of {rows.count:,})" * (rows.count > len(shown))
+        figure.suptitle(f"what the net saw{more}")
+        _draw_images(figure, framing, shown, list(map("{}\n{}".format, names, answers)), across)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)[:14]
+
+
+def plot_history(model: Model, x: Any, path: str) -> None:
     series = {
         key: [epoch[key] for epoch in model.history if key in epoch] for key in model.history[0]
     }
-    with _figure(path, 1 + ("validation_accuracy" in series)) as figure:
-        panels = figure.subplots(1, 1 + ("validation_accuracy" in series), squeeze=False)[0]
+    count, framing = 1 + ("validation_accuracy" in series), model.state.framing
+    with _figure(path, 2 if framing else count, 1.8 if framing else 1) as figure:
+        if framing:
+            figure, below = figure.subfigures(2, 1, height_ratios=(1, 0.8))
+            _draw_learning(below, model, framing, x)
+        panels = figure.subplots(1, count, squeeze=False)[0]
         _curve(panels[0], series["loss"], label="training")
         if "validation_loss" in series:
             _curve(panels[0], series["validation_loss"], label="validation")
@@ -128,23 +200,18 @@ def _plot_classes(model: Model, rows: Labelled, path: str) -> None:
             axes.set(xlabel="label", title="share of rows missed")
         return
     truth, guess = targets.codes(y), shares.argmax(axis=1)
-    known, side = truth >= 0, math.isqrt(len(model.state.scaling.shift))
-    images = model.state.scaling.pixels and side**2 == len(model.state.scaling.shift)
+    known, framing = truth >= 0, model.state.framing
+    images = framing is not None
     with _figure(path, 2 + images) as figure:
         panels = figure.subfigures(1, 2 + images)
         _draw_reliability(panels[-1].subplots(), targets, shares, y)
         _draw_confusion(panels[0].subplots(), names, truth[known], guess[known])
-        if images:
+        if framing:
             missed = np.flatnonzero(known & (truth != guess))
             worst = missed[np.argsort(shares[missed, truth[missed]])[:20]]
-            pixels = np.asarray(model.rows_of(x).dense(worst))
+            titles = [f"{names[truth[row]]} \u2192 {names[guess[row]]}" for row in worst]
             panels[1].suptitle("worst misses: true \u2192 predicted")
-            for index, axes in enumerate(panels[1].subplots(4, 5).flat):
-                axes.axis("off")
-                if index < len(worst):
-                    row = worst[index]
-                    axes.imshow(pixels[index].reshape(side, side), cmap="gray_r")
-                    axes.set_title(f"{names[truth[row]]} \u2192 {names[guess[row]]}", size=9)
+            _draw_images(panels[1], framing, model.rows_of(x).dense(worst), titles, 5)
 
 
 def _coverage(model: Model, rows: Labelled, y: Values) -> tuple[Values, Values] | None:

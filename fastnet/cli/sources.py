@@ -17,8 +17,16 @@ from fastnet.fitting.holdout import Labelled
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.encoding import TableEncoding
 from fastnet.inputs.learning import Survey, survey_frame
-from fastnet.io.datasets import BUNDLED_TARGETS, load_dataset, locate, read_arrays, table_files
-from fastnet.io.idx import find_idx_files
+from fastnet.inputs.picture_files import are_pictures, files_under, is_picture_file
+from fastnet.io.datasets import (
+    BUNDLED_TARGETS,
+    is_picture_source,
+    load_dataset,
+    locate,
+    read_arrays,
+    table_files,
+)
+from fastnet.io.idx import IDX_NAME, find_idx_files
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION, TargetError
 from fastnet.model import Model
 from fastnet.options.defaults import with_recipe
@@ -122,7 +130,17 @@ def naming_lines(y: Any) -> Iterator[None]:
 def _files_of(source: str) -> list[Path]:
     if source in BUNDLED_TARGETS:
         return list(locate(source).iterdir())
-    return list(find_idx_files(Path(source)).values()) if Path(source).is_dir() else [Path(source)]
+    path = Path(source)
+    if not path.is_dir():
+        return [
+            path,
+            *(
+                find_idx_files(path).values()
+                if IDX_NAME.fullmatch(path.name) and path.exists()
+                else ()
+            ),
+        ]
+    return list(find_idx_files(path).values() or filter(is_picture_file, files_under(path)))
 
 
 def check_output(path: str | None, *others: str | None) -> None:
@@ -130,7 +148,11 @@ def check_output(path: str | None, *others: str | None) -> None:
     if path is None:
         return
     check_writable(path)
-    for file in (file for source in others if source for file in _files_of(source)):
+    if not Path(path).exists():  # then only the name of another output could clash
+        files = [Path(source) for source in others if source]
+    else:
+        files = [file for source in others if source for file in _files_of(source)]
+    for file in files:
         linked = file.exists() and Path(path).exists() and file.samefile(path)
         if linked or file.resolve() == Path(path).resolve():
             raise InputError(f"{path} is also an input or another output; choose another name")
@@ -164,6 +186,8 @@ def _table_rows(
 
 def _check_test_rows(x: Any, columns: Survey, test_x: Any) -> None:
     """Before training, so that no run is spent on rows that cannot be scored."""
+    if are_pictures(test_x):
+        return  # the model will frame them
     if columns is not None:
         TableEncoding.learn(x, columns, np.arange(len(x)), None).encode(test_x, Drift())
     elif (found := Rows(test_x).width) != (width := Rows(x).width):
@@ -180,6 +204,13 @@ def read_new_rows(
     """A source's test rows, or all its rows if it sets none apart."""
     if files := table_files(source):
         return _table_rows(files.get("test", files["train"]), dialect, expected, target, labelled)
+    if is_picture_source(source):
+        from fastnet.io.picture_folders import scan_subsets
+
+        subsets = scan_subsets(locate(source))
+        subset = subsets.get("test", subsets["train"])
+        tell(*subset.notes())
+        return Labelled(subset.files, subset.labels)
     data = read_arrays(locate(source), test_only=True)
     x, y = (data.x_train, data.y_train) if data.x_test is None else (data.x_test, data.y_test)
     if labelled and y is None:
@@ -195,7 +226,8 @@ def read_source(
     given: dict[str, Any],
     named: SideColumns,
 ) -> Source:
-    data = load_dataset(source, target if table_files(source) or not test else None, **dialect)
+    own_target = target if table_files(source) or not test else None
+    data = load_dataset(source, own_target, image_shape=given.get("image_shape") or None, **dialect)
     if data.x_train is None or data.y_train is None or not np.size(data.y_train):
         raise InputError(f"{source} has no training rows with labels")
     tell(*data.notes)

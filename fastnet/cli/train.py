@@ -124,7 +124,7 @@ def run(
     tell(*describe_cv_scores(state))
     click.echo(f"Saved the model to {out}", err=as_json)
     if plot:
-        plot_history(model, plot)
+        plot_history(model, rows.x, plot)
     scores = model.cv_scores
     if test_rows is not None:
         with naming_lines(test_rows.y):

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastnet.engine.arena import Arena
 from fastnet.engine.costs import COSTS
+from fastnet.engine.distortion import Bank, Distortion
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout, training_layout
 from fastnet.engine.net import Array, Net
@@ -22,6 +23,7 @@ from fastnet.kernels.machine import thread_limit
 from fastnet.kernels.memory import address_of
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import TRAIN, Schedule
+from fastnet.kernels.structs import UNUSED
 
 WARMUP_SHARE = 0.1
 TEAM_WORK = 2**27  # forward multiply-adds in a whole run that repay starting and trying a team
@@ -41,6 +43,7 @@ class Descent(NamedTuple):
     seed: int
     sends_raw: bool  # the split backward pass
     threads: int | None
+    distortion: Distortion | None = None
 
     @property
     def moments(self) -> int:
@@ -97,6 +100,9 @@ class Learner:
         )
         self.arena, block_rows = Arena(net.widths, layout, moments), layout.partition.block_rows
         self._entries = max(each.most_entries(block_rows) for each in (rows, others or rows))
+        self._bank = descent.distortion and Bank(descent.distortion, count, descent.seed)
+        if self._bank:  # a distorted row may have more non-zeros than any that is stored
+            self._entries = block_rows * rows.width
         self.runner = self._make_runner(layout)
         self._tuner = ThreadTuner(layout.partition.threads > 1, descent.batch_rows)
 
@@ -122,7 +128,8 @@ class Learner:
 
     def _make_runner(self, layout: Layout) -> Runner:
         descent = self.descent
-        backward = Backward(self._error, self.schedule, descent.sends_raw, descent.seed)
+        warps = self._bank.warps if self._bank else UNUSED
+        backward = Backward(self._error, self.schedule, descent.sends_raw, descent.seed, warps)
         return Runner(
             self._net, layout, self.arena, self._inputs, self._entries, descent.batch_rows, backward
         )
@@ -151,6 +158,8 @@ class Learner:
         `strength` multiplies the dropout, the decay and the sparsity.
         """
         rows, order, _, _ = examples = self._shuffled(epoch)
+        if self._bank:
+            self._bank.begin_epoch(epoch, self.descent.epochs)
         blocks, step = self.runner.count_blocks(len(order)), self.runner.job_blocks(rows)
         batch_blocks = self.runner.partition.batch_blocks
         # Deferred centring is applied at the end of each job, so there its length affects the bits.

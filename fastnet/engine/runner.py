@@ -18,9 +18,22 @@ from fastnet.engine.layout import Layout
 from fastnet.engine.net import Array, Net
 from fastnet.engine.rows import Indices, Rows, empty_source
 from fastnet.engine.workspace import Workspace
+from fastnet.kernels.distortion import DISTORTERS
 from fastnet.kernels.jobs import follow, lead
 from fastnet.kernels.memory import allocate, padded
-from fastnet.kernels.plan import ADD, GATHER, PREDICT, SPACING, Job, Plan, Schedule, Staging, Team
+from fastnet.kernels.plan import (
+    ADD,
+    GATHER,
+    PREDICT,
+    SPACING,
+    TRAIN,
+    Job,
+    Plan,
+    Schedule,
+    Staging,
+    Team,
+    Warps,
+)
 from fastnet.kernels.sinks import PIECE_FLOATS
 from fastnet.kernels.structs import UNUSED
 
@@ -49,6 +62,7 @@ class Backward(NamedTuple):
     schedule: Schedule = UNUSED  # for jobs that take steps
     sends_raw: bool = False  # the split backward pass
     seed: int = 0  # for dropout
+    warps: Warps = UNUSED  # for training on distorted images
 
 
 NO_ROWS = dict.fromkeys(("source_order", "order", "targets", "sample_weight", "out"), UNUSED)
@@ -104,7 +118,7 @@ class Runner:
         staging, negative_centre = _staging(inputs, layout.keeps_zeros)
         self.defers = negative_centre is not UNUSED and layout.sinks[:1] == (ADD,)
         # Python sets its pointers to arrays, which its annotations would not allow.
-        self.job: Any = Job(source=empty_source(), reader=UNUSED, **NO_ROWS)
+        self.job: Any = Job(source=empty_source(), distort=UNUSED, reader=UNUSED, **NO_ROWS)
         self._readers = layout.operands[0].readers
         self._dismissed = allocate(1, np.int64)
         arrivals = allocate(partition.threads * SPACING, np.int64)
@@ -120,6 +134,7 @@ class Runner:
             ),
             schedule=backward.schedule if backward else UNUSED,
             staging=staging,
+            warps=backward.warps if backward else UNUSED,
             last=arena.last,
             summed=arena.summed,
             arena=arena.buffer,
@@ -199,7 +214,10 @@ class Runner:
             raise ValueError(f"x has {rows.width} columns, not {self._columns}")
         job, position = self.job, self._locate(first, len(order))
         within = rows.aim(job.source, order[position : self._locate(stop, len(order))])
-        job.reader = self._readers[job.source.element, rows.sparse is not None].entry
+        element, is_sparse = job.source.element, rows.sparse is not None
+        distorts = job.kind == TRAIN and self.plan.warps is not UNUSED
+        job.distort = DISTORTERS[element, is_sparse].entry if distorts else UNUSED
+        job.reader = self._readers[element, is_sparse and not distorts].entry
         job.source_order, job.source_count, job.source_position = within, len(within), position
         job.first, job.stop = first, stop
         lead.run(ctypes.addressof(self.leader))

@@ -14,6 +14,7 @@ from fastnet.engine.bins import Bins
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout
 from fastnet.engine.net import Array, Net
+from fastnet.engine.rows import empty_source
 from fastnet.kernels import plan as records
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.elementwise import ACTIVATION_KERNELS
@@ -130,7 +131,18 @@ class Workspace:
         targets = (
             allocate(rows * self.error.target_width).reshape(rows, -1) if self.error else UNUSED
         )
+        distorted: Any = UNUSED
+        in_order: Any = UNUSED
+        if self.plan.warps is not UNUSED:
+            distorted = empty_source()
+            in_order, distorted.data = (
+                np.arange(rows, dtype=np.int64),
+                allocate((rows + 1) * width, np.float64),
+            )
+            distorted.width, distorted.element = width, 8  # it has room for any type
         return records.Block(
+            distorted=distorted,
+            in_order=in_order,
             inputs=_slice(0, width, values, **_marks(width, rows, self.layout.skip_widths[0])),
             staged=staged,
             targets=targets,

@@ -26,6 +26,7 @@ from fastnet.fitted.state import (
     make_net,
 )
 from fastnet.inputs.encoding import TableEncoding
+from fastnet.inputs.framing import Framing
 from fastnet.inputs.scaling import Scaling
 from fastnet.inputs.tails import Tails
 from fastnet.losses.definition import ErrorFunction
@@ -76,6 +77,7 @@ def to_record(state: State) -> Record:
     return {
         "settings": vars(state.settings),
         "targets": _fields(state.objective.targets),
+        "framing": _fields(state.framing),
         "custom_form": custom_form(state.objective.function),
         "target_names": state.target_names,
         "table": state.table and state.table.to_record(),
@@ -127,6 +129,7 @@ def _check(state: State) -> None:
     levels = bins.levels if bins else np.zeros(columns)
     fits &= np.array_equal(levels, table.levels if table else np.zeros(columns))
     fits &= settings.output in (objective.function.formulas or ("sigmoid", "softmax", "linear"))
+    fits &= state.framing.layout.cells == columns if state.framing else not settings.distort
     if not fits:
         raise InputError("its members do not fit each other")
 
@@ -153,6 +156,7 @@ def _restore(record: Record, function: ErrorFunction | None) -> State:
             for member in range(settings.members)
         ],
         calibration=Calibration(**calibration) if calibration else None,
+        framing=Framing.from_record(record["framing"]) if record["framing"] else None,
         samples=record["samples"],
         history=History(map(dict, record["history"])),
         best_epoch=record["best_epoch"],

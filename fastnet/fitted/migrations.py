@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastnet.inputs.framing import border_of
 from fastnet.targets.calibration import summarise_residuals
 
 Record = dict[str, Any]
@@ -80,11 +81,25 @@ def _allow_members(record: Record) -> None:
         bookmark["places"] = [(batch, loss, best and by_name(best))]
 
 
+def _guess_framing(record: Record) -> Record | None:
+    """Version 5 kept only the images' mean and range. Those on a plain ground pass for MNIST's."""
+    shape, scaling = record["settings"]["image_shape"], record["scaling"]
+    if not shape or len(scaling["shift"]) != math.prod(shape):
+        return None
+    mean, span = scaling["shift"].reshape(1, *shape), 1 / float(scaling["scale"][0] or 1)
+    paper = float(np.median(border_of(mean)))
+    if record["settings"]["scale"] is None or np.ptp(border_of(mean)) > 0.05 * span:
+        return None
+    ink = paper + math.copysign(span, mean.mean() - paper)
+    framed = {"is_inked": True, "box": 20 / 28, "by_mass": True, "pen": 0.13}
+    return {"layout": (*shape, 1, False), "paper": paper, "ink": ink, **framed}
+
+
 def _mix_members(record: Record) -> None:
     """Version 5 averaged its members' z, and ranked residuals over a spread with no dispersion."""
     settings, targets = record["settings"], record["targets"]
-    settings.update(components=4, tweedie_power=1.5)
-    record["custom_form"] = (1, 0)
+    settings.update(components=4, tweedie_power=1.5, distort=0.0)
+    record.update(custom_form=(1, 0), framing=_guess_framing(record))
     if "scale" in targets:
         targets.update(resolution=targets["scale"] * 0, exposure=0.0, side_names=())
     if not (old := record["calibration"]):

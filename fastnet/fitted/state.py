@@ -7,9 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnet.engine.distortion import Distortion
 from fastnet.engine.learner import Descent
-from fastnet.engine.net import Group, Layer, Net, Parameters
+from fastnet.engine.net import Array, Group, Layer, Net, Parameters
+from fastnet.engine.rows import Rows
+from fastnet.errors import InputError
+from fastnet.inputs.drift import Drift
 from fastnet.inputs.encoding import TableEncoding
+from fastnet.inputs.framing import Framing
+from fastnet.inputs.learning import encoded_rows
+from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.scaling import Scaling
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.options.settings import Settings, rows_in_batch
@@ -79,6 +86,7 @@ class State:
     nets: list[Net]
     optimizers: list[OptimizerState]  # one for each net
     calibration: Calibration | None = None
+    framing: Framing | None = None  # if the rows are images
     # The record of its training.
     samples: int = 0
     history: History = field(default_factory=History)
@@ -103,6 +111,22 @@ class State:
         """For code that handles a model of exactly one."""
         (net,) = self.nets
         return net
+
+    def picture_rows(self, pictures: Any) -> Array:
+        from fastnet.inputs.pictures import list_pictures, picture_rows
+
+        if self.framing is None:
+            raise InputError("pictures were given, but the model is not known to be one of images")
+        return picture_rows(list_pictures(pictures), self.framing)
+
+    def rows_of(self, x: Any, drift: Drift, read_often: bool = False) -> Rows:
+        """`x` checked and, if it is a table or pictures, encoded."""
+        if type(x) is not np.ndarray and self.framing and are_pictures(x):
+            return Rows(self.picture_rows(x))
+        rows = encoded_rows(x, self.table, self.scaling, drift, read_often)
+        if self.framing:
+            drift.notes += self.framing.ink_warnings(rows)
+        return rows
 
     def of_member(self, index: int) -> "State":
         bookmark, count = self.bookmark, len(self.nets)
@@ -143,7 +167,9 @@ def member_seed(seed: int, member: int) -> int:
     return int(np.random.default_rng([seed, 5, member]).integers(2**62)) if member else seed
 
 
-def make_descent(settings: Settings, rows: int, member: int = 0) -> Descent:
+def make_descent(
+    settings: Settings, rows: int, member: int = 0, framing: Framing | None = None
+) -> Descent:
     """The settings as the engine takes them, for training on this many rows."""
     return Descent(
         optimizer=settings.optimizer,
@@ -156,4 +182,7 @@ def make_descent(settings: Settings, rows: int, member: int = 0) -> Descent:
         seed=member_seed(settings.seed, member),
         sends_raw=settings.backprop == "split",
         threads=settings.threads if settings.members == 1 else 1,
+        distortion=Distortion(framing.layout, settings.distort)
+        if framing and settings.distort
+        else None,
     )

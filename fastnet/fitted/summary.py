@@ -57,6 +57,8 @@ def summarise(state: State) -> str:
     if isinstance(shape := settings.image_shape, tuple):
         scaled = ", so all their pixels share one scale" if settings.scale else ""
         lines.append(f"The rows are images of {shape[0]} x {shape[1]}{scaled}.")
+    if settings.distort:
+        lines.append(f"Each epoch distorts them afresh, from a strength of {settings.distort:g}.")
     if state.objective.kernel.exposed:
         named = "".join(f" ({name})" for name in state.objective.targets.side_names)
         lines.append(f"Each row's mean is its rate times its exposure{named}.")

@@ -44,7 +44,7 @@ class Member:
         scaling, examples = state.scaling, self.training.examples
         net = self._net.with_parameters(self.initial)
         inputs = self._live.narrow_inputs(scaling.inputs)
-        descent = make_descent(settings, len(examples.order), index)
+        descent = make_descent(settings, len(examples.order), index, state.framing)
         job = net, descent, state.objective.kernel, inputs
         if spare and spare.take_over(*job, examples):
             return spare

@@ -28,9 +28,11 @@ from fastnet.inputs.learning import (
     is_narrow_table,
     learn_array,
     learn_frame,
+    learn_framing,
     survey_frame,
     training_rows,
 )
+from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.tails import Taming
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.machine import thread_limit
@@ -80,7 +82,7 @@ def _checked_subset(
 ) -> tuple[Subset, Statistics]:
     objective, (x, y, sides) = state.objective, given
     objective.check_sides(sides, for_training=True)
-    rows = encoded_rows(x, state.table, state.scaling, drift, read_often=True)
+    rows = state.rows_of(x, drift, read_often=True)
     sample_weight = check_sample_weight(sample_weight, rows.count)
     order = weighted_order(rows.count, sample_weight)
     stats = column_statistics(rows, order, thread_limit(objective.settings.threads), name)
@@ -203,6 +205,8 @@ def prepare(
     x: Any, y: Any, given: dict[str, Any], extras: Extras, saved: State | None = None
 ) -> tuple[State, Subsets]:
     x, given_y = as_pandas(x), as_pandas(y)
+    if are_pictures(x):
+        raise InputError("x must hold the rows themselves; read files with fastnet.load_dataset")
     given = defaults.with_recipe(given)
     check_use(extras.sides, choose_function(given, REGRESSION))
     x = x if is_frame(x) else training_rows(x, given)
@@ -256,4 +260,5 @@ def prepare(
         held_out = validation_subset(state, extras.validation)
     row_counts = len(order), len(held_out.examples.order) if held_out else 0
     subsets = Subsets(training, held_out, folds, sample_weight, sides)
-    return replace(state, row_counts=row_counts, findings=findings), subsets
+    framing = shape and learn_framing(shape, rows, order)
+    return replace(state, row_counts=row_counts, findings=findings, framing=framing), subsets

@@ -45,6 +45,7 @@ class Drift:
         self.far: list[str] = []
         self.blank: list[str] = []
         self.unseen: list[str] = []
+        self.notes: list[str] = []  # whole sentences
 
     def check_gaps(self, rule: Column, gaps: int, rows: int) -> None:
         if _is_most(gaps, rows, rule.gap_share):
@@ -76,12 +77,12 @@ class Drift:
 
     def sentences(self) -> list[str]:
         if not (self.far or self.blank or self.unseen):
-            return []
+            return self.notes
         described = {
             "Far outside the training range": self.far,
             "Columns that went blank": self.blank,
             "Columns of mostly unseen categories": self.unseen,
         }
-        return [
+        return self.notes + [
             f"{title}: {list_some(found, 20, '; ')}." for title, found in described.items() if found
         ]

@@ -14,7 +14,14 @@ from fastnet.errors import InputError
 from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.encoding import TableEncoding, plain_matrix
-from fastnet.inputs.images import Shape, could_be_square, find_image_shape
+from fastnet.inputs.framing import Framing
+from fastnet.inputs.images import (
+    Shape,
+    could_be_square,
+    find_image_shape,
+    find_layout,
+    sample_images,
+)
 from fastnet.inputs.levels import KnownTargets
 from fastnet.inputs.scaling import MOST_WILD, Scaling, compressed, learn_tails
 from fastnet.inputs.tails import Taming
@@ -123,6 +130,11 @@ def _learn_pixels(
     shape = find_image_shape(stated, rows, order, stats)
     table = TableEncoding.of_pixels(columns, stats.mean)
     return shape and Inputs(rows, table, _scaling(stats, given, pixels=True), shape)
+
+
+def learn_framing(shape: Shape, rows: Rows, order: Indices) -> Framing:
+    sample = sample_images(rows, order)
+    return Framing.learn(find_layout(shape, rows, sample), sample)
 
 
 def add_bins(inputs: Inputs, known: KnownTargets, pieces: int) -> Inputs:

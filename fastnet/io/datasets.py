@@ -6,7 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from fastnet.base import checks
 from fastnet.errors import InputError, unknown_name
+from fastnet.inputs.images import Shape
+from fastnet.inputs.picture_files import files_under, is_picture_file
 from fastnet.io.idx import IDX_NAME, find_idx_files, read_idx_pair
 from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
@@ -53,12 +58,23 @@ def locate(source: str | os.PathLike[str]) -> Path:
     return Path(source)
 
 
-def _read_idx_folder(folder: Path, test_only: bool) -> Dataset:
-    files = find_idx_files(folder)
+def _read_idx_set(place: Path, test_only: bool) -> Dataset:
+    """A file that is named is the one to score or predict. Test images train only if named."""
+    files = find_idx_files(place)
     found: dict[str, Any] = {}
+    if place.is_file():
+        ((own, kind),) = (key for key, path in files.items() if path == place)
+        if kind == "labels":
+            raise InputError(f"{place} holds labels, not images; name the images file beside it")
+        if test_only or own == "test":
+            files = {
+                ("train", kind): path for (subset, kind), path in files.items() if subset == own
+            }
     present = [subset for subset in ("train", "test") if (subset, "images") in files]
     if not present:
-        raise InputError(f"{folder} holds no IDX images, such as train-images-idx3-ubyte.gz")
+        raise InputError(
+            f"{place} holds no pictures, and no IDX images such as train-images-idx3-ubyte.gz"
+        )
     for subset in present[-1:] if test_only else present:
         x, y = read_idx_pair(files[subset, "images"], files.get((subset, "labels")))
         found |= {f"x_{subset}": x.reshape(len(x), -1), f"y_{subset}": y}
@@ -83,24 +99,49 @@ def table_files(source: str | os.PathLike[str]) -> dict[str, Path]:
     path = locate(source)
     if isinstance(source, str) and BUNDLED_TARGETS.get(source):
         return {subset: path / f"{subset}.csv.gz" for subset in ("train", "test")}
-    holds_arrays = path.is_dir() or path.suffix.lower() == ".npz" or IDX_NAME.fullmatch(path.name)
-    return {} if holds_arrays else {"train": path}
+    is_file_of_arrays = path.suffix.lower() == ".npz" or IDX_NAME.fullmatch(path.name)
+    return {} if path.is_dir() or is_file_of_arrays or is_picture_file(path) else {"train": path}
+
+
+def is_picture_source(source: str | os.PathLike[str]) -> bool:
+    """Whether it is a picture, or a folder with some and with no IDX files."""
+    path = locate(source)
+    if source in BUNDLED_TARGETS or (path.is_dir() and find_idx_files(path)):
+        return False
+    return any(map(is_picture_file, files_under(path) if path.is_dir() else [path]))
+
+
+def _read_picture_folder(folder: Path, shape: Shape | None) -> Dataset:
+    from fastnet.inputs.pictures import picture_rows
+    from fastnet.io.picture_folders import choose_framing, describe, scan_subsets
+
+    subsets = scan_subsets(folder)
+    framing = choose_framing(subsets["train"].files, shape)
+    found: dict[str, Any] = {"notes": [describe(framing)]}
+    for name, subset in subsets.items():
+        images = framing.layout.as_images(picture_rows(subset.files, framing, np.uint8))
+        found[f"x_{name}"] = images[..., 0] if images.shape[3] == 1 else images
+        found[f"y_{name}"] = subset.labels
+        found["notes"] += subset.notes()
+    return Dataset(**found, task=CLASSIFICATION, image_shape=framing.layout[:2])
 
 
 def read_arrays(path: Path, test_only: bool = False) -> Dataset:
     """An IDX folder or file, or an .npz file. With `test_only`, training rows may be skipped."""
-    if path.is_dir():
-        return _read_idx_folder(path, test_only)
-    if path.suffix.lower() == ".npz":
+    if path.suffix.lower() == ".npz" and not path.is_dir():
         return _read_arrays(path)
-    images, _ = read_idx_pair(path, None)
-    return Dataset(images.reshape(len(images), -1))
+    return _read_idx_set(path, test_only)
 
 
 def load_dataset(
-    source: str | os.PathLike[str], target: str | int | None = None, **dialect: Any
+    source: str | os.PathLike[str],
+    target: str | int | None = None,
+    *,
+    image_shape: Shape | None = None,
+    **dialect: Any,
 ) -> Dataset:
-    """A bundled set (mnist, penguins, diamonds), a folder of IDX files, an .npz file or a table.
+    """A bundled set (mnist, penguins, diamonds), IDX files, an .npz file, a table, or a folder with
+    a subfolder of pictures for each class, which are brought to `image_shape`.
 
     A table comes as a data frame and its `target` column. `dialect` takes `encoding`, `decimal`,
     `header` and `categorical`.
@@ -109,6 +150,9 @@ def load_dataset(
     if not files:
         if target is not None:
             raise InputError(f"{source} is not a table, so it has no target column to choose")
+        if is_picture_source(source):
+            shape = image_shape and checks.several(checks.whole(1), 2)("image_shape", image_shape)
+            return _read_picture_folder(locate(source), shape)
         return read_arrays(locate(source))
     from fastnet.io.tables import Dialect, read_table, respell_numbers
     from fastnet.io.target_column import take_target

@@ -57,19 +57,33 @@ def read_idx(path: Path) -> NDArray[Any]:
             raise InputError(f"{path} is not a sound IDX file: {error}") from None
 
 
-def find_idx_files(folder: Path) -> dict[tuple[str, str], Path]:
-    """Files by ("train" or "test", "images" or "labels"). An unpacked copy wins over its .gz."""
+def _set_name(path: Path) -> str | None:
+    match = IDX_NAME.fullmatch(path.name)
+    return match and path.name[: match.start(1)]
+
+
+def find_idx_files(place: Path) -> dict[tuple[str, str], Path]:
+    """Files by ("train" or "test", "images" or "labels"). An unpacked copy wins over its .gz.
+
+    `place` is a folder that holds one set, or one file of the set that is wanted.
+    """
     found: dict[tuple[str, str], Path] = {}
-    for path in sorted(folder.iterdir(), key=lambda path: (path.suffix == ".gz", path.name)):
+    folder, wanted = (place, None) if place.is_dir() else (place.parent, _set_name(place))
+    for path in sorted(
+        folder.iterdir(), key=lambda path: (path != place, path.suffix == ".gz", path.name)
+    ):
         if (
             path.is_file()
             and not path.name.startswith(".")
+            and wanted in (None, _set_name(path))
             and (match := IDX_NAME.fullmatch(path.name))
         ):
             key = ("train" if match[1].lower() == "train" else "test", match[2].lower())
             first = found.setdefault(key, path)
             if len({re.sub(r"\.gz$|[-._]", "", each.name) for each in (first, path)}) > 1:
-                raise InputError(f"{folder} holds both {first.name} and {path.name}; keep one set")
+                raise InputError(
+                    f"{folder} holds both {first.name} and {path.name}; name one set's images file"
+                )
     return found
 
 

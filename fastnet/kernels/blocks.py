@@ -34,7 +34,11 @@ def stage(worker: Worker) -> None:
     """Threads that share a block each stage it. Passing it between cores costs more."""
     job, first = worker.plan.job, worker.layers[0]
     skipped = worker.position - job.source_position
-    call(job.reader, worker, job.source_order + skipped, job.source_count - skipped)
+    source, order, known = job.source, job.source_order + skipped, job.source_count - skipped
+    if job.distort:
+        call(job.distort, worker, source, order, known)
+        source, order, known = worker.block.distorted, worker.block.in_order, worker.rows
+    call(job.reader, worker, source, order, known)
     call(first.operand.prepare, worker, worker.block.inputs)
     if first.centring != UNCENTRED:
         prepare_centring(worker)

@@ -110,6 +110,15 @@ class Layer(Struct):
 
 
 @struct
+class Warps(Struct):
+    """A bank of distortions. Each is a table of the cell that each of a row's cells comes from."""
+
+    tables: Ints
+    count: int
+    key: int = 0  # hashed with a row's number to pick its table
+
+
+@struct
 class Block(Struct):
     """Some rows of a batch, scaled and ready for the first layer."""
 
@@ -122,6 +131,8 @@ class Block(Struct):
     staged_words: int = 0
     targets: Matrix
     sample_weight: Floats
+    distorted: Source  # these two hold the rows on their way to the reader, if they are distorted
+    in_order: Longs
 
 
 @struct
@@ -189,6 +200,7 @@ class Job(Struct):
     stop: int = 0
     first_step: int = 0  # the steps taken before this pass
     source: Source
+    distort: Entry  # unused for none
     reader: Entry
     source_order: Longs  # the source's row for position `source_position` and on
     source_position: int = 0
@@ -238,6 +250,7 @@ class Plan(Struct):
     team: Team
     schedule: Schedule
     staging: Staging
+    warps: Warps
     last: int  # the output layer's index
     summed: int  # that of the layer that is made of partial sums
     arena: Matrix  # a row of parameters, then one for each of the optimiser's moments

@@ -43,6 +43,7 @@ BATCH = Kind(checks.or_word(COUNT.check, full="full"), "N|full")
 SHARE = Kind(checks.fraction, "SHARE")
 BETAS = Kind(checks.several(checks.fraction, 2), "B1,B2")
 ABOVE_ZERO = Kind(checks.positive, "NUMBER")
+STRENGTH = Kind(checks.real("from 0 to 5", lambda value: 0 <= value <= 5), "NUMBER")
 PENALTY = Kind(checks.non_negative, "NUMBER")
 EPSILON = Kind(checks.real("at least 1e-14", lambda value: value >= 1e-14), "NUMBER")
 WIDTHS = Kind(
@@ -164,6 +165,9 @@ class InputOptions(TypedDict, total=False):
         IMAGE_SHAPE,
         "The shape of the images, if the rows are images.",
         Derived("by the data"),
+    ]
+    distort: Annotated[
+        float | None, STRENGTH, "How far images are distorted at random: 1 suits handwriting.", 0.0
     ]
     centre_pixels: Annotated[bool | None, SWITCH, "Whether scaling subtracts pixels' means.", True]
     drop: Annotated[Columns, COLUMN_NAMES, "Leave this column out.", ()]

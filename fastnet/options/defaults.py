@@ -96,6 +96,11 @@ def _refuse_conflicts(given: dict[str, Any], settings: Settings, function: Error
             f"momentum= has no effect with optimizer={settings.optimizer!r}; "
             "it belongs to optimizer='sgd'"
         )
+    if settings.distort and not settings.image_shape:
+        raise InputError(
+            f"distort={settings.distort:g} needs images, but these rows do not look like any; if "
+            "they are, give image_shape="
+        )
     if settings.patience and not settings.validation:
         raise InputError("patience= needs validation rows; give a share such as validation=0.1")
     if settings.weight_decay * settings.lr >= 1:

@@ -32,6 +32,7 @@ FULL_EFFORT = Effort(bins=40, epochs=45, fewest_steps=1000, most_steps=6000, few
 LIGHT_EFFORT = Effort(bins=24, epochs=12, fewest_steps=350, most_steps=1200, fewest_epochs=3)
 # A density keeps gaining from detail long after a mean has settled.
 MIXTURE_EFFORT = Effort(48, 45, 1400, 7500, 8, most_epochs=200)
+HANDWRITING_EPOCHS, HANDWRITING_SAMPLES = 25, 400_000
 
 
 def _classic_rate(chosen: Chosen) -> float | None:
@@ -72,9 +73,35 @@ def _table_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
     }
 
 
+def _is_sigmoid(chosen: Chosen) -> bool:
+    return set(chosen.get("activation", ["sigmoid"])) == {"sigmoid"}
+
+
+def _handwriting_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
+    """Distorted rows never repeat, so a small set gains from many more epochs."""
+    is_adam = chosen.get("optimizer", "adam") == "adam"
+    return {
+        "epochs": min(max(HANDWRITING_SAMPLES // rows, HANDWRITING_EPOCHS), 500),
+        "batch_size": 32 << bisect((1000, 4000, 16_000), rows),
+        "weight_decay": (0.02 if _is_sigmoid(chosen) else 0.1) * is_adam,
+    }
+
+
+def _handwriting_rate(chosen: Chosen) -> float | None:
+    if chosen.get("optimizer", "adam") != "adam":
+        return None
+    share = 1 if chosen["batch_size"] == "full" else min(chosen["batch_size"] / 256, 1) ** 0.5
+    return float(f"{(0.015 if _is_sigmoid(chosen) else 0.003) * share:.2g}")
+
+
 RECIPES = {
     "plain": Recipe({}),
     "table": Recipe({"init": "small", "gates": True, "calibrate": True}, _table_sizes),
+    "handwriting": Recipe(
+        {"hidden": (256, 256), "init": "small", "distort": 1.0},
+        _handwriting_sizes,
+        _handwriting_rate,
+    ),
     "classic": Recipe(
         {
             "hidden": (200,),

@@ -23,7 +23,7 @@ from fastnet.kernels.operands.definition import (
     prepare_nothing,
     rows_ahead,
 )
-from fastnet.kernels.plan import Layer, Panel, Slice, Worker, weights_of
+from fastnet.kernels.plan import Layer, Panel, Slice, Source, Worker, weights_of
 from fastnet.kernels.products import (
     as_is,
     multiply,
@@ -63,8 +63,8 @@ def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     Rows that need marks get them here, while they are in cache. float32 gives them the same bits.
     """
 
-    def read_array(worker: Worker, order: Longs, known: int) -> None:
-        source, staging, inputs = worker.plan.job.source, worker.plan.staging, worker.block.inputs
+    def read_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
+        staging, inputs = worker.plan.staging, worker.block.inputs
         values, width, shift, scale = inputs.values, inputs.units, staging.shift, staging.scale
         data, ahead, marked = kind(source.data), rows_ahead(source), inputs.skip_width > 0
         for row in range(worker.rows):
@@ -88,8 +88,8 @@ def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
 
 
 def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
-    def read_compressed(worker: Worker, order: Longs, known: int) -> None:
-        source, staging, inputs = worker.plan.job.source, worker.plan.staging, worker.block.inputs
+    def read_compressed(worker: Worker, source: Source, order: Longs, known: int) -> None:
+        staging, inputs = worker.plan.staging, worker.block.inputs
         data = kind(source.data)
         columns = source.indices
         shift = staging.shift

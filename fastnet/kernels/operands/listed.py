@@ -21,14 +21,13 @@ from fastnet.kernels.operands.definition import (
     prepare_nothing,
     rows_ahead,
 )
-from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Worker, weights_of
+from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Source, Worker, weights_of
 from fastnet.kernels.products import gather, scatter
 from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece
 
 
 def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
-    def list_array(worker: Worker, order: Longs, known: int) -> None:
-        source = worker.plan.job.source
+    def list_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
         starts = worker.block.row_starts
         positions = worker.positions
         data, width, scale = kind(source.data), source.width, worker.plan.staging.scale
@@ -54,8 +53,8 @@ def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
 
 
 def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
-    def list_compressed(worker: Worker, order: Longs, known: int) -> None:
-        source, starts = worker.plan.job.source, worker.block.row_starts
+    def list_compressed(worker: Worker, source: Source, order: Longs, known: int) -> None:
+        starts = worker.block.row_starts
         data, scale = kind(source.data), worker.plan.staging.scale
         for row in range(worker.rows):
             first, stop = locate_compressed(source, data, order, row, known)

@@ -1,0 +1,107 @@
+"""Distort a block's images before they are staged. Each cell is copied from the nearest one."""
+
+from typing import Any
+
+from fastnet.kernels.compiled import addressed, kernel
+from fastnet.kernels.language import (
+    Floats,
+    Ints,
+    Longs,
+    Pointer,
+    Vec,
+    hash_integers,
+    inline,
+    load,
+    prefetch,
+    store,
+)
+from fastnet.kernels.machine import LANES, LINE_BYTES
+from fastnet.kernels.maths import clip
+from fastnet.kernels.operands.definition import AnyKernel, for_each_source, locate_compressed
+from fastnet.kernels.plan import Source, Worker
+
+KNOTS = 5  # along each side of the grid that a distortion is interpolated from
+_ROUNDER = 1.5 * 2**23
+
+
+@inline
+def _across(knots: Floats, down: Floats, bases: Floats, stride: int) -> Vec:
+    """Interpolate the grid down to one line of the image, then across some of its columns."""
+    total = Vec(0.0)
+    for column in range(KNOTS):
+        here = 0.0
+        for row in range(KNOTS):
+            here += down[row] * knots[row * KNOTS + column]
+        total += here * load(bases + column * stride)
+    return total
+
+
+@addressed
+def trace_pixels(
+    out: Floats, grids: Floats, down: Floats, across: Floats, count: int, height: int, width: int
+) -> None:
+    """For each of `count` grids of source positions, the number of each pixel's source.
+
+    `grids` is count x (y, x) x KNOTS x KNOTS. `down` is height x KNOTS, and `across` KNOTS x width
+    in whole vectors: each knot's weight. `out` needs a vector to spare.
+    """
+    stride = -(-width // LANES) * LANES
+    for index in range(count):
+        knots = grids + index * 2 * KNOTS * KNOTS
+        for line in range(height):
+            for first in range(0, width, LANES):
+                y = _across(knots, down + line * KNOTS, across + first, stride)
+                x = _across(knots + KNOTS * KNOTS, down + line * KNOTS, across + first, stride)
+                y = clip(y, 0.0, height - 1.0) + _ROUNDER - _ROUNDER
+                x = clip(x, 0.0, width - 1.0) + _ROUNDER - _ROUNDER
+                store(out + ((index * height + line) * width + first), y * float(width) + x)
+
+
+@inline
+def _table(worker: Worker, row: int, width: int) -> Ints:
+    """It follows from the row's own number, wherever in the epoch the row comes."""
+    job, warps = worker.plan.job, worker.plan.warps
+    number = job.order[min(worker.position + row, job.rows - 1)]
+    return warps.tables + hash_integers(warps.key, number) % warps.count * width
+
+
+@inline
+def _gather(worker: Worker, out: Pointer[Any], cells: Pointer[Any], row: int, width: int) -> None:
+    table, coming = _table(worker, row, width), _table(worker, row + 1, width)
+    for first in range(0, width - 15, 16):
+        prefetch(coming + first)
+        for cell in range(16):
+            out[first + cell] = cells[table[first + cell]]
+    for cell in range(width & -16, width):
+        out[cell] = cells[table[cell]]
+
+
+def _array_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
+    def distort_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
+        data, out, width = kind(source.data), kind(worker.block.distorted.data), source.width
+        for row in range(worker.rows):
+            coming = data + order[min(row + 2, known - 1)] * width
+            for cell in range(0, width, LINE_BYTES // source.element):
+                prefetch(coming + cell)
+            _gather(worker, out + row * width, data + order[row] * width, row, width)
+
+    return kernel(distort_array, kind.dtype)
+
+
+def _compressed_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
+    def distort_compressed(worker: Worker, source: Source, order: Longs, known: int) -> None:
+        """A row is first spread out in the spare row after the block's."""
+        data, out, width = kind(source.data), kind(worker.block.distorted.data), source.width
+        spread = out + worker.rows * width
+        for row in range(worker.rows):
+            first, stop = locate_compressed(source, data, order, row, known)
+            for cell in range(width):
+                spread[cell] = 0
+            for index in range(first, stop):
+                spread[source.indices[index]] = data[index]
+            _gather(worker, out + row * width, spread, row, width)
+
+    return kernel(distort_compressed, kind.dtype)
+
+
+DISTORTERS = for_each_source(_array_distorter, _compressed_distorter)
