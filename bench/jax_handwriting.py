@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax_mnist import adam_step, read
 
-WIDTHS, BATCH, RATE, DECAY, TABLES = (784, 256, 256, 10), 256, 0.015, 0.02, 1024
+WIDTHS, BATCH, RATE, DECAY, TABLES = (784, 256, 128, 10), 128, 0.011, 0.025, 2048
 EPOCHS = int(sys.argv[2])
 KNOT_WEIGHTS = np.maximum(1 - abs(np.linspace(0, 4, 28)[:, None] - np.arange(5)), 0, dtype="f4")
 
@@ -20,11 +20,11 @@ KNOT_WEIGHTS = np.maximum(1 - abs(np.linspace(0, 4, 28)[:, None] - np.arange(5))
 def draw_grids(rng, strength):
     angle, tall, wide, shear, down, along = rng.uniform(-strength, strength, (6, TABLES, 1, 1))
     line = np.linspace(-13.5, 13.5, 5)
-    y = line[:, None] * np.exp(0.12 * tall)
-    x = line * np.exp(0.12 * wide) + 0.12 * shear * y
+    y = line[:, None] * np.exp(0.1 * tall)
+    x = line * np.exp(0.1 * wide) + 0.18 * shear * y
     cos, sin = np.cos(np.radians(12) * angle), np.sin(np.radians(12) * angle)
-    moves = np.array([down, along]) + strength * rng.standard_normal((2, TABLES, 5, 5))
-    return np.float32(np.array([cos * y + sin * x, cos * x - sin * y]) + 13.5 + 1.26 * moves)
+    moves = 1.26 * np.array([down, along]) + 1.4 * strength * rng.standard_normal((2, TABLES, 5, 5))
+    return np.float32(np.array([cos * y + sin * x, cos * x - sin * y]) + 13.5 + moves)
 
 
 def scores(layers, x):

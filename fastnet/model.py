@@ -34,7 +34,7 @@ from fastnet.losses.family import custom_form, find_error_function
 from fastnet.losses.noise import Values
 from fastnet.targets.arrays import check_sample_weight
 from fastnet.targets.objective import Question
-from fastnet.targets.sides import Sides, check_use
+from fastnet.targets.sides import Sides
 
 LATER_RATE = 0.2  # `partial_fit`'s share of the peak rate, after a cosine schedule
 TOO_NARROW = "No rows were held out, so these intervals may be too narrow; give validation=0.2."
@@ -168,7 +168,7 @@ class Model:
         drift = Drift()
         rows, sides = self.rows_of(x, drift), Sides.given(exposure)
         if sides:
-            check_use(sides.matched(rows.count), self.state.objective.function)
+            self.state.objective.check_sides(sides := sides.matched(rows.count))
         pieces = [decode(z) for _, z in self._chunks(rows, sides, drift, *more)]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 

@@ -48,6 +48,8 @@ def outputs_per_target(loss):
 def random_targets(rng, loss, link, rows, columns):
     if link == "softmax":
         return rng.dirichlet(np.ones(columns), rows)
+    if loss == "negative_binomial":
+        return rng.poisson(2, (rows, columns)) * 1.0
     if link == "sigmoid":
         return rng.random((rows, columns))
     return rng.gamma(2, size=(rows, columns)) if link == "exp" else rng.normal(size=(rows, columns))

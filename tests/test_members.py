@@ -62,6 +62,7 @@ def test_resuming_gives_the_same_bits(shops, options, jobs, tmp_path, monkeypatc
     assert resumed.summary() == whole.summary()
 
 
+@pytest.mark.filterwarnings("ignore:The targets are not whole")
 @pytest.mark.parametrize("loss", sorted(FAMILY.keys() - {"cross_entropy"}))
 def test_every_error_function_fits_saves_and_goes_on(shops, loss, tmp_path):
     x, y = shops

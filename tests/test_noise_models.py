@@ -243,6 +243,24 @@ def test_each_of_several_targets_has_its_own_quantiles(loss, options, rng):
     assert model.predict_quantiles(x[:0], [0.5]).shape == (0, 2, 1)
 
 
+@pytest.mark.parametrize("loss", ["gaussian", "student", "mixture"])
+@pytest.mark.parametrize("rate", [0.3, 1])
+def test_intervals_hold_beside_a_spike_at_zero(loss, rate, rng):
+    x = rng.normal(size=(5000, 3))
+    y = rng.gamma(2 * rng.poisson(rate * np.exp(x[:, 0] / 2)), 100)
+    model, said = heard(lambda: fastnet.train(x[:1500], y[:1500], loss=loss))
+    lower, upper = model.predict_interval(x[1500:])
+    assert np.mean((lower <= y[1500:]) & (y[1500:] <= upper)) == pytest.approx(0.9, abs=0.035)
+    assert "No signal" not in said or (loss, rate) == ("student", 0.3)  # whose centre is always 0
+
+
+def test_amounts_are_not_taken_for_counts(rng):
+    x, y = drawn("gamma", rng)
+    assert "not whole" in heard(lambda: fastnet.train(x, y, loss="negative_binomial", **QUICK))[1]
+    trial = heard(lambda: fastnet.compare(x, y / 100, ["gamma", "poisson"], 1, members=1))[0]
+    assert trial["metric"] == "crps"
+
+
 def test_intervals_hold_where_poissons_cdf_has_rounded_off(rng):
     x = rng.uniform(-1, 1, (8000, 1))
     y = rng.negative_binomial(3, 3 / (3 + np.exp(8 + x[:, 0])))

@@ -16,6 +16,7 @@ def coverage(model, x, y, level=0.9):
     return (lower <= y) & (y <= upper)
 
 
+@pytest.mark.filterwarnings("ignore:The targets are not whole")
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
 @pytest.mark.parametrize("loss", FOR_VALUES)
 def test_every_loss_fits_and_covers_with_its_default_rate(loss, optimizer):

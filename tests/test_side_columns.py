@@ -39,6 +39,7 @@ def test_rates_are_recovered(loss, recipe, rng):
     np.testing.assert_allclose(model.predict([[0], [1], [2]]), RATES, rtol=0.05)
     expected = model.predict(x, exposure=years)
     np.testing.assert_allclose(expected, model.predict(x) * years, rtol=1e-5)
+    np.testing.assert_allclose(model.predict(x, exposure=2), 2 * model.predict(x), rtol=1e-5)
     assert expected.sum() == pytest.approx(y.sum(), rel=0.002)
     lower, upper = model.predict_interval(x, exposure=years)
     assert 0.88 < np.mean((lower <= y) & (y <= upper)) < 0.98
@@ -49,7 +50,7 @@ def test_rates_are_recovered(loss, recipe, rng):
 
 @pytest.mark.parametrize("loss", DRAWS)
 def test_a_step_adds_the_log_exposure_to_each_mean(loss, rng):
-    x, t, years = rng.normal(size=(70, 3)), rng.gamma(2, size=(70, 2)), rng.uniform(0.2, 3, 70)
+    x, t, years = rng.normal(size=(70, 3)), 1 + rng.poisson(2, (70, 2)), rng.uniform(0.2, 3, 70)
     weights = rng.normal(0, 0.2, (3, 2 * outputs_per_target(loss)))
     step = {
         "optimizer": "sgd",
@@ -89,12 +90,25 @@ def test_exposure_reaches_validation_rows_further_training_and_files(rng, tmp_pa
     np.testing.assert_allclose(loaded.predict([[0], [1], [2]]), RATES, rtol=0.12)
 
 
-def test_a_model_without_exposure_takes_its_rows_as_one_unit_each(rng):
-    x, y, _ = policies("poisson", rng)
+def test_a_model_without_exposure_refuses_one(rng):
+    x, y, years = policies("poisson", rng)
     model = fastnet.train(x, y, loss="poisson")
-    np.testing.assert_allclose(model.predict(x, exposure=y * 0 + 3), 3 * model.predict(x), 1e-5)
-    with pytest.raises(ValueError, match="trained without exposure"):
-        model.partial_fit(x, y, exposure=y + 1)
+    for method, rows in (("predict", [x]), ("evaluate", [x, y]), ("partial_fit", [x, y])):
+        with pytest.raises(ValueError, match="trained without exposure"):
+            getattr(model, method)(*rows, exposure=years)
+
+
+@pytest.mark.parametrize("order", ["yabe", "abey", "eyab", "aeyb"])
+def test_a_file_with_no_header_keeps_its_columns_apart(cli, order, rng):
+    x, y, years = policies("poisson", rng, 300)
+    table = pd.DataFrame({"a": x[:, 0], "b": rng.normal(size=300), "e": years, "y": y})[list(order)]
+    table.to_csv("t.csv", index=False, header=False)
+    table.drop(columns="y").to_csv("new.csv", index=False, header=False)
+    places = ["--target", order.index("y"), "--exposure", order.index("e"), "--test", "t.csv"]
+    assert cli("train", "t.csv", "--loss", "poisson", *places, "--out", "m").status == 0
+    labelled, new = (cli("predict", "m", file) for file in ("t.csv", "new.csv"))
+    assert (new.status, new.out) == (0, labelled.out)
+    assert "each row's exposure" in new.err
 
 
 def test_mistakes_with_exposure_are_named(rng):

@@ -25,7 +25,7 @@ from fastnet.io.predictions import write_columns
 from fastnet.model import Model, load
 from fastnet.options.declaration import OPTIONS
 from fastnet.targets.regression import ValueObjective
-from fastnet.targets.sides import EXPOSURE, check_use, exposure_of
+from fastnet.targets.sides import EXPOSURE, exposure_of
 
 Columns = dict[str, NDArray[Any]]
 
@@ -129,7 +129,7 @@ def run_predict(
         rows = read_new_rows(data[0], dialect, expected, target, labelled=False)
     if is_asked or (named.keyword == EXPOSURE and named.are_in(rows.x)):
         rows = named.moved(rows)
-        check_use(rows.sides, model.state.objective.function)
+        model.state.objective.check_sides(rows.sides)
     if classes is None:
         columns = _value_columns(model, rows, interval, quantiles)
         tell(describe_predictions(model, rows.sides is not None))

@@ -73,7 +73,10 @@ class SideColumns(NamedTuple):
             raise InputError(f"{self.keyword}= names a column, so the data must be a table")
         from fastnet.io.target_column import read_amounts
 
-        names = [find_column(list(rows.x.columns), name) for name in self.names]
+        try:
+            names = [find_column(list(rows.x.columns), name) for name in self.names]
+        except InputError as error:
+            raise InputError(f"{self.keyword}= needs a column beside the target: {error}") from None
         sides = Sides.read(self.keyword, rows.x[names].apply(read_amounts))
         return Labelled(rows.x.drop(columns=names), rows.y, sides)
 
@@ -92,9 +95,13 @@ class Expected(NamedTuple):
     def of_model(cls, model: Model) -> "Expected":
         state, classes = model.state, model.classes
         columns = state.table.columns if state.table else ()
+        names = [column.name for column in columns]
+        sides = getattr(state.objective.targets, "side_names", ())
+        if names and sides and all(map(str.isdecimal, [*names, *sides])):
+            names = sorted([*names, *sides], key=int)  # with no header, each must keep its place
         return cls(
-            len(columns) or len(state.scaling.shift),
-            [column.name for column in columns],
+            len(names) or len(state.scaling.shift),
+            names,
             [column.name for column in columns if column.kind == "text"],
             next(iter(state.target_names), None),
             classes is not None and classes.dtype.kind not in "iuf",
@@ -231,7 +238,8 @@ def read_source(
     if data.x_train is None or data.y_train is None or not np.size(data.y_train):
         raise InputError(f"{source} has no training rows with labels")
     tell(*data.notes)
-    rows, given = named.moved(Labelled(data.x_train, data.y_train)), with_recipe(given)
+    whole = Labelled(data.x_train, data.y_train)
+    rows, given = named.moved(whole), with_recipe(given)
     if rows.sides and given.get("task", "auto") == "auto":
         given = given | {"task": REGRESSION}
     if data.task == CLASSIFICATION and given.get("task", "auto") == "auto":
@@ -250,7 +258,7 @@ def read_source(
         options["image_shape"] = data.image_shape
     held = None
     if test is not None:
-        expected = Expected.of_rows(rows, columns, data.decimal)
+        expected = Expected.of_rows(whole, columns, data.decimal)
         held = read_new_rows(test, dialect, expected, None if is_frame(rows.x) else target)
         held = named.moved(held)
         _check_test_rows(rows.x, columns, held.x)

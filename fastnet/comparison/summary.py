@@ -67,9 +67,8 @@ def pick_best(results: list[Result]) -> dict[str, Any]:
     if metric is None:
         verdict = "No winner: none is clearly better than a constant guess."
         return {"metric": shared[0], "best": None, "verdict": verdict}
-    contenders = [each for each in sound if metric in each["beats_constant"]]
     choose = max if metric in ("accuracy", "r2") else min
-    best = choose(contenders, key=lambda result: result["test"][metric])
+    best = choose(sound, key=lambda result: result["test"][metric])
     for result in sound:
         result["within_noise"] = _within_noise(best, result, metric)
     others = [result for result in sound if result is not best]

@@ -99,6 +99,13 @@ def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
         model.evaluate(rows.x, rows.y, **rows.keywords()) for rows in (data.validation, data.test)
     )
     scores = {name: value for name, value in tested.items() if isinstance(value, float)}
+    objective = model.state.objective
+    if (
+        isinstance(objective, ValueObjective)
+        and objective.noise.counts
+        and not objective.targets.whole
+    ):
+        scores.pop("nll", None)  # it is then no probability, and compares with no density
     measures, histogram = MEASURES[model.state.settings.task](model, data.test)
     return Outcome(
         model.config["lr"],

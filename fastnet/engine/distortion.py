@@ -12,9 +12,9 @@ from fastnet.kernels.memory import address_of, allocate, padded
 from fastnet.kernels.plan import Warps
 
 # The most of each at a strength of 1. The last two are shares of the image's side.
-ROTATION, STRETCH, SHEAR, SHIFT, WOBBLE = math.radians(12), 0.12, 0.12, 0.045, 0.045
+ROTATION, STRETCH, SHEAR, SHIFT, WOBBLE = math.radians(12), 0.1, 0.18, 0.045, 0.05
 FADE_FROM, LAST_STRENGTH = 0.5, 0.25  # the net ends on images that are like those it will meet
-MOST_TABLES, FEWEST_TABLES, BANK_CELLS = 1024, 16, 2**21
+MOST_TABLES, FEWEST_TABLES, BANK_CELLS = 2048, 16, 2**21
 STREAM = 6
 
 
@@ -46,12 +46,14 @@ class Distortion(NamedTuple):
     def draw_grids(self, rng: np.random.Generator, count: int) -> NDArray[np.float32]:
         """Where each knot's pixel comes from: count x (y, x) x KNOTS x KNOTS."""
         (height, width, _, _), strength = self.layout, self.strength
-        angle, tall, wide, shear, down, along = rng.uniform(-strength, strength, (6, count, 1, 1))
-        line = np.linspace(-0.5, 0.5, KNOTS)
+        angle, tall, wide, shear, down, along = rng.uniform(
+            -strength, strength, (6, count, 1, 1)
+        ).astype(np.float32)
+        line = np.linspace(-0.5, 0.5, KNOTS, dtype=np.float32)
         y = line[:, None] * (height - 1) * np.exp(STRETCH * tall)
         x = line * (width - 1) * np.exp(STRETCH * wide) + SHEAR * shear * y
         cos, sin = np.cos(ROTATION * angle), np.sin(ROTATION * angle)
-        wobble = rng.standard_normal((2, count, KNOTS, KNOTS)) * (WOBBLE * strength)
+        wobble = rng.standard_normal((2, count, KNOTS, KNOTS), np.float32) * (WOBBLE * strength)
         y, x = (
             cos * y + sin * x + (height - 1) / 2 + (SHIFT * down + wobble[0]) * height,
             cos * x - sin * y + (width - 1) / 2 + (SHIFT * along + wobble[1]) * width,
@@ -62,8 +64,8 @@ class Distortion(NamedTuple):
         """Write a new table into each row."""
         layout, count = self.layout, len(tables)
         (height, width, channels, planar), grids = layout, self.draw_grids(rng, count)
-        down, across = _knot_weights(height), np.zeros((KNOTS, padded(width)), np.float32)
-        across[:, :width] = _knot_weights(width).T
+        down, across = _knot_weights(height), np.zeros((3 * KNOTS, padded(width)), np.float32)
+        across[:KNOTS, :width] = _knot_weights(width).T
         sources = np.empty(count * height * width + LANES, np.float32)
         trace_pixels.run(*map(address_of, (sources, grids, down, across)), count, height, width)
         images = layout.as_images(tables)

@@ -29,6 +29,7 @@ from fastnet.kernels.products import SKIP_WIDTH
 from fastnet.kernels.sinks import PIECE_FLOATS
 from fastnet.kernels.structs import UNUSED, on_own_lines, struct_array
 
+SHARED_DISTORTIONS = 32  # rows in a block, whose distorting repays a barrier
 SPARE_ROWS = 3  # dot products read four rows at a time
 
 
@@ -110,7 +111,16 @@ class Workspace:
         widest = max((each.width for each in places), default=0)
         return _slice(first, stop - first, matrix(), widest_panel=widest, **fields)
 
-    def _block(self) -> records.Block:
+    def _distorted(self, is_shared: bool = False) -> dict[str, Any]:
+        if self.plan.warps is UNUSED:
+            return {"distorted": UNUSED, "in_order": UNUSED, "shares_distorted": False}
+        rows: Any = empty_source()
+        rows.width, rows.element = self.layout.gates or self.widths[0], 8  # room for any type
+        rows.data = allocate((self.rows + self.sharers) * rows.width, np.float64)
+        in_order = np.arange(self.rows, dtype=np.int64)
+        return {"distorted": rows, "in_order": in_order, "shares_distorted": is_shared}
+
+    def _block(self, distorted: dict[str, Any] | None) -> records.Block:
         rows, width = self.rows, self.layout.gates or self.widths[0]
         values = UNUSED
         lists = dict.fromkeys(
@@ -131,18 +141,8 @@ class Workspace:
         targets = (
             allocate(rows * self.error.target_width).reshape(rows, -1) if self.error else UNUSED
         )
-        distorted: Any = UNUSED
-        in_order: Any = UNUSED
-        if self.plan.warps is not UNUSED:
-            distorted = empty_source()
-            in_order, distorted.data = (
-                np.arange(rows, dtype=np.int64),
-                allocate((rows + 1) * width, np.float64),
-            )
-            distorted.width, distorted.element = width, 8  # it has room for any type
         return records.Block(
-            distorted=distorted,
-            in_order=in_order,
+            **(distorted or self._distorted()),
             inputs=_slice(0, width, values, **_marks(width, rows, self.layout.skip_widths[0])),
             staged=staged,
             targets=targets,
@@ -225,7 +225,8 @@ class Workspace:
     def _sharing_workers(self, first_rank: int) -> list[Worker]:
         """The threads that share a block."""
         places, depths, partition = range(self.sharers), range(self.last + 1), self.layout.partition
-        blocks = [self._block() for _ in places]
+        distorted = self._distorted(is_shared=True) if self.rows >= SHARED_DISTORTIONS else None
+        blocks = [self._block(distorted) for _ in places]
         units = [[block.inputs for block in blocks]]
         units += [[self._own_slice(depth, place) for place in places] for depth in depths]
         losses = [self._for_backward(self.rows) for _ in places]

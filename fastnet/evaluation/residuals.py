@@ -43,7 +43,8 @@ def spike_at_zero(sample: Sample) -> str | None:
     zeros, amounts = float(np.mean(y == 0)), len(np.unique(y))
     if y.min() < 0 or zeros < 0.1 or amounts < 12 or sample.looks_counted:
         return None
-    if isinstance(noise, Tweedie | Mixture) or zeros * amounts < 4:
+    is_foreseen = np.median(np.abs(sample.centre[y == 0])) < 0.1 * sample.centre.std()
+    if isinstance(noise, Tweedie | Mixture) or zeros * amounts < 4 or is_foreseen:
         return None
     return (
         f"The targets{sample.which} have a spike at zero ({zeros:.0%} of them) beside their "
@@ -91,7 +92,8 @@ def growing_spread(sample: Sample) -> str | None:
     objective, y = sample.objective, sample.y
     thirds = np.array_split(np.abs(sample.residuals[np.argsort(sample.centre)]), 3)
     low, high = (float(np.quantile(thirds[index], 0.68)) for index in (0, 2))
-    if objective.learns_spread or not high > (1.5 + 10 * sample.chance) * low > 0:
+    has_own = objective.learns_spread or objective.kernel.outputs > objective.kernel.targets
+    if has_own or not high > (1.5 + 10 * sample.chance) * low > 0:
         return None
     remedies = []
     if objective.targets.power is None and objective.settings.output == "linear":
@@ -142,7 +144,7 @@ def residual_advice(objective: ValueObjective, z: Array, y: Values) -> str | Non
     residuals = (transform(y, objective.targets.power) - centres) / forecast.average(
         forecast.spread
     )
-    for column in range(y.shape[1]):
+    for column in np.flatnonzero(y.min(axis=0) < y.max(axis=0)):
         which = f" of target {column}" if y.shape[1] > 1 else ""
         sample = Sample(objective, y[:, column], centres[:, column], residuals[:, column], which)
         if advice := next(filter(None, (check(sample) for check in CHECKS)), None):

@@ -128,7 +128,7 @@ def _value_scores(
     scores |= _fit_scores(predicted, y, sample_weight)
     if calibration and objective.function.noise:
         scores |= _distribution_scores(objective, calibration, z, y, sample_weight)
-    constant = targets.mean * (1 if exposure is None else exposure / (targets.exposure or 1))
+    constant = targets.mean * (1 if exposure is None else exposure / targets.exposure)
     scores["baseline"] = _fit_scores(constant, y, sample_weight)
     advice = None if objective.function.sides else residual_advice(objective, z, y)
     return scores | ({"residual_check": advice} if advice else {})

@@ -32,7 +32,9 @@ class Labelled(NamedTuple):
         if len(rows) != 2 + (like is not None):
             form = f"(x, y, {like.keyword})" if like else "an (x, y) pair"
             raise InputError(f"{name} rows must be given as {form}")
-        return cls(rows[0], rows[1], like and Sides.read(like.keyword, rows[2]))
+        return cls(
+            rows[0], rows[1], like and Sides.read(like.keyword, rows[2]).matched(len(rows[1]))
+        )
 
     def keywords(self) -> dict[str, Any]:
         """The side columns, as `Model.evaluate` takes them."""

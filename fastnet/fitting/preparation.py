@@ -81,7 +81,7 @@ def _checked_subset(
     state: State, given: Labelled, sample_weight: Any, name: str, drift: Drift
 ) -> tuple[Subset, Statistics]:
     objective, (x, y, sides) = state.objective, given
-    objective.check_sides(sides, for_training=True)
+    objective.check_sides(sides)
     rows = state.rows_of(x, drift, read_often=True)
     sample_weight = check_sample_weight(sample_weight, rows.count)
     order = weighted_order(rows.count, sample_weight)

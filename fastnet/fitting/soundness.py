@@ -1,6 +1,7 @@
 """Hold a finished run against the constant guess, and say why if it is no better."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastnet.fitting.subsets import Subset, Subsets, constant_guess, sample_rows
 from fastnet.losses.family import MIXTURE
 from fastnet.losses.noise import Values
 from fastnet.options.defaults import default_rate
+from fastnet.targets.regression import ValueObjective
 
 RATE_ROWS, SIGNAL_ROWS = 1024, 5000  # that are looked at
 FEWEST_STEPS, TRIAL_STEPS = 3, 1000
@@ -26,6 +28,8 @@ NO_SIGNAL = (
     "No signal was found: on the held-out rows the model is not clearly better than a constant "
     "guess."
 )
+
+Measure = Callable[[Array, Array], Array]  # from z and the targets to a loss for each row
 
 
 class Losses(NamedTuple):
@@ -66,7 +70,9 @@ def check_blow_up(run: Run) -> None:
         raise run.divergence(f"the loss rose from {initial:.3g} to {final:.3g}", len(run.history))
 
 
-def _losses(run: Run, subset: Subset, most: int = RATE_ROWS) -> Losses:
+def _losses(
+    run: Run, subset: Subset, most: int = RATE_ROWS, measure: Measure | None = None
+) -> Losses:
     """The constant is the better of the mean target and the net's own mean output."""
     sample = sample_rows(subset.examples, most)
     kernel, z = run.objective.kernel, finite_outputs(run, sample, subset is run.validation)
@@ -79,15 +85,23 @@ def _losses(run: Run, subset: Subset, most: int = RATE_ROWS) -> Losses:
     if kernel.exposed:  # a constant rate
         guesses[0][..., : kernel.targets] += targets[:, -1:] - targets[:, -1].mean()
         guesses[1][..., : kernel.targets] += targets[:, -1:]
-    losses = (run.objective.losses(each, targets) for each in (z, *guesses))
+    losses = ((measure or run.objective.losses)(each, targets) for each in (z, *guesses))
     net, *constants = (np.nan_to_num(each, nan=1e30).astype(float) for each in losses)
     return Losses(net, min(constants, key=np.sum))
+
+
+def _has_signal(run: Run, subset: Subset) -> bool:
+    """A spike in a learned density can swamp its gain, so there a better mean counts too."""
+    objective, measures = run.objective, [run.objective.losses]
+    if isinstance(objective, ValueObjective) and objective.noise.learns_spread:
+        measures.append(objective.squared_misses)
+    return any(_losses(run, subset, SIGNAL_ROWS, each).beat_constant for each in measures)
 
 
 def beats_constant(state: State, subset: Subset) -> bool:
     """Whether a finished model is clearly better than a constant guess on these rows."""
     run = Run(state, Subsets(subset), state.settings.changed(threads=1))
-    return _losses(run, run.training, SIGNAL_ROWS).beat_constant
+    return _has_signal(run, run.training)
 
 
 def _effect(worse: Values, better: Values, most_spread: float = math.inf) -> float:
@@ -148,4 +162,4 @@ def signal_findings(run: Run) -> tuple[str, ...]:
     is_short = len(run.history) < FAIR_EPOCHS and run.members[0].steps < FAIR_STEPS
     if run.validation is None or is_short:
         return ()
-    return () if _losses(run, run.validation, SIGNAL_ROWS).beat_constant else (NO_SIGNAL,)
+    return () if _has_signal(run, run.validation) else (NO_SIGNAL,)

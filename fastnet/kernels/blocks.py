@@ -37,6 +37,7 @@ def stage(worker: Worker) -> None:
     source, order, known = job.source, job.source_order + skipped, job.source_count - skipped
     if job.distort:
         call(job.distort, worker, source, order, known)
+        wait_for_sharers(worker, worker.block.shares_distorted > 0)
         source, order, known = worker.block.distorted, worker.block.in_order, worker.rows
     call(job.reader, worker, source, order, known)
     call(first.operand.prepare, worker, worker.block.inputs)

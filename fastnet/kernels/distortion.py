@@ -18,6 +18,7 @@ from fastnet.kernels.language import (
 from fastnet.kernels.machine import LANES, LINE_BYTES
 from fastnet.kernels.maths import clip
 from fastnet.kernels.operands.definition import AnyKernel, for_each_source, locate_compressed
+from fastnet.kernels.partition import own_rows
 from fastnet.kernels.plan import Source, Worker
 
 KNOTS = 5  # along each side of the grid that a distortion is interpolated from
@@ -25,14 +26,10 @@ _ROUNDER = 1.5 * 2**23
 
 
 @inline
-def _across(knots: Floats, down: Floats, bases: Floats, stride: int) -> Vec:
-    """Interpolate the grid down to one line of the image, then across some of its columns."""
+def _blend(weights: Floats, vectors: Floats, stride: int) -> Vec:
     total = Vec(0.0)
-    for column in range(KNOTS):
-        here = 0.0
-        for row in range(KNOTS):
-            here += down[row] * knots[row * KNOTS + column]
-        total += here * load(bases + column * stride)
+    for knot in range(KNOTS):
+        total += weights[knot] * load(vectors + knot * stride)
     return total
 
 
@@ -43,15 +40,20 @@ def trace_pixels(
     """For each of `count` grids of source positions, the number of each pixel's source.
 
     `grids` is count x (y, x) x KNOTS x KNOTS. `down` is height x KNOTS, and `across` KNOTS x width
-    in whole vectors: each knot's weight. `out` needs a vector to spare.
+    in whole vectors: each knot's weight. `across` is followed by twice its size in scratch, and
+    `out` by a spare vector.
     """
     stride = -(-width // LANES) * LANES
+    lines = across + KNOTS * stride
     for index in range(count):
-        knots = grids + index * 2 * KNOTS * KNOTS
+        for line in range(2 * KNOTS):
+            knots = grids + (index * 2 * KNOTS + line) * KNOTS
+            for first in range(0, width, LANES):
+                store(lines + (line * stride + first), _blend(knots, across + first, stride))
         for line in range(height):
             for first in range(0, width, LANES):
-                y = _across(knots, down + line * KNOTS, across + first, stride)
-                x = _across(knots + KNOTS * KNOTS, down + line * KNOTS, across + first, stride)
+                y = _blend(down + line * KNOTS, lines + first, stride)
+                x = _blend(down + line * KNOTS, lines + (KNOTS * stride + first), stride)
                 y = clip(y, 0.0, height - 1.0) + _ROUNDER - _ROUNDER
                 x = clip(x, 0.0, width - 1.0) + _ROUNDER - _ROUNDER
                 store(out + ((index * height + line) * width + first), y * float(width) + x)
@@ -70,8 +72,9 @@ def _gather(worker: Worker, out: Pointer[Any], cells: Pointer[Any], row: int, wi
     table, coming = _table(worker, row, width), _table(worker, row + 1, width)
     for first in range(0, width - 15, 16):
         prefetch(coming + first)
-        for cell in range(16):
-            out[first + cell] = cells[table[first + cell]]
+        for cell in range(first, first + 16, 2):  # loads are the limit, so one reads two places
+            places = Longs(table + cell)[0]
+            out[cell], out[cell + 1] = cells[places & 0xFFFFFFFF], cells[places >> 32]
     for cell in range(width & -16, width):
         out[cell] = cells[table[cell]]
 
@@ -79,7 +82,8 @@ def _gather(worker: Worker, out: Pointer[Any], cells: Pointer[Any], row: int, wi
 def _array_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
     def distort_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
         data, out, width = kind(source.data), kind(worker.block.distorted.data), source.width
-        for row in range(worker.rows):
+        top, bottom = own_rows(worker, worker.block.shares_distorted)
+        for row in range(top, bottom):
             coming = data + order[min(row + 2, known - 1)] * width
             for cell in range(0, width, LINE_BYTES // source.element):
                 prefetch(coming + cell)
@@ -90,10 +94,11 @@ def _array_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
 
 def _compressed_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
     def distort_compressed(worker: Worker, source: Source, order: Longs, known: int) -> None:
-        """A row is first spread out in the spare row after the block's."""
+        """A row is first spread out in this thread's spare row, after the block's."""
         data, out, width = kind(source.data), kind(worker.block.distorted.data), source.width
-        spread = out + worker.rows * width
-        for row in range(worker.rows):
+        spread = out + (worker.plan.block_rows + worker.share.place) * width
+        top, bottom = own_rows(worker, worker.block.shares_distorted)
+        for row in range(top, bottom):
             first, stop = locate_compressed(source, data, order, row, known)
             for cell in range(width):
                 spread[cell] = 0

@@ -133,6 +133,7 @@ class Block(Struct):
     sample_weight: Floats
     distorted: Source  # these two hold the rows on their way to the reader, if they are distorted
     in_order: Longs
+    shares_distorted: int  # whether the sharers have one such buffer, and each fills some rows
 
 
 @struct

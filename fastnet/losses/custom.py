@@ -20,7 +20,7 @@ from fastnet.losses.formula import Scalar, describe_call, each_scalar
 # Uneven numbers, so that no pair of them lands on a kink at a round residual.
 _OUTPUTS = (0.313, 0.071, 0.589, 0.937, -0.419, 1.63, -2.87, 4.21)
 _TARGETS = (0.0, 1.0, 0.01, 0.99, 0.4377, -1.1903, 2.2791)
-_SIDES = (0.0, 1.0, 2.3719)
+_SIDES = (0.0, 1.0, 2.3719, 137.1)
 _STEP = 1e-6
 
 

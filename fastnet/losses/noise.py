@@ -57,6 +57,12 @@ class Forecast(NamedTuple):
         """A rough size, which a rare and distant component hardly moves."""
         return self.average(self.spread + np.abs(self.centre - self.mean))
 
+    def member(self, index: int) -> "Forecast":
+        centre, spread, shape, shares = (
+            each if len(each) == 1 else each[index :: self.members] for each in self[:4]
+        )
+        return Forecast(centre, spread, shape, shares)
+
     def part(self, cells: Any) -> "Forecast":
         """Some cells of rows x targets, counted row after row, as the rows of one target."""
         centre, spread, shape, shares = (

@@ -32,7 +32,9 @@ FULL_EFFORT = Effort(bins=40, epochs=45, fewest_steps=1000, most_steps=6000, few
 LIGHT_EFFORT = Effort(bins=24, epochs=12, fewest_steps=350, most_steps=1200, fewest_epochs=3)
 # A density keeps gaining from detail long after a mean has settled.
 MIXTURE_EFFORT = Effort(48, 45, 1400, 7500, 8, most_epochs=200)
-HANDWRITING_EPOCHS, HANDWRITING_SAMPLES = 25, 400_000
+HANDWRITING_EPOCHS, HANDWRITING_SAMPLES = 22, 400_000
+HANDWRITING_MANY_ROWS = 20_000
+LONG_RUN_SAMPLES = 3_000_000
 
 
 def _classic_rate(chosen: Chosen) -> float | None:
@@ -80,10 +82,15 @@ def _is_sigmoid(chosen: Chosen) -> bool:
 def _handwriting_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
     """Distorted rows never repeat, so a small set gains from many more epochs."""
     is_adam = chosen.get("optimizer", "adam") == "adam"
-    return {
-        "epochs": min(max(HANDWRITING_SAMPLES // rows, HANDWRITING_EPOCHS), 500),
-        "batch_size": 32 << bisect((1000, 4000, 16_000), rows),
-        "weight_decay": (0.02 if _is_sigmoid(chosen) else 0.1) * is_adam,
+    epochs = min(max(HANDWRITING_SAMPLES // rows, HANDWRITING_EPOCHS), 500)
+    is_long = chosen.get("epochs", epochs) * rows > LONG_RUN_SAMPLES
+    # A large set does not overfit, and held-out rows would only pick an early epoch by luck.
+    keeps_last = rows > HANDWRITING_MANY_ROWS and "patience" not in chosen
+    return ({"validation": 0.0} if keeps_last else {}) | {
+        "epochs": epochs,
+        "distort": 1.3 if is_long else 1.0,
+        "batch_size": 32 << bisect((1000, 4000), rows) + is_long,
+        "weight_decay": (0.025 if _is_sigmoid(chosen) else 0.1) * is_adam,
     }
 
 
@@ -98,9 +105,7 @@ RECIPES = {
     "plain": Recipe({}),
     "table": Recipe({"init": "small", "gates": True, "calibrate": True}, _table_sizes),
     "handwriting": Recipe(
-        {"hidden": (256, 256), "init": "small", "distort": 1.0},
-        _handwriting_sizes,
-        _handwriting_rate,
+        {"hidden": (256, 128), "init": "small"}, _handwriting_sizes, _handwriting_rate
     ),
     "classic": Recipe(
         {

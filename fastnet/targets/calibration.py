@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.errors import InputError
-from fastnet.losses.noise import Forecast, Gaussian, Noise, Values
+from fastnet.losses.noise import Forecast, Gaussian, Noise, Values, special
 from fastnet.targets.distribution import TRUST, Distribution, to_share
 
 MOST_RESIDUALS = 5000
@@ -20,9 +20,10 @@ GROUP_ROWS = 500
 FEWEST_TO_REPLACE = 50
 ROUNDING = 1e-9  # so that a rank such as 0.05 * 20 counts as whole
 TRUSTED_ROWS = 15  # with no more held-out rows than this, a learned spread is mostly overruled
-# Of a quadratic in the members' disagreement, fitted to fresh rows of 14 real and synthetic tables.
-NARROWING = (5.0, 1.7, 0.0)
-LARGEST_GAIN, NARROWEST = 1.5, 0.5
+# Members that hold out the same rows also share their training rows, so they differ by less than
+# others do. This power makes up for that; it was fitted on 12 real and synthetic tables.
+OWN_ROWS = 1.25
+NARROWEST = 0.75
 MOST_KNOTS = 128
 GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -70,19 +71,33 @@ class Trial(NamedTuple):
     lack: float  # 1 / the members that made each forecast - 1 / those of the model
 
 
-def _narrowing(trial: Trial, noise: Noise, rivals: Forecast) -> Values:
-    """A factor on the dispersion, for a model with more members than held out each row.
+def _narrowing(trial: Trial, rivals: Distribution) -> Values:
+    """How much nearer the middle targets will fall in the whole model's forecasts than in these.
 
-    More members miss by less, yet their mixture is wider. Both grow with how far members disagree,
-    which shows in how much better their mixture scores than each does alone.
+    More members miss by less, yet their mixture is wider. The step from one member to the rivals'
+    mixture is measured, in normal scores, and is carried on in proportion to 1 / members.
     """
-    costs, count = noise.costs(trial.targets, rivals), rivals.members
-    densities = np.exp(costs.min(axis=0) - costs) * rivals.shares
-    each = densities.reshape(-1, count, *trial.targets.shape).sum(axis=0) + 1e-300
-    gains = np.minimum(np.log(each.mean(axis=0)) - np.log(each).mean(axis=0), LARGEST_GAIN)
-    disagreement = gains.mean(axis=0) / (1 - 1 / count)
-    factor = np.exp(-np.polyval(NARROWING, disagreement) * min(trial.lack, 0.5))
-    return np.asarray(np.maximum(factor, NARROWEST))
+    count, mixed = rivals.forecast.members, rivals.position_of_targets(trial.targets)
+    alone = (replace(rivals, forecast=rivals.forecast.member(index)) for index in range(count))
+    ordered = np.sort(
+        np.vstack([each.position_of_targets(trial.targets) for each in alone]), axis=0
+    )
+    ranks = [np.searchsorted(*pair) for pair in zip(ordered.T, mixed.T, strict=True)]
+    scores = special().ndtri((np.array(ranks) + 0.5) / (len(ordered) + 1))
+    shrink = np.sqrt(np.mean(scores**2, axis=1)) ** (trial.lack / (1 - 1 / count))
+    return np.asarray(shrink ** (OWN_ROWS if count == 2 else 1)).clip(NARROWEST, 1)
+
+
+def _drawn_in(positions: Values, narrowing: Values) -> Values:
+    """Each rank takes the position of one whose normal score is `narrowing` times its own."""
+    count = positions.shape[1]
+    scores = special().ndtri(np.arange(1, count + 1) / (count + 1))[:, None] * narrowing
+    ranks, fractions = np.divmod((special().ndtr(scores) * (count + 1) - 1).clip(0, count - 1), 1)
+    lower, upper = (
+        np.take_along_axis(positions, np.minimum(ranks + step, count - 1).astype(int)[None], axis=1)
+        for step in (0, 1)
+    )
+    return np.asarray(np.sort(lower + fractions * (upper - lower), axis=1))
 
 
 @dataclass(frozen=True)
@@ -129,11 +144,16 @@ class Calibration:
             dispersion = _likeliest(nll, misses)
         else:
             dispersion = np.sqrt(np.mean(misses**2, axis=0) + 1e-12)
+        trust, narrowing = TRUST * trusted, None
+        if trial.lack > 0:
+            rivals = noise.dispersed(rivals, dispersion, resolution)
+            narrowing = _narrowing(trial, Distribution(noise, rivals, trust))
+            dispersion = dispersion * narrowing
         forecast = noise.dispersed(floored, dispersion, resolution)
-        distribution = Distribution(noise, forecast, TRUST * trusted)
-        if trial.lack > 0 and noise.fits_dispersion:
-            dispersion *= _narrowing(trial, noise, noise.dispersed(rivals, dispersion, resolution))
-        spreads = forecast.average(noise.dispersed(floored, dispersion, resolution).spread)
+        distribution, spreads = (
+            Distribution(noise, forecast, trust),
+            forecast.average(forecast.spread),
+        )
         smearing = summarise_residuals(errors / spreads)
         by_spread = np.argsort(spreads, axis=0, kind="stable")
         spreads, positions = (
@@ -143,18 +163,9 @@ class Calibration:
         groups = 3 if count >= 3 * GROUP_ROWS and (spreads[0] < spreads[-1]).all() else 1
         size = count // groups
         grouped = np.sort(positions[: groups * size].reshape(groups, size, -1), axis=1)
+        grouped = grouped if narrowing is None else _drawn_in(grouped, narrowing)
         starts, widest = spreads[size : groups * size : size], spreads[count * 99 // 100]
-        return cls(
-            grouped,
-            starts,
-            dispersion,
-            floor,
-            smearing,
-            widest,
-            distribution.trust,
-            held_out,
-            samples,
-        )
+        return cls(grouped, starts, dispersion, floor, smearing, widest, trust, held_out, samples)
 
     def check(self, targets: int) -> None:
         lifted = ["lift"] * (self.lift is not None)

@@ -120,8 +120,8 @@ class Objective(ABC, Generic[Encoder]):
     def encode(self, y: NDArray[Any], sides: Sides | None = None) -> Array:
         """As the kernels read them."""
 
-    def check_sides(self, sides: Sides | None, for_training: bool = False) -> None:
-        """Refuse side columns, or their lack, where there are targets too."""
+    def check_sides(self, sides: Sides | None) -> None:
+        """Refuse side columns that it does not read, and the lack of those that it does."""
         check_use(sides, self.function)
 
     def expose(self, z: Array, sides: Sides | None) -> Array:

@@ -15,6 +15,7 @@ from fastnet.engine.rows import Indices
 from fastnet.errors import InputError, list_some
 from fastnet.kernels.machine import thread_limit
 from fastnet.losses.definition import FINITE, ErrorFunction
+from fastnet.losses.family import NEGATIVE_BINOMIAL
 from fastnet.losses.noise import Forecast, Noise, Units, Values
 from fastnet.targets.arrays import name_row
 from fastnet.targets.calibration import Calibration, Trial
@@ -23,6 +24,10 @@ from fastnet.targets.predictive import Predictive
 from fastnet.targets.sides import Sides, exposure_of
 from fastnet.targets.values import ValueTargets, as_columns, r2, transform
 
+NOT_COUNTS = (
+    "The targets are not whole numbers, so negative_binomial depends on their unit. For rates give "
+    "the counts and their exposure=, and for amounts try loss='tweedie'."
+)
 PART_CELLS = 2**16  # that are worked on at once, so that they stay in cache
 
 
@@ -104,7 +109,9 @@ class ValueObjective(Objective[ValueTargets]):
             for row, value in self.targets.wild_cells(np.asarray(y), order)
         ]
         cure = "If they are mistakes or codes, correct or delete those rows."
-        return (f"Targets far from all others: {list_some(wild, 5)}. {cure}",) if wild else ()
+        found = (f"Targets far from all others: {list_some(wild, 5)}. {cure}",) * bool(wild)
+        is_misfit = self.function is NEGATIVE_BINOMIAL and not self.targets.whole
+        return found + (NOT_COUNTS,) * is_misfit
 
     def encode(self, y: NDArray[Any], sides: Sides | None = None) -> Array:
         encoded = self.targets.encode(y, self.function, self.settings.output, self.repeats)
@@ -112,15 +119,15 @@ class ValueObjective(Objective[ValueTargets]):
             return encoded
         return np.hstack([encoded, self.targets.encode_sides(sides, len(y))])
 
-    def check_sides(self, sides: Sides | None, for_training: bool = False) -> None:
+    def check_sides(self, sides: Sides | None) -> None:
         super().check_sides(sides)
         if self.kernel.exposed and sides is None:
             raise InputError("the model is trained with exposure=, so these rows need theirs too")
-        if for_training and not self.kernel.exposed and exposure_of(sides) is not None:
-            raise InputError("the model is trained without exposure=, so these rows can have none")
+        if not self.kernel.exposed and exposure_of(sides) is not None:
+            raise InputError("the model is trained without exposure=, so it knows no rates")
 
     def expose(self, z: Array, sides: Sides | None) -> Array:
-        if self.kernel.exposed or exposure_of(sides) is not None:
+        if self.kernel.exposed:
             z[..., : self.targets.outputs] += self.targets.encode_sides(sides, z.shape[-2])
         return z
 
@@ -148,10 +155,17 @@ class ValueObjective(Objective[ValueTargets]):
     def score(self, z: Array, y: NDArray[Any]) -> float:
         return r2(self.central(self.predict(z, None)), as_columns(y))
 
+    def _scaled_means(self, z: Array, encoded: Array) -> tuple[Values, Values]:
+        """With their targets."""
+        means = (self.forecast(z.copy()).mean - self.targets.shift) / self.targets.scale
+        return means, self.central(encoded[:, : self.kernel.targets]).astype(np.float64)
+
     def unexplained(self, z: Array, encoded: Array) -> float:
-        targets = self.central(encoded[:, : self.kernel.targets]).astype(np.float64)
-        return 1 - r2(
-            (self.forecast(z.copy()).mean - self.targets.shift) / self.targets.scale, targets
+        return 1 - r2(*self._scaled_means(z, encoded))
+
+    def squared_misses(self, z: Array, encoded: Array) -> Array:
+        return np.asarray(
+            np.square(np.subtract(*self._scaled_means(z, encoded))).sum(1), np.float32
         )
 
     def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:

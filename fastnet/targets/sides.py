@@ -20,6 +20,7 @@ class Sides(NamedTuple):
     keyword: str  # under which the caller gave them
     names: tuple[str, ...]  # if they had any
     values: Values  # rows x columns
+    is_shared: bool = False  # one number was given for all rows
 
     @classmethod
     def read(cls, keyword: str, given: Any) -> "Sides":
@@ -27,17 +28,17 @@ class Sides(NamedTuple):
             return given
         given = as_pandas(given)
         values = real_array(given, keyword).astype(np.float64)
-        values = values[:, None] if values.ndim == 1 else values
+        is_shared, values = values.ndim == 0, values.reshape(-1, 1) if values.ndim < 2 else values
         if values.ndim != 2 or (keyword == EXPOSURE and values.shape[1] != 1):
             raise InputError(f"{keyword} needs a number for each row, not shape {values.shape}")
         is_usable = (np.abs(values) < 1e30) & ((values > 0) | (keyword != EXPOSURE))
         if not is_usable.all():
             row, column = np.argwhere(~is_usable)[0]
-            wanted = "above 0" if keyword == EXPOSURE else "finite"
+            wanted = "above 0 and below 1e30" if keyword == EXPOSURE else "within 1e30"
             raise InputError(
                 f"{keyword} must be {wanted}, but is {values[row, column]:g} {name_row(given, row)}"
             )
-        return cls(keyword, target_names(given), values)
+        return cls(keyword, target_names(given), values, is_shared)
 
     @classmethod
     def given(cls, exposure: Any = None, sides: Any = None) -> "Sides | None":
@@ -52,6 +53,8 @@ class Sides(NamedTuple):
 
     def matched(self, count: int, names: tuple[str, ...] = ()) -> "Sides":
         """Checked for their length. Columns with these names are put in their order."""
+        if self.is_shared:
+            return Sides(self.keyword, (), self.values.repeat(count, axis=0))
         if len(self.values) != count:
             raise InputError(
                 f"x has {count} rows, so {self.keyword} needs {count} too, not {len(self.values)}"

@@ -163,10 +163,10 @@ class ValueTargets:
     def encode_sides(self, sides: Sides | None, count: int) -> Array:
         """An exposure becomes the log of its ratio to the mean. Without one, it is 1."""
         exposure = exposure_of(sides)
-        if exposure is None and not self.exposure:
+        if not self.exposure:
             return np.asarray(sides.values if sides else np.empty((count, 0)), np.float32)
         exposure = np.ones((count, 1)) if exposure is None else exposure
-        return np.asarray(np.log(exposure / (self.exposure or 1)), np.float32)
+        return np.asarray(np.log(exposure / self.exposure), np.float32)
 
     def invert(self, transformed: Values) -> Values:
         """Back to the target's units. The last axis runs over the targets."""
