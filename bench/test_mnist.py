@@ -2,7 +2,7 @@
 
 import math
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -56,3 +56,11 @@ def test_epoch_against_cross_entropy(benchmark, figure, loss):
 
     benchmark.pedantic(run_both, rounds=5)
     figure("x its speed (target 0.91x)", lambda _: float(np.median(ratios)))
+
+
+@pytest.mark.parametrize("recipe", ["plain", "handwriting", "classic"])
+def test_distorted_against_undistorted(race, recipe):
+    """Distorting is to take at most 15% of an epoch."""
+    data = fastnet.load_dataset("mnist")
+    run = partial(fastnet.train, data.x_train, data.y_train, recipe=recipe, epochs=4)
+    race(partial(run, distort=1), {"undistorted": partial(run, distort=0)}, target=0.85)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,33 @@ def test_mnist_process(race, tmp_path):
         rounds=3,
     )
     assert min(json.loads(printed)["test"]["accuracy"], float(peers["JAX script"])) >= 0.98
+
+
+def test_time_to_99_percent(race, tmp_path):
+    """Each runs for the fewest epochs with which it gets there."""
+    for peer in ("jax", "torch"):
+        pytest.importorskip(peer)
+    here, flags = (
+        Path(__file__).parent,
+        ["--recipe", "handwriting", "--json", "--out", tmp_path / "m"],
+    )
+
+    def ours(epochs):
+        printed = python("-m", "fastnet", "train", *flags, "--epochs", epochs)
+        return json.loads(printed)["test"]["accuracy"]
+
+    def theirs(script):
+        return lambda epochs: float(python(here / script, bundled_folder("mnist"), epochs))
+
+    def shortest(run, first):
+        return partial(run, next(epochs for epochs in range(first, 30) if run(epochs) >= 0.99))
+
+    runs = {
+        "JAX script": shortest(theirs("jax_handwriting.py"), 6),
+        "PyTorch convolutions": shortest(theirs("torch_digits.py"), 1),
+    }
+    race(own := shortest(ours, 6), runs, target=4, rounds=3)
+    print("epochs:", own.args, {name: run.args for name, run in runs.items()})
 
 
 def cold_start():

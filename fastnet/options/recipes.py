@@ -32,7 +32,7 @@ FULL_EFFORT = Effort(bins=40, epochs=45, fewest_steps=1000, most_steps=6000, few
 LIGHT_EFFORT = Effort(bins=24, epochs=12, fewest_steps=350, most_steps=1200, fewest_epochs=3)
 # A density keeps gaining from detail long after a mean has settled.
 MIXTURE_EFFORT = Effort(48, 45, 1400, 7500, 8, most_epochs=200)
-HANDWRITING_EPOCHS, HANDWRITING_SAMPLES = 22, 400_000
+HANDWRITING_EPOCHS, HANDWRITING_SAMPLES = 23, 400_000
 HANDWRITING_MANY_ROWS = 20_000
 LONG_RUN_SAMPLES = 3_000_000
 
