@@ -31,7 +31,7 @@ from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import custom_form, find_error_function
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.targets.arrays import check_sample_weight
 from fastnet.targets.objective import Question
 from fastnet.targets.sides import Sides

@@ -12,7 +12,8 @@ from scipy import special, stats
 import fastnet
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.losses.family import FAMILY
-from fastnet.losses.noise import Forecast, Gaussian, Units
+from fastnet.losses.forecast import Forecast, Units
+from fastnet.losses.noise import Gaussian
 from fastnet.targets.distribution import TRUST, Distribution, to_position
 from fastnet.targets.values import find_resolution
 

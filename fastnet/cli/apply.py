@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base.atomic import replacing
+from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import sort_flags
-from fastnet.cli.plots import check_picture, plot_answers, plot_errors
+from fastnet.cli.image_plots import plot_answers
+from fastnet.cli.plots import plot_errors
 from fastnet.cli.report import (
     describe_predictions,
     for_command_line,

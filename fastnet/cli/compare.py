@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
+from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import sort_flags
-from fastnet.cli.plots import check_picture, plot_comparison
+from fastnet.cli.plots import plot_comparison
 from fastnet.cli.report import print_json, tell
 from fastnet.cli.sources import SideColumns, check_output, naming_lines, read_source
 from fastnet.cli.status import FAILED

@@ -1,54 +1,24 @@
-"""Pictures. matplotlib is imported only when one is drawn."""
+"""Plots of learning, of errors and calibration, and of comparisons."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import zip_longest
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.base.atomic import replacing
-from fastnet.engine.distortion import Distortion
-from fastnet.errors import InputError, import_extra, unknown_name
+from fastnet.cli.figures import saved_figure
+from fastnet.cli.image_plots import draw_images, draw_learning
 from fastnet.evaluation.reliability import Claims, reliability_curve, top_claims
 from fastnet.fitting.holdout import Labelled
-from fastnet.inputs.framing import Framing
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.model import Model
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.labels import ClassTargets
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.sides import exposure_of
 
-FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_CLASSES = 30
-SHOWN_ACROSS, MOST_ANSWERS = 12, 48
 MOST_POINTS = 20_000
 COVERAGE_LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
-
-
-def check_picture(path: str | None) -> None:
-    """Find out before a long run that its picture could not be drawn."""
-    if path is not None:
-        if Path(path).suffix[1:].lower() not in FORMATS:
-            raise InputError(unknown_name("picture format", Path(path).suffix, FORMATS))
-        import_extra("matplotlib", "plot")
-
-
-@contextmanager
-def _figure(path: str, panels: float, rows: float = 1) -> Iterator[Any]:
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    with matplotlib.rc_context(style):  # users' labels are text, never TeX
-        figure = Figure(figsize=(5.2 * panels, 4.4 * rows), dpi=110, layout="constrained")
-        yield figure
-        with replacing(path) as file:
-            figure.savefig(file, format=Path(path).suffix[1:].lower())
 
 
 def _curve(axes: Any, values: list[float], **style: Any) -> None:
@@ -57,79 +27,15 @@ def _curve(axes: Any, values: list[float], **style: Any) -> None:
     axes.set_xlabel("epoch")
 
 
-def _draw_images(figure: Any, framing: Framing, rows: Any, titles: Any, across: int) -> None:
-    """Ink is drawn dark, whichever it was."""
-    shares = (np.asarray(rows, float) - framing.paper) / (framing.ink - framing.paper or 1)
-    images = framing.layout.as_images(shares.clip(0, 1))
-    images = images if images.shape[3] == 3 else images.mean(axis=3)
-    grid = figure.subplots(-(-len(rows) // across) or 1, across, squeeze=False)
-    for index, axes in enumerate(grid.flat):
-        axes.set(xticks=[], yticks=[], frame_on=False)
-        if index < len(rows):
-            axes.imshow(
-                images[index], cmap="gray_r" if framing.is_inked else "gray", vmin=0, vmax=1
-            )
-            axes.set_title(titles[index] if titles else "", size=9)
-
-
-def _draw_learning(figure: Any, model: Model, framing: Framing, x: Any) -> None:
-    """Some rows as training began with them, and the first units that the next layer heeds most."""
-    (above, below), layout, strength = (
-        figure.subfigures(2, 1, height_ratios=(1, 1.8)),
-        framing.layout,
-        model.config["distort"],
-    )
-    rows = model.rows_of(x)
-    samples = rows.dense(np.linspace(0, rows.count - 1, SHOWN_ACROSS).astype(np.int64))
-    if strength:
-        tables = np.empty(samples.shape, np.int32)
-        Distortion(layout, strength).fill(tables, np.random.default_rng(0))
-        samples = np.take_along_axis(samples, tables, axis=1)
-    above.suptitle("distorted samples" if strength else "samples")
-    _draw_images(above, framing, samples, None, SHOWN_ACROSS)
-    first, *later = model.weights
-    if len(first) == layout.cells:  # bins have no such picture
-        heeded = np.linalg.norm(first, axis=0) * (np.linalg.norm(later[0], axis=1) if later else 1)
-        units = layout.as_images(first.T[np.argsort(-heeded)[: 2 * SHOWN_ACROSS]]).mean(axis=3)
-        below.suptitle("the first layer's weights: red for, blue against")
-        for axes, unit in zip_longest(below.subplots(2, SHOWN_ACROSS).flat, units):
-            axes.axis("off")
-            if unit is not None:
-                axes.imshow(unit, cmap="RdBu_r", vmin=-np.abs(unit).max(), vmax=np.abs(unit).max())
-
-
-def plot_answers(model: Model, x: Any, files: list[str], path: str) -> None:
-    """The first images, as the net saw them."""
-    rows, framing = model.rows_of(x), cast(Framing, model.state.framing)
-    shown = rows.dense(np.arange(min(rows.count, MOST_ANSWERS)))
-    with warnings.catch_warnings(action="ignore"):  # predicting has given them already
-        answers = [" ".join(map(_short, np.ravel(each)[:3])) for each in model.predict(shown)]
-        if model.classes is not None:
-            beliefs = model.predict_proba(shown).max(axis=1)
-            answers = [
-                f"{answer} ({belief:.0%})" for answer, belief in zip(answers, beliefs, strict=True)
-            ]
-    names = [Path(file).name[-18:] for file in files] or [f"row {at}" for at in range(len(shown))]
-    across = min(max(len(shown), 2), 8)
-    with _figure(path, across / 3.6, -(-len(shown) // across) / 2.4 + 0.1) as figure:
-        more = f" (the first {len(shown)} of {rows.count:,})" * (rows.count > len(shown))
-        figure.suptitle(f"what the net saw{more}")
-        _draw_images(figure, framing, shown, list(map("{}\n{}".format, names, answers)), across)
-
-
-def _short(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)[:14]
-
-
 def plot_history(model: Model, x: Any, path: str) -> None:
     series = {
         key: [epoch[key] for epoch in model.history if key in epoch] for key in model.history[0]
     }
     count, framing = 1 + ("validation_accuracy" in series), model.state.framing
-    with _figure(path, 2 if framing else count, 1.8 if framing else 1) as figure:
+    with saved_figure(path, 2 if framing else count, 1.8 if framing else 1) as figure:
         if framing:
             figure, below = figure.subfigures(2, 1, height_ratios=(1, 0.8))
-            _draw_learning(below, model, framing, x)
+            draw_learning(below, model, framing, x)
         panels = figure.subplots(1, count, squeeze=False)[0]
         _curve(panels[0], series["loss"], label="training")
         if "validation_loss" in series:
@@ -139,6 +45,8 @@ def plot_history(model: Model, x: Any, path: str) -> None:
             )
         if 0 < 10 * min(series["loss"]) < max(series["loss"]):
             panels[0].set_yscale("log")
+            if max(series["loss"]) < 300 * min(series["loss"]):
+                panels[0].yaxis.get_major_locator().set_params(subs=(1, 2, 5))
             panels[0].yaxis.set_major_formatter("{x:g}")
             panels[0].yaxis.set_minor_formatter("")
         panels[0].set(title=f"{model.config['loss']} loss")
@@ -190,7 +98,7 @@ def _plot_classes(model: Model, rows: Labelled, path: str) -> None:
     targets, x, y = model.state.objective.targets, rows.x, as_labels(np.asarray(rows.y))
     names, shares = [str(label) for label in targets.classes.tolist()], model.predict_proba(x)
     if targets.form == "multilabel":
-        with _figure(path, 2) as figure:
+        with saved_figure(path, 2) as figure:
             (axes, beside), wrong = (
                 figure.subplots(1, 2),
                 ((shares > 0.5) != (y > 0.5)).mean(axis=0),
@@ -202,7 +110,7 @@ def _plot_classes(model: Model, rows: Labelled, path: str) -> None:
     truth, guess = targets.codes(y), shares.argmax(axis=1)
     known, framing = truth >= 0, model.state.framing
     images = framing is not None
-    with _figure(path, 2 + images) as figure:
+    with saved_figure(path, 2 + images) as figure:
         panels = figure.subfigures(1, 2 + images)
         _draw_reliability(panels[-1].subplots(), targets, shares, y)
         _draw_confusion(panels[0].subplots(), names, truth[known], guess[known])
@@ -211,7 +119,7 @@ def _plot_classes(model: Model, rows: Labelled, path: str) -> None:
             worst = missed[np.argsort(shares[missed, truth[missed]])[:20]]
             titles = [f"{names[truth[row]]} \u2192 {names[guess[row]]}" for row in worst]
             panels[1].suptitle("worst misses: true \u2192 predicted")
-            _draw_images(panels[1], framing, model.rows_of(x).dense(worst), titles, 5)
+            draw_images(panels[1], framing, model.rows_of(x).dense(worst), titles, 5)
 
 
 def _coverage(model: Model, rows: Labelled, y: Values) -> tuple[Values, Values] | None:
@@ -243,7 +151,7 @@ def _plot_residuals(model: Model, rows: Labelled, path: str) -> None:
     y, count = np.asarray(rows.y, float).reshape(predicted.shape), min(predicted.shape[1], 4)
     names = model.state.target_names[:count] or [f"target {index}" for index in range(count)]
     residuals, coverage = y - predicted, _coverage(model, rows, y)
-    with _figure(path, count + bool(coverage)) as figure:
+    with saved_figure(path, count + bool(coverage)) as figure:
         panels = figure.subplots(1, count + bool(coverage), squeeze=False)[0]
         if coverage:
             _draw_coverage(panels[-1], names, *coverage, len(y))
@@ -265,7 +173,7 @@ def plot_errors(model: Model, rows: Labelled, path: str) -> None:
 
 def plot_comparison(comparison: dict[str, Any], path: str) -> None:
     """Each candidate's first seed: its learning curve, and a histogram of its outputs."""
-    with _figure(path, 2) as figure:
+    with saved_figure(path, 2) as figure:
         curves, histograms = figure.subplots(1, 2)
         sound = [each for each in comparison["results"] if each["test"]]
         for result in sound:

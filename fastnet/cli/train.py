@@ -14,8 +14,9 @@ from typing import Any
 import click
 import numpy as np
 
+from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import sort_flags
-from fastnet.cli.plots import check_picture, plot_history
+from fastnet.cli.plots import plot_history
 from fastnet.cli.report import for_command_line, print_json, print_scores, tell
 from fastnet.cli.sources import SideColumns, check_output, naming_lines, read_source
 from fastnet.cli.status import INTERRUPTED

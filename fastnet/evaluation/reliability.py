@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.targets.labels import ClassTargets
 
 CALIBRATION_BINS = 15

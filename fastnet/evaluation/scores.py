@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastnet.engine.net import Array
 from fastnet.evaluation.residuals import residual_advice
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.classification import ClassObjective

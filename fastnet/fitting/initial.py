@@ -15,7 +15,7 @@ from fastnet.errors import InputError
 from fastnet.fitted.state import member_seed
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.options.settings import Settings
 
 # Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows

@@ -12,7 +12,7 @@ from fastnet.fitted.state import State
 from fastnet.fitting.run import Run
 from fastnet.fitting.subsets import Subset, Subsets, constant_guess, sample_rows
 from fastnet.losses.family import MIXTURE
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.options.defaults import default_rate
 from fastnet.targets.regression import ValueObjective
 

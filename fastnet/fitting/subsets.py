@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.targets.intercepts import mean_target, unlink
 from fastnet.targets.sides import Sides
 

@@ -5,71 +5,18 @@ the noise, is one factor a target, the *dispersion*, fitted to held-out rows.
 """
 
 import math
-from functools import reduce
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastnet.losses import learned
-
-Values = NDArray[np.float64]
-ONE = np.ones((1, 1, 1))
+from fastnet.losses.forecast import ONE, Forecast, Units, Values
 
 
 def special() -> Any:
     """SciPy's special functions take a tenth of a second to import, which classes are spared."""
     return import_module("scipy.special")
-
-
-class Units(NamedTuple):
-    """Of each target, after any transform."""
-
-    shift: Values
-    scale: Values
-    resolution: Values  # the step between its values, or 0
-
-
-class Forecast(NamedTuple):
-    """A mixture for each row and target, with one or more components from each member.
-
-    The arrays broadcast to components x rows x targets, in the target's units after any transform.
-    """
-
-    centre: Values
-    spread: Values  # proportional to the noise's size
-    shape: Values = ONE  # whatever else the noise model needs
-    shares: Values = ONE  # within a member
-    members: int = 1
-
-    def average(self, values: Values) -> Values:
-        """Over the components. NumPy's own sum would round otherwise for a single row."""
-        weighted = values if self.shares is ONE else values * self.shares
-        return np.asarray(reduce(np.add, weighted) / self.members)
-
-    @property
-    def mean(self) -> Values:
-        return self.average(self.centre)
-
-    @property
-    def width(self) -> Values:
-        """A rough size, which a rare and distant component hardly moves."""
-        return self.average(self.spread + np.abs(self.centre - self.mean))
-
-    def member(self, index: int) -> "Forecast":
-        centre, spread, shape, shares = (
-            each if len(each) == 1 else each[index :: self.members] for each in self[:4]
-        )
-        return Forecast(centre, spread, shape, shares)
-
-    def part(self, cells: Any) -> "Forecast":
-        """Some cells of rows x targets, counted row after row, as the rows of one target."""
-        centre, spread, shape, shares = (
-            each if each.size == 1 else each.reshape(len(each), -1).take(cells, axis=1)[..., None]
-            for each in self[:4]
-        )
-        return Forecast(centre, spread, shape, shares, self.members)
 
 
 def _bounded(raw: Values, span: learned.Span, low: Any) -> Values:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.errors import InputError
-from fastnet.losses.noise import Forecast, Gaussian, Noise, Values, special
+from fastnet.losses.forecast import Forecast, Values
+from fastnet.losses.noise import Gaussian, Noise, special
 from fastnet.targets.distribution import TRUST, Distribution, to_share
 
 MOST_RESIDUALS = 5000

@@ -15,7 +15,7 @@ from fastnet.engine.rows import Indices
 from fastnet.errors import InputError
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import CROSS_ENTROPY
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.options.settings import Settings
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration

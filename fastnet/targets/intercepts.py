@@ -8,7 +8,7 @@ import numpy as np
 
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.net import Array
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 
 MOST_ROUNDS = 40
 TOLERANCE = 1e-3  # in a bias: about that share of a mean on the other links

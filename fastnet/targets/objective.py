@@ -14,7 +14,7 @@ from fastnet.engine.net import Array, pooled
 from fastnet.engine.rows import Indices
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import ErrorFunction
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassTargets

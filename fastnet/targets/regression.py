@@ -16,7 +16,8 @@ from fastnet.errors import InputError, list_some
 from fastnet.kernels.machine import thread_limit
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.family import NEGATIVE_BINOMIAL
-from fastnet.losses.noise import Forecast, Noise, Units, Values
+from fastnet.losses.forecast import Forecast, Units, Values
+from fastnet.losses.noise import Noise
 from fastnet.targets.arrays import name_row
 from fastnet.targets.calibration import Calibration, Trial
 from fastnet.targets.objective import HeldOut, Objective, Question, SeenTargets, checked_link

@@ -9,7 +9,7 @@ from fastnet.engine.rows import Indices, real_array
 from fastnet.errors import InputError
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import FAMILY
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.tables.frames import as_pandas
 from fastnet.targets.arrays import name_row, target_names
 

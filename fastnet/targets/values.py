@@ -12,7 +12,7 @@ from fastnet.engine.rows import Indices, real_array
 from fastnet.errors import InputError
 from fastnet.inputs.tails import isolated
 from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction
-from fastnet.losses.noise import Values
+from fastnet.losses.forecast import Values
 from fastnet.targets.labels import SUMS_TO_ONE
 from fastnet.targets.sides import Sides, exposure_of
 
