@@ -63,7 +63,7 @@ def printed(digit, font, rng, stroke=0):
 
 def photographed(image, rng):
     """In uneven, dim light, with grain and a few specks."""
-    height, width = image.height, image.width
+    height, width = np.shape(image)[:2]
     light = np.linspace(0.45, 0.85, width) * np.linspace(1, 0.85, height)[:, None]
     values = (0.35 + 0.65 * np.asarray(image) / 255) * light[..., None] * (1, 0.95, 0.8)
     for y, x in rng.integers(0, (height - 3, width - 3), (4, 2)):

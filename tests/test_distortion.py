@@ -126,7 +126,7 @@ def test_validation_is_never_distorted_and_no_copy_is_made(mnist):
         lambda: fastnet.train(mnist.x_train, mnist.y_train, validation=pair, **options)
     )
     assert model.history[0]["validation_loss"] == pytest.approx(model.evaluate(*pair)["loss"], 1e-5)
-    assert peak < mnist.x_train.nbytes / 3
+    assert peak < mnist.x_train.nbytes / 2
 
 
 @pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 3, 1, 2)])

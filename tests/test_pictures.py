@@ -50,6 +50,49 @@ def test_photographs_of_digits_are_read(reader, rng):
     assert np.mean(found == DIGITS * 2) >= 0.9
 
 
+def ruled(values):
+    values[30::45] *= (0.7, 0.8, 0.95)
+    values[:, 8:11] *= (1, 0.4, 0.4)
+
+
+def on_a_desk(values):
+    values[:8] = values[-8:] = values[:, :8] = values[:, -8:] = (70, 50, 30)
+
+
+def on_a_wide_desk(values):
+    sheet = values[::2, ::2].copy()
+    values[:] = (70, 50, 30)
+    values[100:340, 150:470] = sheet
+
+
+def shaded(values):
+    down, across = np.indices(values.shape[:2])
+    values[across + down // 2 > 420] *= 0.5
+
+
+@pytest.mark.parametrize("spoil", [ruled, on_a_desk, on_a_wide_desk, shaded])
+def test_a_page_may_be_ruled_shaded_or_on_a_desk(reader, spoil, rng):
+    pages = [np.asarray(penned(digit, 6, rng, ink="#555"), float) for digit in DIGITS]
+    for page in pages:
+        spoil(page)
+    found = reader.predict([photographed(np.uint8(page), rng) for page in pages])
+    assert np.mean(found == DIGITS) >= 0.9
+
+
+@pytest.mark.parametrize("form", ["mixed inks", "greys", "large"])
+def test_a_model_reads_its_own_folder_as_training_did(cli, form, rng):
+    size = (200, 160) if form == "large" else (40, 40)
+    inks = {"mixed inks": [("white", "black")] * 2 + [("black", "white")]}
+    inks = inks.get(form, [("#eee", "#333"), ("white", "#aaa")])
+    pictures = [penned(n % 2, 3, rng, size, *inks[n % len(inks)]) for n in range(24)]
+    save_classes("set", pictures, np.arange(24) % 2)
+    assert cli("train", "set", "--epochs", "1", "--out", "m").status == 0
+    rows = fastnet.load("m").read_pictures("set")
+    np.testing.assert_allclose(rows, fastnet.load_dataset("set").x_train.reshape(24, -1), atol=0.51)
+    Path("set", "0", "notes").write_text("x")
+    assert "not pictures: notes" in heard(lambda: fastnet.load("m").predict("set"))[1]
+
+
 def on_a_sheet(image):
     backdrop = Image.new("RGBA", (image.width + 90, image.height + 40))
     backdrop.paste(image, (60, 10))

@@ -74,7 +74,7 @@ def run(
     candidates = [make_candidate(entry) for entry in losses.split(",")] if losses else []
     given = check_options(options)
     given["task"] = common_task(candidates, given)
-    rows, test_rows, _, implied, _ = read_source(data, target, test, dialect, given, named)
+    rows, test_rows, _, implied, *_ = read_source(data, target, test, dialect, given, named)
     if test_rows is None:
         tell("No test rows were given, so a fifth are held out for the scores.")
     with naming_lines(rows.y):

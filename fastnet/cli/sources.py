@@ -16,6 +16,7 @@ from fastnet.fitted.state import State
 from fastnet.fitting.holdout import Labelled
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.encoding import TableEncoding
+from fastnet.inputs.framing import Framing
 from fastnet.inputs.learning import Survey, survey_frame
 from fastnet.inputs.picture_files import are_pictures, files_under, is_picture_file
 from fastnet.io.datasets import (
@@ -44,6 +45,7 @@ class Source(NamedTuple):
     columns: Survey
     options: dict[str, Any]  # the task, and perhaps the images' shape
     decimal: str | None
+    framing: Framing | None
 
 
 class SideColumns(NamedTuple):
@@ -264,4 +266,4 @@ def read_source(
         _check_test_rows(rows.x, columns, held.x)
     elif data.x_test is not None and data.y_test is not None:
         held = named.moved(Labelled(data.x_test, data.y_test))
-    return Source(rows, held, columns, options, data.decimal)
+    return Source(rows, held, columns, options, data.decimal, data.framing)

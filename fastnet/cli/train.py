@@ -99,8 +99,8 @@ def run(
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
             _ = lead.address
-    rows, test_rows, columns, implied, decimal = read()
-    extras = Extras(columns=columns, all_targets=rows.y, decimal=decimal)
+    rows, test_rows, columns, implied, decimal, framing = read()
+    extras = Extras(columns=columns, all_targets=rows.y, decimal=decimal, framing=framing)
     if test_rows is None and _needs_test_rows(rows, given | implied, extras):
         kept, test_rows = hold_out_test(rows, implied["task"], given.get("seed", 0))
         rows = rows.take(kept)

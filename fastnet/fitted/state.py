@@ -122,8 +122,9 @@ class State:
     def rows_of(self, x: Any, drift: Drift, read_often: bool = False) -> Rows:
         """`x` checked and, if it is a table or pictures, encoded."""
         if type(x) is not np.ndarray and self.framing and are_pictures(x):
-            return Rows(self.picture_rows(x))
-        rows = encoded_rows(x, self.table, self.scaling, drift, read_often)
+            rows = Rows(self.picture_rows(x))
+        else:
+            rows = encoded_rows(x, self.table, self.scaling, drift, read_often)
         if self.framing:
             drift.notes += self.framing.ink_warnings(rows)
         return rows

@@ -19,6 +19,7 @@ from fastnet.fitting.initial import Situation, initial_parameters
 from fastnet.fitting.resuming import OTHER_DATA
 from fastnet.fitting.subsets import Subset, Subsets, constant_guess
 from fastnet.inputs.drift import Drift
+from fastnet.inputs.framing import Framing
 from fastnet.inputs.learning import (
     Inputs,
     Survey,
@@ -68,6 +69,7 @@ class Extras(NamedTuple):
     columns: Survey = None
     all_targets: Any = None
     decimal: str | None = None  # the mark in the file that it was read from
+    framing: Framing | None = None  # by which it was read from pictures
 
 
 def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Indices:
@@ -260,5 +262,5 @@ def prepare(
         held_out = validation_subset(state, extras.validation)
     row_counts = len(order), len(held_out.examples.order) if held_out else 0
     subsets = Subsets(training, held_out, folds, sample_weight, sides)
-    framing = shape and learn_framing(shape, rows, order)
+    framing = shape and learn_framing(shape, rows, order).read_as(extras.framing)
     return replace(state, row_counts=row_counts, findings=findings, framing=framing), subsets

@@ -55,6 +55,13 @@ class Framing:
     )
     by_mass: bool = True  # whether the ink's mass is centred, or else its box
     pen: float = 0.0  # the width of a stroke over the box's longer side; 0 if it is no stroke
+    keeps_own_size: bool = False  # training read pictures of just this size as they were
+
+    def read_as(self, folder: "Framing | None") -> "Framing":
+        """For images that came from a folder of pictures, which must go on being read alike."""
+        if folder is None:
+            return self
+        return replace(self, keeps_own_size=True) if folder.keeps_own_size else folder
 
     @classmethod
     def learn(cls, layout: ImageLayout, sample: Pixels) -> "Framing":
@@ -103,5 +110,5 @@ class Framing:
             return []
         return [
             f"These images have the wrong ink: in training the background was {self.paper:g} and "
-            f"the ink {self.ink:g}. Invert them, or give picture files, which are framed for you."
+            f"the ink {self.ink:g}. Invert them."
         ]

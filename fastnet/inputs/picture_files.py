@@ -6,18 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+# The last are known only so that they are refused by name, and not skipped.
 SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pgm",
-    ".ppm",
-    ".pbm",
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
+    *(".pgm", ".ppm", ".pbm", ".heic", ".heif", ".avif"),
 )
 
 

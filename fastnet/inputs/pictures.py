@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from fastnet.base.limits import MAX_PICTURE_PIXELS
-from fastnet.errors import InputError
+from fastnet.errors import InputError, list_some, warn
 from fastnet.inputs.framing import FAINT, Framing, Pixels, border_of
 from fastnet.inputs.ink import WORKING_SIDE, find_ink, framed, is_framed, resized
-from fastnet.inputs.picture_files import SUFFIXES, files_under, is_picture_file
+from fastnet.inputs.picture_files import files_under, is_picture_file
 
 Picture = Path | Image.Image
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # none runs another program
@@ -25,6 +25,7 @@ LUMA = np.array([0.299, 0.587, 0.114])
 def list_pictures(given: Any) -> list[Picture]:
     """From paths, folders and Pillow's images. A folder gives its pictures in order of name."""
     found: list[Picture] = []
+    skipped: list[str] = []
     for each in [given] if isinstance(given, str | os.PathLike | Image.Image) else given:
         if isinstance(each, Image.Image):
             found.append(each)
@@ -32,8 +33,10 @@ def list_pictures(given: Any) -> list[Picture]:
             found.append(Path(each))
         elif inside := list(filter(is_picture_file, files_under(Path(each)))):
             found += inside
+            skipped += [path.name for path in files_under(Path(each)) if not is_picture_file(path)]
         else:
-            raise InputError(f"{each} holds no pictures ({', '.join(SUFFIXES)})")
+            raise InputError(f"{each} holds no pictures")
+    warn([f"Skipped files that are not pictures: {list_some(skipped, 3)}."] * bool(skipped))
     return found
 
 
@@ -60,7 +63,7 @@ def _decoded(picture: Picture, side: int) -> Image.Image:
         except Image.DecompressionBombError:
             pass
         except UnidentifiedImageError:
-            raise InputError(f"it is none of {', '.join(FORMATS)}") from None
+            raise InputError(f"it is none of {', '.join(FORMATS)}; convert it") from None
         except (OSError, SyntaxError, ValueError) as error:
             raise InputError(f"it is damaged ({error})") from None
     raise too_large
@@ -129,12 +132,14 @@ def _photograph(colours: Pixels, framing: Framing) -> Pixels:
 def picture_rows(
     pictures: Sequence[Picture], framing: Framing, dtype: Any = np.float32
 ) -> NDArray[Any]:
-    layout, (paper, ink) = framing.layout, (framing.paper, framing.ink)
+    layout = framing.layout
     rows = np.empty((len(pictures), layout.cells), dtype)
     for number, (picture, out) in enumerate(zip(pictures, layout.as_images(rows), strict=True)):
         with naming(picture, number):
             colours = read_colours(picture, max(WORKING_SIDE, *layout[:2]))
-            shares = (_inked if framing.is_inked else _photograph)(colours, framing)
+            is_kept = framing.keeps_own_size and colours.shape[:2] == layout[:2]
+            shares = (_inked if framing.is_inked and not is_kept else _photograph)(colours, framing)
+        paper, ink = (0, 255) if is_kept else (framing.paper, framing.ink)
         values = paper + (ink - paper) * np.atleast_3d(shares).clip(0, 1)
         out[...] = values.round() if rows.dtype.kind == "u" else values
     return rows

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastnet.base import checks
 from fastnet.errors import InputError, unknown_name
+from fastnet.inputs.framing import Framing
 from fastnet.inputs.images import Shape
 from fastnet.inputs.picture_files import files_under, is_picture_file
 from fastnet.io.idx import IDX_NAME, find_idx_files, read_idx_pair
@@ -35,6 +36,7 @@ class Dataset:
     decimal: str | None = None
     notes: Sequence[str] = ()
     respelt_targets: bool = False
+    framing: Framing | None = None  # by which a folder's pictures were read
 
 
 def bundled_folder(name: str) -> Path:
@@ -113,17 +115,17 @@ def is_picture_source(source: str | os.PathLike[str]) -> bool:
 
 def _read_picture_folder(folder: Path, shape: Shape | None) -> Dataset:
     from fastnet.inputs.pictures import picture_rows
-    from fastnet.io.picture_folders import choose_framing, describe, scan_subsets
+    from fastnet.io.picture_folders import choose_framing, describe, scan_subsets, unused_folders
 
     subsets = scan_subsets(folder)
     framing = choose_framing(subsets["train"].files, shape)
-    found: dict[str, Any] = {"notes": [describe(framing)]}
+    found: dict[str, Any] = {"notes": [describe(framing), *unused_folders(folder, subsets)]}
     for name, subset in subsets.items():
         images = framing.layout.as_images(picture_rows(subset.files, framing, np.uint8))
         found[f"x_{name}"] = images[..., 0] if images.shape[3] == 1 else images
         found[f"y_{name}"] = subset.labels
         found["notes"] += subset.notes()
-    return Dataset(**found, task=CLASSIFICATION, image_shape=framing.layout[:2])
+    return Dataset(**found, task=CLASSIFICATION, image_shape=framing.layout[:2], framing=framing)
 
 
 def read_arrays(path: Path, test_only: bool = False) -> Dataset:

@@ -69,6 +69,12 @@ def scan_subsets(folder: Path) -> dict[str, ClassFolder]:
     return {name: ClassFolder.scan(each) for name, each in named.items() if name}
 
 
+def unused_folders(folder: Path, subsets: dict[str, ClassFolder]) -> list[str]:
+    used = {path.relative_to(folder).parts[0] for each in subsets.values() for path in each.files}
+    names = [each.name for each in visible(folder) if each.is_dir() and each.name not in used]
+    return [f"Skipped folders: {list_some(names, 5)}"] * bool(names)
+
+
 def _is_drawing(colours: Pixels) -> bool:
     """Whether it has a little ink, of about one colour, on a bare ground."""
     with suppress(InputError):
@@ -93,12 +99,16 @@ def choose_framing(files: list[Path], shape: Shape | None) -> Framing:
         return Framing(layout, 0, 255, is_inked=True, box=20 / 28, pen=0.12)
     channels = 3 if any(np.ptp(colours, axis=2).max() > FAINT for colours in sample) else 1
     height, width = size if is_kept else shape or PHOTOGRAPH_SHAPE
-    return Framing(ImageLayout(height, width, channels), 0, 255, is_inked=False)
+    return Framing(ImageLayout(height, width, channels), 0, 255, False, keeps_own_size=is_kept)
 
 
 def describe(framing: Framing) -> str:
     height, width, channels, _ = framing.layout
     how = (
-        "cropped to their ink" if framing.is_inked else "in grey" if channels == 1 else "in colour"
+        "cropped to their ink, in grey"
+        if framing.is_inked
+        else "in grey"
+        if channels == 1
+        else "in colour"
     )
     return f"The pictures are read at {height} x {width}, {how}."

@@ -42,7 +42,7 @@ class Forecast(NamedTuple):
     @property
     def width(self) -> Values:
         """A rough size, which a rare and distant component hardly moves."""
-        return self.average(self.spread + np.abs(self.centre - self.mean))
+        return np.hypot(self.average(self.spread), self.average(np.abs(self.centre - self.mean)))
 
     def member(self, index: int) -> "Forecast":
         centre, spread, shape, shares = (
