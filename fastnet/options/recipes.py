@@ -55,7 +55,8 @@ def _table_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
     if find_error_function(chosen.get("loss", SQUARED)) is MIXTURE:
         net = {"hidden": (32 if rows < 3000 else 64,) * 3, "activation": ("silu",)}
         if members > 1:
-            effort = MIXTURE_EFFORT._replace(rows_per_bin=40 if rows < 200 else 12)
+            is_short_curve = columns == 1 and rows < 200  # which fine bins would only roughen
+            effort = MIXTURE_EFFORT._replace(rows_per_bin=40 if is_short_curve else 12)
         dropout = dropout if rows < 12_000 else 0.03
     # It follows a useless weight's mean gradient, as a share of the noise in a batch.
     sparsity = min(4.5 / rows**0.5, 0.1) * (2 if is_unchecked else 1)

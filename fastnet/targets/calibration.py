@@ -103,7 +103,7 @@ def _drawn_in(positions: Values, narrowing: Values) -> Values:
 
 @dataclass(frozen=True)
 class Calibration:
-    # Where each target fell in its forecast (see `Distribution.position`), sorted: groups x rows x
+    # Where each target fell in its forecast (see `Distribution`), sorted: groups x rows x
     # targets. Narrow and wide forecasts can miss in different ways, so each third may have its own.
     positions: Values
     group_starts: Values  # the spreads at which the groups after the first begin
