@@ -22,6 +22,15 @@ FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # none runs anot
 LUMA = np.array([0.299, 0.587, 0.114])
 
 
+def _pictures_in(folder: str | os.PathLike[str]) -> tuple[list[Path], list[str]]:
+    """Its pictures, and the names of its other files."""
+    files = list(files_under(Path(folder)))
+    pictures = list(filter(is_picture_file, files))
+    if not pictures:
+        raise InputError(f"{folder} holds no pictures")
+    return pictures, [path.name for path in files if not is_picture_file(path)]
+
+
 def list_pictures(given: Any) -> list[Picture]:
     """From paths, folders and Pillow's images. A folder gives its pictures in order of name."""
     found: list[Picture] = []
@@ -31,11 +40,10 @@ def list_pictures(given: Any) -> list[Picture]:
             found.append(each)
         elif not Path(each).is_dir():
             found.append(Path(each))
-        elif inside := list(filter(is_picture_file, files_under(Path(each)))):
-            found += inside
-            skipped += [path.name for path in files_under(Path(each)) if not is_picture_file(path)]
         else:
-            raise InputError(f"{each} holds no pictures")
+            inside, others = _pictures_in(each)
+            found += inside
+            skipped += others
     warn([f"Skipped files that are not pictures: {list_some(skipped, 3)}."] * bool(skipped))
     return found
 

@@ -28,7 +28,7 @@ def to_position(shares: Values) -> Values:
 class Search(NamedTuple):
     """For many roots at once, by secant steps within a bracket.
 
-    SciPy's needs a bracket first, and takes milliseconds for one row.
+    SciPy's needs a bracket first.
     """
 
     here: Values
