@@ -5,6 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
+from html import escape
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,10 @@ from fastnet.engine.learner import Learner
 from fastnet.engine.net import Array, Parameters, by_group, side_by_side
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
-from fastnet.errors import InputError, warn
-from fastnet.evaluation.scores import SCORES, Chunks, Scores, Truth
+from fastnet.errors import InputError, import_extra, warn
+from fastnet.evaluation.importance import permutation_importance
+from fastnet.evaluation.scores import SCORES, Chunks, Scores, Truth, loss_scorer
+from fastnet.evaluation.slopes import Slopes, numeric_columns
 from fastnet.fitted.archive import from_record, save_state, to_record
 from fastnet.fitted.model_file import Arrays, pack, read_record, unpack
 from fastnet.fitted.state import Epoch, State
@@ -32,6 +35,7 @@ from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import custom_form, find_error_function
 from fastnet.losses.forecast import Values
+from fastnet.options.declaration import LBFGS
 from fastnet.targets.arrays import check_sample_weight
 from fastnet.targets.objective import Question
 from fastnet.targets.sides import Sides
@@ -49,7 +53,7 @@ class Model:
 
     def _adopt(self, state: State) -> None:
         self.state = state
-        for name in ("_predictor", "_parameters"):
+        for name in ("_predictor", "_parameters", "_slopes"):
             self.__dict__.pop(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -62,6 +66,11 @@ class Model:
         widths, settings = "-".join(map(str, self.state.widths)), self.state.settings
         count = f"{settings.members} x " * (settings.members > 1)
         return f"<fastnet.Model {count}{widths}, {settings.task}, {settings.loss}>"
+
+    def _repr_html_(self) -> str:
+        """For notebooks. The summary holds users' text, which must stay text."""
+        lines = "".join(f"<li>{escape(line)}</li>" for line in self.summary().splitlines())
+        return f"<div><code>{escape(repr(self))}</code><ul>{lines}</ul></div>"
 
     @cached_property
     def _parameters(self) -> Parameters:
@@ -137,10 +146,10 @@ class Model:
         """Files, folders or Pillow's images as the net would see them: a row for each."""
         return self.state.picture_rows(pictures)
 
-    def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift, *more: str) -> Chunks:
+    def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift | None, *more: str) -> Chunks:
         """The output layer's pre-activations, for a bounded number of rows at a time.
 
-        Afterwards comes the call's one warning, which ends with `more`.
+        Given a `drift`, the call's one warning comes afterwards. It ends with `more`.
         """
         predictor, peak, table = self._predictor, 0.0, self.state.table
         step = max(CHUNK_ELEMENTS // (predictor.outputs * len(self.state.nets)), 1)
@@ -159,29 +168,43 @@ class Model:
             peak = max(peak, chunk_peak)
             z, part = objective.combine(z, self.state.calibration), slice(first, stop)
             yield part, objective.expose(z, sides and sides.take(part))
-        by_name = table is not None and not table.pixels
-        warn([*drift.sentences(), *([] if by_name else scaling.range_warnings(rows, peak)), *more])
+        if drift:
+            far = [] if table and not table.pixels else scaling.range_warnings(rows, peak)
+            warn([*drift.sentences(), *far, *more])
+
+    def _exposure(self, exposure: Any, rows: Rows) -> Sides | None:
+        if sides := Sides.given(exposure):
+            self.state.objective.check_sides(sides := sides.matched(rows.count))
+        return sides
 
     def _map(
         self, x: Any, decode: Callable[[Array], NDArray[Any]], exposure: Any = None, *more: str
     ) -> NDArray[Any]:
         drift = Drift()
-        rows, sides = self.rows_of(x, drift), Sides.given(exposure)
-        if sides:
-            self.state.objective.check_sides(sides := sides.matched(rows.count))
-        pieces = [decode(z) for _, z in self._chunks(rows, sides, drift, *more)]
+        rows = self.rows_of(x, drift)
+        chunks = self._chunks(rows, self._exposure(exposure, rows), drift, *more)
+        pieces = [decode(z) for _, z in chunks]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def outputs(self, x: Any) -> NDArray[np.float32]:
         """The members' mean output layer, after its link, in scaled units."""
         return self._map(x, self.state.objective.outputs)
 
-    def predict(self, x: Any, *, exposure: Any = None) -> NDArray[Any]:
+    def predict(self, x: Any, *, exposure: Any = None, threshold: Any = None) -> NDArray[Any]:
         """Labels as they were given, or values in the target's units.
 
-        Here and below, no `exposure` means one of 1, and so gives rates.
+        Here and below, no `exposure` means one of 1, and so gives rates. `threshold` is the least
+        probability at which `classes[1]` is chosen, or a dict that names the class.
         """
         objective, calibration = self.state.objective, self.state.calibration
+        if threshold is not None:
+            if self.classes is None:
+                raise InputError("threshold= is for classes, and this is a regression model")
+            targets = objective.targets
+            choose = targets.choose_above(threshold)
+            return self._map(
+                x, lambda z: targets.decode(choose(objective.probabilities(z))), exposure
+            )
         return self._map(x, lambda z: objective.predict(z, calibration), exposure)
 
     def predict_proba(self, x: Any) -> NDArray[np.float64]:
@@ -211,21 +234,75 @@ class Model:
             x, lambda predictive, _: predictive.quantiles(levels), len(levels), exposure
         )
 
+    def _truth(self, rows: Rows, y: Any, sample_weight: Any, sides: Sides | None) -> Truth:
+        y = matched_targets(self.state, y, rows.count)
+        if rows.count == 0:
+            raise InputError("x has no rows")
+        sizes = check_sample_weight(sample_weight, rows.count)
+        sides = matched_sides(self.state, sides, rows.count)
+        self.state.objective.check_sides(sides)
+        return Truth(y, np.ones(len(y)) if sizes is None else sizes, sides)
+
     def evaluate(
         self, x: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, sides: Any = None
     ) -> Scores:
         """Scores on these rows, with those of a constant guess under "baseline"."""
         state, drift = self.state, Drift()
         rows = self.rows_of(x, drift)
-        y = matched_targets(state, y, rows.count)
-        if rows.count == 0:
-            raise InputError("x has no rows")
-        sizes = check_sample_weight(sample_weight, rows.count)
-        sides = matched_sides(state, Sides.given(exposure, sides), rows.count)
-        state.objective.check_sides(sides)
-        truth = Truth(y, np.ones(len(y)) if sizes is None else sizes, sides)
-        chunks = self._chunks(rows, sides, drift)
+        truth = self._truth(rows, y, sample_weight, Sides.given(exposure, sides))
+        chunks = self._chunks(rows, truth.sides, drift)
         return SCORES[state.settings.task](state.objective, state.calibration, chunks, truth)
+
+    def importance(
+        self,
+        x: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        sides: Any = None,
+        repeats: int | None = None,
+        seed: int = 0,
+    ) -> dict[Any, float]:
+        """The rise in `evaluate`'s loss when each column is shuffled, the largest first.
+
+        A table's columns go by name, and an array's by position.
+        """
+        state, drift = self.state, Drift()
+        rows = self.rows_of(x, drift)
+        truth = self._truth(rows, y, sample_weight, Sides.given(exposure, sides))
+        score = loss_scorer(state.objective, truth)
+
+        def mean_loss(some: Rows) -> float:
+            return score(self._chunks(some, truth.sides, drift if some is rows else None))
+
+        spans: Any = state.table and state.table.spans
+        spans = spans or {column: slice(column, column + 1) for column in range(rows.width)}
+        repeats = None if repeats is None else checks.whole(1)("repeats", repeats)
+        return permutation_importance(
+            rows, spans, mean_loss, repeats, checks.whole(0)("seed", seed)
+        )
+
+    @cached_property
+    def _slopes(self) -> Slopes:
+        return Slopes(self.state)
+
+    @property
+    def numeric_columns(self) -> list[Any]:
+        """What the last axis of `input_gradients` runs over: names, or an array's positions."""
+        if table := self.state.table:
+            return [rule.name for rule in numeric_columns(table)]
+        return list(range(len(self.state.scaling.shift)))
+
+    def input_gradients(self, x: Any, *, exposure: Any = None) -> NDArray[np.float64]:
+        """The slope of the prediction by each of `numeric_columns`, in their own units.
+
+        Rows x columns, or rows x outputs x columns. For classes it is that of `predict_proba`, and
+        of two classes only the second's. A missing cell has NaN.
+        """
+        drift = Drift()
+        rows = self.rows_of(x, drift)
+        return self._slopes.find(x, rows, self._chunks(rows, self._exposure(exposure, rows), drift))
 
     def partial_fit(
         self,
@@ -243,6 +320,8 @@ class Model:
         `loss` hands a loaded model its custom error function again.
         """
         state, settings = replace(self.state, bookmark=None), self.state.settings
+        if settings.optimizer == LBFGS:
+            raise InputError("partial_fit needs steps on batches, which optimizer='lbfgs' has not")
         if loss is not None:
             function = find_error_function(loss)
             if function.name != settings.loss:
@@ -266,9 +345,20 @@ class Model:
         self._spares = run.reusable_learners
         return self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to exactly this path. An earlier file is replaced only by a whole one."""
-        save_state(self.state, path)
+    def save(self, path: str | os.PathLike[str], *, moments: bool = True) -> None:
+        """Write the model to exactly this path. An earlier file is replaced only by a whole one.
+
+        Without the optimiser's `moments` the file is smaller, and `partial_fit` starts them afresh.
+        """
+        keeps = checks.boolean("moments", moments)
+        save_state(self.state if keeps else self.state.without_moments(), path)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole model as ONNX, for any runtime to predict with."""
+        import_extra("onnx", "onnx")
+        from fastnet.export.whole_model import write_onnx
+
+        write_onnx(self.state, path)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

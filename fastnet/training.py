@@ -10,6 +10,7 @@ from fastnet.fitted.state import Epoch, State
 from fastnet.fitting.checkpoints import Checkpoints, checkpoint_path
 from fastnet.fitting.finishing import finish_first_run
 from fastnet.fitting.holdout import Labelled
+from fastnet.fitting.lbfgs import make_run
 from fastnet.fitting.preparation import Extras, prepare
 from fastnet.fitting.resuming import fingerprint, resumed_options, take_up
 from fastnet.fitting.run import Observer, Run, out_of_epochs_or_patience
@@ -57,7 +58,7 @@ def fit(
     given = resumed_options(saved, given) if saved else given
     untrained, subsets = prepare(rows.x, rows.y, given, extras._replace(sides=rows.sides), saved)
     state = take_up(saved, untrained, subsets) if saved else untrained
-    run, user = Run(state, subsets), Callback(callback)
+    run, user = make_run(state, subsets), Callback(callback)
     with run.team(), ExitStack() as stack:
         observers: list[Observer] = [user.observe]
         if progress:

@@ -26,8 +26,9 @@ def examples(page):
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
 )
 def test_the_examples_run(cli, page):
-    if "--plot" in str(examples(page)):
-        pytest.importorskip("matplotlib")
+    for word, module in {"--plot": "matplotlib", "onnx": "onnxruntime"}.items():
+        if word in str(examples(page)):
+            pytest.importorskip(module)
     for language, code in examples(page):
         if language == "python":
             named = re.match(r"# (\w+\.py)", code)

@@ -8,7 +8,7 @@ import pytest
 from problems import FORMS, Problem, forced_engine
 
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.gradient import Gradient
+from fastnet.engine.gradient import Gradient, InputGradient
 from fastnet.engine.learner import Descent, Learner
 from fastnet.engine.net import Group, Layer, Net, by_group, by_layer
 from fastnet.engine.rows import Rows
@@ -66,7 +66,6 @@ def test_a_job_gives_the_gradient_alone(widths, rows, threads, form):
         gradient = Gradient(net, error, inputs, 0.5, examples_of(problem), threads)
     with gradient.runner.team():
         gradient.by_weights([{k: 2 * v for k, v in each.items()} for each in net.parameters])
-        by_inputs = gradient.by_inputs(net.parameters)
         loss, by_weights = gradient.by_weights(net.parameters)
 
     def losses(x):
@@ -80,6 +79,9 @@ def test_a_job_gives_the_gradient_alone(widths, rows, threads, form):
     )
     for ours, theirs in zip(chain(*by_group(by_weights)), chain(*expected), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-6)
+    scaled = (problem.x - inputs.shift) * inputs.scale
+    terms = (slow.forward(scaled)[1][-1] - problem.t) * problem.row_weights[:, None] / rows
+    by_inputs = InputGradient(net, inputs, 0.5).send_back(Rows(problem.x), terms) * inputs.scale
     measured = [
         (losses(problem.x + h) - losses(problem.x - h)) / 2e-6 for h in 1e-6 * np.eye(widths[0])
     ]

@@ -101,6 +101,7 @@ def resume_fixture(version, diamonds):
         (4, [0.1099513, 0.0651526]),
         (5, [0.1839913, 0.1021887]),
         (6, [0.1839913, 0.1021887]),
+        (7, [0.1839913, 0.1021887]),
     ],
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):

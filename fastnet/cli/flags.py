@@ -10,7 +10,7 @@ from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import describe
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-DIALECT = ("encoding", "decimal", "header", "categorical")
+DIALECT = ("encoding", "decimal", "header", "categorical", "sheet")
 
 
 def _word(text: str) -> int | float | str:
@@ -64,6 +64,7 @@ table_flags = _together(
         metavar="COLUMN",
         help="Read this column as categories, as spelt.",
     ),
+    click.option("--sheet", metavar="NAME", help="Which of a workbook's sheets to read."),
 )
 target_flag = click.option(
     "--target", metavar="COLUMN", help="A table's target: a name, or a position from 0."

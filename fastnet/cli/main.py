@@ -38,8 +38,8 @@ from fastnet.options.settings import OTHER_NAMES
 def commands() -> None:
     """Train multilayer perceptrons on a CPU, with the error function of your choice.
 
-    DATA is mnist, penguins, diamonds, a CSV, TSV or Parquet table, an .npz file, IDX files, or a
-    folder with a subfolder of pictures for each class.
+    DATA is mnist, penguins, diamonds, a table (CSV, TSV, Excel, Parquet, ARFF), an .npz file, IDX
+    files, or a folder with a subfolder of pictures for each class.
     """
 
 
@@ -50,6 +50,11 @@ def commands() -> None:
 @test_flag
 @click.option("--out", metavar="MODEL", help="Where to save the model. Default: a new file.")
 @click.option("--resume", metavar="MODEL", help="Finish this interrupted run.")
+@click.option(
+    "--moments/--no-moments",
+    default=True,
+    help="Whether the file keeps the optimiser's moments, which only further training uses.",
+)
 @report_flags
 @training_flags()
 @table_flags
@@ -65,6 +70,9 @@ def train(**flags: Any) -> None:
 @click.argument("data")
 @target_flag
 @side_flags
+@click.option(
+    "--importance", is_flag=True, help="Add each column's importance, which --plot draws."
+)
 @report_flags
 @table_flags
 def evaluate(**flags: Any) -> None:
@@ -80,7 +88,13 @@ def evaluate(**flags: Any) -> None:
 @target_flag
 @exposure_flag
 @click.option("--plot", metavar="FILE", help="Draw each image as the net saw it, with its answer.")
-@click.option("--out", metavar="FILE.csv", help="Where to write. Default: standard output.")
+@click.option("--out", metavar="FILE", help="A .csv or .xlsx to write. Default: standard output.")
+@click.option("--copy", multiple=True, metavar="COLUMN", help="Carry this column over, as spelt.")
+@click.option(
+    "--threshold",
+    metavar="[CLASS=]P",
+    help="Of two classes, choose this one (default: the second) from this probability on.",
+)
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add bounds, such as for 0.9.")
 @click.option("--quantiles", type=literal, metavar="LEVEL,...", help="Add these quantiles.")
@@ -90,9 +104,19 @@ def predict(**flags: Any) -> None:
 
     DATA may also be pictures, and folders of them.
     """
-    from fastnet.cli.apply import run_predict
+    from fastnet.cli.predict import run_predict
 
     run_predict(**flags)
+
+
+@commands.command()
+@click.argument("model_file", metavar="MODEL")
+@click.option("--out", metavar="FILE.onnx", required=True, help="Where to write.")
+def export(**flags: Any) -> None:
+    """Write MODEL as ONNX, with its encoding, for any runtime to predict with."""
+    from fastnet.cli.apply import run_export
+
+    run_export(**flags)
 
 
 @commands.command(cls=GroupedCommand)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastnet.cli.figures import saved_figure
 from fastnet.cli.image_plots import draw_images, draw_learning
-from fastnet.evaluation.reliability import Claims, reliability_curve, top_claims
+from fastnet.evaluation.reliability import claims_of, reliability_curve
 from fastnet.fitting.holdout import Labelled
 from fastnet.losses.forecast import Values
 from fastnet.model import Model
@@ -16,7 +16,7 @@ from fastnet.targets.labels import ClassTargets
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.sides import exposure_of
 
-MOST_CLASSES = 30
+MOST_CLASSES = MOST_COLUMNS = 30
 MOST_POINTS = 20_000
 COVERAGE_LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 
@@ -84,12 +84,11 @@ def _draw_against_diagonal(axes: Any, said: Values, found: Values, rows: Any, **
 
 
 def _draw_reliability(axes: Any, targets: ClassTargets, shares: Values, y: NDArray[Any]) -> None:
-    """Of two classes it shows the second, since showing the likelier would hide a rare one."""
-    claims, what = top_claims(targets, shares, y), "the predicted class"
+    claims, what = claims_of(targets, shares, y, targets.codes(y)), "the predicted class"
     if targets.form == "multilabel":
         what = "a label"
     elif shares.shape[1] == 2:
-        claims, what = Claims(shares[:, 1], targets.codes(y) == 1), str(targets.classes[1])[:30]
+        what = str(targets.classes[1])[:30]
     _draw_against_diagonal(axes, *reliability_curve(claims))
     axes.set(xlabel=f"probability of {what}", ylabel="share that came true", title="reliability")
 
@@ -169,6 +168,18 @@ def _plot_residuals(model: Model, rows: Labelled, path: str) -> None:
 def plot_errors(model: Model, rows: Labelled, path: str) -> None:
     """Where the model misses, and beside that whether it is as sure as it should be."""
     (_plot_residuals if model.classes is None else _plot_classes)(model, rows, path)
+
+
+def plot_importance(importance: dict[Any, float], path: str) -> None:
+    shown = list(importance.items())[:MOST_COLUMNS]
+    with saved_figure(path, 1.3, 0.3 + len(shown) / 22) as figure:
+        axes = figure.subplots()
+        axes.barh(range(len(shown)), [rise for _, rise in shown])
+        axes.set_yticks(range(len(shown)), [str(name)[:40] for name, _ in shown])
+        axes.invert_yaxis()
+        axes.margins(y=0.02)
+        part = f" of the first {len(shown)} columns" * (len(shown) < len(importance))
+        axes.set(xlabel="rise in loss when the column is shuffled", title=f"importance{part}")
 
 
 def plot_comparison(comparison: dict[str, Any], path: str) -> None:

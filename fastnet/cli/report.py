@@ -7,10 +7,12 @@ import click
 
 from fastnet.cli.translation import as_flags
 from fastnet.evaluation.scores import Scores
-from fastnet.fitted.summary import TITLES, show
+from fastnet.fitted.summary import headlines, show
 from fastnet.model import Model
 
 MOST_RECALLS = 20
+MOST_COLUMNS = 30
+BAR_LENGTH = 30
 
 
 def tell(*lines: str) -> None:
@@ -36,10 +38,8 @@ def describe_predictions(model: Model, has_exposure: bool = True) -> str:
 
 def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") -> None:
     lines = [
-        f"{kind} {title}: {show(name, scores[name])} "
-        f"(constant guess: {show(name, scores['baseline'][name])})"
-        for name, title in TITLES.items()
-        if name in scores
+        f"{kind} {title}: {value}" + f" (constant guess: {constant})" * bool(constant)
+        for title, value, constant in headlines(scores)
     ]
     lines += [
         f"{kind} {name}: {show(name, scores[name])}" for name in ("nll", "crps") if name in scores
@@ -59,3 +59,14 @@ def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") ->
     if "residual_check" in scores:
         lines.append(scores["residual_check"])
     click.echo("\n".join(lines))
+
+
+def print_importance(importance: dict[Any, float]) -> None:
+    shown = {str(name): rise for name, rise in list(importance.items())[:MOST_COLUMNS]}
+    width, largest = max(map(len, shown)), max(*shown.values(), 1e-300)
+    click.echo("Rise in loss when a column is shuffled:")
+    for name, rise in shown.items():
+        bar = "#" * round(BAR_LENGTH * max(rise, 0) / largest)
+        click.echo(f"  {name:<{width}}  {rise:>10.4g}  {bar}".rstrip())
+    if len(importance) > len(shown):
+        click.echo(f"  and {len(importance) - len(shown):,} more, which --json lists")

@@ -1,6 +1,6 @@
 """The rows that a command's arguments name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -141,14 +141,8 @@ def _files_of(source: str) -> list[Path]:
         return list(locate(source).iterdir())
     path = Path(source)
     if not path.is_dir():
-        return [
-            path,
-            *(
-                find_idx_files(path).values()
-                if IDX_NAME.fullmatch(path.name) and path.exists()
-                else ()
-            ),
-        ]
+        is_idx = IDX_NAME.fullmatch(path.name) and path.exists()
+        return [path, *(find_idx_files(path).values() if is_idx else ())]
     return list(find_idx_files(path).values() or filter(is_picture_file, files_under(path)))
 
 
@@ -167,30 +161,62 @@ def check_output(path: str | None, *others: str | None) -> None:
             raise InputError(f"{path} is also an input or another output; choose another name")
 
 
-def _table_rows(
-    path: Path, dialect: dict[str, Any], expected: Expected, target: str | None, labelled: bool
-) -> Labelled:
+class NoTargetError(InputError):
+    """A table has the inputs but no targets, as a competition's test file has."""
+
+
+def _lacks_target(frame: Any, by_name: bool, expected: Expected, target: str | None) -> bool:
+    if not by_name:
+        return bool(frame.shape[1] == expected.width)
+    wanted = loosely(target or expected.target)
+    own = [name for name in frame.columns if loosely(name) == wanted]
+    if own:
+        return bool(frame[own].isna().all(axis=None))
+    return wanted == loosely(expected.target) and set(expected.names) <= set(frame.columns)
+
+
+def read_table_rows(
+    path: Path,
+    dialect: dict[str, Any],
+    expected: Expected,
+    target: str | None,
+    labelled: bool,
+    copied: Sequence[str] = (),
+) -> tuple[Labelled, dict[str, Any]]:
+    """With the `copied` columns, as they are spelt."""
     from fastnet.io.tables import Dialect, read_table, respell_numbers
     from fastnet.io.target_column import take_target, target_name
+    from fastnet.tables.cells import as_spelt
 
     if expected.numbered and len(expected.text) == expected.width:
         dialect = {"header": False} | dialect  # no number could give a header away
-    as_text = [*expected.text, *filter(None, [target or expected.target])]
-    stated = Dialect(**dialect, usual_decimal=expected.decimal, empty_rows=not labelled)
+    as_text = [*expected.text, *filter(None, [target or expected.target]), *copied]
+    stated = Dialect(
+        **dialect,
+        usual_decimal=expected.decimal,
+        empty_rows=not labelled,
+        one_column=expected.width == 1 and not labelled,
+    )
     table = read_table(path, stated, as_text)
     frame = table.frame
     tell(*table.notes)
+    found = (find_column(list(frame.columns), name) for name in copied)
+    copies = {name: as_spelt(frame[name]) for name in found}
     by_name = bool(expected.names) and set(expected.names) <= set(frame.columns)
     by_name |= table.header and not expected.numbered
     if target is None and loosely(expected.target) in map(loosely, frame.columns):
         target = expected.target
     if labelled:
+        if _lacks_target(frame, by_name, expected, target):
+            named = f" {expected.target!r}" * bool(expected.target)
+            raise NoTargetError(f"{path} has no target{named} to score against")
         frame, (y, _) = take_target(table, target, expected.text_labels)
     elif not by_name and frame.shape[1] == expected.width + 1:
         frame = frame.drop(columns=target_name(frame, target))
     if not by_name and frame.shape[1] == len(expected.names):
         frame = frame.set_axis(expected.names, axis=1)
-    return Labelled(respell_numbers(frame, table.decimal, expected.text), y if labelled else None)
+    frame = respell_numbers(frame, table.decimal, expected.text)
+    return Labelled(frame, y if labelled else None), copies
 
 
 def _check_test_rows(x: Any, columns: Survey, test_x: Any) -> None:
@@ -203,6 +229,11 @@ def _check_test_rows(x: Any, columns: Survey, test_x: Any) -> None:
         raise InputError(f"the test rows have {found} columns, but the training rows have {width}")
 
 
+def table_to_apply(source: str) -> Path | None:
+    files = table_files(source)
+    return files.get("test", files.get("train"))
+
+
 def read_new_rows(
     source: str,
     dialect: dict[str, Any],
@@ -211,8 +242,8 @@ def read_new_rows(
     labelled: bool = True,
 ) -> Labelled:
     """A source's test rows, or all its rows if it sets none apart."""
-    if files := table_files(source):
-        return _table_rows(files.get("test", files["train"]), dialect, expected, target, labelled)
+    if path := table_to_apply(source):
+        return read_table_rows(path, dialect, expected, target, labelled)[0]
     if is_picture_source(source):
         from fastnet.io.picture_folders import scan_subsets
 
@@ -223,7 +254,7 @@ def read_new_rows(
     data = read_arrays(locate(source), test_only=True)
     x, y = (data.x_train, data.y_train) if data.x_test is None else (data.x_test, data.y_test)
     if labelled and y is None:
-        raise InputError(f"{source} has no labels to score against")
+        raise NoTargetError(f"{source} has no labels to score against")
     return Labelled(x, y)
 
 

@@ -1,7 +1,5 @@
 """`fastnet train`."""
 
-import re
-import shlex
 import sys
 import time
 import uuid
@@ -18,9 +16,11 @@ from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import sort_flags
 from fastnet.cli.plots import plot_history
 from fastnet.cli.report import for_command_line, print_json, print_scores, tell
-from fastnet.cli.sources import SideColumns, check_output, naming_lines, read_source
+from fastnet.cli.shell import command
+from fastnet.cli.sources import NoTargetError, SideColumns, check_output, naming_lines, read_source
 from fastnet.cli.status import INTERRUPTED
 from fastnet.engine.rows import Rows
+from fastnet.errors import InputError
 from fastnet.fitted.summary import describe_cv_scores
 from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
 from fastnet.fitting.holdout import Labelled, hold_out_test
@@ -40,23 +40,14 @@ def _new_name(data: str) -> str:
     return f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.npz"
 
 
-def _for_cmd(word: str) -> str:
-    """cmd.exe knows only double quotes, and expands %NAME% unless a quote splits the name off."""
-    if re.fullmatch(r"[\w.:/\\+-]+", word):
-        return word
-    escaped = re.sub(r'(\\*)(["%]|$)', r"\1\1\2", word).replace('"', '""')
-    return '"' + escaped.replace("%", '"%"') + '"'
-
-
 def _resume_command(checkpoint: Path) -> str:
-    words, kept = iter(click.get_current_context().obj), ["fastnet"]
+    words, kept = iter(click.get_current_context().obj), []
     for word in words:
         if word == "--resume":
             next(words)
         elif not word.startswith("--resume="):
             kept.append(word)
-    quote = _for_cmd if sys.platform == "win32" else shlex.quote
-    return " ".join(map(quote, [*kept, "--resume", str(checkpoint)]))
+    return command(*kept, "--resume", str(checkpoint))
 
 
 def _needs_test_rows(rows: Labelled, given: dict[str, Any], extras: Extras) -> bool:
@@ -76,6 +67,7 @@ def run(
     resume: str | None,
     plot: str | None,
     as_json: bool,
+    moments: bool,
     **flags: Any,
 ) -> None:
     saved = None if resume is None else saved_run(resume)
@@ -90,6 +82,7 @@ def run(
         own = resumed_options(saved, {"loss": None})
         given = {name: own[name] for name in names if name in own} | given
         target = target or next(iter(saved.target_names), None)
+    is_named = out is not None
     out = out or (model_path(resume) if resume else _new_name(data))
     check_output(out, data, test, loss_file)
     check_output(plot, data, test, loss_file, out, resume)
@@ -99,13 +92,19 @@ def run(
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
             _ = lead.address
-    rows, test_rows, columns, implied, decimal, framing = read()
+    try:
+        rows, test_rows, columns, implied, decimal, framing = read()
+    except NoTargetError as error:
+        cure = command(
+            "predict", out if is_named else "MODEL", str(test), "--out", "predictions.csv"
+        )
+        raise InputError(f"{error}. Train without --test, then run: {cure}") from None
     extras = Extras(columns=columns, all_targets=rows.y, decimal=decimal, framing=framing)
     if test_rows is None and _needs_test_rows(rows, given | implied, extras):
         kept, test_rows = hold_out_test(rows, implied["task"], given.get("seed", 0))
         rows = rows.take(kept)
         tell(f"No test rows were given, so {len(test_rows.y):,} are held out for the score.")
-    checkpoints = Checkpoints(out)
+    checkpoints = Checkpoints(out, moments)
 
     _ = lead.address  # compile now, so that the clock times training alone
     began = time.perf_counter()

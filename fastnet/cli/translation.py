@@ -5,7 +5,7 @@ import re
 from fastnet.cli.flags import DIALECT, flag_of
 from fastnet.options.declaration import OPTIONS
 
-KEYWORDS = [*OPTIONS, *DIALECT, "target", "label_noise", "exposure", "sides"]
+KEYWORDS = [*OPTIONS, *DIALECT, "target", "label_noise", "exposure", "sides", "threshold"]
 _QUOTED = "'[^']*'" + '|"[^"]*"'
 _VALUE = rf"{_QUOTED}|\[(?:{_QUOTED})\]|\([^)]*\)|True|False|None|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # Quoted text, paths and lists of names are the user's own, so they are left alone.

@@ -19,7 +19,7 @@ from fastnet.inputs.learning import survey_frame
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.losses.family import find_error_function
 from fastnet.options import defaults
-from fastnet.options.declaration import Options
+from fastnet.options.declaration import LBFGS, Options
 from fastnet.options.help import lists_options
 from fastnet.options.settings import check_options
 from fastnet.tables.frames import as_pandas
@@ -65,7 +65,8 @@ def _hold_out(
 
 def _rates(untrained: State, options: dict[str, Any]) -> list[float]:
     default = untrained.settings.lr
-    return [default] if "lr" in options else [float(f"{default * k:.2g}") for k in RATE_FACTORS]
+    is_fixed = "lr" in options or untrained.settings.optimizer == LBFGS
+    return [default] if is_fixed else [float(f"{default * k:.2g}") for k in RATE_FACTORS]
 
 
 def _best(search: list[Outcome]) -> Outcome:

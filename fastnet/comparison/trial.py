@@ -7,20 +7,19 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from fastnet.errors import DivergenceError, InputError
-from fastnet.evaluation.reliability import calibration_error, top_claims
 from fastnet.evaluation.scores import Scores
 from fastnet.fitted.state import State
 from fastnet.fitting.finishing import finish_first_run
 from fastnet.fitting.holdout import Labelled
+from fastnet.fitting.lbfgs import make_run
 from fastnet.fitting.preparation import Extras, prepare, validation_subset
-from fastnet.fitting.run import Criterion, Run
+from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import beats_constant
 from fastnet.fitting.subsets import Subsets
 from fastnet.inputs.learning import Survey
 from fastnet.kernels.jobs import lead
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.model import Model
-from fastnet.targets.arrays import as_labels
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.sides import exposure_of
 from fastnet.targets.values import as_columns
@@ -54,12 +53,8 @@ def _histogram(values: Any, low: float, high: float) -> dict[str, list[float]]:
 
 
 def _class_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
-    outputs, y = model.outputs(test.x), as_labels(np.asarray(test.y))
-    claims = top_claims(model.state.objective.targets, model.predict_proba(test.x), y)
-    measures = {
-        "calibration_error": calibration_error(claims),
-        "polarisation": float(np.mean((outputs <= 0.1) | (outputs >= 0.9))),
-    }
+    outputs = model.outputs(test.x)
+    measures = {"polarisation": float(np.mean((outputs <= 0.1) | (outputs >= 0.9)))}
     return measures, _histogram(outputs, 0, 1)
 
 
@@ -136,7 +131,7 @@ def run_trial(data: TrialData, options: dict[str, Any]) -> Outcome:
     began = time.perf_counter()
     untrained, subsets = prepare_trial(data, options)
     keep_by: Criterion = "epoch" if options.get("validation") == 0 else "validation_loss"
-    run = Run(untrained, subsets, keep_by=keep_by, scored=True)
+    run = make_run(untrained, subsets, keep_by=keep_by, scored=True)
     try:
         with run.team():
             run.train()

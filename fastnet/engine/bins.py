@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,17 @@ from fastnet.kernels.structs import struct_array
 
 Counts = NDArray[np.int64]
 NARROWEST_PIECE = 1e-30
+
+
+class Ramps(NamedTuple):
+    """Each is (its column - start) * slope, held between 0 and 1 unless it is the number itself."""
+
+    inputs: Counts
+    columns: Counts
+    is_ramp: NDArray[np.bool_]
+    start: Array
+    stop: Array
+    slope: NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +61,26 @@ class Bins:
         first, *others = parameters
         weights = first["weights"] * first["gates"].repeat(self.inputs)[:, None]
         return [{"weights": weights, "biases": first["biases"]}, *others]
+
+    @cached_property
+    def ramps(self) -> Ramps:
+        """Every input of the columns that are numbers."""
+        columns = np.arange(len(self.levels)).repeat(self.inputs)
+        pieces = np.arange(len(columns)) - (self.inputs.cumsum() - self.inputs)[columns] - 1
+        inputs = np.flatnonzero(self.levels[columns] == 0)
+        columns, pieces = columns[inputs], pieces[inputs]
+        low, high = self.edges[pieces, columns], self.edges[pieces + 1, columns]
+        is_ramp = pieces >= 0
+        return Ramps(
+            inputs, columns, is_ramp, low * is_ramp, high, 1 / np.where(is_ramp, high - low, 1)
+        )
+
+    def slopes(self, scaled: Array) -> Array:
+        """Of each of `ramps`, by its column. On an edge it is the mean of the two sides'."""
+        ramps, values = self.ramps, scaled[:, self.ramps.columns]
+        sides = np.sign(values - ramps.start) + np.sign(ramps.stop - values)
+        slopes: Array = np.where(ramps.is_ramp, sides / 2 * ramps.slope, 1)
+        return slopes
 
     def check(self, columns: int) -> None:
         checks.finite_arrays(self, (len(self.edges) or 1, columns), "edges")

@@ -11,6 +11,7 @@ from fastnet.engine.arena import Arena
 from fastnet.engine.costs import COSTS
 from fastnet.engine.distortion import Bank, Distortion
 from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.engine.gradient import Gradient
 from fastnet.engine.layout import Layout, training_layout
 from fastnet.engine.net import Array, Net
 from fastnet.engine.partition import count_weights
@@ -88,6 +89,7 @@ class Learner:
     ) -> None:
         self.descent, self.examples, self._error = descent, examples, error
         self._net, self._inputs, rows, count = net, inputs, examples.rows, len(examples.order)
+        self._density = density
         self.steps_per_epoch = -(-count // descent.batch_rows)
         self.schedule = _schedule(descent, self.steps_per_epoch * descent.epochs)
         moments = descent.moments
@@ -125,6 +127,10 @@ class Learner:
         if fits:
             self.examples, self.schedule.rate = examples, descent.rate
         return fits
+
+    def whole_gradient(self, threads: int) -> Gradient:
+        """Of the same net and rows, for a solver that takes the steps itself."""
+        return Gradient(self._net, self._error, self._inputs, self._density, self.examples, threads)
 
     def _make_runner(self, layout: Layout) -> Runner:
         descent = self.descent

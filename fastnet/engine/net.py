@@ -107,4 +107,5 @@ def side_by_side(nets: Sequence[Parameters]) -> Parameters:
 
 def pooled(z: Array) -> Array:
     """The mean over the first axis, which runs over members."""
-    return np.asarray(z[0] if len(z) == 1 else reduce(np.add, z) / np.float32(len(z)))
+    mean: Array = z[0] if len(z) == 1 else reduce(np.add, z) / np.float32(len(z))
+    return mean

@@ -45,7 +45,7 @@ def _group(rate: float, decay: float, l2: float, sparsity: float) -> records.Gro
     return records.Group(rate=rate, decay=decay, l2=l2, sparsity=sparsity)
 
 
-def _slice(first: int, units: int, values: Any, **others: Any) -> Slice:
+def make_slice(first: int, units: int, values: Any, **others: Any) -> Slice:
     """Unless `others` says so, it has no marks, no panels and no backward pass."""
     unused = ("errors", "deltas", "steps", "row_marks", "unit_marks", "panels")
     fields = dict.fromkeys(unused, UNUSED) | {"skip_width": 0, "panel_count": 0, "widest_panel": 0}
@@ -109,7 +109,7 @@ class Workspace:
                 fields["z"] = matrix()
         fields |= {"panels": struct_array(panels), "panel_count": len(panels)}
         widest = max((each.width for each in places), default=0)
-        return _slice(first, stop - first, matrix(), widest_panel=widest, **fields)
+        return make_slice(first, stop - first, matrix(), widest_panel=widest, **fields)
 
     def _distorted(self, is_shared: bool = False) -> dict[str, Any]:
         if self.plan.warps is UNUSED:
@@ -143,7 +143,8 @@ class Workspace:
         )
         return records.Block(
             **(distorted or self._distorted()),
-            inputs=_slice(0, width, values, **_marks(width, rows, self.layout.skip_widths[0])),
+            inputs=make_slice(0, width, values, **_marks(width, rows, self.layout.skip_widths[0])),
+            input_errors=UNUSED,
             staged=staged,
             targets=targets,
             sample_weight=self._for_backward(rows),
@@ -184,7 +185,7 @@ class Workspace:
         if stop_part - first_part > 1:
             values = cast(Array, below.values)
             cuts = self.arena.part_cuts[first_part : stop_part + 1]
-            parts = [_slice(a, b - a, values[:, a - below.first :]) for a, b in pairwise(cuts)]
+            parts = [make_slice(a, b - a, values[:, a - below.first :]) for a, b in pairwise(cuts)]
         return records.Share(
             sharers=self.sharers,
             place=place,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.engine.rows import Indices
 from fastnet.losses.forecast import Values
 from fastnet.targets.labels import ClassTargets
 
@@ -17,17 +18,24 @@ class Claims(NamedTuple):
     happened: NDArray[Any]
 
 
-def top_claims(targets: ClassTargets, shares: Values, y: NDArray[Any]) -> Claims:
-    """Of each row's likeliest class, or of every label where a row can have several."""
+def claims_of(targets: ClassTargets, shares: Values, y: NDArray[Any], codes: Indices) -> Claims:
+    """Of every label where a row can have several, and otherwise of each row's likeliest class.
+
+    Of two classes it is the second, since taking the likelier would hide a rare one.
+    """
     if targets.form == "multilabel":
         return Claims(shares.ravel(), y.ravel())
-    return Claims(shares.max(axis=1), shares.argmax(axis=1) == targets.codes(y))
+    if shares.shape[1] == 2:
+        return Claims(shares[:, 1], codes == 1 if y.ndim == 1 else y[:, 1])
+    return Claims(shares.max(axis=1), shares.argmax(axis=1) == codes)
 
 
-def calibration_error(claims: Claims) -> float:
+def calibration_error(claims: Claims, sample_weight: Values) -> float:
+    """The mean gap between belief and outcome, over bins of the belief."""
     belief, happened = claims
-    bins = (belief * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, belief - happened)).sum() / len(belief))
+    sizes = sample_weight.repeat(len(belief) // len(sample_weight))
+    bins = (np.ceil(belief * CALIBRATION_BINS) - 1).astype(int).clip(0, CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, (belief - happened) * sizes)).sum() / sizes.sum())
 
 
 def reliability_curve(claims: Claims) -> tuple[Values, Values, Values]:

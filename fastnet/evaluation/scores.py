@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.net import Array
+from fastnet.engine.rows import Indices
+from fastnet.errors import InputError
+from fastnet.evaluation.ranking import Ranking, rank
+from fastnet.evaluation.reliability import calibration_error, claims_of
 from fastnet.evaluation.residuals import residual_advice
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.losses.forecast import Values
@@ -14,6 +18,7 @@ from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.classification import ClassObjective
 from fastnet.targets.labels import ClassTargets
+from fastnet.targets.objective import Objective
 from fastnet.targets.predictive import CRPS_EDGES, Predictive
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.sides import Sides, exposure_of
@@ -22,6 +27,7 @@ from fastnet.targets.values import as_columns, binary_unit, r2
 Scores = dict[str, Any]
 Chunks = Iterable[tuple[slice, Array]]
 SMALLEST_SHARE = 1e-15
+MOST_RANKED_CELLS = 2**27  # rows x classes, whose probabilities must all be held at once
 
 
 class Truth(NamedTuple):
@@ -45,6 +51,33 @@ def _mean(values: NDArray[Any], sample_weight: Values) -> float:
     return float(np.average(values, weights=sample_weight))
 
 
+def _probability_scores(
+    targets: ClassTargets, shares: Values, y: NDArray[Any], codes: Indices, sample_weight: Values
+) -> tuple[Scores, Scores]:
+    """With a constant guess's. Of more than two classes, each is set against the rest."""
+    is_multilabel, by_class = targets.form == "multilabel", {}
+    for code, beliefs in enumerate(shares.T):
+        is_own = y[:, code] > 0.5 if is_multilabel else codes == code
+        if ranking := rank(beliefs, is_own, sample_weight):
+            by_class[code] = ranking
+    claims = claims_of(targets, shares, y, codes)
+    scores: Scores = {"calibration_error": calibration_error(claims, sample_weight)}
+    if not by_class:
+        return scores, {}
+    is_pair = shares.shape[1] == 2 and not is_multilabel and 1 in by_class
+    mean = by_class[1] if is_pair else Ranking(*np.mean([*by_class.values()], axis=0).tolist())
+    names = list(map(str, targets.classes.tolist()))
+    return scores | {
+        "auc": mean.auc,
+        "average_precision": mean.average_precision,
+        "average_precisions": {names[at]: each.average_precision for at, each in by_class.items()},
+    }, {
+        "auc": 0.5,
+        "average_precision": mean.share,
+        "average_precisions": {names[at]: each.share for at, each in by_class.items()},
+    }
+
+
 def _class_scores(
     objective: ClassObjective, _: Calibration | None, chunks: Chunks, truth: Truth
 ) -> Scores:
@@ -58,6 +91,7 @@ def _class_scores(
         objective.encode(y)  # raises, with the classes that the model does know
     prior = np.log(np.maximum(targets.shares, SMALLEST_SHARE))
     losses, chosen = np.zeros((3, len(y))), []
+    shares = np.empty((len(prior), len(y) * (len(y) * len(prior) <= MOST_RANKED_CELLS))).T
     for rows, z in chunks:
         chosen.append(targets.choose(z))
         kept, out = known[rows], losses[:, rows]
@@ -67,6 +101,8 @@ def _class_scores(
         out[1, kept] = _log_losses(targets, np.broadcast_to(prior, logs.shape), y_known, seen)
         if objective.function.formulas:
             out[2, kept] = objective.kernel.errors(z_known, objective.encode(y_known))[0]
+        if len(shares):
+            shares[rows] = objective.probabilities(z.copy())
     log_loss, prior_log_loss, loss = (_mean(each, sample_weight * known) for each in losses)
     predicted = np.concatenate(chosen)
     hits = targets.hits(predicted, y) if multilabel else predicted == codes
@@ -84,10 +120,14 @@ def _class_scores(
     if not known.all():
         scores["unknown_labels"] = int((~known).sum())
     recall = zip(targets.classes.tolist(), found, present, strict=True)
+    baseline = {"accuracy": _mean(guesses, sample_weight), "log_loss": prior_log_loss}
+    if len(shares):
+        ours, constant = _probability_scores(targets, shares, y, codes, sample_weight)
+        scores, baseline = scores | ours, baseline | constant
     return scores | {
         "log_loss": log_loss,
         "recall": {str(label): float(hit / count) for label, hit, count in recall if count},
-        "baseline": {"accuracy": _mean(guesses, sample_weight), "log_loss": prior_log_loss},
+        "baseline": baseline,
     }
 
 
@@ -124,7 +164,7 @@ def _value_scores(
     if objective.function.formulas:
         scores["loss"] = _mean(objective.losses(z, encoded), sample_weight)
     y, exposure = as_columns(y), exposure_of(sides)
-    predicted = objective.central(objective.predict(z.copy(), calibration))
+    predicted = objective.central(objective.predict(z, calibration))
     scores |= _fit_scores(predicted, y, sample_weight)
     if calibration and objective.function.noise:
         scores |= _distribution_scores(objective, calibration, z, y, sample_weight)
@@ -132,6 +172,24 @@ def _value_scores(
     scores["baseline"] = _fit_scores(constant, y, sample_weight)
     advice = None if objective.function.sides else residual_advice(objective, z, y)
     return scores | ({"residual_check": advice} if advice else {})
+
+
+def loss_scorer(objective: Objective[Any], truth: Truth) -> Callable[[Chunks], float]:
+    """The mean loss alone, for many predictions of the same targets."""
+    if not objective.function.formulas:
+        raise InputError(
+            f"this needs the custom error function {objective.function.name!r}, which files do "
+            "not hold; use the model that training returned, or a pickle of it"
+        )
+    y, sample_weight, sides = truth
+    if objective.classes is not None:  # as in the scores, a label that is new does not count
+        y = as_labels(y)
+        if (known := objective.targets.codes(y) >= 0).any() and not known.all():
+            y, sample_weight = np.where(known, y, y[known.argmax()]), sample_weight * known
+    encoded = objective.encode(y, sides)
+    return lambda chunks: _mean(
+        np.concatenate([objective.losses(z, encoded[rows]) for rows, z in chunks]), sample_weight
+    )
 
 
 SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Truth], Scores]] = {

@@ -125,7 +125,9 @@ def _check(state: State) -> None:
     checks.several(checks.whole(0))("steps and samples", (*steps, state.samples))
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
     checks.share("strength", state.strength)
-    fits = len(moments[0]) == make_descent(settings, 1).moments and len(places) == settings.members
+    is_afresh = not (moments[0] or any(steps) or bookmark)
+    fits = is_afresh or len(moments[0]) == make_descent(settings, 1).moments
+    fits &= len(places) == settings.members
     levels = bins.levels if bins else np.zeros(columns)
     fits &= np.array_equal(levels, table.levels if table else np.zeros(columns))
     fits &= settings.output in (objective.function.formulas or ("sigmoid", "softmax", "linear"))

@@ -113,6 +113,10 @@ def _mix_members(record: Record) -> None:
         old["lift"] = old["lift"] / size
 
 
+def _allow_no_moments(record: Record) -> None:
+    """Version 6 always had the optimiser's moments, and knew no L-BFGS."""
+
+
 # The first turns version 1 into version 2, in place.
 MIGRATIONS: list[Callable[[Record], None]] = [
     _count_batches,
@@ -120,4 +124,5 @@ MIGRATIONS: list[Callable[[Record], None]] = [
     _spell_out_constants,
     _allow_members,
     _mix_members,
+    _allow_no_moments,
 ]

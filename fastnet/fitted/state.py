@@ -19,6 +19,7 @@ from fastnet.inputs.learning import encoded_rows
 from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.scaling import Scaling
 from fastnet.kernels.optimizers import OPTIMIZERS
+from fastnet.options.declaration import LBFGS
 from fastnet.options.settings import Settings, rows_in_batch
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective
@@ -129,6 +130,11 @@ class State:
             drift.notes += self.framing.ink_warnings(rows)
         return rows
 
+    def without_moments(self) -> "State":
+        if self.bookmark:
+            raise InputError("an unfinished run needs its moments to go on; finish it first")
+        return replace(self, optimizers=[OptimizerState()] * len(self.nets))
+
     def of_member(self, index: int) -> "State":
         bookmark, count = self.bookmark, len(self.nets)
         return replace(
@@ -172,6 +178,8 @@ def make_descent(
     settings: Settings, rows: int, member: int = 0, framing: Framing | None = None
 ) -> Descent:
     """The settings as the engine takes them, for training on this many rows."""
+    if settings.optimizer == LBFGS:  # the learner then only holds the weights, and predicts
+        settings = settings.changed(optimizer="sgd", threads=1)
     return Descent(
         optimizer=settings.optimizer,
         constants=settings.numbers(*OPTIMIZERS[settings.optimizer].options),

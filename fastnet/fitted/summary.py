@@ -1,10 +1,26 @@
 """A model in a few lines: its task, its net, and what became of each column."""
 
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
 from fastnet.errors import list_some
 from fastnet.fitted.state import State
+from fastnet.options.declaration import LBFGS
 from fastnet.options.settings import GIVEN_ROWS, rows_in_batch
 
-TITLES = {"accuracy": "accuracy", "log_loss": "log loss", "r2": "R2", "mae": "MAE", "rmse": "RMSE"}
+TITLES = {
+    "accuracy": "accuracy",
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "calibration_error": "calibration error",
+    "r2": "R2",
+    "mae": "MAE",
+    "rmse": "RMSE",
+}
+DOMINANT_SHARE = 0.85  # a class this common makes accuracy say little of the others
 CV_CAVEAT = (
     "Each row was scored by the members that held it out. That is a little optimistic, since these "
     "rows also chose the epoch, the bins and the calibration, and a little pessimistic, since all "
@@ -16,6 +32,36 @@ def show(name: str, value: float) -> str:
     if name == "accuracy":
         return f"{value:.2%}"
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
+
+
+class Headline(NamedTuple):
+    title: str
+    value: str
+    constant: str | None  # the same for a constant guess
+
+
+def headlines(scores: dict[str, Any]) -> list[Headline]:
+    """The main scores, the most telling first."""
+    constant, titles = scores["baseline"], TITLES
+    shares = constant.get("average_precisions", {})
+    if len(shares) == 2 and math.isclose(sum(shares.values()), 1):
+        rarer = min(reversed(shares), key=shares.__getitem__)  # the other's is always high
+        titles = titles | {"average_precision": f"average precision for {rarer!r}"}
+        scores, constant = (
+            each | {"average_precision": each["average_precisions"][rarer]}
+            for each in (scores, constant)
+        )
+    names = [name for name in titles if name in scores]
+    if constant.get("accuracy", 0) >= DOMINANT_SHARE:
+        names.sort(key=lambda name: (name == "accuracy", name not in ("auc", "average_precision")))
+    return [
+        Headline(
+            titles[name],
+            show(name, scores[name]),
+            show(name, constant[name]) if name in constant else None,
+        )
+        for name in names
+    ]
 
 
 def _describe_task(state: State) -> str:
@@ -30,6 +76,7 @@ def _describe_task(state: State) -> str:
 def _describe_net(state: State) -> str:
     settings, trained = state.settings, state.row_counts[0]
     batch = rows_in_batch(settings.batch_size, trained) if trained else settings.batch_size
+    steps = f", rate {settings.lr:g}, batch {batch}" * (settings.optimizer != LBFGS)
     parts = [
         *[f"{settings.members} members"] * (settings.members > 1),
         *[f"up to {settings.bins} bins"] * (settings.bins > 0),
@@ -38,17 +85,23 @@ def _describe_net(state: State) -> str:
     return (
         f"Net: {'-'.join(map(str, state.widths))} "
         f"{', '.join([*dict.fromkeys(settings.activation or ['linear']), *parts])}; "
-        f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}, "
-        f"rate {settings.lr:g}, batch {batch}; recipe {settings.recipe}"
+        f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}{steps}; "
+        f"recipe {settings.recipe}"
     )
+
+
+def _describe_lone_classes(state: State) -> list[str]:
+    if (classes := state.objective.classes) is None or state.objective.targets.form == "shares":
+        return []
+    lone = classes[np.round(state.objective.targets.shares * state.row_counts[0]) == 1].tolist()
+    listed = list_some(list(map(repr, lone)), 20)
+    return [f"Classes with a single training row, too few to learn from: {listed}"] * bool(lone)
 
 
 def describe_cv_scores(state: State) -> list[str]:
     if not (scores := state.cv_scores):
         return []
-    listed = (
-        f"{title} {show(name, scores[name])}" for name, title in TITLES.items() if name in scores
-    )
+    listed = (f"{each.title} {each.value}" for each in headlines(scores))
     return [f"Cross-validated on {state.row_counts[1]:,} rows: {', '.join(listed)}.", CV_CAVEAT]
 
 
@@ -65,4 +118,5 @@ def summarise(state: State) -> str:
     if tails := state.scaling.tails:
         lines.append(f"Far values compressed: {list_some([f'column {at}' for at in tails], 20)}")
     lines += state.table.notes() if state.table else ()
+    lines += _describe_lone_classes(state)
     return "\n".join([*lines, *describe_cv_scores(state), *state.findings])

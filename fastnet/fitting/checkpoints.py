@@ -45,8 +45,9 @@ def model_path(checkpoint: str) -> str:
 
 
 class Checkpoints:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], keeps_moments: bool = True) -> None:
         check_writable(path)
+        self._keeps_moments = keeps_moments  # in the finished model
         self.path = Path(path)
         self.saved_in = self.path  # where the last save went
         self.fingerprint = ""
@@ -93,7 +94,7 @@ class Checkpoints:
 
     def finish(self, state: State) -> None:
         """Save the finished model, and remove the checkpoint beside it."""
-        self._save_for_certain(state, self.path)
+        self._save_for_certain(state if self._keeps_moments else state.without_moments(), self.path)
         if (spent := checkpoint_path(self.path)) != self.path:
             clear_drafts(spent)
             with suppress(OSError):

@@ -59,7 +59,8 @@ def _random_weights(situation: Situation, settings: Settings, member: int) -> li
 def _centre_biases(parameters: Parameters, settings: Settings, pixels: bool) -> None:
     """Cancel what each layer gets from the one below when its z is 0."""
     centres = [ACTIVATIONS[name].centre for name in settings.activation]
-    adaptive = OPTIMIZERS[settings.optimizer].adaptive  # plain SGD would crawl on the flat tail
+    optimizer = OPTIMIZERS.get(settings.optimizer)
+    adaptive = optimizer and optimizer.adaptive  # the others would crawl on the flat tail
     if pixels and adaptive and settings.activation[:1] == ("sigmoid",) and settings.hidden[0] >= 64:
         parameters[0]["biases"][:] = QUIET_BIAS
         centres[0] = 1 / (1 + math.exp(-QUIET_BIAS))

@@ -1,7 +1,10 @@
-"""Show a run's progress on standard error."""
+"""Show a run's progress on standard error, or in a notebook."""
 
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
@@ -11,6 +14,7 @@ from fastnet.fitted.summary import summarise
 from fastnet.fitting.run import Observer, Run, out_of_epochs_or_patience
 
 MOST_LINES = 20
+REDRAW_SECONDS = 0.2
 
 
 def _describe_epoch(record: Epoch, epochs: int) -> str:
@@ -22,8 +26,13 @@ def _describe_epoch(record: Epoch, epochs: int) -> str:
     return line
 
 
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return bool(ipython and hasattr(ipython.get_ipython(), "kernel"))
+
+
 @contextmanager
-def progress_bar(run: Run) -> Iterator[Observer]:
+def _terminal_progress(run: Run) -> Iterator[Observer]:
     """A bar on a terminal, and everywhere a line for some of the epochs."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     console.print(summarise(run.start))
@@ -41,3 +50,28 @@ def progress_bar(run: Run) -> Iterator[Observer]:
                 console.print(_describe_epoch(record, epochs))
 
         yield show
+
+
+@contextmanager
+def _notebook_progress(run: Run) -> Iterator[Observer]:
+    """One output that is redrawn. As plain HTML it needs no widgets, and is kept on saving."""
+    epochs, due = run.settings.epochs, 0.0
+
+    def picture(done: float) -> dict[str, str]:
+        line = _describe_epoch(run.history[-1], epochs) if len(run.history) else "training"
+        bar = f'<progress value="{done:g}" max="{epochs}"></progress>'
+        return {"text/plain": line, "text/html": f"{bar} <code>{line}</code>"}
+
+    def show(run: Run, _: Epoch | None) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            output.update(picture(len(run.history) + run.share_done), raw=True)
+            due = time.monotonic() + REDRAW_SECONDS
+
+    output = import_module("IPython.display").display(picture(0), raw=True, display_id=True)
+    yield show
+    output.update(picture(epochs), raw=True)
+
+
+def progress_bar(run: Run) -> AbstractContextManager[Observer]:
+    return (_notebook_progress if _in_notebook() else _terminal_progress)(run)

@@ -13,6 +13,7 @@ from fastnet.fitting.run import Run
 from fastnet.fitting.subsets import Subset, Subsets, constant_guess, sample_rows
 from fastnet.losses.family import MIXTURE
 from fastnet.losses.forecast import Values
+from fastnet.options.declaration import LBFGS
 from fastnet.options.defaults import default_rate
 from fastnet.targets.regression import ValueObjective
 
@@ -136,6 +137,8 @@ def check_rate(run: Run, start: State) -> None:
     decides. It is made only if the rate is very high or the net is no better than a constant.
     """
     settings, learner = run.settings, run.learner
+    if settings.optimizer == LBFGS:  # its line search never lets the loss rise
+        return
     inputs, epochs = len(start.scaling.shift), len(run.history) - len(start.history)
     usual = default_rate(vars(settings), run.objective.function, inputs, learner.descent.batch_rows)
     is_high = settings.lr >= HIGH_RATE * usual

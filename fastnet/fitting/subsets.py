@@ -10,7 +10,8 @@ from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
 from fastnet.losses.forecast import Values
-from fastnet.targets.intercepts import mean_target, unlink
+from fastnet.targets.intercepts import mean_target
+from fastnet.targets.links import unlink
 from fastnet.targets.sides import Sides
 
 

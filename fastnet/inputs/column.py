@@ -1,12 +1,15 @@
 """How one column of a table becomes inputs."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from fastnet.inputs.cycles import CYCLE_INPUTS
+import numpy as np
+
+from fastnet.inputs.cycles import CYCLE_INPUTS, cycle_inputs
 from fastnet.inputs.levels import Levels
-from fastnet.inputs.tails import FAR_KNEE, Tails
+from fastnet.inputs.tails import FAR_KNEE, Tails, Values
 
 Range = tuple[float, float]
 UNBOUNDED = (-sys.float_info.max, sys.float_info.max)
@@ -65,3 +68,24 @@ class Column:
             return len(self.categories)
         flags = self.flagged + self.flags_outside
         return 1 + flags + len(self.wild_extremes) + CYCLE_INPUTS * len(self.cycles)
+
+    def inputs(
+        self, values: Values, compress: Callable[[Tails, Values], Values] = Tails.compress
+    ) -> list[Values]:
+        """From numbers or days, which are NaN where a cell is missing."""
+        missing = np.isnan(values)
+        values = np.where(missing, self.fill, values)
+        inputs = [values, *[missing * 1.0] * self.flagged]
+        if self.tails:
+            inputs[0] = compress(self.tails, values)
+            for extreme in self.wild_extremes:
+                most = extreme - self.tails.compress(np.array([extreme]))
+                inputs.append(
+                    compress(self.excess_tails, np.maximum((values - inputs[0]) / most, 0))
+                )
+        elif self.is_fenced:
+            outside = (values < self.sane[0]) | (values > self.sane[1])
+            inputs[0] = np.where(missing | outside, self.fill, values.clip(*self.clipped))
+            inputs += [np.where(outside, np.sign(values - self.fill), 0.0)] * self.flags_outside
+        inputs[0] = inputs[0] - self.origin
+        return [*inputs, *cycle_inputs(self.cycles, values)]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastnet.base.limits import MAX_CATEGORIES, check_limit
 from fastnet.engine.rows import Indices
 from fastnet.inputs.column import LEFT_OUT, Column
-from fastnet.inputs.cycles import cycle_inputs, find_cycles
+from fastnet.inputs.cycles import find_cycles
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.levels import KnownTargets, Levels
 from fastnet.inputs.tails import Tails, Taming, distant_tails, find_tails, is_followed
@@ -64,7 +64,7 @@ def _learn_tails(
     return distant_tails(*seen, taming.bounded)
 
 
-def _read(rule: Column, column: pd.Series) -> Numbers:
+def read_numbers(rule: Column, column: pd.Series) -> Numbers:
     return cells.read_values(column, Reading(rule.kind, rule.notation, rule.day_first))
 
 
@@ -80,7 +80,7 @@ def learn_column(
         return rule
     if rule.kind == "text":
         return _learn_text(rule, column, order, targets)
-    values = _read(rule, column)[order]
+    values = read_numbers(rule, column)[order]
     known = values[~np.isnan(values)]
     if len(known) == 0:
         return Column(rule.name, "empty")
@@ -96,7 +96,7 @@ def learn_column(
     )
 
 
-def _category_numbers(rule: Column, column: pd.Series, drift: Drift) -> NDArray[np.intp]:
+def category_numbers(rule: Column, column: pd.Series, drift: Drift) -> NDArray[np.intp]:
     """-1 for a category that training never saw."""
     spelt, codes = cells.spellings(column)
     spelt = [
@@ -117,26 +117,14 @@ def encode_column(
 ) -> Iterator[tuple[Any, Numbers]]:
     """A few entries a row, each as its offset within the rule's width and its value."""
     if rule.kind == "text":
-        numbers = _category_numbers(rule, column, drift)
+        numbers = category_numbers(rule, column, drift)
         if rule.levels:
             yield from enumerate(rule.levels.inputs(numbers, known))
         else:
             yield np.maximum(numbers, 0), (numbers >= 0).astype(np.float64)
         return
-    values = _read(rule, column)
+    values = read_numbers(rule, column)
     missing = np.isnan(values)
     drift.check_gaps(rule, int(np.count_nonzero(missing)), len(values))
     drift.check_range(rule, column, values)
-    values = np.where(missing, rule.fill, values)
-    inputs = [values, *[missing * 1.0] * rule.flagged]
-    if rule.tails:
-        inputs[0] = rule.tails.compress(values)
-        for extreme in rule.wild_extremes:
-            most = extreme - rule.tails.compress(np.array([extreme]))
-            inputs.append(rule.excess_tails.compress(np.maximum((values - inputs[0]) / most, 0)))
-    elif rule.is_fenced:
-        outside = (values < rule.sane[0]) | (values > rule.sane[1])
-        inputs[0] = np.where(missing | outside, rule.fill, values.clip(*rule.clipped))
-        inputs += [np.where(outside, np.sign(values - rule.fill), 0.0)] * rule.flags_outside
-    inputs[0] = inputs[0] - rule.origin
-    yield from enumerate([*inputs, *cycle_inputs(rule.cycles, values)])
+    yield from enumerate(rule.inputs(values))

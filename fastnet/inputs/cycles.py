@@ -10,6 +10,7 @@ from fastnet.inputs.tails import Values
 CYCLE_INPUTS = 3
 LEAST_COVERED = 0.8  # of a cycle. Within less, its phase only repeats the date itself.
 MILLISECONDS = 86_400_000  # in a day
+DAYS_BEFORE_1970 = 719_162  # since the year 1 began
 GREGORIAN_DAYS = 146_097  # after which the calendar repeats
 
 
@@ -19,16 +20,22 @@ class Cycle(NamedTuple):
 
 
 def _in_week(days: Values) -> Values:
-    return np.asarray((np.floor(days) + 3) % 7 / 7)  # 1970 began on a Thursday
+    day: Values = np.floor(days) + 3  # 1970 began on a Thursday
+    return day % 7 / 7
 
 
 def _in_year(days: Values) -> Values:
-    dates = (days % GREGORIAN_DAYS).astype(np.int64).astype("M8[D]")
-    return np.asarray((dates - dates.astype("M8[Y]")).astype(np.float64) / 366)
+    """Whole centuries and years are taken off. In each run of four, the last is a day longer."""
+    day: Values = np.floor(days) + DAYS_BEFORE_1970
+    for period, part in ((GREGORIAN_DAYS, 36_524), (1461, 365)):
+        day = day - np.floor(day / period) * period
+        day = day - np.minimum(np.floor(day / part), 3) * part
+    return day / 366
 
 
 def _in_day(days: Values) -> Values:
-    return np.asarray(np.round(days * MILLISECONDS) % MILLISECONDS / MILLISECONDS)
+    moment: Values = np.rint(days * MILLISECONDS)
+    return moment % MILLISECONDS / MILLISECONDS
 
 
 CYCLES = {

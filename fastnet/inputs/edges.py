@@ -17,6 +17,7 @@ from fastnet.inputs.tails import Values
 SAMPLE_ROWS = 8192
 MOST_THRESHOLDS = 5
 CLEAR_GAIN = 20  # in a target's sum of squares, of which a cut by chance gains about 10 at most
+OVERHANG = 0.125  # as a share of the outermost piece
 FEWEST_ROWS = 5  # on each side of a threshold
 
 
@@ -69,6 +70,10 @@ def _cut(values: Array, targets: Values, pieces: int) -> tuple[Array, Values]:
     chosen = np.concatenate([_quantiles(counts, pieces - 2 * len(cuts)), cuts - 1, cuts])
     edges = distinct[np.unique(chosen)]
     edges = edges[np.diff(edges, prepend=-np.inf) >= 2 * NARROWEST_PIECE]
+    if len(distinct) > pieces + 1 and len(edges) > 1:
+        # A lone extreme falls just short of the column's true end. A slope that turned there would
+        # trap an optimiser that searches up to that end.
+        edges[[0, -1]] += OVERHANG * (edges[[0, -1]] - edges[[1, -2]]) * (counts[[0, -1]] == 1)
     # The mean of min(x, edge) rises across a piece by its width times its ramp's mean.
     below, wide = np.searchsorted(distinct, edges), edges.astype(np.float64)
     rows, totals = (np.append(0, np.cumsum(each))[below] for each in (counts, counts * distinct))

@@ -1,7 +1,7 @@
 """A table's columns as a matrix of numbers. pandas is imported only once there is a table."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import accumulate
@@ -19,7 +19,7 @@ from fastnet.inputs.drift import Drift
 from fastnet.inputs.levels import KnownTargets, Levels
 from fastnet.inputs.ordinary import FEW_ROWS, OrdinaryCells
 from fastnet.inputs.tails import Tails, Taming
-from fastnet.tables.frames import column_names, is_frame, loosely
+from fastnet.tables.frames import OneRow, column_names, is_frame, loosely
 
 MOST_NAMED = 40
 DAY_ORDERS = {None: "", True: " (day first)", False: " (month first)"}
@@ -84,9 +84,25 @@ class TableEncoding:
         return sum(column.width for column in self.columns)
 
     @cached_property
+    def _names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def _places(self) -> list[int]:
+        """Of the used columns, in the training table."""
+        return [place for place, column in enumerate(self.columns) if column.width]
+
+    @cached_property
     def _firsts(self) -> list[int]:
         """Where each used column's inputs begin."""
-        return list(accumulate((rule.width for rule in self.used[:-1]), initial=0))
+        return [self.spans[rule.name].start for rule in self.used]
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Each column's inputs. One that was left out has none."""
+        stops = accumulate(rule.width for rule in self.columns)
+        pairs = zip(self.columns, stops, strict=True)
+        return {rule.name: slice(stop - rule.width, stop) for rule, stop in pairs}
 
     @cached_property
     def _ordinary(self) -> list[OrdinaryCells]:
@@ -104,16 +120,22 @@ class TableEncoding:
         if len(shape) < 2 or math.prod(shape[1:]) != len(self.columns):
             raise InputError(f"the model takes {len(self.columns)} columns, not shape {shape}")
 
-    def _select(self, x: Any) -> tuple[Any, list[Any]]:
+    def select(self, x: Any) -> tuple[Any, list[Any]]:
         """`x` as a frame, and where the used columns are: by name, or in an array by position."""
         import pandas as pd
 
-        if not is_frame(x):
+        if isinstance(x, OneRow):
+            x = pd.DataFrame([x.cells], columns=x.names)
+        elif not is_frame(x):
             array = np.asarray(x)
             self._check_shape(array.shape)
-            names = [column.name for column in self.columns]
-            x = pd.DataFrame(array.reshape(len(array), len(names)), columns=names, copy=False)
-        names = column_names(x)
+            flat = array.reshape(len(array), len(self._names))
+            x = pd.DataFrame(flat, columns=self._names, copy=False)
+        return x, self._find(column_names(x))
+
+    def _find(self, names: list[str]) -> list[Any]:
+        if names == self._names:
+            return self._places
         places = {
             key: place for spell in (loosely, str) for place, key in enumerate(map(spell, names))
         }
@@ -134,7 +156,7 @@ class TableEncoding:
             raise InputError(
                 f"the table lacks {len(absent)} column(s) that the model needs: {listed}"
             )
-        return x, found
+        return found
 
     @cached_property
     def _compresses(self) -> bool:
@@ -183,9 +205,15 @@ class TableEncoding:
         """`x` as something that Rows reads. Give `known` with the rows it was learnt from."""
         if hasattr(x, "tocsc") and not is_frame(x):
             return self._encode_sparse(x, drift)
-        frame, found = self._select(x)
-        if len(frame) <= FEW_ROWS and not (self.pixels or self._compresses or known):
-            return self._encode_few(frame, found, drift)
+        has_shortcut = not (self.pixels or self._compresses or known)
+        if isinstance(x, OneRow) and has_shortcut:
+            return self._encode_few(
+                [[cell] for cell in x.cells], x.column, self._find(x.names), drift
+            )
+        frame, found = self.select(x)
+        if len(frame) <= FEW_ROWS and has_shortcut:
+            cells = frame.to_numpy(object).T.tolist()
+            return self._encode_few(cells, lambda place: frame.iloc[:, place], found, drift)
         frame = frame if found == list(range(frame.shape[1])) else frame.iloc[:, found]
         if self.pixels and (plain := plain_matrix(frame)) is not None:
             return plain
@@ -194,10 +222,13 @@ class TableEncoding:
             return self._compress(list(entries), len(frame))
         return _write(entries, np.zeros((len(frame), self.width)))
 
-    def _encode_few(self, frame: Any, found: list[int], drift: Drift) -> NDArray[Any]:
-        cells, dense = frame.to_numpy(object).T.tolist(), np.zeros((len(frame), self.width))
+    def _encode_few(
+        self, cells: list[list[Any]], column: Callable[[int], Any], found: list[int], drift: Drift
+    ) -> NDArray[Any]:
+        """`cells` are by column, and `column` gives one as pandas holds it."""
+        dense = np.zeros((len(cells[0]), self.width))
         others = [
-            None if ordinary.write(cells[place], dense, first) else frame.iloc[:, place]
+            None if ordinary.write(cells[place], dense, first) else column(place)
             for ordinary, first, place in zip(self._ordinary, self._firsts, found, strict=True)
         ]
         return _write(self._entries(others, drift), dense)

@@ -27,7 +27,7 @@ from fastnet.inputs.scaling import MOST_WILD, Scaling, compressed, learn_tails
 from fastnet.inputs.tails import Taming
 from fastnet.kernels.machine import thread_limit
 from fastnet.options.defaults import default_hidden
-from fastnet.tables.frames import as_pandas, is_frame
+from fastnet.tables.frames import as_matrix, as_table, is_frame
 
 MOST_TABLE_COLUMNS = 500
 Survey = Sequence[Column] | None
@@ -48,7 +48,8 @@ def encoded_rows(
     read_often: bool = False,
     known: KnownTargets | None = None,
 ) -> Rows:
-    x = x if type(x) is np.ndarray else as_pandas(x)
+    if type(x) is not np.ndarray:
+        x = as_table(x) if table else as_matrix(x)
     rows = Rows(table.encode(x, drift, known) if table else x, read_often=read_often)
     if rows.width != len(scaling.shift):
         raise InputError(

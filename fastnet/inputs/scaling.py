@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -164,13 +165,14 @@ class Scaling:
         stats = column_statistics(rows, np.arange(rows.count), threads=1)
         return np.asarray(np.maximum(stats.high - self.shift, self.shift - stats.low))
 
+    def knee_tails(self, columns: Any) -> Tails:
+        """For a column that varies, or with an array in each field for several."""
+        centre, half = self.shift[columns], self.knee / self.scale[columns]
+        return Tails(centre - half, centre + half, self.knee_unit * self.peak / self.scale[columns])
+
     def within_knee(self, rows: Rows) -> Rows:
-        maps = {}
-        for column in np.flatnonzero(self.reach(rows) * self.scale > self.knee).tolist():
-            centre, half = self.shift[column], self.knee / self.scale[column]
-            unit = self.knee_unit * self.peak / self.scale[column]
-            maps[column] = Tails(centre - half, centre + half, unit).compress
-        return rows.mapped(maps, read_often=False)
+        far = np.flatnonzero(self.reach(rows) * self.scale > self.knee).tolist()
+        return rows.mapped({at: self.knee_tails(at).compress for at in far}, read_often=False)
 
     def range_warnings(self, rows: Rows, peak: float) -> list[str]:
         """If the largest scaled input does not look like the training rows'."""

@@ -45,15 +45,25 @@ class Tails(NamedTuple):
     def outside(self, values: Values) -> NDArray[np.bool_]:
         return (values < self.low) | (values > self.high)
 
+    def curve(self, values: Values) -> Values:
+        """`compress`, with the same steps for every value."""
+        knees = values.clip(self.low, self.high)
+        beyond = values - knees
+        growth = np.logaddexp(0, np.log(np.abs(beyond)) - np.log(self.unit))  # never overflows
+        curved: Values = knees + np.copysign(self.unit * growth, beyond)
+        return curved
+
     def compress(self, values: Values) -> Values:
         outside = np.flatnonzero(self.outside(values))
         if len(outside) == 0:
             return values
-        values, knees = values.copy(), values[outside].clip(self.low, self.high)
-        beyond = values[outside] - knees
-        growth = np.logaddexp(0, np.log(np.abs(beyond)) - np.log(self.unit))  # never overflows
-        values[outside] = knees + np.copysign(self.unit * growth, beyond)
+        values = values.copy()
+        values[outside] = self.curve(values[outside])
         return values
+
+    def slope(self, values: Values) -> Values:
+        beyond: Values = np.abs(values - values.clip(self.low, self.high))
+        return 1 / (1 + beyond / self.unit)
 
 
 def distant_tails(low: float, high: float, bounded: bool) -> Tails | None:

@@ -146,7 +146,7 @@ def load_dataset(
     a subfolder of pictures for each class, which are brought to `image_shape`.
 
     A table comes as a data frame and its `target` column. `dialect` takes `encoding`, `decimal`,
-    `header` and `categorical`.
+    `header`, `categorical` and `sheet`.
     """
     files = table_files(source)
     if not files:

@@ -22,14 +22,19 @@ def cells_of(text: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def sample_lines(data: bytes) -> list[str]:
+    """The first few that are not blank."""
+    lines = (line.decode()[:100_000] for line in islice(io.BytesIO(data), SAMPLE_LINES))
+    return [line for line in lines if line.strip()]
+
+
 def find_separator(data: bytes, decimal: str | None) -> str:
     """The one that gives the most lines the same number of fields."""
-    lines = [line.decode() for line in islice(io.BytesIO(data), SAMPLE_LINES)]
-    if hint := _SEPARATOR_HINT.fullmatch(lines[0]):
+    sample = sample_lines(data)
+    if hint := _SEPARATOR_HINT.fullmatch("".join(sample[:1])):
         if not hint[1].isascii():
             raise InputError(f"cells cannot be separated by {hint[1]!r}; use commas or tabs")
         return hint[1]
-    sample = [line[:100_000] for line in lines if line.strip()]
 
     def agreement(separator: str) -> int:
         rows = csv.reader(sample, delimiter=separator, skipinitialspace=True)
@@ -98,8 +103,11 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
     return False if all_distinct and not all(cell.isdecimal() for cell in numbers) else None
 
 
-def check_field_counts(records: Records, separator: str) -> None:
-    """A separator at the end of every record is harmless. Any other difference shifts cells."""
+def check_field_counts(records: Records, separator: str, spelt: str) -> None:
+    """A separator at the end of every record is harmless. Any other difference shifts cells.
+
+    `spelt` is the separator as the user's file has it.
+    """
     wanted = records.fields[0]
 
     def trail(some: Records) -> bool:
@@ -116,7 +124,7 @@ def check_field_counts(records: Records, separator: str) -> None:
     line, fields = records.lines[misfit], records.fields[misfit]
     cure = "fill in the separators, or delete the line"
     if fields > wanted:
-        cure = f"remove the surplus, or put quotes round a cell that holds {separator!r}"
+        cure = f"remove the surplus, or put quotes round a cell that holds {spelt!r}"
     raise InputError(
         f"line {line} has {fields} fields, but line {records.lines[0]} has {wanted}; {cure}"
     )

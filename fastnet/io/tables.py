@@ -1,20 +1,24 @@
-"""CSV, TSV and Parquet files as data frames. A text file's frame is indexed by line."""
+"""Files of tables as data frames. A text file's frame is indexed by line."""
 
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fastnet.errors import InputError, import_extra
+from fastnet.errors import InputError
 from fastnet.io import delimited
+from fastnet.io.aligned import is_aligned, with_tabs
 from fastnet.io.records import Numbers, Records, find_records
+from fastnet.io.typed_tables import read_arff, read_parquet
+from fastnet.io.workbooks import WORKBOOK_SUFFIXES, read_sheet
 from fastnet.tables import cells
 from fastnet.tables.frames import column_names, find_column, loosely
 from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_number
@@ -24,6 +28,10 @@ SAMPLE_CELLS = 20_000
 _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
 } | {"NaN"}
+_ARFF = re.compile(rb"(?:\s|%[^\n]*\n)*+@relation\s", re.IGNORECASE)
+_LIBSVM = re.compile(
+    rb"(?:\s|#[^\n]*\n)*+[-+\d.,e]++(?: +qid:\d+)?(?:[ \t]+\d+:[-+\d.e]++)+[ \t]*(?:#.*)?\n"
+)
 _FILE_FAULTS = (
     InputError,
     csv.Error,
@@ -41,6 +49,8 @@ class Dialect:
     decimal: str | None = None
     header: bool | None = None
     categorical: Collection[str] = ()
+    sheet: str | None = None  # of a workbook
+    one_column: bool = False  # whether a single column would be enough, as it may be to predict
     usual_decimal: str | None = None  # decides only what the file leaves open
     empty_rows: bool = False  # whether a row of empty cells is a row, as it is to predict
 
@@ -132,15 +142,20 @@ def _empty_rows(records: Records, blanks: Records, columns: int) -> Numbers:
     return blanks[blanks.lines < records.lines.max(initial=0)].lines
 
 
-def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> Table:
-    data = _read_as_utf8(path, dialect.encoding)
-    separator = delimited.find_separator(data, dialect.decimal)
+def _read_text(
+    path: Path,
+    data: bytes,
+    separator: str,
+    dialect: Dialect,
+    as_text: Collection[str],
+    spelt: str = "",
+) -> Table:
     records, blanks = find_records(data, separator)
     if not records:
         raise InputError("it is empty")
     titles = delimited.count_title_records(records, separator, dialect.header)
     records = records[titles:]
-    delimited.check_field_counts(records, separator)
+    delimited.check_field_counts(records, separator, spelt or separator)
     top, first = records.lines[0], records[:1].texts()[0]
     names, sample = delimited.cells_of(first, separator), _sample_columns(records, separator, first)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
@@ -176,23 +191,31 @@ def _read_text(path: Path, dialect: Dialect, as_text: Collection[str]) -> Table:
     return Table(frame, decimal, header, notes)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    damage = import_extra("pyarrow", "parquet").ArrowException
-    try:
-        frame = pd.read_parquet(path)
-    except damage as error:
-        raise InputError(f"it is not a sound Parquet file: {error}") from None
-    keeps_index = None not in frame.index.names
-    return frame.reset_index(drop=not keeps_index, allow_duplicates=True).rename(columns=str)
+def _read_file(path: Path, dialect: Dialect, as_text: Collection[str]) -> Table:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return Table(read_parquet(path, as_text))
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        data, decimal, notes = read_sheet(path, dialect.sheet, as_text, dialect.decimal)
+        table = _read_text(path, data, "\t", replace(dialect, decimal=decimal), as_text)
+        return table._replace(notes=[*notes, *table.notes])
+    data = _read_as_utf8(path, dialect.encoding)
+    if _ARFF.match(data):
+        return Table(read_arff(data.decode()))
+    if _LIBSVM.match(data):
+        raise InputError(
+            "it is in libsvm's format, which does not say how many columns it has; in Python, read "
+            "it with sklearn.datasets.load_svmlight_files and give the rows to fastnet.train"
+        )
+    separator = delimited.find_separator(data, dialect.decimal)
+    if is_aligned(data, separator, dialect.one_column):
+        return _read_text(path, with_tabs(data), "\t", dialect, as_text, " ")
+    return _read_text(path, data, separator, dialect, as_text)
 
 
 def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> Table:
     """Columns in `as_text`, by name or position, keep their spelling even if they look numeric."""
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            table = Table(_read_parquet(path))
-        else:
-            table = _read_text(path, dialect, [*as_text, *dialect.categorical])
+        table = _read_file(path, dialect, [*as_text, *dialect.categorical])
         names = column_names(table.frame)
         for name in (find_column(names, each) for each in dialect.categorical):
             table.frame[name] = table.frame[name].astype("category")

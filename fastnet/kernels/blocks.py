@@ -87,10 +87,7 @@ def emit_outputs(worker: Worker) -> None:
 
 @inline
 def emit_input_errors(worker: Worker) -> None:
-    """Each input's error sums over all the first layer's units, so one sharer finds them all."""
-    inputs = worker.block.inputs
-    wait_for_sharers(worker, True)
-    if worker.share.place == 0:
-        send_back(worker, worker.layers[0], inputs)
-        emit(worker, inputs.errors, 0, worker.rows, inputs.units)
-    wait_for_sharers(worker, True)
+    """Each input's error sums over all the first layer's units, so no threads share the block."""
+    inputs = worker.block.input_errors
+    send_back(worker, worker.layers[0], inputs)
+    emit(worker, inputs.errors, 0, worker.rows, inputs.units)

@@ -123,6 +123,7 @@ class Block(Struct):
     """Some rows of a batch, scaled and ready for the first layer."""
 
     inputs: Slice
+    input_errors: Slice  # a unit for each row of the first weights, in jobs that send errors there
     row_starts: Ints  # these four hold a listed operand, and the first two a binned one
     row_entries: Ints
     column_starts: Ints

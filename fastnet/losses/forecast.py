@@ -33,7 +33,8 @@ class Forecast(NamedTuple):
     def average(self, values: Values) -> Values:
         """Over the components. NumPy's own sum would round otherwise for a single row."""
         weighted = values if self.shares is ONE else values * self.shares
-        return np.asarray(reduce(np.add, weighted) / self.members)
+        total: Values = reduce(np.add, weighted)
+        return total / self.members
 
     @property
     def mean(self) -> Values:

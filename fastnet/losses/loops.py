@@ -5,11 +5,12 @@ from functools import cache
 from typing import Any
 
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import Matrix, store
+from fastnet.kernels.language import Matrix, Vec, store
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.output_stage import OutputStage
+from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import FAMILY
-from fastnet.losses.formula import Formula, Row
+from fastnet.losses.formula import Formula, Row, each_output
 
 
 def _strip_loop(formula: Formula) -> Callable[[OutputStage, int], None]:
@@ -36,9 +37,19 @@ def _strip_loop(formula: Formula) -> Callable[[OutputStage, int], None]:
     return error_terms
 
 
+@each_output(by_output=False)
+def given_terms(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
+    return t * z, t
+
+
+# Its targets are its error terms, so the backward pass can start from any slopes by z.
+GIVEN_TERMS = ErrorFunction("given_terms", {"linear": given_terms})
+
 _BUILT_IN = {
     formula: kernel(_strip_loop(formula), formula.name)
-    for formula in dict.fromkeys(f for error in FAMILY.values() for f in error.formulas.values())
+    for formula in dict.fromkeys(
+        f for error in (*FAMILY.values(), GIVEN_TERMS) for f in error.formulas.values()
+    )
 }
 
 

@@ -21,7 +21,8 @@ def special() -> Any:
 
 def _bounded(raw: Values, span: learned.Span, low: Any) -> Values:
     place = 0.5 + 0.5 * np.tanh((raw * learned.RAW_SLOPE + span.offset) / 2)
-    return np.asarray(np.exp(low + (span.high - low) * place))
+    bounded: Values = np.exp(low + (span.high - low) * place)
+    return bounded
 
 
 def _spread(raw: Values, units: Units) -> Values:
@@ -45,7 +46,7 @@ class Noise:
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         """From members x rows x outputs."""
         centre = outputs[..., : len(units.scale)] * units.scale + units.shift
-        return Forecast(centre, np.broadcast_to(units.scale, centre.shape))
+        return Forecast(centre, np.full_like(centre, units.scale))
 
     def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
         """With its noise times `factor`, but never denser than the target's resolution allows."""
@@ -113,7 +114,7 @@ class Mixture(LearnedGaussian):
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         members, rows, targets, count = *outputs.shape[:2], len(units.scale), int(constants[0])
         groups = outputs.reshape(members, rows, 3, count, targets).transpose(2, 3, 0, 1, 4)
-        mean, raw, logits = np.ascontiguousarray(groups)
+        mean, raw, logits = groups.copy()
         powers = np.exp(np.maximum(logits - logits.max(axis=0), -600))
         centre, spread, shares = (
             each.reshape(count * members, rows, targets)

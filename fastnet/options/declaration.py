@@ -11,6 +11,7 @@ from fastnet.losses.definition import TASKS, ErrorFunction
 from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
 
+LBFGS = "lbfgs"  # an optimiser that takes the whole gradient, and so has no kernel
 LINKS = ("sigmoid", "softmax", "linear", "exp")
 
 
@@ -117,7 +118,7 @@ class ErrorOptions(TypedDict, total=False):
 
 
 class StepOptions(TypedDict, total=False):
-    optimizer: Annotated[str | None, one_of(*OPTIMIZERS), "The rule for a step.", "adam"]
+    optimizer: Annotated[str | None, one_of(*OPTIMIZERS, LBFGS), "The rule for a step.", "adam"]
     momentum: Annotated[float | None, SHARE, "SGD's momentum.", 0.0]
     nesterov: Annotated[bool | None, SWITCH, "Whether SGD's momentum looks ahead.", False]
     betas: Annotated[Reals, BETAS, "Adam's two decay rates.", (0.9, 0.999)]

@@ -7,7 +7,7 @@ from fastnet.errors import InputError
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
 from fastnet.losses.family import FAMILY
-from fastnet.options.declaration import OPTIONS
+from fastnet.options.declaration import LBFGS, OPTIONS
 from fastnet.options.recipes import RECIPES
 from fastnet.options.settings import Settings, rows_in_batch
 
@@ -20,6 +20,15 @@ FEWEST_TO_VALIDATE = 50
 FEWEST_TO_FOLD = 10
 FOLD_SHARE = 0.2
 MOST_VALIDATION_ROWS = 5000
+LBFGS_ITERATIONS = 500
+# What L-BFGS needs of the options for steps: it minimises one exact loss, by its own line search.
+STEP_OPTIONS = {"batch_size": "full", "lr": 1.0} | {
+    name: OPTIONS[name].default
+    for name in (
+        *("members", "backprop", "momentum", "nesterov", "betas", "epsilon"),
+        *("weight_decay", "dropout", "sparsity", "distort"),
+    )
+}
 DESCRIBING = {"hidden", "activation", "optimizer"}
 
 
@@ -89,6 +98,9 @@ def _refuse_conflicts(given: dict[str, Any], settings: Settings, function: Error
         raise InputError(f"give one activation, or one for each of the layers {settings.hidden}")
     if settings.backprop == "split" and (not function.allows_split or settings.output == "softmax"):
         raise InputError("backprop='split' exists only for squared and naive, and not on softmax")
+    for option, needed in STEP_OPTIONS.items() if settings.optimizer == LBFGS else ():
+        if (value := getattr(settings, option)) != needed:
+            raise InputError(f"{option}={value!r} does not go with optimizer='lbfgs'")
     if (settings.momentum or settings.nesterov) and "momentum" not in OPTIMIZERS[
         settings.optimizer
     ].options:
@@ -125,13 +137,16 @@ def fill_in(
 ) -> Settings:
     """Settings for `rows` training rows. `given` already holds task, output and validation."""
     chosen = {**given, "loss": function.name}
+    if chosen.get("optimizer") == LBFGS:
+        chosen = STEP_OPTIONS | {"epochs": LBFGS_ITERATIONS, "schedule": "constant"} | chosen
     many = inputs >= MANY_INPUTS
     hidden = chosen.setdefault("hidden", default_hidden(inputs, outputs, pixels))
     activation = chosen.get("activation", ACTIVATION)
     chosen["activation"] = activation * len(hidden) if len(activation) == 1 else activation
     batch_rows = rows_in_batch(chosen.setdefault("batch_size", BATCH_ROWS), rows)
     chosen.setdefault("epochs", _epochs(rows, batch_rows, pixels and many))
-    chosen.setdefault("lr", default_rate(chosen, function, inputs, batch_rows))
+    if "lr" not in chosen:
+        chosen["lr"] = default_rate(chosen, function, inputs, batch_rows)
     soft = (
         function.soft_targets and chosen["task"] == CLASSIFICATION and chosen["output"] == "sigmoid"
     )

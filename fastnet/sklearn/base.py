@@ -13,6 +13,7 @@ from fastnet.errors import InputError
 from fastnet.fitted.state import OptimizerState, State, make_net
 from fastnet.fitting.finishing import finish
 from fastnet.fitting.holdout import Labelled
+from fastnet.fitting.lbfgs import LbfgsRun, make_run
 from fastnet.fitting.preparation import (
     Extras,
     hold_out_subset,
@@ -20,14 +21,14 @@ from fastnet.fitting.preparation import (
     prepare_more,
     validation_subset,
 )
-from fastnet.fitting.run import Criterion, Run
+from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import check_rate
 from fastnet.fitting.subsets import Subsets
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.model import Model
 from fastnet.sklearn.parameters import MLPParameters
-from fastnet.sklearn.stopping import EstimatorRules
+from fastnet.sklearn.stopping import fit_by_lbfgs, fit_by_steps
 from fastnet.sklearn.units import fold_scaling, with_coefficients
 
 LINK_NAMES = {"sigmoid": "logistic", "linear": "identity"}
@@ -143,13 +144,17 @@ class BaseMLP(MLPParameters, BaseEstimator):
             X_val, y_val = extras.validation
             extras = extras._replace(validation=self._checked(X_val, y_val, reset=False))
         if partial and (self.early_stopping or self.learning_rate == "cosine"):
-            raise InputError("partial_fit takes neither early_stopping nor learning_rate='cosine'")
+            culprit = "early_stopping=True" if self.early_stopping else "learning_rate='cosine'"
+            raise InputError(f"partial_fit does not support {culprit}")
         options["epochs"] = 1 if partial else self.max_iter
         state, subsets = (self._go_on if goes_on else self._begin)(X, y, options, extras, partial)
-        keep_by: Criterion = "validation_score" if self.early_stopping else "epoch"
+        stops_early = self._stops_early
+        keep_by: Criterion = "validation_score" if stops_early else "epoch"
         spares, self._spares, held_out = self._spares, (), subsets.validation
-        run = Run(state, subsets, keep_by=keep_by, scored=True, spares=spares if partial else ())
-        if self.early_stopping and (not held_out or len(held_out.examples.order) < 2):
+        run = make_run(
+            state, subsets, keep_by=keep_by, scored=True, spares=spares if partial else ()
+        )
+        if stops_early and (not held_out or len(held_out.examples.order) < 2):
             raise InputError(
                 "The validation set is too small. Increase 'validation_fraction' or the size of "
                 "your dataset."
@@ -157,8 +162,10 @@ class BaseMLP(MLPParameters, BaseEstimator):
         if run.validation and self.validation_scores_ is None:
             self.validation_scores_, self.validation_loss_curve_ = [], []
         with run.team():
-            rules = EstimatorRules(self, run, warns=not partial)
-            run.train(rules.stop, [rules.observe])
+            if isinstance(run, LbfgsRun):
+                fit_by_lbfgs(self, run)
+            else:
+                fit_by_steps(self, run, warns=not partial)
             if not partial:
                 check_rate(run, state)
             self._publish(finish(run))
@@ -169,8 +176,8 @@ class BaseMLP(MLPParameters, BaseEstimator):
             if earlier is None
             else [earlier, *self.loss_curve_[-options["epochs"] :]]
         )
-        self.best_loss_ = None if self.early_stopping else min(losses)
-        self.best_validation_score_ = max(self.validation_scores_) if self.early_stopping else None
+        self.best_loss_ = None if stops_early else min(losses)
+        self.best_validation_score_ = max(self.validation_scores_) if stops_early else None
         return self
 
     def fit(

@@ -1,4 +1,4 @@
-"""The two estimators."""
+"""The drop-in replacements for scikit-learn's two MLPs."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -6,18 +6,26 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from fastnet.errors import InputError
 from fastnet.fitting.preparation import Extras
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction
+from fastnet.options.declaration import LBFGS
 from fastnet.sklearn.base import BaseMLP
 from fastnet.sklearn.parameters import lists_parameters, option
 
 
-def _flat(y: Any) -> Any:
+def flat_target(y: Any) -> Any:
     return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+
+
+def _takes_steps(estimator: BaseMLP) -> bool:
+    if estimator.solver == LBFGS:
+        raise AttributeError("partial_fit is only available for stochastic optimizers, not lbfgs")
+    return True
 
 
 @lists_parameters
@@ -39,7 +47,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
         X, y = super()._checked(X, y, reset)
         check_classification_targets(y)
-        return X, _flat(y)
+        return X, flat_target(y)
 
     def _check_warm_start(self, y: Any) -> None:
         if y.ndim == 1 and set(np.unique(y).tolist()) != set(self.classes_.tolist()):
@@ -48,6 +56,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
                 f"call to fit. Previously got {self.classes_}, `y` has {np.unique(y)}"
             )
 
+    @available_if(_takes_steps)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """One epoch on these rows. The first call must list all `classes`."""
         if isinstance(self.class_weight, str):
@@ -85,6 +94,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         X, y = super()._checked(X, y, reset)
         return X, y[:, 0] if y.shape[1:] == (1,) else y
 
+    @available_if(_takes_steps)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One epoch on these rows."""
         return self._fit(X, y, Extras(sample_weight=sample_weight), partial=True)

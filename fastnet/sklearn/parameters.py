@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastnet.base import checks
-from fastnet.errors import InputError
 from fastnet.kernels.machine import usable_cores
 from fastnet.losses.definition import ErrorFunction
-from fastnet.options.declaration import OPTIONS
+from fastnet.options.declaration import LBFGS, OPTIONS
+from fastnet.options.defaults import STEP_OPTIONS
 from fastnet.options.help import choices, entry
 from fastnet.options.settings import check_options
 
@@ -87,7 +87,7 @@ class MLPParameters:
     beta_2: float = own(0.999, "Adam's decay rate for the mean square.", checks.fraction)
     epsilon: float = option("epsilon", 1e-8)
     n_iter_no_change: float = own(10, OPTIONS["patience"].help)
-    max_fun: int = own(15000, "Unused: in scikit-learn it is only for lbfgs.")
+    max_fun: int = own(15000, "The most gradients that lbfgs may take.", checks.whole(1))
     loss: str | ErrorFunction = option("loss", "squared_error")
     dropout: float = option("dropout", 0.0)
     scale: str | None = option("scale", "auto")
@@ -95,10 +95,12 @@ class MLPParameters:
 
     task: ClassVar[str]
 
+    @property
+    def _stops_early(self) -> bool:
+        return self.early_stopping and self.solver != LBFGS
+
     def _options(self) -> dict[str, Any]:
         """Checked, under scikit-learn's names."""
-        if self.solver == "lbfgs":
-            raise InputError("fastnet has no solver='lbfgs'; use 'adam' or 'sgd'")
         options: dict[str, Any] = {}
         for parameter, name, check in _checks(cast(Any, type(self))):
             value = getattr(self, parameter)
@@ -121,6 +123,9 @@ class MLPParameters:
             if isinstance(seed, Integral)
             else check_random_state(seed).randint(2**31 - 1),
             "threads": max(usable_cores() + 1 + threads, 1) if threads and threads < 0 else threads,
-            "validation": self.validation_fraction if self.early_stopping else 0,
+            "validation": self.validation_fraction if self._stops_early else 0,
         }
-        return options | check_options(derived)
+        options |= check_options(derived)
+        if self.solver == LBFGS:  # as in scikit-learn, it ignores the other solvers' parameters
+            options |= {"schedule": "constant", **STEP_OPTIONS, "dropout": options["dropout"]}
+        return options

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastnet.fitted.state import Epoch
+from fastnet.fitting.lbfgs import LbfgsRun
 from fastnet.fitting.run import Run
 
 SLOWEST_RATE = 1e-6
@@ -49,7 +50,7 @@ class EstimatorRules:
             estimator.validation_loss_curve_.append(record["validation_loss"] * self._unit)
         if estimator.verbose:
             print(f"Iteration {len(estimator.loss_curve_)}, loss = {estimator.loss_:.8f}")
-        merit = record["validation_score"] if estimator.early_stopping else -loss
+        merit = record["validation_score"] if run.keep_by == "validation_score" else -loss
         self._stalled = self._stalled + 1 if merit < self._best + estimator.tol else 0
         self._best = max(self._best, merit)
 
@@ -63,8 +64,22 @@ class EstimatorRules:
         if run.epochs_done >= settings.epochs:
             if self._warns and settings.schedule == "constant":
                 message = f"max_iter ({settings.epochs}) was reached before the loss converged"
-                warnings.warn(message, ConvergenceWarning, stacklevel=5)
+                warnings.warn(message, ConvergenceWarning, stacklevel=6)
             return True
         if self._policy == "invscaling":
             schedule.rate = settings.lr / (estimator.t_ + 1) ** estimator.power_t
         return False
+
+
+def fit_by_steps(estimator: Any, run: Run, warns: bool) -> None:
+    rules = EstimatorRules(estimator, run, warns)
+    run.train(rules.stop, [rules.observe])
+
+
+def fit_by_lbfgs(estimator: Any, run: LbfgsRun) -> None:
+    run.tolerance, run.most_evaluations = estimator.tol, estimator.max_fun
+    run.train(observers=[EstimatorRules(estimator, run, warns=False).observe])
+    if not run.has_converged:
+        limit = "max_iter" if run.epochs_done >= run.settings.epochs else "max_fun"
+        message = f"lbfgs failed to converge before {limit} ({getattr(estimator, limit)})"
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -56,6 +56,13 @@ def spellings(column: pd.Series) -> Spellings:
     return Spellings([*map(_as_text, distinct.tolist()), ""], codes % (len(distinct) + 1))
 
 
+def as_spelt(column: pd.Series) -> NDArray[Any]:
+    """Each cell as text, with none trimmed or taken for missing."""
+    codes, distinct = pd.factorize(column)
+    texts = [each if isinstance(each, str) else _as_text(each) for each in distinct.tolist()]
+    return np.array([*texts, ""], object)[codes]
+
+
 def is_declared_text(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 

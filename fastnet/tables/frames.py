@@ -1,7 +1,9 @@
 """Any library's data frame as a pandas one, and its columns by name."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastnet.errors import InputError, unknown_name
 
@@ -44,8 +46,54 @@ def as_pandas(data: Any) -> Any:
     return pd.DataFrame({each.name: _pandas_column(each) for each in frame.iter_columns()})
 
 
+class OneRow(NamedTuple):
+    """One row of a table. Making a frame of it would take longer than predicting from it."""
+
+    names: list[str]
+    cells: list[Any]
+
+    def column(self, place: int) -> Any:
+        import pandas as pd
+
+        return pd.Series([self.cells[place]], name=self.names[place])
+
+
+def _is_dict(x: Any) -> bool:
+    return isinstance(x, Mapping) and not hasattr(x, "tocsr")  # one of SciPy's formats is a dict
+
+
+def _plain(cell: Any) -> Any:
+    return cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "biufU" else cell
+
+
+def as_table(x: Any) -> Any:
+    """As `as_pandas`. A dict or a Series of cells is a OneRow, and a dict of columns a frame."""
+    if not _is_dict(x) and (is_frame(x) or not hasattr(x, "iloc")):
+        return as_pandas(x)
+    cells = list(map(_plain, x.values() if _is_dict(x) else x.tolist()))
+    if all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in cells):
+        return OneRow(_distinct_names(x.keys()), cells)
+    import pandas as pd
+
+    try:
+        return pd.DataFrame(dict(x))
+    except ValueError as error:
+        raise InputError(f"x must hold one row's cells, or whole columns: {error}") from None
+
+
+def as_matrix(x: Any) -> Any:
+    """For a model that knows its columns only by position. A Series is one row."""
+    if _is_dict(x):
+        raise InputError("the model was trained on an array, so a dict's names mean nothing to it")
+    return x.to_numpy()[None] if hasattr(x, "iloc") and not is_frame(x) else as_pandas(x)
+
+
 def column_names(frame: Any) -> list[str]:
-    names = [str(name) for name in frame.columns]
+    return _distinct_names(frame.columns)
+
+
+def _distinct_names(given: Iterable[Any]) -> list[str]:
+    names = list(map(str, given))
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"two columns are named {twice!r}; rename one")

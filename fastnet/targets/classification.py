@@ -126,11 +126,14 @@ class ClassObjective(Objective[ClassTargets]):
         return factor, np.full(z.shape[1], (1 - factor) * middle, np.float32)
 
     def predict(self, z: Array, calibration: Calibration | None) -> NDArray[Any]:
-        return self.targets.decode(z)
+        return self.targets.decode(self.targets.choose(z))
+
+    def estimates(self, z: NDArray[Any], calibration: Calibration | None) -> Values:
+        return np.exp(self.targets.log_probabilities(z, self.settings.output))
 
     def probabilities(self, z: Array) -> Values:
         if self.settings.output != "softmax":
-            return np.exp(self.targets.log_probabilities(z, self.settings.output))
+            return self.estimates(z, None)
         shares = self.kernel.apply_link(z).astype(np.float64)
         shares /= np.einsum("ij->i", shares)[:, None]  # to sum to 1 in float64 as well
         return shares

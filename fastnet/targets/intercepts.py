@@ -9,20 +9,12 @@ import numpy as np
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.net import Array
 from fastnet.losses.forecast import Values
+from fastnet.targets.links import SMALLEST, unlink
 
 MOST_ROUNDS = 40
 TOLERANCE = 1e-3  # in a bias: about that share of a mean on the other links
 DAMPING = 0.7  # softmax's outputs all move at once, so full steps would overshoot
 MOST_BOOST = 30
-SMALLEST = 1e-12
-
-
-def unlink(link: str, outputs: Values) -> Values:
-    """Pre-activations that give these outputs."""
-    if link == "linear":
-        return outputs
-    logs = np.log(np.maximum(outputs, SMALLEST))
-    return logs - np.log(np.maximum(1 - outputs, SMALLEST)) if link == "sigmoid" else logs
 
 
 def mean_target(kernel: ErrorKernel, targets: Array, shares: Values) -> Values:

@@ -1,11 +1,13 @@
 """Class targets: from labels to what the kernels read, and from outputs back to labels."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base import checks
 from fastnet.base.limits import MAX_OUTPUTS, check_limit
 from fastnet.engine.net import Array
 from fastnet.engine.rows import Indices, real_array
@@ -124,8 +126,24 @@ class ClassTargets:
             return np.asarray((chosen == (y > 0.5)).all(axis=1))
         return np.asarray(chosen == self.codes(y))
 
-    def decode(self, z: Array) -> NDArray[Any]:
-        chosen = self.choose(z)
+    def choose_above(self, threshold: Any) -> Callable[[NDArray[np.float64]], NDArray[Any]]:
+        """Like `choose`, from probabilities. `threshold` is a number, or one by label."""
+        is_multilabel, labels = self.form == "multilabel", self.classes.tolist()
+        if len(labels) > 2 and not is_multilabel:
+            raise InputError(f"threshold= needs two classes, but the model has {len(labels)}")
+        least = np.full(len(labels), 0.5 if is_multilabel else np.nan)
+        if not isinstance(threshold, Mapping):
+            threshold = dict.fromkeys(labels if is_multilabel else labels[1:], threshold)
+        for label, value in threshold.items():
+            least[class_number(labels, label, "threshold")] = checks.share("threshold", value)
+        if is_multilabel:
+            return lambda shares: (shares >= least).astype(np.int64)
+        if len(threshold) != 1:
+            raise InputError("threshold= takes one of the two classes")
+        own = int(np.nanargmax(least))
+        return lambda shares: np.where(shares[:, own] >= least[own], own, 1 - own)
+
+    def decode(self, chosen: NDArray[Any]) -> NDArray[Any]:
         if self.form == "labels":
             return self.classes.take(chosen)
         if self.form == "multilabel":
@@ -149,6 +167,15 @@ class ClassTargets:
         return logs
 
 
+def class_number(labels: list[Any], label: Any, option: str) -> int:
+    """The command line gives every label as text."""
+    if label in labels:
+        return labels.index(label)
+    if label in (spelt := list(map(str, labels))):
+        return spelt.index(label)
+    raise InputError(f"{option}= names an {unknown_name('class', label, labels)}")
+
+
 def weigh_classes(
     class_weight: Any, classes: NDArray[Any], shares: NDArray[np.float64]
 ) -> NDArray[np.float64]:
@@ -156,9 +183,6 @@ def weigh_classes(
     if class_weight == "balanced":
         return np.divide(1 / len(classes), shares, out=class_weights, where=shares > 0)
     labels = classes.tolist()
-    numbers = {key: index for index, label in enumerate(labels) for key in (str(label), label)}
     for label, weight in class_weight or ():
-        if label not in numbers:
-            raise InputError(f"class_weight= names an {unknown_name('class', label, labels)}")
-        class_weights[numbers[label]] = weight
+        class_weights[class_number(labels, label, "class_weight")] = weight
     return class_weights

@@ -175,6 +175,10 @@ class Objective(ABC, Generic[Encoder]):
     @abstractmethod
     def predict(self, z: Array, calibration: Calibration | None) -> NDArray[Any]: ...
 
+    @abstractmethod
+    def estimates(self, z: NDArray[Any], calibration: Calibration | None) -> Values:
+        """The prediction as numbers, found with no kernel, and so as precise as `z` is."""
+
     def probabilities(self, z: Array) -> Values:
         raise InputTypeError("predict_proba is for classes; for regression use predict_interval")
 

@@ -20,6 +20,7 @@ from fastnet.losses.forecast import Forecast, Units, Values
 from fastnet.losses.noise import Noise
 from fastnet.targets.arrays import name_row
 from fastnet.targets.calibration import Calibration, Trial
+from fastnet.targets.links import apply_link
 from fastnet.targets.objective import HeldOut, Objective, Question, SeenTargets, checked_link
 from fastnet.targets.predictive import Predictive
 from fastnet.targets.sides import Sides, exposure_of
@@ -158,7 +159,7 @@ class ValueObjective(Objective[ValueTargets]):
 
     def _scaled_means(self, z: Array, encoded: Array) -> tuple[Values, Values]:
         """With their targets."""
-        means = (self.forecast(z.copy()).mean - self.targets.shift) / self.targets.scale
+        means = (self.forecast(z).mean - self.targets.shift) / self.targets.scale
         return means, self.central(encoded[:, : self.kernel.targets]).astype(np.float64)
 
     def unexplained(self, z: Array, encoded: Array) -> float:
@@ -171,7 +172,7 @@ class ValueObjective(Objective[ValueTargets]):
 
     def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:
         units = Units(*self.units, self.targets.resolution)
-        outputs = self.kernel.apply_link(np.ascontiguousarray(z)).astype(np.float64)
+        outputs = apply_link(self.settings.output, z.astype(np.float64, order="C"))
         forecast = self.noise.components(outputs, units, np.array(self.constants))
         forecast = forecast._replace(members=len(z))
         return (
@@ -225,6 +226,9 @@ class ValueObjective(Objective[ValueTargets]):
             values = self.targets.invert(self.forecast(z).mean)
         return values[:, 0] if self.targets.flat else values
 
+    def estimates(self, z: NDArray[Any], calibration: Calibration | None) -> Values:
+        return self.predict(z, calibration)
+
     def ask(
         self, z: Array, calibration: Calibration | None, question: Question, points: int
     ) -> Values:
@@ -242,7 +246,7 @@ class ValueObjective(Objective[ValueTargets]):
         parts = [slice(top, top + step) for top in range(0, z.shape[1] or 1, step)]
 
         def answer(rows: slice) -> Values:
-            forecast = self.forecast(z[:, rows].copy(), calibration)
+            forecast = self.forecast(z[:, rows], calibration)
             return question(
                 Predictive(self.noise, forecast, calibration, self.targets, support), rows
             )

@@ -1,0 +1,1 @@
+"""A model as ONNX. It needs the onnx extra."""

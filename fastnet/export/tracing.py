@@ -1,0 +1,204 @@
+"""Arrays that record what NumPy would do to them, as ONNX nodes.
+
+The formulas round the nets are then exported by running them, and so are written only once.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike, NDArray
+from onnx import helper, numpy_helper
+
+from fastnet.errors import InputError
+
+ROWS = 0  # stands for their number in a shape, so that NumPy works out shapes at no cost
+PREFIX = "fastnet:"  # keeps our names apart from the columns'
+OPERATORS: dict[Any, str] = {
+    **{np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.power: "Pow"},
+    **{np.negative: "Neg", np.absolute: "Abs", np.sign: "Sign", np.rint: "Round"},
+    **{np.exp: "Exp", np.log: "Log", np.sqrt: "Sqrt", np.tanh: "Tanh", np.sin: "Sin"},
+    **{np.maximum: "Max", np.minimum: "Min", np.less: "Less", np.greater: "Greater"},
+    **{np.equal: "Equal", np.bitwise_or: "Or", np.matmul: "MatMul"},
+}
+
+
+class NotExportableError(InputError):
+    def __init__(self, what: str, cure: str = "") -> None:
+        super().__init__(f"cannot export {what} to ONNX" + (cure and f"; {cure}"))
+
+
+def element_type(dtype: DTypeLike) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+        self.constants: list[Any] = []
+
+    def constant(self, values: Any, dtype: DTypeLike | None = None, name: str = "") -> str:
+        if np.size(values) == 0:
+            raise NotExportableError("a formula that needs the number of rows")
+        name = name or f"{PREFIX}constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return name
+
+    def add(self, operator: str, inputs: Sequence[Any], like: Any, **attributes: Any) -> Any:
+        """One node, whose result has the shape and type of `like`."""
+        names = [each.name if isinstance(each, Traced) else self.constant(each) for each in inputs]
+        name = f"{PREFIX}{operator}{len(self.nodes)}"
+        results = [name, *[f"{name}.places"] * (operator == "TopK")]
+        self.nodes.append(helper.make_node(operator, names, results, **attributes))
+        return Traced(self, name, like)
+
+    def input(self, name: str, dtype: DTypeLike, width: int, rows: str = "n") -> Any:
+        self.inputs.append(helper.make_tensor_value_info(name, element_type(dtype), [rows, width]))
+        return Traced(self, name, np.empty((ROWS, width), dtype))
+
+    def output(self, name: str, values: Any) -> None:
+        self.nodes.append(helper.make_node("Identity", [values.name], [name]))
+        shape = ["n", *values.shape[1:]]
+        self.outputs.append(helper.make_tensor_value_info(name, element_type(values.dtype), shape))
+
+
+def _like(value: Any) -> Any:
+    return value.like if isinstance(value, Traced) else value
+
+
+def _cast(value: Any, dtype: DTypeLike) -> Any:
+    return value.astype(dtype) if isinstance(value, Traced) else np.asarray(value, dtype)
+
+
+class Traced(NDArrayOperatorsMixin):
+    """A tensor of the graph. `like` is an empty array of its shape and type."""
+
+    def __init__(self, graph: Graph, name: str, like: NDArray[Any]) -> None:
+        self.graph, self.name, self.like = graph, name, like
+        self.shape, self.dtype, self.ndim = like.shape, like.dtype, like.ndim
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        raise NotExportableError("a formula that needs its values at once")
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
+        """An operation in place gives a new tensor, which Python binds to the old name."""
+        if method != "__call__" or ufunc not in OPERATORS:
+            return self.__array_function__(
+                ufunc if method == "__call__" else method, (), inputs, {}
+            )
+        likes = list(map(_like, inputs))
+        dtype = np.result_type(*likes)
+        return self.graph.add(OPERATORS[ufunc], [_cast(x, dtype) for x in inputs], ufunc(*likes))
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
+        if function not in COMPOSED:
+            raise NotExportableError(f"a formula with {getattr(function, '__name__', function)}")
+        return COMPOSED[function](*arguments, **keywords)
+
+    def apply(self, operator: str, *others: Any, like: Any = None, **attributes: Any) -> Any:
+        like = self.like if like is None else like
+        return self.graph.add(operator, [self, *others], like, **attributes)
+
+    def __len__(self) -> int:
+        return len(self.like)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        keys, part = list(key) if isinstance(key, tuple) else [key], self
+        keys = [each for each in keys if each is not None]
+        if keys and keys[0] is Ellipsis:
+            keys[:1] = [slice(None)] * (self.ndim + 1 - len(keys))
+        for axis, each in reversed(list(enumerate(keys))):
+            if not (isinstance(each, slice) and each == slice(None)):
+                places = np.arange(part.shape[axis], dtype=np.int64)[each]
+                part = part.apply("Gather", places, like=part.like.take(places, axis), axis=axis)
+        return part.reshape(*self.like[key].shape)
+
+    def astype(self, dtype: DTypeLike, order: str = "K") -> Any:
+        if self.dtype == dtype:
+            return self
+        return self.apply("Cast", like=self.like.astype(dtype), to=element_type(dtype))
+
+    def copy(self) -> Any:
+        return self
+
+    def reshape(self, *shape: int) -> Any:
+        if shape == self.shape:
+            return self
+        sizes = np.array([-1 if size == ROWS else size for size in shape], np.int64)
+        return self.apply("Reshape", sizes, like=self.like.reshape(shape))
+
+    def transpose(self, *axes: int) -> Any:
+        return self.apply("Transpose", like=self.like.transpose(axes), perm=axes)
+
+    def swapaxes(self, first: int, second: int) -> Any:
+        others = {first: second, second: first}
+        return self.transpose(*(others.get(axis, axis) for axis in range(self.ndim)))
+
+    def clip(self, low: Any, high: Any) -> Any:
+        raised = np.maximum(self, low)
+        return raised if high is None else np.minimum(raised, high)
+
+    def max(self, axis: int, keepdims: bool = False) -> Any:
+        like = self.like.max(axis, keepdims=keepdims)
+        return self.apply("ReduceMax", like=like, axes=[axis % self.ndim], keepdims=int(keepdims))
+
+    def sum(self, axis: int, keepdims: bool = False) -> Any:
+        like, axes = self.like.sum(axis, keepdims=keepdims), np.array([axis % self.ndim], np.int64)
+        return self.apply("ReduceSum", axes, like=like, keepdims=int(keepdims))
+
+    def argmax(self, axis: int) -> Any:
+        return self.apply("ArgMax", like=self.like.argmax(axis), axis=axis, keepdims=0)
+
+    def pick_from(self, table: NDArray[Any]) -> Any:
+        """`table[self]`."""
+        return self.graph.add("Gather", [table, self], table[self.like])
+
+
+def _where(mask: Traced, *choices: Any) -> Any:
+    like = np.where(mask.like, *map(_like, choices))
+    return mask.apply("Where", *(_cast(each, like.dtype) for each in choices), like=like)
+
+
+def _hstack(parts: Sequence[Traced]) -> Any:
+    like = np.hstack([each.like for each in parts])
+    return parts[0].graph.add("Concat", [each.astype(like.dtype) for each in parts], like, axis=1)
+
+
+def _split(whole: Traced, count: int, axis: int) -> list[Any]:
+    runs = np.split(np.arange(whole.shape[axis]), count)
+    return [whole[(*[slice(None)] * axis, run)] for run in runs]
+
+
+def _sort(values: Traced, axis: int = -1) -> Any:
+    return values.apply("TopK", np.array([values.shape[axis]], np.int64), axis=axis, largest=0)
+
+
+def _floor(values: Any) -> Any:
+    nearest = np.rint(values)
+    return nearest - (nearest > values)
+
+
+# Made of the others, since many runtimes lack them for float64.
+COMPOSED: dict[Any, Callable[..., Any]] = {
+    np.where: _where,
+    np.hstack: _hstack,
+    np.split: _split,
+    np.sort: _sort,
+    np.floor: _floor,
+    np.zeros_like: lambda values: values * 0,
+    np.full_like: lambda values, fill: values * 0 + fill,
+    np.isnan: lambda values: (values == values).apply("Not"),
+    np.cos: lambda angle: np.sin(angle + math.pi / 2),
+    np.log1p: lambda values: np.log(1 + values),
+    np.hypot: lambda a, b: np.sqrt(a * a + b * b),
+    np.remainder: lambda a, b: a - np.floor(a / b) * b,
+    np.copysign: lambda size, sign: np.where(sign < 0, -abs(size), abs(size)),
+    np.logaddexp: lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))),
+}

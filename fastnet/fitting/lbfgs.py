@@ -1,0 +1,114 @@
+"""A run whose epochs are the iterations of SciPy's L-BFGS, on the engine's whole gradient."""
+
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from fastnet.base.limits import MAX_EPOCHS
+from fastnet.engine.gradient import Gradient
+from fastnet.engine.partition import count_weights
+from fastnet.errors import DivergenceError
+from fastnet.fitted.state import State
+from fastnet.fitting.run import Observer, Run, StoppingRule, out_of_epochs_or_patience
+from fastnet.fitting.subsets import Subsets
+from fastnet.kernels.machine import thread_limit
+from fastnet.losses.forecast import Values
+from fastnet.options.declaration import LBFGS
+
+TEAM_WORK = 2**21  # multiply-adds in one gradient that repay waking a team
+MOST_LINE_STEPS = 50
+LARGEST_WEIGHT = OVERFLOWN_LOSS = 1e30
+CONVERGED, SEARCH_FAILED = 0, 2  # SciPy's statuses
+
+
+@cache
+def _solver() -> tuple[Any, Any]:
+    """SciPy's optimisers take a third of a second to import, which other runs are spared."""
+    from scipy.optimize import minimize
+    from threadpoolctl import ThreadpoolController
+
+    return minimize, ThreadpoolController().select(user_api="blas")
+
+
+class LbfgsRun(Run):
+    tolerance = 1e-5  # it has converged once no part of the gradient is larger
+    most_evaluations = 2**31 - 1
+    has_converged = False
+
+    @cached_property
+    def _gradient(self) -> Gradient:
+        work = self.epoch_rows * count_weights(self.start.widths)
+        threads = thread_limit(self.settings.threads) if work > TEAM_WORK else 1
+        return self.learner.whole_gradient(threads)
+
+    def team(self) -> AbstractContextManager[None]:
+        return self._gradient.runner.team()
+
+    def train(
+        self, stop: StoppingRule = out_of_epochs_or_patience, observers: Sequence[Observer] = ()
+    ) -> None:
+        arena, groups = self.learner.arena, self.start.net.layers
+        parameters = arena.read(arena.buffer[0])
+        free = [
+            (depth, name, group.l2 / self.epoch_rows)
+            for depth, layer in enumerate(groups)
+            for name, group in layer.groups.items()
+            if group.rate
+        ]
+        arrays = [parameters[depth][name] for depth, name, _ in free]
+        sizes = [array.size for array in arrays]
+        penalties, cuts = np.repeat([l2 for *_, l2 in free], sizes), np.cumsum(sizes)[:-1]
+
+        def place(point: Values) -> float:
+            """Put it into `parameters`, and return its penalty."""
+            for array, values in zip(arrays, np.split(point, cuts), strict=True):
+                array.reshape(-1)[:] = values.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+            return float(np.einsum("i,i,i", penalties, point, point)) / 2
+
+        def evaluate(point: Values) -> tuple[float, Values]:
+            penalty, (loss, slopes) = place(point), self._gradient.by_weights(parameters)
+            self.objective.kernel.report_exception()
+            flat = np.concatenate([slopes[depth][name].ravel() for depth, name, _ in free])
+            if not (math.isfinite(loss) and np.isfinite(flat).all()):  # the search steps back
+                return OVERFLOWN_LOSS, np.zeros_like(point)
+            return loss + penalty, flat + penalties * point
+
+        def end_iteration(intermediate_result: Any) -> None:
+            loss = intermediate_result.fun - place(intermediate_result.x)
+            arena.write(arena.buffer[0], parameters)
+            record = self._end_epoch(loss * self.epoch_rows)
+            for observe in observers:
+                observe(self, record)
+            if stop(self):
+                raise StopIteration
+
+        if stop(self):
+            return
+        (minimize, blas), began = _solver(), len(self.history)
+        start = np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
+        limits = {"gtol": self.tolerance, "maxfun": self.most_evaluations, "maxiter": MAX_EPOCHS}
+        # BLAS's threads would fight ours for the cores, and their number would change the bits.
+        with blas.limit(limits=1):
+            result = minimize(
+                evaluate,
+                start,
+                method="L-BFGS-B",
+                jac=True,
+                callback=end_iteration,
+                options=limits | {"maxls": MOST_LINE_STEPS},
+            )
+        if result.fun == OVERFLOWN_LOSS:
+            raise DivergenceError("the untrained net's loss is not finite; try scale='auto'")
+        # A line search that finds nothing lower has reached the limit of float32.
+        self.has_converged = result.status in (CONVERGED, SEARCH_FAILED)
+        if len(self.history) == began:  # it began at a minimum
+            with suppress(StopIteration):
+                end_iteration(result)
+
+
+def make_run(state: State, subsets: Subsets, **options: Any) -> Run:
+    return (LbfgsRun if state.settings.optimizer == LBFGS else Run)(state, subsets, **options)

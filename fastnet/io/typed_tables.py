@@ -1,0 +1,48 @@
+"""Tables whose files say what type each column has: Parquet and ARFF."""
+
+import csv
+import io
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from fastnet.errors import InputError, import_extra
+from fastnet.tables.frames import loosely
+
+
+def read_parquet(path: Path, as_text: Collection[str]) -> pd.DataFrame:
+    damage = import_extra("pyarrow", "parquet").ArrowException
+    try:
+        frame = pd.read_parquet(path)
+        # Whole numbers with gaps come as floats, which cannot hold a long id.
+        for name, column in frame.select_dtypes(float).items():
+            if loosely(name) in map(loosely, as_text) and column.abs().max() >= 2**53:
+                exact = pd.read_parquet(path, columns=[str(name)], dtype_backend="numpy_nullable")
+                frame[name] = exact[name].array
+    except damage as error:
+        raise InputError(f"it is not a sound Parquet file: {error}") from None
+    keeps_index = None not in frame.index.names
+    return frame.reset_index(drop=not keeps_index, allow_duplicates=True).rename(columns=str)
+
+
+def read_arff(text: str) -> pd.DataFrame:
+    from scipy.io import arff
+
+    try:
+        records, declared = arff.loadarff(io.StringIO(text))
+    except (
+        arff.ArffError,
+        csv.Error,
+        NotImplementedError,
+        LookupError,
+        ValueError,
+        StopIteration,
+    ) as error:
+        raise InputError(f"SciPy cannot read this ARFF file ({error!r}); save it as CSV") from None
+    frame = pd.DataFrame(records)
+    for name, kind in zip(declared.names(), declared.types(), strict=True):
+        if kind == "nominal":
+            cells = frame[name].str.decode("ascii")
+            frame[name] = cells.mask(cells == "?").astype("category")
+    return frame
