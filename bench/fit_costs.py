@@ -15,6 +15,7 @@ from peak import fma_peak
 from scipy.optimize import least_squares
 
 import fastnet
+from fastnet.base.processor import usable_cores
 from fastnet.engine.arena import Arena
 from fastnet.engine.costs import COSTS, Costs
 from fastnet.engine.layout import FEWEST_MARKED_ROWS, prediction_layout
@@ -23,7 +24,7 @@ from fastnet.engine.partition import Partition
 from fastnet.engine.runner import InputMap, Runner
 from fastnet.kernels.barrier import barrier
 from fastnet.kernels.compiled import Kernel
-from fastnet.kernels.machine import LANES, usable_cores
+from fastnet.kernels.machine import LANES
 from fastnet.kernels.operands.dense import DENSE
 from fastnet.kernels.operands.listed import LISTED
 from fastnet.kernels.operands.marked import MARKED_INPUTS

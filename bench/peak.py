@@ -4,9 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from fastnet.base.processor import usable_cores
 from fastnet.kernels.compiled import Kernel
 from fastnet.kernels.language import Floats, Matrix, Strided
-from fastnet.kernels.machine import LANES, TILE_SUMS, TILE_VECTORS, usable_cores
+from fastnet.kernels.machine import LANES, TILE_SUMS, TILE_VECTORS
 from fastnet.kernels.memory import address_of, allocate
 from fastnet.kernels.products import multiply
 

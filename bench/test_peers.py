@@ -7,7 +7,7 @@ from conftest import timed
 from trainers import fastnet_trainer, peer_forms
 from workloads import SWEEP, WORKLOADS
 
-from fastnet.kernels.machine import usable_cores
+from fastnet.base.processor import usable_cores
 
 for module in ("jax", "torch", "sklearn"):
     pytest.importorskip(module)

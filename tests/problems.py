@@ -27,7 +27,7 @@ LOSSES_AND_LINKS = [(name, link) for name, each in FAMILY.items() for link in ea
 def forced_engine(form=None):
     """Use as many threads as asked, however small the work, and perhaps one of FORMS."""
     with (
-        mock.patch("fastnet.kernels.machine.usable_cores", return_value=16),
+        mock.patch("fastnet.base.processor.usable_cores", return_value=16),
         mock.patch("fastnet.engine.learner.TEAM_WORK", 0),
         mock.patch("fastnet.engine.partition._threads", lambda parts, _, limit: min(parts, limit)),
     ):

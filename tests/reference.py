@@ -163,10 +163,12 @@ class Net:
             first = self.momentum * first + gradient
             self.moments[key] = first, 0
             return gradient + self.momentum * first if self.nesterov else first
-        first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
+        moves = gradient != 0 if self.optimizer == "lazy_adam" else True
+        first = np.where(moves, 0.9 * first + 0.1 * gradient, first)
+        second = np.where(moves, 0.999 * second + 0.001 * gradient**2, second)
         self.moments[key] = first, second
         root = np.sqrt(second / (1 - 0.999**self.steps))
-        return first / (1 - 0.9**self.steps) / (root + self.epsilon)
+        return moves * first / (1 - 0.9**self.steps) / (root + self.epsilon)
 
     def step(self, x, t, row_weights, rate):
         by_weight, by_bias = self.gradients(x, t, row_weights)

@@ -70,6 +70,7 @@ def test_a_choice_of_sheets_is_the_users(cli, table):
     [
         "{:>9} {:>9} {:>6}  {}",
         "{} {} {} {}",
+        "{} {} {}\t{}",
         '{:<9}   {:<9}  {:<6}\t"{}"',
         "  {:>9}  {:>9}  {:>6}  {}  \r",
     ],
@@ -85,13 +86,42 @@ def test_a_table_aligned_with_spaces_gives_the_model_of_its_csv(cli, rng, form, 
     assert_same_bits(*(trained(cli, file, "--target", -1) for file in ("t.csv", "t.data")))
 
 
+def test_an_aligned_table_may_have_decimal_commas(cli):
+    Path("t.data").write_text("x z y\n" + "6,1 3,25 a\n0,5 1,75 b\n" * 9, "utf-8")
+    assert fastnet.load_dataset("t.data", "y").x_train[:1].to_numpy().tolist() == [[6.1, 3.25]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "6.1,Apt 0  10 Main,a\n" * 9,
+        "6.1\t10  20 30\ta\n" * 9,
+        "6.1,2024-03-01 10:10,a\n" * 9,
+        "15.03.2024 10:30\nx,z,y\n" + "6.1,2,a\n" * 9,
+        "x, z, y\n" + "6.1, 2, a\n" * 9,
+        "x,z,y\n" + '6.1,"first line\nthe second line\nthe third line",a\n' * 60,
+    ],
+)
+def test_spaces_within_cells_part_nothing(cli, text):
+    Path("t.csv").write_text(text, "utf-8")
+    data = fastnet.load_dataset("t.csv", -1)
+    assert (data.x_train.shape[1], set(data.y_train)) == (2, {"a"})
+
+
 def test_a_gap_in_an_aligned_table_is_refused_by_its_line(cli):
     Path("t.data").write_text("1  2  3\n4  5  6\n7     9\n1  5  9\n", "utf-8")
     assert "line 3 has 2 fields" in cli("train", "t.data", "--target", 0).mistake
 
 
 @pytest.mark.parametrize(
-    "cells", [["New York", "Le Mans"], ["5 Jan 2024", "17 Feb 2024"], ["1 200", "3 400"]], ids=str
+    "cells",
+    [
+        ["New York", "Le Mans"],
+        ["5 Jan 2024", "17 Feb 2024"],
+        ["1 200", "3 400"],
+        ["BMW 3 2019", "Audi 4 2020"],
+    ],
+    ids=str,
 )
 def test_one_column_with_spaces_stays_one_column(cli, cells):
     frame = pd.DataFrame({" ".join(["name"] * len(cells[0].split())): cells * 20})
@@ -108,13 +138,18 @@ def test_arff_is_read(cli):
     assert data.y_train.tolist() == ["no", "yes", "no"]
     assert data.x_train.isna().sum().tolist() == [1, 1]
     assert "Categories: b (3)" in trained(cli, "t.arff", "--target", "y").summary()
-    for body in ("@data\n{0 1.5, 2 no}\n", "@attribute s string\n@data\n1,1,no,x\n", ""):
+    for body in (
+        "@data\n{0 1.5, 2 no}\n",
+        "@data\n1,1,no,5\n",
+        "@attribute s string\n@data\n1,1,no,x\n",
+        "",
+    ):
         Path("t.arff").write_text(head + body, "utf-8")
         assert "ARFF" in cli("train", "t.arff", "--target", "y").mistake
 
 
 def test_libsvm_is_refused_by_name(cli):
-    Path("a1a").write_text("-1 3:1 11:0.5 \n+1 5:1\n", "utf-8")
+    Path("a1a").write_text("+1\n-1 3:1 11:5E-1 \n+1 5:1\n", "utf-8")
     assert "libsvm" in cli("train", "a1a").mistake
 
 

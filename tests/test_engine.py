@@ -18,6 +18,7 @@ OPTIMISERS = {
     "nesterov": {"optimizer": "sgd", "momentum": 0.8, "nesterov": True},
     "decay": {"optimizer": "sgd", "weight_decay": 0.5},
     "adam": {"optimizer": "adam", "epsilon": 1e-5},
+    "lazy": {"optimizer": "lazy_adam", "epsilon": 1e-5},
     "adam with penalties": {"optimizer": "adam", "epsilon": 1e-5, "weight_decay": 0.3, "l2": 0.1},
 }
 ONE_STEP = {"optimizer": "sgd", "lr": 1, "epochs": 1, "batch_size": "full", "schedule": "constant"}
@@ -137,7 +138,7 @@ def test_the_team_can_take_turns_with_one_thread(batch_size, hidden, optimiser):
     run = {"batch_size": batch_size, "lr": 0.005, "epochs": 3}
 
     def change_over(tuner, *_):
-        tuner.alone = not tuner.alone
+        tuner.threads = tuner._sizes[tuner._sizes.index(tuner.threads) - 1]
 
     alone = problem.check_against_reference(1, **run)
     assert_same_bits(alone, problem.check_against_reference(3, **run))
@@ -175,6 +176,47 @@ def test_skipping_inactive_units_changes_no_bit(widths, batch_size, first, optim
             models.append(problem.train(threads=threads, **run))
     for other in models[1:]:
         assert_same_bits(models[0], other)
+
+
+@pytest.mark.parametrize("form", ["dense", "marked"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"loss": loss, "output": link} for loss, link in LOSSES_AND_LINKS),
+        *({"activation": name} for name in ACTIVATIONS),
+        {"backprop": "split", "loss": "naive", "output": "sigmoid"},
+        {"bias": False},
+    ],
+    ids=str,
+)
+def test_per_sample_sgd_in_blocks_is_per_sample_sgd(options, form):
+    problem = Problem.make((37, 70, 19, 3), 75, density=0.4, optimizer="sgd", **options)
+    scale = "auto" if problem.options["output"] == "linear" else None
+    scale = scale if problem.options["loss"] == "squared" else None
+    problem.check_against_reference(2, form, scale, batch_size=1, lr=0.003)
+
+
+@pytest.mark.parametrize("widths", [(45, 1), (20, 130), (3, 1, 90, 2), (300, 200, 10)])
+def test_rows_in_turn_drop_the_same_units_and_predict_alike(widths):
+    problem = Problem.make(widths, 150, density=0.3, optimizer="sgd")
+    run = {"batch_size": 1, "lr": 0.005, "epochs": 2, "dropout": 0.2, "validation": 0.2}
+    with forced_engine("marked"):
+        in_turn = problem.train(threads=3, scale="auto", **run)
+        with mock.patch("fastnet.engine.layout._takes_turns", return_value=False):
+            plainly = problem.train(threads=1, scale="auto", **run)
+    for ours, theirs in zip(in_turn.weights, plainly.weights, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    assert in_turn.history[-1] == pytest.approx(plainly.history[-1], rel=1e-4)
+
+
+def test_lazy_adam_is_the_default_for_a_very_wide_sparse_matrix():
+    x = scipy.sparse.random_array((600, 10_000), density=0.002, format="csr", rng=0)
+    y, run = np.arange(600) % 2, {"hidden": 8, "epochs": 1}
+    model = fastnet.train(x, y, **run)
+    assert model.config["optimizer"] == "lazy_adam"
+    assert not model.state.scaling.shift.any()
+    for rows, more in ((x[:, :2000], {}), (x, {"l2": 0.1}), (x, {"batch_size": "full"})):
+        assert fastnet.train(rows, y, **run, **more).config["optimizer"] == "adam"
 
 
 def test_dropout_steps_on_the_gradient_of_the_masked_net():

@@ -18,6 +18,7 @@ from fastnet.kernels.operands.binned import BINNED
 from fastnet.kernels.operands.dense import multiply_by_dots
 from fastnet.kernels.operands.listed import LISTED, SCATTERED
 from fastnet.kernels.operands.marked import MARKED, MARKED_INPUTS
+from fastnet.kernels.operands.touched import TOUCHED
 from fastnet.kernels.plan import ADD, GATHER, STEP
 from fastnet.kernels.structs import UNUSED
 from fastnet.losses.definition import ErrorFunction
@@ -137,7 +138,7 @@ def test_a_record_refuses_a_missing_or_mistyped_field():
         with pytest.raises(TypeError, match=r"Staging\.scale needs Doubles"):
             staging.scale = wrong
     with pytest.raises(TypeError, match="needs Entry"):
-        plan.Products(prepare=1, multiply=UNUSED, dot=UNUSED, gradient=UNUSED)
+        plan.Products(prepare=1, multiply=UNUSED, dot=UNUSED, gradient=UNUSED, send_back=UNUSED)
     with pytest.raises(TypeError):
         plan.Panel(column=0.5, width=8, offset=0)
 
@@ -155,7 +156,7 @@ def runner_of(widths, batch_size, density=1.0, **options):
         made.append(runner)
 
     with (
-        mock.patch("fastnet.kernels.machine.usable_cores", return_value=2),
+        mock.patch("fastnet.base.processor.usable_cores", return_value=2),
         mock.patch.object(Runner, "__init__", note),
     ):
         run = {"epochs": 10_000, "threads": 2, "callback": lambda _: True}
@@ -163,7 +164,7 @@ def runner_of(widths, batch_size, density=1.0, **options):
     return made[0]
 
 
-SGD = {"optimizer": "sgd"}
+SGD, LAZY = {"optimizer": "sgd"}, {"optimizer": "lazy_adam"}
 MODES = {
     "marked inputs": (
         (400, 200, 10),
@@ -180,7 +181,9 @@ MODES = {
         lambda r: r.layout.operands[1] is MARKED,
     ),
     "listed": ((2000, 64, 9), 100, 0.005, {}, lambda r: r.layout.operands[0] is LISTED),
-    "scattered": ((400, 200, 10), 1, 0.1, SGD, lambda r: r.layout.operands[0] is SCATTERED),
+    "touched": ((2000, 64, 9), 100, 0.005, LAZY, lambda r: r.layout.operands[0] is TOUCHED),
+    "in turn": ((400, 200, 10), 1, 0.2, SGD, lambda r: r.partition.in_turn),
+    "scattered": ((2000, 200, 10), 1, 0.005, SGD, lambda r: r.layout.operands[0] is SCATTERED),
     "dots": ((9, 100, 1), 200, 1, {}, lambda r: r.layout.operands[1].multiply is multiply_by_dots),
     "binned": ((9, 8, 2), 32, 1, {"gates": True}, lambda r: r.layout.operands[0] is BINNED),
     "gather": ((9, 8, 2), 600, 1, {}, lambda r: r.layout.sinks == (GATHER, GATHER)),

@@ -13,6 +13,7 @@ import pytest
 from tables import mixed_table, target_for
 
 import fastnet
+from fastnet.inputs.column_coding import read_numbers
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
@@ -141,7 +142,7 @@ def test_a_table_of_text_alone(agrees):
 def test_models_of_earlier_formats(agrees, path):
     model, x = fastnet.load(path), pd.read_csv(path.with_suffix(".csv"))
     for rule in (each for each in model.state.table.used if each.kind == "date"):
-        x[rule.name] = pd.to_datetime(x[rule.name], dayfirst=bool(rule.day_first))
+        x[rule.name] = pd.to_datetime(read_numbers(rule, x[rule.name]), unit="D")
     agrees(model, x)
 
 
@@ -182,3 +183,8 @@ def test_what_cannot_be_exported_is_named(line, tmp_path, monkeypatch):
         with pytest.raises(ValueError, match=f"cannot export {name}"):
             model.export(path)
     assert not path.exists()
+
+
+def test_every_spelling_that_training_met_matches(agrees):
+    x = pd.DataFrame({"work": [" Private", "Private.", "iPhone ", "IPhone", " ?", " Gov"] * 40})
+    agrees(fastnet.train(x, [3.1, 3.1, 0.5, 0.5, -2, 1] * 40), x)

@@ -31,8 +31,8 @@ def test_scores_agree_with_scikit_learn(form, weighted, rng):
     assert scores["auc"] == pytest.approx(metrics.roc_auc_score(*own, sample_weight=weights))
     precision = metrics.average_precision_score
     assert scores["average_precision"] == pytest.approx(precision(*own, sample_weight=weights))
-    each = precision(truth, shares, average=None, sample_weight=weights)
-    assert list(scores["average_precisions"].values()) == pytest.approx(each)
+    first = precision(truth[:, 0], shares[:, 0], sample_weight=weights) if form == "two" else None
+    assert scores.get("first_average_precision") == pytest.approx(first)
     constant = precision(own[0], own[1] * 0, sample_weight=weights)
     assert scores["baseline"]["average_precision"] == pytest.approx(constant)
 

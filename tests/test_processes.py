@@ -7,15 +7,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 from problems import assert_same_bits, forced_engine, posix
 
 import fastnet
-from fastnet.engine.tuner import ThreadTuner
-from fastnet.kernels.machine import SHAPE_NAME, SHAPES, thread_limit
+from fastnet.kernels.machine import SHAPE_NAME, SHAPES
 
 TRAIN = (
     "import fastnet; m = fastnet.train([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], epochs=5);"
@@ -46,24 +44,6 @@ def test_one_model_predicts_from_several_threads(mnist):
     with ThreadPoolExecutor(4) as pool:
         pieces = list(pool.map(model.outputs, np.split(mnist.x_test, 200)))
     np.testing.assert_array_equal(np.vstack(pieces), model.outputs(mnist.x_test))
-
-
-def test_the_thread_count_respects_affinity_and_joblibs_limit(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    with mock.patch("os.sched_getaffinity", return_value={0, 2, 5}, create=True):
-        assert [thread_limit(count) for count in (None, 2, 64)] == [3, 2, 3]
-        monkeypatch.setenv("OMP_NUM_THREADS", "1")
-        assert [thread_limit(count) for count in (None, 2)] == [1, 2]
-
-
-@pytest.mark.parametrize("team_seconds", [0.5, 3.0])
-def test_the_tuner_finds_the_faster_way(team_seconds):
-    tuner, total = ThreadTuner(has_team=True, batch_rows=1), 0
-    for _ in range(2000):
-        seconds = 1.0 if tuner.alone else team_seconds
-        tuner.record(seconds, 10**6)
-        total += seconds
-    assert total < 1.02 * 2000 * min(team_seconds, 1)
 
 
 def start(script, folder=None, **environment):
@@ -97,8 +77,8 @@ def test_a_cold_cache_is_shared_reused_mended_and_never_stale(tmp_path):
 
     files = sorted((tmp_path / "cache").rglob("*"))
     assert finish(start(TRAIN, **where)) == (first, "")
-    assert finish(start(TRAIN.replace("epochs", "loss='naive', epochs"), **where))[1] == ""
     assert sorted((tmp_path / "cache").rglob("*")) == files
+    assert not any("naive" in file.name for file in files)  # only what the run needs is compiled
 
     indexes, codes = (sorted((tmp_path / "cache").rglob(f"*.{kind}")) for kind in ("nbi", "nbc"))
     indexes[0].write_bytes(b"")
@@ -149,7 +129,7 @@ def test_help_loads_no_compiler():
 def test_the_other_tile_shapes_agree_with_the_reference(shape):
     tests = [
         str(Path(__file__).with_name(f"test_{name}.py"))
-        for name in ("engine", "engine_alone", "properties")
+        for name in ("engine", "engine_alone", "properties", "bfloat16")
     ]
     run = f"import sys, pytest; sys.exit(pytest.main(['-qx', '-p', 'no:cacheprovider', *{tests}]))"
     process = start(run, FASTNET_TILE=shape)

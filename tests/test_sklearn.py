@@ -125,7 +125,7 @@ def test_class_weight_and_dropout_take_effect():
 
 
 def test_what_fastnet_lacks_is_refused_by_name(blobs):
-    with pytest.raises(ValueError, match="dropout=0.1 does not go with optimizer='lbfgs'"):
+    with pytest.raises(ValueError, match=r"dropout=0.1 does not go with optimizer='lbfgs'"):
         MLPClassifier(solver="lbfgs", dropout=0.1).fit(*blobs)
 
 

@@ -114,6 +114,8 @@ def run_predict(
     check_output(out, model_file, *data)
     check_output(plot, model_file, out, *data)
     check_picture(plot)
+    if (suffix := Path(out or "").suffix.lower()) in (".xls", ".xlsm", ".xlsb", ".ods", ".parquet"):
+        raise InputError(f"predictions are written as CSV or .xlsx, not as {suffix}")
     model = load_model(model_file)
     classes = model.classes
     for flag, is_given in {"--proba": proba, "--threshold": threshold is not None}.items():

@@ -17,13 +17,15 @@ from fastnet.engine.partition import (
     count_weights,
 )
 from fastnet.kernels.activations import ACTIVATIONS
-from fastnet.kernels.machine import LANES
+from fastnet.kernels.machine import L2_FLOATS, LANES
 from fastnet.kernels.memory import padded
 from fastnet.kernels.operands.binned import BINNED
 from fastnet.kernels.operands.definition import Operand
 from fastnet.kernels.operands.dense import DENSE, dot_dense, multiply_by_dots
 from fastnet.kernels.operands.listed import LISTED, SCATTERED
 from fastnet.kernels.operands.marked import MARKED, MARKED_INPUTS
+from fastnet.kernels.operands.paired import PAIRED
+from fastnet.kernels.operands.touched import TOUCHED
 from fastnet.kernels.plan import ADD, GATHER, STEP
 from fastnet.kernels.products import SKIP_WIDTH
 
@@ -31,7 +33,22 @@ FEWEST_MARKED_ROWS = 8
 MOST_MARKED_INPUTS = 2**16  # marked rows are held dense
 ADDED_ROWS = 4  # with more, adding each row's step to a dense weight in turn would round too often
 SWEPT_WEIGHTS = 2**26  # in one compiled call, so that Ctrl-C is soon heard
+FEWEST_PAIRED_UNITS, FEWEST_PAIRED_ROWS = 48, 16
+TURN_ROWS = 32
 PREDICTED_ROWS = 96  # in a block
+
+
+class Steps(NamedTuple):
+    """What the layout needs to know of the steps that will be taken."""
+
+    moments: int = 0
+    plain: bool = False  # the optimiser's direction is the gradient itself
+    lazy: bool = False  # it leaves a weight alone whose gradient is 0
+    sends_raw: bool = False  # the split backward pass
+    bfloat16: bool = False  # may be used for products
+
+
+ANY_STEPS = Steps()
 
 
 class Layout(NamedTuple):
@@ -47,10 +64,15 @@ class Layout(NamedTuple):
         return self.operands[0].readers is LISTED.readers
 
 
-def _first_operand(density: float, inputs: int, fan_out: int, rows: int) -> Operand:
+def _first_operand(
+    density: float, inputs: int, fan_out: int, rows: int, dense_gain: int
+) -> Operand:
     """The cheapest on two threads."""
     vectors = padded(fan_out) // LANES
-    costs = [(COSTS.dense(vectors, rows), DENSE), (COSTS.listed(vectors, rows, density), LISTED)]
+    costs = [
+        (COSTS.dense(vectors, rows) / dense_gain, DENSE),
+        (COSTS.listed(vectors, rows, density), LISTED),
+    ]
     if rows >= FEWEST_MARKED_ROWS and inputs <= MOST_MARKED_INPUTS:
         strips = max(-(-fan_out // SKIP_WIDTH), min(fan_out // PART_UNITS, 2))
         costs.append((COSTS.marked(vectors, rows, density, strips), MARKED_INPUTS))
@@ -93,44 +115,74 @@ def _only_adds(layer: Layer) -> bool:
 def _sinks(net: Net, partition: Partition, plain: bool, keeps_zeros: bool) -> tuple[int, ...]:
     if partition.batch_blocks > 1:
         return (GATHER,) * len(net.layers)
-    few_rows = partition.block_rows <= ADDED_ROWS
+    few_rows = partition.block_rows <= ADDED_ROWS or partition.in_turn
     return tuple(
         ADD if plain and _only_adds(layer) and (few_rows or (depth == 0 and keeps_zeros)) else STEP
         for depth, layer in enumerate(net.layers)
     )
 
 
-def training_layout(
-    net: Net,
-    density: float | None,
-    batch_rows: int,
-    threads: int,
-    moments: int = 0,
-    plain: bool = False,
-    sends_raw: bool = False,
-) -> Layout:
-    """`density` is the inputs' share of non-zeros, or None if they must be centred in full.
+def _pairing_pays(fan_in: int, fan_out: int, rows: int) -> bool:
+    """Rounding both sides must be repaid by the product. Any other layer stays in float32."""
+    return min(fan_in, fan_out) >= FEWEST_PAIRED_UNITS and rows >= FEWEST_PAIRED_ROWS
 
-    `plain` says that the optimiser's direction is the gradient itself.
-    """
+
+def _takes_turns(net: Net, first: Operand, batch_rows: int, steps: Steps) -> bool:
+    """Whether `kernels.turns` applies. Each thread then repeats the later layers, in its cache."""
+    is_per_sample = batch_rows == 1 and steps.plain and all(map(_only_adds, net.layers))
+    return is_per_sample and first is not LISTED and count_weights(net.widths[1:]) <= L2_FLOATS
+
+
+def training_layout(
+    net: Net, density: float | None, batch_rows: int, threads: int, steps: Steps = ANY_STEPS
+) -> Layout:
+    """`density` is the inputs' share of non-zeros, or None if they must be centred in full."""
     widths = net.widths
-    first = DENSE if density is None else _first_operand(density, widths[0], widths[1], batch_rows)
-    first = BINNED if net.gates else first
+    paired = [steps.bfloat16 and _pairing_pays(*each, batch_rows) for each in pairwise(widths)]
+
+    def first_operand(rows: int) -> Operand:
+        if net.gates or density is None:
+            return BINNED if net.gates else DENSE
+        return _first_operand(density, widths[0], widths[1], rows, 2 if paired[0] else 1)
+
+    in_turn = _takes_turns(net, first_operand(TURN_ROWS), batch_rows, steps)
+    rows = TURN_ROWS if in_turn else batch_rows
+    first, weights = first_operand(rows), net.layers[0].groups["weights"]
+    is_lazy = (
+        steps.lazy and first is LISTED and not (weights.decay or weights.l2 or weights.sparsity)
+    )
     keeps_zeros = first not in (DENSE, BINNED)
     # The split backward pass sends errors through a unit whose output is 0, so it skips none.
-    hidden = (width * (not sends_raw) for width in _hidden_skip_widths(net, batch_rows))
+    hidden = (
+        0 if steps.sends_raw or any(paired[depth : depth + 2]) else width
+        for depth, width in enumerate(_hidden_skip_widths(net, batch_rows))
+    )
     skip_widths = (LANES * (first is MARKED_INPUTS), *hidden)
     multiplied = widths[0] * (density or 0) if keeps_zeros else widths[0]
     multiplied = 2 * net.gates or multiplied
-    # A gate's gradient sums over all the units, so threads cannot take slices of them.
-    partition = choose_partition(widths, multiplied, batch_rows, moments, threads, not net.gates)
-    sinks = _sinks(net, partition, plain, keeps_zeros)
+    if is_lazy:  # to the partition, the first layer is only the rows that a batch touches
+        touched = int(min(widths[0], multiplied * rows + 1))
+        partition = choose_partition(
+            (touched, *widths[1:]), multiplied, rows, steps.moments, threads, by_rows=False
+        )
+    else:  # a gate's gradient sums over all the units, so threads cannot take slices of them
+        partition = choose_partition(
+            widths, multiplied, rows, steps.moments, threads, not net.gates
+        )
+    if in_turn:
+        partition = partition._replace(in_turn=True, divides_rows=False, repeated_layers=0)
+    sinks = _sinks(net, partition, steps.plain, keeps_zeros)
     if first is LISTED and sinks[0] == ADD and multiplied * partition.block_rows < 2 * widths[0]:
         first = SCATTERED  # too few entries to repay sorting them
-    if not (plain and all(map(_only_adds, net.layers))):  # each step sweeps every weight
-        steps = max(SWEPT_WEIGHTS // count_weights(widths), 1)
-        partition = partition._replace(job_rows=min(partition.job_rows, steps * batch_rows))
-    operands = _operands(first, skip_widths, widths)
+    if is_lazy and sinks[0] == STEP:
+        first = TOUCHED
+    elif not (steps.plain and all(map(_only_adds, net.layers))):  # each step sweeps every weight
+        most = max(SWEPT_WEIGHTS // count_weights(widths), 1)
+        partition = partition._replace(job_rows=min(partition.job_rows, most * batch_rows))
+    operands = tuple(
+        PAIRED if is_paired and each is DENSE else each
+        for each, is_paired in zip(_operands(first, skip_widths, widths), paired, strict=True)
+    )
     return Layout(partition, operands, skip_widths, sinks, keeps_zeros, net.gates)
 
 

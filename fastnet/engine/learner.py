@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnet.base.processor import thread_limit
 from fastnet.engine.arena import Arena
 from fastnet.engine.costs import COSTS
 from fastnet.engine.distortion import Bank, Distortion
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.gradient import Gradient
-from fastnet.engine.layout import Layout, training_layout
+from fastnet.engine.layout import Layout, Steps, training_layout
 from fastnet.engine.net import Array, Net
 from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
@@ -20,7 +21,6 @@ from fastnet.engine.runner import Backward, Examples, InputMap, Runner
 from fastnet.engine.tuner import ThreadTuner
 from fastnet.kernels import jobs
 from fastnet.kernels.elementwise import OPTIMIZER_KERNELS
-from fastnet.kernels.machine import thread_limit
 from fastnet.kernels.memory import address_of
 from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import TRAIN, Schedule
@@ -45,6 +45,7 @@ class Descent(NamedTuple):
     sends_raw: bool  # the split backward pass
     threads: int | None
     distortion: Distortion | None = None
+    bfloat16: bool = False
 
     @property
     def moments(self) -> int:
@@ -96,17 +97,23 @@ class Learner:
         sweeps = count + COSTS.update_rows * (1 + moments) * self.steps_per_epoch
         is_long = descent.epochs * sweeps * count_weights(net.widths) > TEAM_WORK
         threads = thread_limit(descent.threads) if is_long else 1
-        plain = not (moments or OPTIMIZERS[descent.optimizer].adaptive)
-        layout = training_layout(
-            net, density, descent.batch_rows, threads, moments, plain, descent.sends_raw
+        optimizer = OPTIMIZERS[descent.optimizer]
+        steps = Steps(
+            moments,
+            not (moments or optimizer.adaptive),
+            optimizer.lazy,
+            descent.sends_raw,
+            descent.bfloat16,
         )
+        layout = training_layout(net, density, descent.batch_rows, threads, steps)
         self.arena, block_rows = Arena(net.widths, layout, moments), layout.partition.block_rows
         self._entries = max(each.most_entries(block_rows) for each in (rows, others or rows))
         self._bank = descent.distortion and Bank(descent.distortion, count, descent.seed)
         if self._bank:  # a distorted row may have more non-zeros than any that is stored
             self._entries = block_rows * rows.width
-        self.runner = self._make_runner(layout)
-        self._tuner = ThreadTuner(layout.partition.threads > 1, descent.batch_rows)
+        self.runner = self._active = self._make_runner(layout)
+        self._runners, self._threads = {layout.partition.threads: self.runner}, ExitStack()
+        self._tuner = ThreadTuner(layout.partition.threads, descent.batch_rows)
 
     def take_over(
         self, net: Net, descent: Descent, error: ErrorKernel, inputs: InputMap, examples: Examples
@@ -140,13 +147,24 @@ class Learner:
             self._net, layout, self.arena, self._inputs, self._entries, descent.batch_rows, backward
         )
 
-    @cached_property
-    def _alone(self) -> Runner:
-        partition = self.runner.partition._replace(threads=1)
-        return self._make_runner(self.runner.layout._replace(partition=partition))
+    @contextmanager
+    def team(self) -> Iterator[None]:
+        """The other threads. Jobs must run within it, unless there is only one."""
+        with self._threads:
+            self._threads.enter_context(self._active.team())
+            yield
 
     def _next_runner(self) -> Runner:
-        return self._alone if self._tuner.alone else self.runner
+        """Threads that the tuner does not want are dismissed, which leaves their cores free."""
+        if (threads := self._tuner.threads) != self._active.partition.threads:
+            if threads not in self._runners:
+                partition = self.runner.partition._replace(threads=threads)
+                layout = self.runner.layout._replace(partition=partition)
+                self._runners[threads] = self._make_runner(layout)
+            self._threads.close()
+            self._active = self._runners[threads]
+            self._threads.enter_context(self._active.team())
+        return self._active
 
     def _shuffled(self, epoch: int) -> Examples:
         if not self.descent.shuffle or self.steps_per_epoch == 1:
@@ -169,7 +187,8 @@ class Learner:
         blocks, step = self.runner.count_blocks(len(order)), self.runner.job_blocks(rows)
         batch_blocks = self.runner.partition.batch_blocks
         # Deferred centring is applied at the end of each job, so there its length affects the bits.
-        trial = step if self.runner.defers else min(step, TRIAL_BATCHES * batch_blocks)
+        short = TRIAL_BATCHES * batch_blocks * self.runner.partition.block_batches
+        trial = step if self.runner.defers else min(step, short)
         first = batch * batch_blocks
         while first < blocks:
             runner, length = self._next_runner(), trial if self._tuner.trying else step

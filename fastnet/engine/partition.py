@@ -31,6 +31,11 @@ class Partition(NamedTuple):
     threads: int = 1
     divides_rows: bool = False  # whether sharers divide a block's rows for the output stage
     repeated_layers: int = 0  # the last ones, which each sharer computes for itself
+    in_turn: bool = False  # each of a block's rows is a batch: see `kernels.turns`
+
+    @property
+    def block_batches(self) -> int:
+        return self.block_rows if self.in_turn else 1
 
     @property
     def sharers(self) -> int:
@@ -43,8 +48,8 @@ def count_weights(widths: tuple[int, ...]) -> int:
     return sum(a * padded(b) for a, b in pairwise(widths))
 
 
-def block_limit(widths: tuple[int, ...], inputs: float) -> int:
-    return int(min(BLOCK_ROWS, max(BLOCK_FLOATS // (inputs + sum(widths[1:])), 1)))
+def block_limit(widths: tuple[int, ...], inputs: float, most: int = BLOCK_ROWS) -> int:
+    return int(min(most, max(BLOCK_FLOATS // (inputs + sum(widths[1:])), 1)))
 
 
 def _parts(size: int, smallest: int) -> int:
@@ -81,24 +86,26 @@ def choose_partition(
     moments: int,
     limit: int,
     by_units: bool = True,
+    by_rows: bool = True,
 ) -> Partition:
     """`inputs` is how many of a row's inputs are multiplied: all, or the non-zeros.
 
-    Without `by_units`, each block costs a sweep of the weights, so blocks stay large.
+    Without `by_units`, each block costs a sweep of the weights, so blocks stay large. Without
+    `by_rows`, a batch is one block if memory allows.
     """
     hidden = widths[1:-1]
     parameters = count_weights(widths)
     work = batch_rows * (parameters - (widths[0] - max(inputs, 1)) * padded(widths[1]))
     # A job may also sweep all the weights once or twice, which must not outweigh its rows.
     job_rows = int(max(JOB_WORK / min(1 + 8 / batch_rows, 4), 30 * parameters) * batch_rows / work)
-    blocks = -(-batch_rows // block_limit(widths, inputs))
+    blocks = -(-batch_rows // block_limit(widths, inputs, BLOCK_ROWS if by_rows else batch_rows))
     unit_parts = _parts(max(hidden, default=0), PART_UNITS) if by_units else 1
     # Row parts pass weights and gradients between cores. Unit parts pass the units' values and
     # deltas, and each thread stages every row.
     passed = sum(hidden[:-1] + hidden[1:]) / 2 + padded(widths[-1]) + inputs / 5
     row_parts = _parts(batch_rows, max(PART_ROWS, min(batch_rows // 2, 4 * PART_ROWS)))
     row_parts = min(row_parts if by_units else _parts(blocks, 1), _parts(BLOCK_FLOATS, parameters))
-    if row_parts > 1 and (batch_rows * passed >= parameters or unit_parts == 1):
+    if by_rows and row_parts > 1 and (batch_rows * passed >= parameters or unit_parts == 1):
         block_rows = -(-batch_rows // padded(blocks, row_parts))
         threads = _threads(row_parts, work / (2 * COSTS.barrier_work + 4 * parameters), limit)
         return Partition(block_rows, job_rows, -(-batch_rows // block_rows), 1, row_parts, threads)

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from fastnet.base.processor import thread_limit
 from fastnet.engine.arena import Arena
 from fastnet.engine.layout import prediction_layout
 from fastnet.engine.net import Array, Net
 from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap, Runner
-from fastnet.kernels.machine import thread_limit
 
 THREAD_WORK = 2**25  # multiply-adds that repay starting a thread
 PIECE_ROWS = 2**16

@@ -19,7 +19,8 @@ from fastnet.engine.net import Array, Net
 from fastnet.engine.rows import Indices, Rows, empty_source
 from fastnet.engine.workspace import Workspace
 from fastnet.kernels.distortion import DISTORTERS
-from fastnet.kernels.jobs import follow, lead
+from fastnet.kernels.jobs import follow, lead, run_job
+from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import allocate, padded
 from fastnet.kernels.plan import (
     ADD,
@@ -36,6 +37,7 @@ from fastnet.kernels.plan import (
 )
 from fastnet.kernels.sinks import PIECE_FLOATS
 from fastnet.kernels.structs import UNUSED
+from fastnet.kernels.turns import run_in_turn
 
 
 class InputMap(NamedTuple):
@@ -65,6 +67,7 @@ class Backward(NamedTuple):
     warps: Warps = UNUSED  # for training on distorted images
 
 
+ONES_THEN_ZEROS = np.array([1, 0], np.float32).repeat(LANES)
 NO_ROWS = dict.fromkeys(("source_order", "order", "targets", "sample_weight", "out"), UNUSED)
 
 
@@ -121,14 +124,15 @@ class Runner:
         self.job: Any = Job(source=empty_source(), distort=UNUSED, reader=UNUSED, **NO_ROWS)
         self._readers = layout.operands[0].readers
         self._dismissed = allocate(1, np.int64)
-        arrivals = allocate(partition.threads * SPACING, np.int64)
+        self._arrivals = allocate(partition.threads * SPACING, np.int64)
         self.gradients = allocate(gathers * partition.row_parts * arena.buffer.shape[1])
         self.gradients = self.gradients.reshape(partition.row_parts, -1)
         self.plan = Plan(
+            run=(run_in_turn if partition.in_turn else run_job).entry,
             job=self.job,
             team=Team(
                 size=partition.threads,
-                arrivals=arrivals,
+                arrivals=self._arrivals,
                 dismissed=self._dismissed,
                 **_system_calls(),
             ),
@@ -152,7 +156,7 @@ class Runner:
             signed=bool(sends_raw and self.error and self.error.function.signed),
             seed=backward.seed if backward else 0,
             zeros=allocate(max(padded(max(widths[1:])), PIECE_FLOATS)),
-            one=np.ones(1, np.float32),
+            one=ONES_THEN_ZEROS,
         )
         workspace = Workspace(
             net, layout, arena, self.plan, negative_centre, bins, entries, self.error
@@ -163,7 +167,7 @@ class Runner:
     @contextmanager
     def team(self) -> Iterator[None]:
         """Keep the other threads waiting in compiled code, where starting a job costs nothing."""
-        run = follow.run
+        run = follow.run if self.partition.threads > 1 else UNUSED
 
         def serve(rank: int) -> None:  # holding `self` keeps the buffers alive
             run(ctypes.addressof(self.workers[rank]))
@@ -172,6 +176,7 @@ class Runner:
             threading.Thread(target=serve, args=(rank,), name=f"fastnet-{rank}", daemon=True)
             for rank in range(1, self.partition.threads)
         ]
+        self._arrivals[:] = self._dismissed[:] = 0
         try:
             for thread in threads:
                 thread.start()
@@ -193,8 +198,9 @@ class Runner:
 
     def job_blocks(self, rows: Rows) -> int:
         """Blocks to a compiled call: few enough that Ctrl-C is heard and a chunk stays small."""
-        blocks = min(self.partition.job_rows, rows.chunk_rows) // self.partition.block_rows
-        return padded(max(blocks, 1), self.partition.row_parts)
+        partition = self.partition
+        blocks = min(partition.job_rows, rows.chunk_rows) // partition.block_rows
+        return padded(max(blocks, 1), partition.row_parts) * partition.block_batches
 
     def begin_pass(
         self, kind: int, examples: Examples, first_step: int = 0, strength: float = 1.0

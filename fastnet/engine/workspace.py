@@ -1,6 +1,6 @@
 """Allocate each thread's buffers once, and describe them to the kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import pairwise, product
 from typing import Any, cast
@@ -14,6 +14,7 @@ from fastnet.engine.bins import Bins
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout
 from fastnet.engine.net import Array, Net
+from fastnet.engine.partition import Partition
 from fastnet.engine.rows import empty_source
 from fastnet.kernels import plan as records
 from fastnet.kernels.activations import ACTIVATIONS
@@ -21,8 +22,11 @@ from fastnet.kernels.elementwise import ACTIVATION_KERNELS
 from fastnet.kernels.language import WORD_BITS
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import allocate, allocate_matrix, padded
-from fastnet.kernels.operands.dense import TRANSPOSED_UNITS
+from fastnet.kernels.operands.definition import Operand
+from fastnet.kernels.operands.dense import DENSE, TRANSPOSED_UNITS
 from fastnet.kernels.operands.marked import MARKED_UNITS
+from fastnet.kernels.operands.paired import PAIRED, PAIRED_DEPTH
+from fastnet.kernels.operands.touched import TOUCHED, TOUCHED_AHEAD
 from fastnet.kernels.output_stage import LONGEST_STRIP
 from fastnet.kernels.plan import ADD, CENTRED, DEFERRED, GATHER, UNCENTRED, Slice, Worker
 from fastnet.kernels.products import SKIP_WIDTH
@@ -34,10 +38,9 @@ SPARE_ROWS = 3  # dot products read four rows at a time
 
 
 @cache
-def _products(prepare: Any, multiply: Any, dot: Any, gradient: Any) -> records.Products:
-    return records.Products(
-        prepare=prepare.entry, multiply=multiply.entry, dot=dot.entry, gradient=gradient.entry
-    )
+def _products(*kernels: Any) -> records.Products:
+    entries = (each.entry for each in kernels)
+    return records.Products(**dict(zip(Operand._fields, entries, strict=False)))
 
 
 @lru_cache(maxsize=64)
@@ -124,13 +127,29 @@ class Workspace:
         rows, width = self.rows, self.layout.gates or self.widths[0]
         values = UNUSED
         lists = dict.fromkeys(
-            ("row_starts", "row_entries", "column_starts", "column_entries"), UNUSED
+            (
+                "row_starts",
+                "row_entries",
+                "column_starts",
+                "column_entries",
+                "touched",
+                "slots",
+                "numbers",
+            ),
+            UNUSED,
         )
         if self.layout.listed:
             check_limit("non-zeros in a block of rows", self.entries, 2**30)
             staged = lists["row_entries"] = allocate(2 * self.entries, np.int32)
             lists["row_starts"] = allocate(rows + 1, np.int32)
             lists["column_starts"] = self._for_backward(width + 1, np.int32)
+            if self.layout.operands[0] is TOUCHED:
+                sizes = {
+                    "touched": self.entries + TOUCHED_AHEAD + 1,
+                    "slots": width,
+                    "numbers": self.entries,
+                }
+                lists |= {name: allocate(size, np.int32) for name, size in sizes.items()}
             lists["column_entries"] = self._for_backward(2 * self.entries, np.int32)
         else:
             values = allocate_matrix(rows + SPARE_ROWS, width)
@@ -168,7 +187,7 @@ class Workspace:
             slice_count=len(owners),
             sources=struct_array(sources),
             source_count=len(sources),
-            operand=_products(*self.layout.operands[depth][:4]),
+            operand=_products(*self.layout.operands[depth][:-1]),
             sink=sink,
             centring=(DEFERRED if sink == ADD else CENTRED) if is_centred else UNCENTRED,
             **{"gates": UNUSED} | {name: _group(*each[1:]) for name, each in groups.items()},
@@ -177,6 +196,7 @@ class Workspace:
             activate=activate,
             differentiate=differentiate,
             dropout=dropout,
+            flipped=UNUSED,
         )
 
     def _share(self, place: int, below: Slice, partials: Array) -> records.Share:
@@ -204,7 +224,7 @@ class Workspace:
         arrays = dict.fromkeys(("biases", "drift", "overlaps"), UNUSED)
         if negative is UNUSED:
             return records.Centre(negative=UNUSED, norm=0.0, **arrays)
-        length = max(padded(self.widths[1]), self.rows + SPARE_ROWS)
+        length = max(padded(self.widths[1]), self.rows + LANES)
         norm = float(np.square(negative, dtype=np.float64).sum())
         return records.Centre(
             negative=negative, norm=norm, **{name: allocate(length) for name in arrays}
@@ -214,7 +234,15 @@ class Workspace:
         piece = max(PIECE_FLOATS, max(MARKED_UNITS, TRANSPOSED_UNITS) * ROW_VECTORS * LANES)
         strip = SKIP_WIDTH if any(self.layout.skip_widths) else TILE_VECTORS * LANES
         backward = max(piece, max(self.widths[1:]) * strip) if self.error else 0
+        widest = padded(max(self.widths)) + 2 * LANES + 32
+        paired = max(
+            (self.rows + 1) * widest // 2 + 32 * self.rows, PAIRED_DEPTH * ROW_VECTORS * LANES
+        )
         return {
+            **{
+                name: allocate(paired) if PAIRED in self.layout.operands else UNUSED
+                for name in ("paired_left", "paired_right")
+            },
             "factors": self._for_backward(self.rows + LONGEST_STRIP),
             "totals": allocate(self.rows + SPARE_ROWS),
             "scratch": allocate(max(backward, padded(self.widths[-2]))),
@@ -230,6 +258,7 @@ class Workspace:
         blocks = [self._block(distorted) for _ in places]
         units = [[block.inputs for block in blocks]]
         units += [[self._own_slice(depth, place) for place in places] for depth in depths]
+        turns = self._turns(units[1])
         losses = [self._for_backward(self.rows) for _ in places]
         if partition.divides_rows:  # each fills in some rows of the first's buffers
             (first, *others), losses = units[-1], losses[:1] * self.sharers
@@ -251,9 +280,37 @@ class Workspace:
                 output=self.error.make_stage() if self.error else UNUSED,
                 losses=losses[place],
                 **self._scratch(),
+                **turns[place],
             )
             for place in places
         ]
+
+    def _single(self, place: int) -> Worker:
+        """The whole net for one row, with a flipped copy of each layer after the first."""
+        dense, no_skips = (DENSE,) * (self.last + 1), (0,) * (self.last + 1)
+        layout = self.layout._replace(
+            partition=Partition(1, 1), operands=dense, skip_widths=no_skips
+        )
+        (single,) = replace(self, layout=layout, negative_centre=UNUSED).workers()
+        single.share.place = place  # so that only the first adds up the losses
+        flipped = []
+        for depth, (inputs, units) in enumerate(pairwise(self.widths[1:]), start=1):
+            weights = allocate_matrix(padded(units) + 1 + units // inputs, inputs)
+            single.layers[depth].flipped = cast(Any, weights)
+            flipped.append(weights)
+        vars(single)["flipped"] = flipped  # the array of layers hands out fresh views
+        return single
+
+    def _turns(self, firsts: list[Slice]) -> list[dict[str, Any]]:
+        """For each sharer, whose steps in the first layer become a view of `taken`."""
+        if not self.layout.partition.in_turn:
+            return [dict.fromkeys(("single", "gram", "taken"), UNUSED)] * self.sharers
+        gram, turns = allocate_matrix(self.rows + SPARE_ROWS, self.rows + SPARE_ROWS), []
+        for place, own in enumerate(firsts):
+            taken = allocate_matrix(self.rows + SPARE_ROWS, self.widths[1] + LANES)
+            own.steps = cast(Any, taken[:, own.first :])
+            turns.append({"single": self._single(place), "gram": gram, "taken": taken})
+        return turns
 
     def workers(self) -> list[Worker]:
         firsts = range(0, self.layout.partition.threads, self.sharers)

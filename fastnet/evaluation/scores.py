@@ -12,6 +12,7 @@ from fastnet.errors import InputError
 from fastnet.evaluation.ranking import Ranking, rank
 from fastnet.evaluation.reliability import calibration_error, claims_of
 from fastnet.evaluation.residuals import residual_advice
+from fastnet.fitted.summary import FIRST_PRECISION
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.losses.forecast import Values
 from fastnet.targets.arrays import as_labels
@@ -64,17 +65,12 @@ def _probability_scores(
     scores: Scores = {"calibration_error": calibration_error(claims, sample_weight)}
     if not by_class:
         return scores, {}
-    is_pair = shares.shape[1] == 2 and not is_multilabel and 1 in by_class
+    is_pair = shares.shape[1] == len(by_class) == 2 and not is_multilabel
     mean = by_class[1] if is_pair else Ranking(*np.mean([*by_class.values()], axis=0).tolist())
-    names = list(map(str, targets.classes.tolist()))
-    return scores | {
-        "auc": mean.auc,
-        "average_precision": mean.average_precision,
-        "average_precisions": {names[at]: each.average_precision for at, each in by_class.items()},
-    }, {
-        "auc": 0.5,
-        "average_precision": mean.share,
-        "average_precisions": {names[at]: each.share for at, each in by_class.items()},
+    rankings = {"average_precision": mean} | ({FIRST_PRECISION: by_class[0]} if is_pair else {})
+    scores |= {name: each.average_precision for name, each in rankings.items()}
+    return {"auc": mean.auc} | scores, {"auc": 0.5} | {
+        name: each.share for name, each in rankings.items()
     }
 
 

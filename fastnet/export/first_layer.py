@@ -22,7 +22,7 @@ def _category_numbers(rule: Column, text: Traced) -> Any:
 
     from fastnet.inputs.column_coding import category_numbers
 
-    words = [*rule.categories, *MISSING_TEXT, "NaN", "NaT"]
+    words = [*rule.categories, *rule.spellings, *MISSING_TEXT, "NaN", "NaT"]
     words += [f"{word}.0" for word in words if word.isdecimal()]
     spellings = sorted({respell(word) for word in words for respell in RESPELLINGS})
     numbers = category_numbers(rule, pd.Series(spellings, dtype=object), Drift())

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from fastnet import __version__
 from fastnet.base.atomic import replacing
 from fastnet.export.first_layer import FirstLayer
 from fastnet.export.tracing import PREFIX, ROWS, Graph, NotExportableError, Traced
@@ -102,7 +101,6 @@ def write_onnx(state: State, path: str | os.PathLike[str]) -> None:
         opset_imports=[helper.make_opsetid(*each) for each in OPSETS.items()],
         ir_version=IR_VERSION,
         producer_name="fastnet",
-        producer_version=__version__,
     )
     if (classes := state.objective.classes) is not None:
         helper.set_model_props(model, {"classes": json.dumps(classes.tolist())})

@@ -113,8 +113,11 @@ def _mix_members(record: Record) -> None:
         old["lift"] = old["lift"] / size
 
 
-def _allow_no_moments(record: Record) -> None:
-    """Version 6 always had the optimiser's moments, and knew no L-BFGS."""
+def _list_spellings(record: Record) -> None:
+    """Version 6 kept one spelling of each category, always had moments, and knew only float32."""
+    record["settings"]["precision"] = "float32"
+    for column in record["table"]["columns"] if record["table"] else ():
+        column["spellings"] = []
 
 
 # The first turns version 1 into version 2, in place.
@@ -124,5 +127,5 @@ MIGRATIONS: list[Callable[[Record], None]] = [
     _spell_out_constants,
     _allow_members,
     _mix_members,
-    _allow_no_moments,
+    _list_spellings,
 ]

@@ -189,6 +189,7 @@ def make_descent(
         batch_rows=rows_in_batch(settings.batch_size, rows),
         shuffle=settings.shuffle,
         seed=member_seed(settings.seed, member),
+        bfloat16=settings.precision == "bfloat16",
         sends_raw=settings.backprop == "split",
         threads=settings.threads if settings.members == 1 else 1,
         distortion=Distortion(framing.layout, settings.distort)

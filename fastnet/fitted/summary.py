@@ -1,6 +1,5 @@
 """A model in a few lines: its task, its net, and what became of each column."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +9,13 @@ from fastnet.fitted.state import State
 from fastnet.options.declaration import LBFGS
 from fastnet.options.settings import GIVEN_ROWS, rows_in_batch
 
+FIRST_PRECISION = "first_average_precision"  # of two classes, with the first as the positive one
 TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
     "auc": "AUC",
     "average_precision": "average precision",
+    FIRST_PRECISION: "average precision",
     "calibration_error": "calibration error",
     "r2": "R2",
     "mae": "MAE",
@@ -42,18 +43,17 @@ class Headline(NamedTuple):
 
 def headlines(scores: dict[str, Any]) -> list[Headline]:
     """The main scores, the most telling first."""
-    constant, titles = scores["baseline"], TITLES
-    shares = constant.get("average_precisions", {})
-    if len(shares) == 2 and math.isclose(sum(shares.values()), 1):
-        rarer = min(reversed(shares), key=shares.__getitem__)  # the other's is always high
-        titles = titles | {"average_precision": f"average precision for {rarer!r}"}
-        scores, constant = (
-            each | {"average_precision": each["average_precisions"][rarer]}
-            for each in (scores, constant)
-        )
+    constant, titles = scores["baseline"], dict(TITLES)
+    if FIRST_PRECISION in scores:  # show the rarer class's, since the other's is always high
+        is_first = constant[FIRST_PRECISION] < 0.5
+        title = f"average precision for {list(scores['recall'])[not is_first]!r}"
+        titles[FIRST_PRECISION if is_first else "average_precision"] = title
+        del titles["average_precision" if is_first else FIRST_PRECISION]
     names = [name for name in titles if name in scores]
     if constant.get("accuracy", 0) >= DOMINANT_SHARE:
-        names.sort(key=lambda name: (name == "accuracy", name not in ("auc", "average_precision")))
+        names.sort(
+            key=lambda name: {"log_loss": 1, "calibration_error": 1, "accuracy": 2}.get(name, 0)
+        )
     return [
         Headline(
             titles[name],

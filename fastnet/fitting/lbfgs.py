@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from fastnet.base.limits import MAX_EPOCHS
+from fastnet.base.processor import thread_limit
 from fastnet.engine.gradient import Gradient
 from fastnet.engine.partition import count_weights
 from fastnet.errors import DivergenceError
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Observer, Run, StoppingRule, out_of_epochs_or_patience
 from fastnet.fitting.subsets import Subsets
-from fastnet.kernels.machine import thread_limit
 from fastnet.losses.forecast import Values
 from fastnet.options.declaration import LBFGS
 

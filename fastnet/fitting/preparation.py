@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.processor import thread_limit
 from fastnet.engine.bins import Bins
 from fastnet.engine.net import Net
 from fastnet.engine.rows import Indices, Rows
@@ -36,7 +37,7 @@ from fastnet.inputs.learning import (
 from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.tails import Taming
 from fastnet.kernels.activations import ACTIVATIONS
-from fastnet.kernels.machine import thread_limit
+from fastnet.kernels.machine import HAS_BFLOAT16
 from fastnet.losses.definition import REGRESSION
 from fastnet.options import defaults
 from fastnet.options.settings import Settings, uses_bins
@@ -53,6 +54,11 @@ from fastnet.targets.objective import Objective, SeenTargets
 from fastnet.targets.sides import Sides, as_rates, check_use
 from fastnet.targets.tasks import OBJECTIVES, choose_function, choose_task
 from fastnet.targets.values import as_columns, transform
+
+NO_BFLOAT16 = (
+    "fastnet has no bfloat16 instruction on this processor, so precision='bfloat16' gains nothing "
+    "here: it is slower than float32."
+)
 
 
 class Extras(NamedTuple):
@@ -222,6 +228,9 @@ def prepare(
         extras = extras._replace(columns=survey_frame(x, partial(strata_of, y, task), given))
     given = choose_recipe(x, counted, given | {"task": task}, extras)
 
+    sparse = None if is_frame(x) else x.sparse
+    shape_and_entries = count, count_columns(x, None), sparse and len(sparse.values)
+    given.setdefault("optimizer", defaults.default_optimizer(given, *shape_and_entries))
     order, held, folds, given["validation"] = choose_validation_rows(
         y, counted, given, extras.validation is not None
     )
@@ -254,6 +263,7 @@ def prepare(
         findings = objective.findings(
             given_y if indexed else y, counted if weighed else None, extras.classes
         )
+    findings += (NO_BFLOAT16,) * (settings.precision == "bfloat16" and not HAS_BFLOAT16)
     state = State(
         table, scaling, objective, target_names(given_y), nets, [OptimizerState()] * len(nets)
     )

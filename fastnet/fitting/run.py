@@ -9,6 +9,7 @@ from typing import Literal, cast
 
 import numpy as np
 
+from fastnet.base.processor import thread_limit
 from fastnet.engine.learner import Learner
 from fastnet.engine.net import Array
 from fastnet.engine.partition import count_weights
@@ -21,7 +22,6 @@ from fastnet.fitting.live_columns import LiveColumns
 from fastnet.fitting.member import Member
 from fastnet.fitting.pool import Pool
 from fastnet.fitting.subsets import Subset, Subsets, row_shares, sample_rows
-from fastnet.kernels.machine import thread_limit
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
@@ -96,7 +96,7 @@ class Run:
 
     def team(self) -> AbstractContextManager[None]:
         """The threads. Training, and anything else that runs the nets, must happen within it."""
-        return self._pool.started() if len(self.members) > 1 else self.learner.runner.team()
+        return self._pool.started() if len(self.members) > 1 else self.learner.team()
 
     def train(
         self, stop: StoppingRule = out_of_epochs_or_patience, observers: Sequence[Observer] = ()

@@ -35,6 +35,7 @@ class Column:
     origin: float = 0.0  # subtracted from the first input
     categories: tuple[str, ...] = ()
     levels: Levels | None = None  # without them, each category is an input of its own
+    spellings: tuple[str, ...] = ()  # the others that training met, for an export to list
     merged: bool = False  # some categories had several spellings
     # What the training rows were like, to compare later rows with.
     seen: Range = (0.0, 0.0)

@@ -43,8 +43,12 @@ def _learn_text(
     check_limit(f"categories in column {rule.name!r}", len(rows), MAX_CATEGORIES)
     numbers, places = np.zeros(len(spelt), np.int64), {name: at for at, name in enumerate(rows)}
     numbers[met] = [places[category] for category in categories]
+    examples = np.zeros(len(spelt), np.intp)
+    examples[codes[order]] = order
+    as_given = (cell for cell in column.iloc[examples[met]].tolist() if isinstance(cell, str))
     return replace(
         rule,
+        spellings=tuple(sorted(set(as_given) - rows.keys())),
         levels=known and Levels.learn(numbers[codes[order]], len(rows), known),
         categories=tuple(rows),
         merged=len({spelt[code] for code in met}) > len(rows),

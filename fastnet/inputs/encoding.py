@@ -308,7 +308,7 @@ class TableEncoding:
                 "tails": None if saved["tails"] is None else Tails.checked(saved["tails"]),
                 **{name: pair(name, saved[name]) for name in ("clipped", "sane", "seen")},
                 **{name: checks.share(name, saved[name]) for name in ("gap_share", "novel_share")},
-                "categories": tuple(map(str, saved["categories"])),
+                **{name: tuple(map(str, saved[name])) for name in ("categories", "spellings")},
                 "levels": saved["levels"]
                 and Levels(*saved["levels"]).check(len(saved["categories"])),
                 "cycles": checks.several(checks.one_of(CYCLES))("cycles", saved["cycles"]),

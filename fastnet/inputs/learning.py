@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base.limits import check_network
+from fastnet.base.processor import thread_limit
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError
@@ -25,7 +26,7 @@ from fastnet.inputs.images import (
 from fastnet.inputs.levels import KnownTargets
 from fastnet.inputs.scaling import MOST_WILD, Scaling, compressed, learn_tails
 from fastnet.inputs.tails import Taming
-from fastnet.kernels.machine import thread_limit
+from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.options.defaults import default_hidden
 from fastnet.tables.frames import as_matrix, as_table, is_frame
 
@@ -95,7 +96,10 @@ def _statistics(rows: Rows, order: Indices, held: Indices, given: dict[str, Any]
 
 def _scaling(stats: Statistics, given: dict[str, Any], pixels: bool) -> Scaling:
     scaled = given.get("scale", "auto") is not None
-    return Scaling.learn(stats, scaled, given.get("centre_pixels", True), pixels)
+    optimizer = OPTIMIZERS.get(given.get("optimizer", ""))
+    is_lazy = optimizer and optimizer.lazy  # a centred zero would give every weight a gradient
+    centred = not is_lazy and (given.get("centre_pixels", True) or not pixels)
+    return Scaling.learn(stats, scaled, centred, pixels)
 
 
 def learn_array(

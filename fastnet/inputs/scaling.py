@@ -70,11 +70,11 @@ def compressed(rows: Rows, tails: dict[int, Tails], read_often: bool) -> Rows:
     return rows.mapped(maps, read_often)
 
 
-def _column_scale(stats: Statistics) -> ByColumn:
+def _column_scale(stats: Statistics, centred: bool) -> ByColumn:
     spans, spread = stats.high - stats.low, np.sqrt(stats.variance)
     # Dividing a rare column by its deviation would make its few values huge.
     typical = np.sqrt((stats.variance + stats.mean**2) / stats.density)
-    spread = np.where(stats.density < MOSTLY_ZERO, typical, spread)
+    spread = np.where((stats.density < MOSTLY_ZERO) | (not centred), typical, spread)
     spread = np.where(np.isfinite(spread) & (spread > 0), spread, spans / 4)  # squares out of range
     rounding = 1e-15 * np.abs(stats.mean) + 1e-300
     return np.where(spans > rounding, 1 / spread, 0.0)
@@ -103,7 +103,7 @@ class Scaling:
                 scale /= stats.high.max() - stats.low.min()
                 shift = stats.mean if centred else shift
             elif scaled:
-                shift, scale = stats.mean, _column_scale(stats)
+                shift, scale = stats.mean if centred else shift, _column_scale(stats, centred)
             foldable = np.abs(shift * scale).max() <= LARGEST_CENTRE
             ends = np.array([stats.low, stats.high])
             peak = float(np.abs((ends - shift) * scale).max())

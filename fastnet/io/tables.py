@@ -29,9 +29,7 @@ _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
 } | {"NaN"}
 _ARFF = re.compile(rb"(?:\s|%[^\n]*\n)*+@relation\s", re.IGNORECASE)
-_LIBSVM = re.compile(
-    rb"(?:\s|#[^\n]*\n)*+[-+\d.,e]++(?: +qid:\d+)?(?:[ \t]+\d+:[-+\d.e]++)+[ \t]*(?:#.*)?\n"
-)
+_LIBSVM_ROW = re.compile(r"(?i)[-+\d.,e]++(?: +qid:\d+)?(?:[ \t]+\d+:[-+\d.e]++)*\s*(?:#.*\s*)?")
 _FILE_FAULTS = (
     InputError,
     csv.Error,
@@ -191,17 +189,25 @@ def _read_text(
     return Table(frame, decimal, header, notes)
 
 
+def _is_libsvm(data: bytes) -> bool:
+    """One pair on every line is more likely a time of day."""
+    lines = [line for line in delimited.sample_lines(data) if not line.startswith("#")]
+    pairs = {line.count(":") for line in lines}
+    return max(pairs, default=0) > 0 and pairs != {1} and all(map(_LIBSVM_ROW.fullmatch, lines))
+
+
 def _read_file(path: Path, dialect: Dialect, as_text: Collection[str]) -> Table:
     if path.suffix.lower() in (".parquet", ".pq"):
         return Table(read_parquet(path, as_text))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        data, decimal, notes = read_sheet(path, dialect.sheet, as_text, dialect.decimal)
+        named = () if dialect.empty_rows else as_text  # rows to predict need no target
+        data, decimal, notes = read_sheet(path, dialect.sheet, named, dialect.decimal)
         table = _read_text(path, data, "\t", replace(dialect, decimal=decimal), as_text)
         return table._replace(notes=[*notes, *table.notes])
     data = _read_as_utf8(path, dialect.encoding)
     if _ARFF.match(data):
         return Table(read_arff(data.decode()))
-    if _LIBSVM.match(data):
+    if _is_libsvm(data):
         raise InputError(
             "it is in libsvm's format, which does not say how many columns it has; in Python, read "
             "it with sklearn.datasets.load_svmlight_files and give the rows to fastnet.train"

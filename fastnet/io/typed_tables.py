@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -40,6 +41,10 @@ def read_arff(text: str) -> pd.DataFrame:
         StopIteration,
     ) as error:
         raise InputError(f"SciPy cannot read this ARFF file ({error!r}); save it as CSV") from None
+    rows = re.split(r"(?im)^\s*@data\b", text, maxsplit=1)[-1]
+    for row in re.sub(r"""'[^'\n]*'|"[^"\n]*"|%.*""", "", rows).splitlines():
+        if row.rstrip(" ,").count(",") >= len(declared.names()):  # SciPy would drop the surplus
+            raise InputError(f"the ARFF row {row[:60]!r} has more fields than there are attributes")
     frame = pd.DataFrame(records)
     for name, kind in zip(declared.names(), declared.types(), strict=True):
         if kind == "nominal":

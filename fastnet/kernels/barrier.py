@@ -1,10 +1,10 @@
 """A barrier that spins, then yields the core, then sleeps."""
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import call_system, inline, observe, publish
+from fastnet.kernels.language import call_system, inline, observe, pause, publish
 from fastnet.kernels.plan import SPACING, Worker
 
-SPINS = 8_000  # a few microseconds: the usual wait for a teammate that is running
+SPINS = 500  # a few microseconds: the usual wait for a teammate that is running
 YIELDS = 4_000  # then the teammate may need our core; after that, Python is busy
 
 
@@ -24,6 +24,7 @@ def wait(worker: Worker) -> None:
     for rank in range(team.size):
         while observe(arrivals + rank * SPACING) < count:
             waited += 1
+            pause()
             if waited > SPINS:
                 if observe(team.dismissed):
                     return

@@ -2,8 +2,9 @@
 
 import ctypes
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
+from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
 import numpy as np
@@ -15,7 +16,6 @@ from fastnet.kernels.structs import c_type
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-KERNELS: list["Kernel[..., Any]"] = []
 _building = threading.Lock()
 
 
@@ -25,29 +25,21 @@ class Kernel(Generic[Parameters, Result]):
     Kernels call each other through symbols, so that none is optimised twice.
     """
 
-    def __init__(
-        self,
-        function: Callable[Parameters, Result],
-        name: str,
-        built_in: bool,
-        on_demand: bool = False,
-    ) -> None:
+    def __init__(self, function: Callable[Parameters, Result], name: str, built_in: bool) -> None:
         self.function = function
         self.name = name
         self.built_in = built_in
-        self.on_demand = on_demand
         self.code: Any = None  # Numba's, once it is built
         self.body = 0
 
     @cached_property
     def address(self) -> int:
-        """Of its C wrapper. The first use compiles it, or loads it from the cache."""
+        """Of its C wrapper. The first use compiles it and its callees, or loads them."""
         from fastnet.kernels.codegen.build import build
 
         with _building:
-            # A first run also compiles those that load on demand, so that no later one has to.
-            if build([*(each for each in KERNELS if not each.on_demand), self]):
-                build(KERNELS)
+            build(_with_callees(_call_linked, set()))
+            build(_with_callees(self, set()))
             check_linkage()
         return int(self.code.address)
 
@@ -72,17 +64,21 @@ class Kernel(Generic[Parameters, Result]):
 
 
 def kernel(function: Callable[Parameters, Result], variant: str = "") -> Kernel[Parameters, Result]:
-    """Declare a kernel. Closures from one factory each need a `variant` name, and go by address."""
-    declared = Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True, bool(variant))
-    KERNELS.append(declared)
-    return declared
+    """Declare a kernel. Closures from one factory each need a `variant` name."""
+    return Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True)
 
 
-def addressed(function: Callable[Parameters, Result]) -> Kernel[Parameters, Result]:
-    """Declare a kernel that no other calls by name, so that it need load only if it is used."""
-    declared = kernel(function)
-    declared.on_demand = True
-    return declared
+def _with_callees(named: Any, seen: set[int]) -> Iterator[Kernel[..., Any]]:
+    """The unbuilt kernels that this names, through inline functions too. Callees come first."""
+    is_unbuilt = isinstance(named, Kernel) and named.code is None
+    function = named.function if is_unbuilt else named
+    if isinstance(function, FunctionType) and id(named) not in seen:
+        seen.add(id(named))
+        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+        for callee in (*map(function.__globals__.get, function.__code__.co_names), *enclosed):
+            yield from _with_callees(callee, seen)
+        if is_unbuilt:
+            yield named
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastnet.kernels.compiled import addressed, kernel
+from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     Floats,
     Ints,
@@ -33,7 +33,7 @@ def _blend(weights: Floats, vectors: Floats, stride: int) -> Vec:
     return total
 
 
-@addressed
+@kernel
 def trace_pixels(
     out: Floats, grids: Floats, down: Floats, across: Floats, count: int, height: int, width: int
 ) -> None:

@@ -4,7 +4,7 @@ import math
 
 from fastnet.kernels.barrier import barrier
 from fastnet.kernels.centring import finish_centring
-from fastnet.kernels.compiled import addressed, kernel
+from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import Longs, call, hash_integers, inline, observe
 from fastnet.kernels.partition import copy_weights, end_batch, takes_block
 from fastnet.kernels.plan import DEFERRED, PREDICT, TRAIN, Schedule, Worker
@@ -12,7 +12,7 @@ from fastnet.kernels.step import run_block
 
 
 @inline
-def _scheduled_rate(schedule: Schedule, step: int) -> float:
+def scheduled_rate(schedule: Schedule, step: int) -> float:
     rate, warmup = schedule.rate, schedule.warmup_steps
     if step < warmup:
         return rate * (step + 1) / warmup
@@ -34,7 +34,7 @@ def run_job(worker: Worker) -> None:
         worker.step = job.first_step + batch
         ends_batch = skipped + worker.rows == worker.batch_rows
         if ends_batch and job.kind == TRAIN:
-            worker.rate = _scheduled_rate(plan.schedule, worker.step)
+            worker.rate = scheduled_rate(plan.schedule, worker.step)
             call(plan.schedule.begin_step, worker)
         if takes_block(worker, within):
             run_block(worker)
@@ -51,19 +51,19 @@ def run_job(worker: Worker) -> None:
 def lead(worker: Worker) -> None:
     """Release the waiting threads and do the plan's job with them."""
     barrier(worker)
-    run_job(worker)
+    call(worker.plan.run, worker)
 
 
-@addressed
+@kernel
 def follow(worker: Worker) -> None:
     """Do each job that the leader starts, until the team is dismissed."""
     barrier(worker)
     while not observe(worker.plan.team.dismissed):
-        run_job(worker)
+        call(worker.plan.run, worker)
         barrier(worker)
 
 
-@addressed
+@kernel
 def shuffle(order: Longs, count: int, seed: int, epoch: int) -> None:
     """Fisher and Yates's shuffle, as a pure function of seed and epoch."""
     key = hash_integers(seed, -1 - epoch)

@@ -153,6 +153,16 @@ def mantissa_and_exponent(value: Vec) -> tuple[Vec, Vec]:
 
 
 @primitive
+def pair(first: Vec, second: Vec) -> Vec:
+    """Both rounded to bfloat16, and side by side in each lane."""
+
+
+@primitive
+def store_pairs(pointer: Floats, value: Vec) -> None:
+    """Half a Vec to memory: each two neighbouring lanes as a `pair`."""
+
+
+@primitive
 def hash_lanes(first: int) -> Vec:
     """Numbers in [0, 1) that look random: one for each whole number from `first` on."""
 
@@ -203,6 +213,11 @@ def observe(pointer: Longs) -> int:
 
 
 @primitive
+def pause() -> None:
+    """Tell the core that this is a spin, so that it spares power and its sibling thread."""
+
+
+@primitive
 def call(entry: Entry, *arguments: Any) -> None:
     """Call a kernel that is chosen at run time. The arguments must have its exact types."""
 
@@ -219,6 +234,13 @@ def multiply_tiles(out: Matrix, start: Matrix, left: Strided, right: Matrix, siz
     Each output is one chain of fused multiply-adds in the order of k, so its bits do not depend on
     the tile that holds it.
     """
+
+
+@primitive
+def multiply_pair_tiles(
+    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size
+) -> None:
+    """`multiply_tiles`, where each element of both sides is a `pair` along the summed axis."""
 
 
 @primitive

@@ -6,19 +6,8 @@ X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out.
 from fastnet.kernels.centring import centred_biases, defer_centre_gradient
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.elementwise import drop
-from fastnet.kernels.language import (
-    Matrix,
-    Vec,
-    at,
-    call,
-    hash_integers,
-    inline,
-    load,
-    store,
-    store_totals,
-)
-from fastnet.kernels.machine import LANES, TILE_VECTORS
-from fastnet.kernels.marks import even_strip, multiply_slice, skips
+from fastnet.kernels.language import Matrix, at, call, hash_integers, inline, load, store
+from fastnet.kernels.machine import LANES
 from fastnet.kernels.maths import sign
 from fastnet.kernels.plan import (
     CENTRED,
@@ -30,11 +19,10 @@ from fastnet.kernels.plan import (
     Worker,
     weights_of,
 )
-from fastnet.kernels.products import add_four_products, add_rows, transpose
+from fastnet.kernels.products import add_rows
 from fastnet.kernels.sinks import close_piece, make_steps, open_piece
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
-DOT_ROWS = 3
 
 
 @kernel
@@ -58,7 +46,7 @@ def _kept_share(worker: Worker, layer: Layer) -> float:
 
 
 @inline
-def _apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
+def apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
     plan, layer = worker.plan, worker.layers[depth]
     if layer.dropout and plan.job.kind != PREDICT:
         key, own = hash_integers(hash_integers(plan.seed, worker.step), depth), layer.own
@@ -71,60 +59,13 @@ def activate(worker: Worker, depth: int) -> None:
     """From z to the next layer's X."""
     own = worker.layers[depth].own
     call(worker.layers[depth].activate, own, worker.rows)
-    _apply_dropout(worker, depth, own.values)
+    apply_dropout(worker, depth, own.values)
     call(worker.layers[depth + 1].operand.prepare, worker, own)
 
 
 @inline
-def _multiply_back(worker: Worker, layer: Layer, own: Slice) -> None:
-    """D W^T with the usual tiles, on a flipped copy of a few rows of W at a time."""
-    plan, strip = worker.plan, TILE_VECTORS * LANES
-    if own.width and skips(layer.own, even_strip(own.width)):
-        strip = even_strip(own.width)
-    for unit in range(0, own.width, strip):
-        width = min(strip, own.width - unit)
-        out, start = at(own.errors, 0, unit), Matrix(plan.zeros, 0)
-        flipped = Matrix(worker.scratch, width)
-        for owner in range(layer.slice_count):
-            above = layer.slices[owner]
-            for index in range(above.panel_count):
-                panel = above.panels[index]
-                weights = weights_of(plan, panel, own.first + unit)
-                columns = min(panel.width, above.units - panel.column)
-                transpose(at(flipped, panel.column, 0), weights, width, columns)
-            multiply_slice(out, start, above.errors, above, flipped, worker.rows)
-            start = out
-
-
-@kernel
-def dot_back(worker: Worker, layer: Layer, own: Slice, row: int) -> None:
-    """One row of D W^T as dot products, since so few rows cannot pay for a flipped copy."""
-    plan, out = worker.plan, at(own.errors, row, 0).data
-    for unit in range(0, own.width, 8):
-        apart = min(own.width - unit - 4, 4)
-        near = far = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
-        for owner in range(layer.slice_count):
-            above = layer.slices[owner]
-            for index in range(above.panel_count):
-                panel = above.panels[index]
-                weights = weights_of(plan, panel, own.first + unit)
-                errors = at(above.errors, row, panel.column).data
-                for column in range(0, panel.width, LANES):
-                    error = load(errors + column)
-                    near = add_four_products(near, error, at(weights, 0, column))
-                    far = add_four_products(far, error, at(weights, apart, column))
-        store_totals(out + unit, *near)
-        store_totals(out + unit + apart, *far)
-
-
-@kernel
 def send_back(worker: Worker, layer: Layer, below: Slice) -> None:
-    """D W^T: the errors of our units in the layer below."""
-    if worker.rows <= DOT_ROWS:
-        for row in range(worker.rows):
-            dot_back(worker, layer, below, row)
-    else:
-        _multiply_back(worker, layer, below)
+    call(layer.operand.send_back, worker, layer, below)
 
 
 @inline
@@ -132,7 +73,7 @@ def differentiate(worker: Worker, depth: int) -> None:
     """From a hidden layer's errors to its deltas."""
     layer, own = worker.layers[depth], worker.layers[depth].own
     errors = own.errors
-    _apply_dropout(worker, depth, errors)
+    apply_dropout(worker, depth, errors)
     if worker.plan.signed:
         for row in range(worker.rows):
             for unit in range(0, own.width, LANES):
@@ -143,12 +84,11 @@ def differentiate(worker: Worker, depth: int) -> None:
 
 
 @kernel
-def take_gradient(worker: Worker, layer: Layer) -> None:
+def add_steps(worker: Worker, layer: Layer) -> None:
     """X^T D for the weights, and the column sums of D for the biases, into the layer's sink."""
     plan, own, rows = worker.plan, layer.own, worker.rows
     if own.panel_count == 0:
         return
-    make_steps(worker, layer)
     sums = at(own.steps, rows, 0)
     if rows == 1 and layer.centring != CENTRED:
         sums = own.steps
@@ -166,3 +106,9 @@ def take_gradient(worker: Worker, layer: Layer) -> None:
                 out.data + unit, load(start.data + unit) + load(sums.data + (panel.column + unit))
             )
         close_piece(worker, layer, panel, layer.bias_row, 1)
+
+
+@inline
+def take_gradient(worker: Worker, layer: Layer) -> None:
+    make_steps(worker, layer)
+    add_steps(worker, layer)

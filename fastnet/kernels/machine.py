@@ -1,10 +1,11 @@
-"""What the processor offers: the shape of its registers, and the cores we may use."""
+"""What the processor offers: the shape of its registers, its instructions and its caches."""
 
 import os
 from typing import NamedTuple
 
 from llvmlite import binding
 
+from fastnet.base.processor import cache_bytes
 from fastnet.errors import InputError
 
 
@@ -22,10 +23,13 @@ SHAPES = {
 }
 
 
+FEATURES = os.environ.get("NUMBA_CPU_FEATURES", binding.get_host_cpu_features().flatten()).split(
+    ","
+)
+
+
 def _shape_name() -> str:
-    host = binding.get_host_cpu_features().flatten()
-    features = os.environ.get("NUMBA_CPU_FEATURES", host).split(",")
-    fitting = "avx512" if "+avx512f" in features else "avx2" if "+avx" in features else "neon"
+    fitting = "avx512" if "+avx512f" in FEATURES else "avx2" if "+avx" in FEATURES else "neon"
     name = os.environ.get("FASTNET_TILE", fitting)
     if name not in SHAPES:
         raise InputError(f"FASTNET_TILE is {name!r}; choose from {', '.join(SHAPES)}")
@@ -34,19 +38,6 @@ def _shape_name() -> str:
 
 SHAPE_NAME = _shape_name()
 LANES, TILE_VECTORS, TILE_SUMS, ROW_VECTORS = SHAPES[SHAPE_NAME]
+HAS_BFLOAT16 = SHAPE_NAME == "avx512" and "+avx512bf16" in FEATURES
 LINE_BYTES = 64
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def thread_limit(requested: int | None) -> int:
-    """The most threads to start. joblib and Dask cap their workers through OMP_NUM_THREADS."""
-    if requested is None:
-        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-        requested = int(limit) if limit.isdecimal() else 0
-    return min(requested or usable_cores(), usable_cores())
+L1_FLOATS, L2_FLOATS = cache_bytes(1) // 4, cache_bytes(2) // 4

@@ -20,6 +20,7 @@ class Optimizer(NamedTuple):
     direction: Callable[[Vec, Matrix, Coefficients], Vec]
     count_moments: Callable[[tuple[float, ...]], int]  # from the constants
     adaptive: bool  # if not, and with no moments, the direction must be the gradient itself
+    lazy: bool = False  # where the gradient is 0 it changes nothing, so that weight may be skipped
 
 
 @inline
@@ -57,8 +58,21 @@ def adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
     return mean / (sqrt(square) * correction + epsilon)
 
 
+@inline
+def lazy_adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
+    means, squares, is_touched = moments.data, at(moments, 1, 0).data, abs(gradient) > 0.0
+    mean, square = load(means), load(squares)
+    direction = adam(gradient, moments, coefficients)
+    store(means, where(is_touched, load(means), mean))
+    store(squares, where(is_touched, load(squares), square))
+    return where(is_touched, direction, gradient)  # which is 0, or a NaN that must show
+
+
 OPTIMIZERS = {
     "adam": Optimizer(("betas", "epsilon"), adam_coefficients, adam, lambda _: 2, adaptive=True),
+    "lazy_adam": Optimizer(
+        ("betas", "epsilon"), adam_coefficients, lazy_adam, lambda _: 2, adaptive=True, lazy=True
+    ),
     "sgd": Optimizer(
         ("momentum", "nesterov"),
         sgd_coefficients,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastnet.kernels.activations import identity, sigmoid_slope
-from fastnet.kernels.compiled import Kernel, addressed, kernel
+from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import (
     Entry,
     Floats,
@@ -79,7 +79,7 @@ def _elementwise_link(
     return kernel(link, name), kernel(jacobian, name)
 
 
-@addressed
+@kernel
 def softmax(stage: OutputStage, rows: int) -> None:
     """Also turns z into log o, which is what cross-entropy needs."""
     strip = stage.strip
@@ -99,7 +99,7 @@ def softmax(stage: OutputStage, rows: int) -> None:
             store(z + here, load(z + here) - top - log_total)
 
 
-@addressed
+@kernel
 def softmax_jacobian(stage: OutputStage, rows: int) -> None:
     strip = stage.strip
     terms, o, stop = stage.terms, stage.o, stage.outputs * strip
@@ -164,7 +164,7 @@ def export_terms(stage: OutputStage, raw: int, factors: Floats, out: Matrix, row
     transpose(out, Matrix(terms, strip), stage.outputs, rows)
 
 
-@addressed
+@kernel
 def errors_of_arrays(
     stage: OutputStage, z: Floats, t: Floats, losses: Floats, terms: Floats, rows: int
 ) -> None:
@@ -180,7 +180,7 @@ def errors_of_arrays(
             losses[top + row] = strip_losses[row]
 
 
-@addressed
+@kernel
 def link_array(stage: OutputStage, z: Floats, rows: int) -> None:
     """Apply the link to a C-ordered array, in place."""
     strip = stage.strip

@@ -85,6 +85,7 @@ class Products(Struct):
     multiply: Entry
     dot: Entry
     gradient: Entry
+    send_back: Entry
 
 
 @struct
@@ -107,6 +108,7 @@ class Layer(Struct):
     activate: Entry
     differentiate: Entry
     dropout: float
+    flipped: Matrix  # for `turns`: the weights with a row for each unit, and then the biases
 
 
 @struct
@@ -128,6 +130,10 @@ class Block(Struct):
     row_entries: Ints
     column_starts: Ints
     column_entries: Ints
+    touched: Ints  # these three are for `operands.touched`: the columns that have entries,
+    slots: Ints  # each column's place among them, from 1,
+    numbers: Ints  # and each entry's, from 0
+    touched_count: int = 0
     staged: Ints  # the rows in whatever form, and how many words they fill
     staged_words: int = 0
     targets: Matrix
@@ -248,6 +254,7 @@ class Share(Struct):
 class Plan(Struct):
     """What all threads have in common."""
 
+    run: Entry  # does the job: a kernel(worker)
     job: Job
     team: Team
     schedule: Schedule
@@ -270,7 +277,7 @@ class Plan(Struct):
     signed: int  # and each unit steps on its error's sign
     seed: int
     zeros: Floats
-    one: Floats
+    one: Floats  # a vector of ones, then one of zeros
 
 
 @struct
@@ -284,12 +291,17 @@ class Worker(Struct):
     block: Block
     centre: Centre
     bins: Binning
+    single: "Worker"  # these three are for `turns`: the whole net, for one row at a time
+    gram: Matrix  # the products of the block's rows with each other, which the sharers fill in
+    taken: Matrix  # each row's step in the first layer
     output: OutputStage
     losses: Floats  # these three have a number for each row
     factors: Floats  # its share of the batch's gradient
     totals: Floats
     scratch: Floats
     transposed: Floats
+    paired_left: Floats  # these two hold the sides of a product in bfloat16
+    paired_right: Floats
     positions: Ints
     coefficients: Doubles  # the optimiser's, for this step
     position: int = 0  # of the block, in the pass

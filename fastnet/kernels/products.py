@@ -1,5 +1,7 @@
 """Matrix products and transposition, on top of the register tiles."""
 
+from collections.abc import Callable
+
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     WORD_BITS,
@@ -14,6 +16,7 @@ from fastnet.kernels.language import (
     gather_tiles,
     inline,
     load,
+    multiply_pair_tiles,
     multiply_row,
     multiply_tiles,
     outer_tiles,
@@ -25,6 +28,7 @@ from fastnet.kernels.language import (
 )
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
 
+Product = Callable[[Matrix, Matrix, Strided, Matrix, Size], None]
 Four = tuple[Vec, Vec, Vec, Vec]
 
 FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row do best
@@ -41,13 +45,19 @@ def transposed(matrix: Matrix) -> Strided:
     return Strided(matrix.data, 1, matrix.stride)
 
 
-@kernel
-def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
-    """A kernel of its own, so that the many small calls of `multiply_flat` skip its set-up."""
-    rows, depth, width = size
-    for column in range(0, width, TILE_VECTORS * LANES):
-        strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
-        multiply_tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip)
+def _in_strips(tiles: Product, name: str) -> Product:
+    def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+        rows, depth, width = size
+        for column in range(0, width, TILE_VECTORS * LANES):
+            strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
+            tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip)
+
+    return kernel(multiply_tall, name)
+
+
+# Kernels of their own, so that the many small calls of `multiply_flat` skip their set-up.
+multiply_tall = _in_strips(multiply_tiles, "float32")
+multiply_paired = _in_strips(multiply_pair_tiles, "bfloat16")
 
 
 @kernel

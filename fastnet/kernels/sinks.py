@@ -35,7 +35,7 @@ from fastnet.kernels.products import add_rows
 PIECE_FLOATS = 2304  # a piece of gradient stays in the first-level cache until it is used
 
 
-@inline
+@kernel
 def make_steps(worker: Worker, layer: Layer) -> None:
     """For the other sinks, the steps are the deltas themselves."""
     if layer.sink == ADD:

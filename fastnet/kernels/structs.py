@@ -92,7 +92,7 @@ def c_type(kind: Any) -> Any:
 
 def struct(cls: StructType) -> StructType:
     """Lay out the annotated fields of a Struct, eight bytes to a number or pointer."""
-    kinds = FIELD_TYPES[cls] = get_type_hints(cls)
+    kinds = FIELD_TYPES[cls] = get_type_hints(cls, localns={cls.__name__: cls})
     _DEFAULTS[cls] = {name: value for name, value in vars(cls).items() if name in kinds}
     cls._fields_ = [(name, c_type(kind)) for name, kind in kinds.items()]
     for name, kind in kinds.items():

@@ -118,7 +118,12 @@ class ErrorOptions(TypedDict, total=False):
 
 
 class StepOptions(TypedDict, total=False):
-    optimizer: Annotated[str | None, one_of(*OPTIMIZERS, LBFGS), "The rule for a step.", "adam"]
+    optimizer: Annotated[
+        str | None,
+        one_of(*OPTIMIZERS, LBFGS),
+        "The rule for a step.",
+        Derived("adam, or lazy_adam for a very wide sparse matrix"),
+    ]
     momentum: Annotated[float | None, SHARE, "SGD's momentum.", 0.0]
     nesterov: Annotated[bool | None, SWITCH, "Whether SGD's momentum looks ahead.", False]
     betas: Annotated[Reals, BETAS, "Adam's two decay rates.", (0.9, 0.999)]
@@ -140,6 +145,9 @@ class StepOptions(TypedDict, total=False):
         SWITCH,
         "Whether dropout, decay and sparsity fade where a regression shows little noise.",
         False,
+    ]
+    precision: Annotated[
+        str | None, one_of("float32", "bfloat16"), "The type for training's products.", "float32"
     ]
     shuffle: Annotated[bool | None, SWITCH, "Whether each epoch takes a new order of rows.", True]
 

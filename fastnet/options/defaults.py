@@ -20,13 +20,15 @@ FEWEST_TO_VALIDATE = 50
 FEWEST_TO_FOLD = 10
 FOLD_SHARE = 0.2
 MOST_VALIDATION_ROWS = 5000
+LAZY_COLUMNS = 2**13
+SWEEPING = ("l2", "weight_decay", "sparsity", "bins", "gates", "image_shape")
 LBFGS_ITERATIONS = 500
 # What L-BFGS needs of the options for steps: it minimises one exact loss, by its own line search.
 STEP_OPTIONS = {"batch_size": "full", "lr": 1.0} | {
     name: OPTIONS[name].default
     for name in (
         *("members", "backprop", "momentum", "nesterov", "betas", "epsilon"),
-        *("weight_decay", "dropout", "sparsity", "distort"),
+        *("weight_decay", "dropout", "sparsity", "distort", "precision"),
     )
 }
 DESCRIBING = {"hidden", "activation", "optimizer"}
@@ -45,6 +47,14 @@ def with_chosen_recipe(
         is_described = given.keys() & DESCRIBING or given.get("scale", "auto") is None
         given = given | {"recipe": "table" if not is_described and suits_table() else "plain"}
     return RECIPES[given["recipe"]].sized(given, *shape) | with_recipe(given)
+
+
+def default_optimizer(given: dict[str, Any], rows: int, columns: int, entries: int | None) -> str:
+    """`entries` are those of a sparse matrix. A penalty would reach every weight at every step."""
+    if entries is None or columns < LAZY_COLUMNS or any(map(given.get, SWEEPING)):
+        return "adam"
+    in_batch = entries * rows_in_batch(given.get("batch_size", BATCH_ROWS), rows) / rows
+    return "lazy_adam" if in_batch < columns else "adam"
 
 
 def validation_share(rows: int, task: str, members: int = 1) -> float:
@@ -100,7 +110,8 @@ def _refuse_conflicts(given: dict[str, Any], settings: Settings, function: Error
         raise InputError("backprop='split' exists only for squared and naive, and not on softmax")
     for option, needed in STEP_OPTIONS.items() if settings.optimizer == LBFGS else ():
         if (value := getattr(settings, option)) != needed:
-            raise InputError(f"{option}={value!r} does not go with optimizer='lbfgs'")
+            cure = f"; it may come from recipe={settings.recipe!r}" * (settings.recipe != "plain")
+            raise InputError(f"{option}={value!r} does not go with optimizer='lbfgs'{cure}")
     if (settings.momentum or settings.nesterov) and "momentum" not in OPTIMIZERS[
         settings.optimizer
     ].options:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastnet.base import checks
-from fastnet.kernels.machine import usable_cores
+from fastnet.base.processor import usable_cores
 from fastnet.losses.definition import ErrorFunction
 from fastnet.options.declaration import LBFGS, OPTIONS
 from fastnet.options.defaults import STEP_OPTIONS

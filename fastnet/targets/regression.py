@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
+from fastnet.base.processor import thread_limit
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.net import Array, pooled
 from fastnet.engine.rows import Indices
 from fastnet.errors import InputError, list_some
-from fastnet.kernels.machine import thread_limit
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.family import NEGATIVE_BINOMIAL
 from fastnet.losses.forecast import Forecast, Units, Values

@@ -18,7 +18,7 @@ from fastnet.kernels.codegen import primitives, tiles  # noqa: F401 (importing r
 from fastnet.kernels.codegen.cache import KernelCache
 from fastnet.kernels.codegen.typemap import declared_signature, implements
 from fastnet.kernels.language import INLINE_FUNCTIONS
-from fastnet.kernels.machine import SHAPE_NAME
+from fastnet.kernels.machine import FEATURES, L1_FLOATS, L2_FLOATS, SHAPE_NAME
 
 # No fastmath: it would break NaN checks and let the order of sums depend on the compiler.
 OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
@@ -28,7 +28,7 @@ OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
 def _cache_key() -> str:
     """Numba's cache watches only a kernel's own file, so each name carries a hash of them all."""
     package = Path(__file__).parents[2]
-    target = (SHAPE_NAME, os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES"))
+    target = (SHAPE_NAME, L1_FLOATS, L2_FLOATS, os.environ.get("NUMBA_CPU_NAME"), FEATURES)
     digest = hashlib.sha256(repr(target).encode())
     for folder in ("kernels", "losses"):
         for source in sorted((package / folder).rglob("*.py")):
@@ -42,7 +42,10 @@ class _CompileNotice(event.Listener):
     def on_start(self, _: Any) -> None:
         if not _CompileNotice.given:
             _CompileNotice.given = True
-            print("fastnet: compiling kernels for this CPU (first run only)...", file=sys.stderr)
+            print(
+                "fastnet: compiling kernels for this CPU (once for each kind of job)...",
+                file=sys.stderr,
+            )
 
     def on_end(self, _: Any) -> None:
         pass
@@ -84,8 +87,8 @@ def _link(kernel: Any) -> None:
         primitives.call_kernel(builder, symbol, *values)
 
 
-def build(kernels: Iterable[Any]) -> bool:
-    """Make each kernel callable; callees must come first. Returns whether the cache was cold."""
+def build(kernels: Iterable[Any]) -> None:
+    """Make each kernel callable. Callees must come first."""
     while INLINE_FUNCTIONS:
         options = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
         register_jitable(**options)(INLINE_FUNCTIONS.pop())
@@ -97,4 +100,3 @@ def build(kernels: Iterable[Any]) -> bool:
             if kernel.built_in:
                 _link(kernel)
             kernel.code = code
-    return _CompileNotice.given

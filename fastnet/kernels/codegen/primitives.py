@@ -1,11 +1,11 @@
-"""LLVM IR for vector arithmetic, pointers and atomics. No instruction is chosen by name."""
+"""LLVM IR for vector arithmetic, pointers and atomics."""
 
 import operator
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
@@ -225,6 +225,15 @@ def _publish(builder: IRBuilder, pointer: Value, value: Value) -> None:
 @implements(language.observe)
 def _observe(builder: IRBuilder, pointer: Value) -> Value:
     return builder.load_atomic(pointer, "acquire", 8)
+
+
+@implements(language.pause)
+def _pause(builder: IRBuilder) -> None:
+    architecture = binding.get_process_triple()
+    if architecture.startswith("x86_64"):
+        call_symbol(builder, "llvm.x86.sse2.pause", ir.VoidType())
+    elif architecture.startswith(("aarch64", "arm64")):  # whose own `yield` seldom waits at all
+        call_symbol(builder, "llvm.aarch64.isb", ir.VoidType(), INT(15))
 
 
 def call_kernel(builder: IRBuilder, callee: Value | str, *values: Value) -> None:

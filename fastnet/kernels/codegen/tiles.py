@@ -9,6 +9,7 @@ from llvmlite.ir import IRBuilder, Value
 from numba.core import cgutils
 
 from fastnet.kernels import language
+from fastnet.kernels.codegen.bfloat16 import add_pair_products
 from fastnet.kernels.codegen.primitives import (
     advance,
     load,
@@ -17,7 +18,7 @@ from fastnet.kernels.codegen.primitives import (
     store,
     vector_intrinsic,
 )
-from fastnet.kernels.codegen.typemap import FLOAT, LONG, VECTOR, implements, splat
+from fastnet.kernels.codegen.typemap import FLOAT, LONG, VECTOR, Emitter, implements, splat
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 
 TALLEST_TILE = 8  # each row's address takes a general register
@@ -61,6 +62,10 @@ def _load_row(builder: IRBuilder, row: Value, width: int) -> list[Value]:
     return [load(builder, pointer) for pointer in _vector_pointers(builder, row, width)]
 
 
+def _add_products(builder: IRBuilder, left: Value, right: Value, total: Value) -> Value:
+    return vector_intrinsic(builder, "fmuladd", left, right, total)
+
+
 class _Sums:
     """One row of a tile, held in registers."""
 
@@ -72,12 +77,11 @@ class _Sums:
         for slot, vector in zip(self.slots, vectors, strict=True):
             self.builder.store(vector, slot)
 
-    def add(self, factor: Value, vectors: list[Value]) -> None:
+    def add(self, factor: Value, vectors: list[Value], accumulate: Emitter = _add_products) -> None:
         builder = self.builder
         spread = splat(builder, factor)
         for slot, vector in zip(self.slots, vectors, strict=True):
-            total = vector_intrinsic(builder, "fmuladd", spread, vector, builder.load(slot))
-            builder.store(total, slot)
+            builder.store(accumulate(builder, spread, vector, builder.load(slot)), slot)
 
     def save(self, row: Value) -> None:
         pointers = _vector_pointers(self.builder, row, len(self.slots))
@@ -121,6 +125,7 @@ def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> lis
 
 def _multiply(
     shape: tuple[int, int],
+    accumulate: Emitter,
     builder: IRBuilder,
     out: Value,
     start: Value,
@@ -145,13 +150,15 @@ def _multiply(
                     right_row = _load_row(builder, row_pointer(builder, terms, k), width)
                     column = builder.mul(k, step)
                     for sums, row in zip(tile, left_rows, strict=True):
-                        sums.add(builder.load(advance(builder, row, column)), right_row)
+                        sums.add(builder.load(advance(builder, row, column)), right_row, accumulate)
                 for sums, row in zip(tile, _rows_from(builder, out, top, height), strict=True):
                     sums.save(row)
 
 
-implements(language.multiply_tiles)(partial(_multiply, (TILE_VECTORS, TALLEST_TILE)))
-implements(language.multiply_row)(partial(_multiply, (ROW_VECTORS, 1)))
+TILE = TILE_VECTORS, TALLEST_TILE
+implements(language.multiply_tiles)(partial(_multiply, TILE, _add_products))
+implements(language.multiply_pair_tiles)(partial(_multiply, TILE, add_pair_products))
+implements(language.multiply_row)(partial(_multiply, (ROW_VECTORS, 1), _add_products))
 
 
 def _add_multiple(
@@ -160,7 +167,7 @@ def _add_multiple(
     spread = splat(builder, factor)
     targets, sources = (_vector_pointers(builder, row, len(vectors)) for row in (out, start))
     for target, source, vector in zip(targets, sources, vectors, strict=True):
-        total = vector_intrinsic(builder, "fmuladd", spread, vector, load(builder, source))
+        total = _add_products(builder, spread, vector, load(builder, source))
         store(builder, target, total)
 
 

@@ -8,7 +8,7 @@ A number's knots are its edges, and one more a unit beyond each end. A category'
 then its levels. Either way, a column's input i is unfolded into the row of its knot i + 1.
 """
 
-from fastnet.kernels.compiled import addressed
+from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     Floats,
     Matrix,
@@ -99,7 +99,7 @@ def _list_knots(worker: Worker, source: Slice) -> None:
         starts[row + 1] = count >> 1
 
 
-@addressed
+@kernel
 def prepare_binned(worker: Worker, source: Slice) -> None:
     own, gates = worker.layers[0].own, worker.plan.arena.data
     for index in range(own.panel_count if worker.stale else 0):
@@ -110,7 +110,7 @@ def prepare_binned(worker: Worker, source: Slice) -> None:
     _list_knots(worker, source)
 
 
-@addressed
+@kernel
 def multiply_binned(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
@@ -156,7 +156,7 @@ def _sink_column(worker: Worker, layer: Layer, panel: Panel, index: int) -> floa
     return worker.totals[0]
 
 
-@addressed
+@kernel
 def gradient_binned(worker: Worker, layer: Layer, source: Slice) -> None:
     """The forward pass is done with the table, so the gradient takes its place in the cache."""
     bins, own, block = worker.bins, layer.own, worker.block

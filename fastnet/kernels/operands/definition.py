@@ -19,6 +19,7 @@ class Operand(NamedTuple):
     multiply: AnyKernel  # (layer, source, panel, out, start): out = start + X W
     dot: AnyKernel  # (source, vector, out): each row's product with the vector
     gradient: AnyKernel  # (layer, source): X^T D, piece by piece, into the layer's sink
+    send_back: AnyKernel  # (layer, below): D W^T, the errors of our units in the layer below
     # (rows, order, known): scale the block's rows as they are read from a Source. They are the
     # first in `order`, of which `known` entries may be read. By element size and "is compressed".
     readers: Mapping[tuple[int, bool], AnyKernel]

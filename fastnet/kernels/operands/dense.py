@@ -1,8 +1,9 @@
 """X as a plain matrix."""
 
+from collections.abc import Callable
 from typing import Any
 
-from fastnet.kernels.compiled import addressed, kernel
+from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     Floats,
     Longs,
@@ -15,6 +16,7 @@ from fastnet.kernels.language import (
 )
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import even_strip, mark_row, marks_from, skips
+from fastnet.kernels.operands.backward import send_back_dense
 from fastnet.kernels.operands.definition import (
     AnyKernel,
     Operand,
@@ -25,6 +27,7 @@ from fastnet.kernels.operands.definition import (
 )
 from fastnet.kernels.plan import Layer, Panel, Slice, Source, Worker, weights_of
 from fastnet.kernels.products import (
+    Product,
     as_is,
     multiply,
     multiply_skipping,
@@ -113,7 +116,7 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     return kernel(read_compressed, kind.dtype)
 
 
-@addressed
+@kernel
 def multiply_dense(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
@@ -127,7 +130,7 @@ def dot_dense(worker: Worker, source: Slice, vector: Floats, out: Floats) -> Non
         store_four_dots(out + top, vector, at(source.values, top, 0), source.width)
 
 
-@addressed
+@kernel
 def multiply_by_dots(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
@@ -183,25 +186,38 @@ def _transposing_pays(worker: Worker, own: Slice, source: Slice) -> bool:
     return skips(own, even_strip(source.width)) or (is_padding and worker.rows >= PADDED_ROWS)
 
 
+def gradient_in_pieces(product: Product) -> Callable[..., None]:
+    @inline
+    def pieces(
+        worker: Worker, layer: Layer, source: Slice, x: Matrix, d: Matrix, rows: int
+    ) -> None:
+        """X^T D, a strip of inputs at a time, so that it stays in cache across the panels."""
+        own = layer.own
+        height = min(PIECE_FLOATS // own.widest_panel, STRIP_UNITS)
+        for top in range(0, source.units, height):
+            count = min(height, source.units - top)
+            for index in range(own.panel_count):
+                panel = own.panels[index]
+                out, start = open_piece(worker, layer, panel, source.first + top, count)
+                for row in range(0, rows, GRADIENT_DEPTH):
+                    size = count, min(GRADIENT_DEPTH, rows - row), panel.width
+                    product(out, start, transposed(at(x, row, top)), at(d, row, panel.column), size)
+                    start = out
+                close_piece(worker, layer, panel, source.first + top, count)
+
+    return pieces
+
+
+_gradient_pieces = gradient_in_pieces(multiply)
+
+
 @kernel
 def gradient_dense(worker: Worker, layer: Layer, source: Slice) -> None:
-    """A strip of inputs at a time, so that it stays in cache across the panels."""
-    own, rows = layer.own, worker.rows
+    own = layer.own
     if source.units and starts_from_zero(worker, layer) and _transposing_pays(worker, own, source):
         gradient_transposed(worker, layer, source)
-        return
-    height = min(PIECE_FLOATS // own.widest_panel, STRIP_UNITS)
-    for top in range(0, source.units, height):
-        count = min(height, source.units - top)
-        for index in range(own.panel_count):
-            panel = own.panels[index]
-            out, start = open_piece(worker, layer, panel, source.first + top, count)
-            for row in range(0, rows, GRADIENT_DEPTH):
-                inputs, steps = at(source.values, row, top), at(own.steps, row, panel.column)
-                size = count, min(GRADIENT_DEPTH, rows - row), panel.width
-                multiply(out, start, transposed(inputs), steps, size)
-                start = out
-            close_piece(worker, layer, panel, source.first + top, count)
+    else:
+        _gradient_pieces(worker, layer, source, source.values, own.steps, worker.rows)
 
 
 DENSE = Operand(
@@ -209,5 +225,6 @@ DENSE = Operand(
     multiply_dense,
     dot_dense,
     gradient_dense,
+    send_back_dense,
     for_each_source(_array_reader, _compressed_reader),
 )

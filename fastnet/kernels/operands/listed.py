@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from fastnet.kernels.compiled import addressed, kernel
+from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     Floats,
+    Ints,
     Longs,
     Matrix,
     Pointer,
@@ -13,6 +14,7 @@ from fastnet.kernels.language import (
     list_nonzeros,
     prefetch,
 )
+from fastnet.kernels.operands.backward import send_back_dense
 from fastnet.kernels.operands.definition import (
     AnyKernel,
     Operand,
@@ -69,27 +71,31 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     return kernel(list_compressed, kind.dtype)
 
 
-@addressed
-def sort_by_column(worker: Worker, source: Slice) -> None:
+@inline
+def sort_entries(worker: Worker, columns: Ints, spacing: int, width: int) -> None:
     """A counting sort into each column's (row, value) pairs, which the gradient reads."""
-    if worker.plan.job.kind == PREDICT:
-        return
-    block, rows, width = worker.block, worker.rows, source.units
+    block, rows = worker.block, worker.rows
     starts, entries, out = block.row_starts, block.row_entries, block.column_entries
     cursors = block.column_starts + 1  # filling a column moves its cursor to the next one's start
     for column in range(width):
         cursors[column] = 0
     for index in range(starts[rows]):
-        cursors[entries[2 * index]] += 1
+        cursors[columns[spacing * index]] += 1
     total = 0
     for column in range(width):
         cursors[column], total = total, total + cursors[column]
     for row in range(rows):
         for index in range(starts[row], starts[row + 1]):
-            column = entries[2 * index]
+            column = columns[spacing * index]
             slot = cursors[column]
             cursors[column] = slot + 1
             out[2 * slot], out[2 * slot + 1] = row, entries[2 * index + 1]
+
+
+@kernel
+def sort_by_column(worker: Worker, source: Slice) -> None:
+    if worker.plan.job.kind != PREDICT:
+        sort_entries(worker, worker.block.row_entries, 2, source.units)
 
 
 @inline
@@ -97,14 +103,14 @@ def multiply_pairs(worker: Worker, out: Matrix, start: Matrix, right: Matrix, wi
     gather(out, start, worker.block.row_starts, worker.block.row_entries, right, worker.rows, width)
 
 
-@addressed
+@kernel
 def multiply_listed(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
     multiply_pairs(worker, out, start, weights_of(worker.plan, panel, 0), panel.width)
 
 
-@addressed
+@kernel
 def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> None:
     starts, entries = worker.block.row_starts, worker.block.row_entries
     values = Floats(entries) + 1
@@ -119,7 +125,7 @@ def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> No
         out[row] = even + odd
 
 
-@addressed
+@kernel
 def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
     """Panel by panel, so that the deltas stay in cache."""
     starts, entries = worker.block.column_starts, worker.block.column_entries
@@ -133,7 +139,7 @@ def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
             close_piece(worker, layer, panel, top, count)
 
 
-@addressed
+@kernel
 def gradient_scattered(worker: Worker, layer: Layer, source: Slice) -> None:
     """Entry by entry, with no sort. It adds into the weights, so the sink must be ADD."""
     starts, entries = worker.block.row_starts, worker.block.row_entries
@@ -148,6 +154,7 @@ LISTED = Operand(
     multiply_listed,
     dot_listed,
     gradient_listed,
+    send_back_dense,
     for_each_source(_array_reader, _compressed_reader),
 )
 SCATTERED = LISTED._replace(prepare=prepare_nothing, gradient=gradient_scattered)

@@ -1,6 +1,6 @@
 """X as a matrix with a bit for each non-zero. A product too narrow to gain from them is dense."""
 
-from fastnet.kernels.compiled import addressed, kernel
+from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import Matrix, at
 from fastnet.kernels.marks import mark_row, mark_units, marks_from, multiply_slice, skips
 from fastnet.kernels.operands.dense import DENSE, gradient_dense
@@ -18,14 +18,14 @@ def prepare_marked_inputs(worker: Worker, source: Slice) -> None:
         mark_units(source, worker.rows)
 
 
-@addressed
+@kernel
 def prepare_marked(worker: Worker, source: Slice) -> None:
     for row in range(worker.rows if source.skip_width else 0):
         mark_row(source, row)
     prepare_marked_inputs(worker, source)
 
 
-@addressed
+@kernel
 def multiply_marked(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
@@ -33,7 +33,7 @@ def multiply_marked(
     multiply_slice(out, start, source.values, source, weights, worker.rows)
 
 
-@addressed
+@kernel
 def gradient_marked(worker: Worker, layer: Layer, source: Slice) -> None:
     own, in_place = layer.own, layer.sink == ADD
     if not skips(source, own.widest_panel):

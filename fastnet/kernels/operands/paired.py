@@ -1,0 +1,98 @@
+"""X as a plain matrix whose products are taken in bfloat16, with float32 sums.
+
+Each side is rounded into pairs just before it is used, which also brings it into cache. So the
+weights need no second copy, and prediction can use them as they are.
+"""
+
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.language import Matrix, Vec, at, inline, load, pair, store, store_pairs
+from fastnet.kernels.machine import L1_FLOATS, LANES, TILE_VECTORS
+from fastnet.kernels.operands.dense import DENSE, gradient_in_pieces, multiply_dense
+from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Worker, weights_of
+from fastnet.kernels.products import as_is, multiply_paired, transpose
+
+STRIP = TILE_VECTORS * LANES
+PAIRED_DEPTH = L1_FLOATS // STRIP  # rows of weights whose pairs half fill the first-level cache
+
+
+@inline
+def paired_stride(width: int) -> int:
+    """An odd number of cache lines, so that rows use every set."""
+    return (-(-width // 16) | 1) * 16
+
+
+@kernel
+def pair_columns(out: Matrix, source: Matrix, rows: int, width: int) -> None:
+    for row in range(rows):
+        for column in range(0, width, LANES):
+            store_pairs(at(out, row, column >> 1).data, load(at(source, row, column).data))
+
+
+@kernel
+def pair_rows(out: Matrix, source: Matrix, rows: int, width: int) -> None:
+    """An odd last row is paired with zeros."""
+    for row in range(0, rows, 2):
+        first, second, both = at(source, row, 0), at(source, row + 1, 0), at(out, row >> 1, 0)
+        for column in range(0, width, LANES):
+            other = load(second.data + column) if row + 1 < rows else Vec(0.0)
+            store(both.data + column, pair(load(first.data + column), other))
+
+
+@kernel
+def project_paired(
+    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+) -> None:
+    if worker.plan.job.kind == PREDICT or source.width == 0:
+        multiply_dense(worker, layer, source, panel, out, start)
+        return
+    left = Matrix(worker.paired_left, paired_stride(source.width >> 1))
+    right = Matrix(worker.paired_right, panel.width)
+    if panel.column == 0:  # the source's other panels follow
+        pair_columns(left, source.values, worker.rows, source.width)
+    for top in range(0, source.width, PAIRED_DEPTH):
+        depth = min(PAIRED_DEPTH, source.width - top)
+        pair_rows(right, weights_of(worker.plan, panel, source.first + top), depth, panel.width)
+        size = worker.rows, depth >> 1, panel.width
+        multiply_paired(out, start, as_is(at(left, 0, top >> 1)), right, size)
+        start = out
+
+
+_gradient_pieces = gradient_in_pieces(multiply_paired)
+
+
+@kernel
+def gradient_paired(worker: Worker, layer: Layer, source: Slice) -> None:
+    own, rows = layer.own, worker.rows
+    inputs = Matrix(worker.paired_left, paired_stride(source.width))
+    steps = Matrix(worker.paired_right, paired_stride(own.width))
+    pair_rows(inputs, source.values, rows, source.width)
+    pair_rows(steps, own.steps, rows, own.width)
+    _gradient_pieces(worker, layer, source, inputs, steps, (rows + 1) >> 1)
+
+
+@kernel
+def send_back_paired(worker: Worker, layer: Layer, own: Slice) -> None:
+    """Weights are paired before they are flipped, which leaves half as much to flip."""
+    plan, start = worker.plan, Matrix(worker.plan.zeros, 0)
+    for owner in range(layer.slice_count):
+        above = layer.slices[owner]
+        errors = Matrix(worker.paired_left, paired_stride(above.width >> 1))
+        pair_columns(errors, above.errors, worker.rows, above.width)
+        for unit in range(0, own.width, STRIP):
+            width = min(STRIP, own.width - unit)
+            flipped = Matrix(worker.scratch, width)
+            for index in range(above.panel_count):
+                panel = above.panels[index]
+                pairs = Matrix(worker.paired_right, panel.width >> 1)
+                pair_columns(pairs, weights_of(plan, panel, own.first + unit), width, panel.width)
+                transpose(at(flipped, panel.column >> 1, 0), pairs, width, pairs.stride)
+            size = worker.rows, above.width >> 1, width
+            multiply_paired(
+                at(own.errors, 0, unit), at(start, 0, unit), as_is(errors), flipped, size
+            )
+        start = own.errors
+
+
+PAIRED = DENSE._replace(
+    multiply=project_paired, gradient=gradient_paired, send_back=send_back_paired
+)

@@ -1,0 +1,164 @@
+"""Per-sample SGD, a block of rows at a time. It is the same algorithm, summed in another order.
+
+Let s_j be row j's step: its first-layer deltas times -rate. When row i has its turn, the first
+layer is W + sum of x_j^T s_j over the rows j before it. So for a block X:
+
+1. Z = X W and the Gram matrix G = X X^T are ordinary block products.
+2. Row by row, z_i = Z_i + sum of G_ij s_j. The rest of the net takes its step as usual.
+3. W += X^T S, once.
+
+Threads share 1 and 3 by units. Each repeats 2 on its own copy of the later layers, so they meet
+once a block. That copy is flipped, so that few outputs waste no lanes.
+"""
+
+from fastnet.kernels.barrier import arrive, barrier, wait
+from fastnet.kernels.blocks import output_errors, stage
+from fastnet.kernels.centring import finish_centring
+from fastnet.kernels.compiled import kernel
+from fastnet.kernels.jobs import scheduled_rate
+from fastnet.kernels.language import Matrix, Vec, at, inline, load, store, store_totals
+from fastnet.kernels.layers import activate, add_steps, differentiate
+from fastnet.kernels.machine import LANES
+from fastnet.kernels.partition import copy_weights, end_batch, project, wait_for_sharers
+from fastnet.kernels.plan import TRAIN, UNCENTRED, Worker, weights_of
+from fastnet.kernels.products import (
+    add_four_products,
+    as_is,
+    multiply_flat,
+    store_four_dots,
+    transpose,
+    transposed,
+)
+from fastnet.kernels.sinks import make_steps
+from fastnet.kernels.step import run_block
+
+
+@inline
+def _flip_weights(single: Worker, back: bool) -> None:
+    plan = single.plan
+    for depth in range(1, plan.last + 1):
+        layer, inputs = single.layers[depth], single.layers[depth - 1].own.units
+        for index in range(layer.own.panel_count):
+            panel = layer.own.panels[index]
+            weights, flipped = weights_of(plan, panel, 0), at(layer.flipped, panel.column, 0)
+            units = min(panel.width, layer.own.units - panel.column)
+            biases = at(weights, layer.bias_row, 0)
+            copies = at(layer.flipped, layer.own.width, panel.column)
+            if back:
+                transpose(weights, flipped, units, inputs)
+                transpose(Matrix(biases.data, 1), copies, 1, units)
+            else:
+                transpose(flipped, weights, inputs, units)
+                transpose(Matrix(copies.data, 1), biases, 1, units)
+
+
+@inline
+def _find_gram(worker: Worker) -> None:
+    """Below the diagonal. A bias is an input of 1, and `centring` has each row's -(x . m)."""
+    layer, inputs, centre = worker.layers[0], worker.block.inputs, worker.centre
+    values, gram, share = inputs.values, worker.gram, worker.share
+    common = layer.biases.rate / layer.weights.rate + centre.norm
+    for row in range(2 * share.place, worker.rows, 2 * share.sharers):
+        upper, lower = at(values, row, 0).data, at(values, row + 1, 0).data
+        for top in range(0, row + 1, 4):
+            first = second = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
+            for column in range(0, inputs.width, LANES):
+                first = add_four_products(first, load(upper + column), at(values, top, column))
+                second = add_four_products(second, load(lower + column), at(values, top, column))
+            store_totals(at(gram, row, top).data, *first)
+            store_totals(at(gram, row + 1, top).data, *second)
+        for own in range(row, row + 2):
+            for top in range(0, own, LANES):
+                total = load(at(gram, own, top).data) + common
+                if layer.centring != UNCENTRED:
+                    total += load(centre.overlaps + top) + centre.overlaps[own]
+                store(at(gram, own, top).data, total)
+
+
+@inline
+def _project_row(single: Worker, depth: int) -> None:
+    layer, below = single.layers[depth], single.layers[depth - 1].own
+    z, biases = layer.own.z.data, at(layer.flipped, layer.own.width, 0).data
+    last = below.values.data + (below.width - LANES)  # padding units must teach no weight
+    store(last, load(last) * load(single.plan.one + (below.width - below.units)))
+    for unit in range(0, layer.own.units, 4):
+        store_four_dots(z + unit, below.values.data, at(layer.flipped, unit, 0), below.width)
+    for unit in range(0, layer.own.width, LANES):
+        store(z + unit, load(z + unit) + load(biases + unit))
+
+
+@inline
+def _step_row(single: Worker, depth: int) -> None:
+    """Send the layer's errors back, and then add its step."""
+    layer, below = single.layers[depth], single.layers[depth - 1].own
+    own, weights, zeros = layer.own, layer.flipped, Matrix(single.plan.zeros, 0)
+    multiply_flat(below.errors, zeros, as_is(own.errors), weights, (1, own.units, below.width))
+    make_steps(single, layer)
+    multiply_flat(
+        weights, weights, transposed(own.steps), below.values, (own.units, 1, below.width)
+    )
+    biases = at(weights, own.width, 0).data
+    for unit in range(0, own.width if layer.biases.rate else 0, LANES):
+        store(biases + unit, load(biases + unit) + load(own.steps.data + unit))
+
+
+@inline
+def _take_turn(worker: Worker, row: int) -> None:
+    plan, single, layer = worker.plan, worker.single, worker.layers[0]
+    first = single.layers[0].own
+    for index in range(layer.slice_count):
+        part = layer.slices[index]
+        z, taken = at(first.z, 0, part.first), at(worker.taken, 0, part.first)
+        overlaps = as_is(at(worker.gram, row, 0))
+        multiply_flat(z, at(part.z, row, 0), overlaps, taken, (1, row, part.width))
+    for depth in range(plan.last):
+        activate(single, depth)
+        _project_row(single, depth + 1)
+    output_errors(single)
+    for depth in range(plan.last, 0, -1):
+        _step_row(single, depth)
+        differentiate(single, depth - 1)
+    first.steps = at(worker.taken, row, 0)
+    make_steps(single, single.layers[0])
+
+
+@inline
+def _train_block(worker: Worker) -> None:
+    plan, single, block = worker.plan, worker.single, worker.block
+    stage(worker)
+    if worker.share.sharers > 1:
+        wait(worker)  # for the others to be done with our z and our rows of the Gram matrix
+    project(worker, 0)
+    _find_gram(worker)
+    wait_for_sharers(worker, True)
+    for row in range(worker.rows):
+        single.position, single.step = worker.position + row, worker.step + row
+        single.rate = scheduled_rate(plan.schedule, single.step)
+        single.block.targets = at(block.targets, row, 0)
+        single.block.sample_weight = block.sample_weight + row
+        _take_turn(worker, row)
+    if worker.share.sharers > 1:
+        arrive(worker)
+    add_steps(worker, worker.layers[0])
+    end_batch(worker, 1)
+
+
+@kernel
+def run_in_turn(worker: Worker) -> None:
+    """As `jobs.run_job`, whose blocks are here single rows."""
+    plan, job, single = worker.plan, worker.plan.job, worker.single
+    single.rows = single.batch_rows = 1
+    if job.kind == TRAIN:
+        _flip_weights(single, False)
+    copy_weights(worker, plan.last, -worker.share.copy, 0)
+    for position in range(job.first, job.stop, plan.block_rows):
+        worker.position, worker.step = position, job.first_step + position
+        worker.rows = min(plan.block_rows, job.stop - position)
+        if job.kind == TRAIN:
+            _train_block(worker)
+        else:
+            run_block(worker)
+    finish_centring(worker)
+    if job.kind == TRAIN and worker.rank == 0:
+        _flip_weights(single, True)
+    barrier(worker)
