@@ -61,6 +61,8 @@ def softsign_slope(z):
 ACTIVATIONS["softsign"] = Activation(softsign, softsign_slope, gain=1.0, slope_needs_z=True)
 """
 OPTIMIZER = """
+from fastnet.kernels.language import sqrt
+
 @inline
 def amsgrad(gradient, moments, coefficients):
     beta1, beta2, correction, epsilon = coefficients

@@ -35,6 +35,7 @@ ADDED_ROWS = 4  # with more, adding each row's step to a dense weight in turn wo
 SWEPT_WEIGHTS = 2**26  # in one compiled call, so that Ctrl-C is soon heard
 FEWEST_PAIRED_UNITS, FEWEST_PAIRED_ROWS = 48, 16
 TURN_ROWS = 32
+SHARED_TURN_WORK = 16
 PREDICTED_ROWS = 96  # in a block
 
 
@@ -170,7 +171,11 @@ def training_layout(
             widths, multiplied, rows, steps.moments, threads, not net.gates
         )
     if in_turn:
-        partition = partition._replace(in_turn=True, divides_rows=False, repeated_layers=0)
+        is_shared = multiplied * widths[1] * rows > SHARED_TURN_WORK * COSTS.barrier_work
+        threads = partition.threads if is_shared else 1  # since they share only the first layer
+        partition = partition._replace(
+            threads=threads, in_turn=True, divides_rows=False, repeated_layers=0
+        )
     sinks = _sinks(net, partition, steps.plain, keeps_zeros)
     if first is LISTED and sinks[0] == ADD and multiplied * partition.block_rows < 2 * widths[0]:
         first = SCATTERED  # too few entries to repay sorting them

@@ -181,6 +181,7 @@ class Rows:
         if not self.in_place:
             array, order = self.dense(order), np.arange(len(order), dtype=np.int64)
         source.data, source.element, source.width = array, array.itemsize, self.width
+        source.rows = len(array)
         if self.sparse is not None:
             source.starts, source.indices = self.sparse.starts, self.sparse.columns
         return order

@@ -85,11 +85,12 @@ def _system_calls() -> dict[str, Any]:
 
 def _staging(inputs: InputMap, keeps_zeros: bool) -> tuple[Staging, Array]:
     """What is done to a row as it is read, and minus any centre that is left to the first layer."""
-    shift, scale = (np.require(values, np.float64, ["C", "A"]) for values in inputs[:2])
+    shift, scale = np.zeros((2, padded(len(inputs.shift))))  # they are read in whole vectors
+    shift[: len(inputs.shift)], scale[: len(inputs.scale)] = inputs[:2]
     if not keeps_zeros:
         return Staging(shift=shift, scale=scale, single_scale=UNUSED), UNUSED
-    negative = allocate(padded(len(shift)))
-    negative[: len(shift)] = -shift * scale
+    negative = allocate(len(shift))
+    negative[:] = -shift * scale
     mantissa, exponent = np.frexp(scale)  # so that float32 and float64 scale a row alike
     scale = np.ldexp(np.float32(mantissa).astype(float), exponent)
     single = scale.clip(0, 1e38).astype(np.float32)

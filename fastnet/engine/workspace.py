@@ -119,6 +119,7 @@ class Workspace:
             return {"distorted": UNUSED, "in_order": UNUSED, "shares_distorted": False}
         rows: Any = empty_source()
         rows.width, rows.element = self.layout.gates or self.widths[0], 8  # room for any type
+        rows.rows = self.rows
         rows.data = allocate((self.rows + self.sharers) * rows.width, np.float64)
         in_order = np.arange(self.rows, dtype=np.int64)
         return {"distorted": rows, "in_order": in_order, "shares_distorted": is_shared}

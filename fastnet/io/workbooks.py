@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +47,10 @@ def _filled_sheets(path: Path, name: str | None) -> list[Any]:
         kinds = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
         shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == kinds]
         sheets = map(book.get_sheet_by_name, shown if name is None else [name])
-        return [each for each in sheets if each.height]
+        with warnings.catch_warnings(
+            action="ignore", category=DeprecationWarning
+        ):  # of merged cells
+            return [each for each in sheets if each.height]
     except calamine.CalamineError as error:
         raise InputError(f"it is not a sound workbook, or it has a password: {error}") from None
 

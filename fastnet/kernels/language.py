@@ -143,6 +143,16 @@ def sqrt(value: Vec) -> Vec:
 
 
 @primitive
+def rough_sqrt(value: Vec) -> Vec:
+    """Good to 14 bits, for a `value` above 0. It spares the divider where the CPU can."""
+
+
+@primitive
+def rough_divide(above: Vec, below: Vec) -> Vec:
+    """As `rough_sqrt`."""
+
+
+@primitive
 def shift_to_exponent(value: Vec) -> Vec:
     """The float whose exponent field is the lowest bits of `value`."""
 
@@ -173,10 +183,8 @@ def hash_integers(first: int, second: int) -> int:
 
 
 @primitive
-def rescale_eight(
-    out: Floats, values: Pointer[Any], shift: Pointer[Any], scale: Pointer[Any]
-) -> None:
-    """`out = (values - shift) * scale` for eight elements, in float64 if any of them is."""
+def rescale(values: Pointer[Any], shift: Pointer[Any], scale: Pointer[Any]) -> Vec:
+    """`(values - shift) * scale` for a Vec of elements, worked in float64 if any of them is."""
 
 
 @primitive
@@ -285,6 +293,11 @@ def scatter_tiles(
     out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, vectors: int
 ) -> None:
     """`out += left.T @ right`, with a sparse left side as in `gather_tiles`."""
+
+
+@primitive
+def transpose_square(out: Matrix, source: Matrix) -> None:
+    """Transpose LANES rows of one Vec."""
 
 
 @primitive

@@ -6,7 +6,17 @@ X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out.
 from fastnet.kernels.centring import centred_biases, defer_centre_gradient
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.elementwise import drop
-from fastnet.kernels.language import Matrix, at, call, hash_integers, inline, load, store
+from fastnet.kernels.language import (
+    Floats,
+    Matrix,
+    Vec,
+    at,
+    call,
+    hash_integers,
+    inline,
+    load,
+    store,
+)
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.maths import sign
 from fastnet.kernels.plan import (
@@ -19,7 +29,7 @@ from fastnet.kernels.plan import (
     Worker,
     weights_of,
 )
-from fastnet.kernels.products import add_rows
+from fastnet.kernels.products import add_four_products
 from fastnet.kernels.sinks import close_piece, make_steps, open_piece
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
@@ -83,17 +93,29 @@ def differentiate(worker: Worker, depth: int) -> None:
     call(layer.differentiate, own, errors, _kept_share(worker, layer), worker.rows)
 
 
+@inline
+def _sum_columns(out: Floats, matrix: Matrix, rows: int, width: int) -> None:
+    """In four chains, since a narrow layer's one chain would wait on each sum."""
+    for unit in range(0, width, LANES):
+        a, b, c, d = Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0)
+        for row in range(0, rows - 3, 4):
+            a, b, c, d = add_four_products((a, b, c, d), Vec(1.0), at(matrix, row, unit))
+        for row in range(rows & -4, rows):
+            a += load(at(matrix, row, unit).data)
+        store(out + unit, (a + b) + (c + d))
+
+
 @kernel
 def add_steps(worker: Worker, layer: Layer) -> None:
     """X^T D for the weights, and the column sums of D for the biases, into the layer's sink."""
-    plan, own, rows = worker.plan, layer.own, worker.rows
+    own, rows = layer.own, worker.rows
     if own.panel_count == 0:
         return
     sums = at(own.steps, rows, 0)
     if rows == 1 and layer.centring != CENTRED:
         sums = own.steps
     elif layer.owns_bias:
-        add_rows(sums, Matrix(plan.zeros, 0), own.steps, rows, own.width, plan.one)
+        _sum_columns(sums.data, own.steps, rows, own.width)
     if layer.centring == DEFERRED:
         defer_centre_gradient(worker)
     for index in range(layer.source_count):

@@ -38,6 +38,7 @@ def _shape_name() -> str:
 
 SHAPE_NAME = _shape_name()
 LANES, TILE_VECTORS, TILE_SUMS, ROW_VECTORS = SHAPES[SHAPE_NAME]
-HAS_BFLOAT16 = SHAPE_NAME == "avx512" and "+avx512bf16" in FEATURES
+HAS_AVX512 = SHAPE_NAME == "avx512" and "+avx512f" in FEATURES
+HAS_BFLOAT16 = HAS_AVX512 and "+avx512bf16" in FEATURES
 LINE_BYTES = 64
 L1_FLOATS, L2_FLOATS = cache_bytes(1) // 4, cache_bytes(2) // 4

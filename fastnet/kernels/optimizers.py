@@ -4,7 +4,18 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastnet.kernels.language import Doubles, Matrix, Vec, at, inline, load, sqrt, store, where
+from fastnet.kernels.language import (
+    Doubles,
+    Matrix,
+    Vec,
+    at,
+    inline,
+    load,
+    rough_divide,
+    rough_sqrt,
+    store,
+    where,
+)
 from fastnet.kernels.maths import NEGLIGIBLE, flush
 
 Coefficients = tuple[float, float, float, float]
@@ -55,7 +66,7 @@ def adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
     square = where(square < NEGLIGIBLE, NEGLIGIBLE, square)  # a floor is cheaper than a flush
     store(means, mean)
     store(squares, square)
-    return mean / (sqrt(square) * correction + epsilon)
+    return rough_divide(mean, rough_sqrt(square) * correction + epsilon)
 
 
 @inline

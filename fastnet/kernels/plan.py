@@ -31,6 +31,7 @@ class Source(Struct):
 
     data: Bytes
     element: int
+    rows: int = 0  # of an array
     width: int
     starts: Longs
     indices: Ints

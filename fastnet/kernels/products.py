@@ -24,6 +24,7 @@ from fastnet.kernels.language import (
     skip_tiles,
     store_totals,
     transpose_flat,
+    transpose_square,
     transpose_tall,
 )
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
@@ -142,7 +143,12 @@ def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, 
 def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
     """`out = source.T`. It touches nothing outside the two shapes."""
     # The longer side is the inner loop, and its last tile overlaps the one before.
-    if rows >= 8 and rows >= columns >= 4:
+    if LANES > 8 and rows >= LANES and columns >= LANES:
+        for top in range(0, rows, LANES):
+            for left in range(0, columns, LANES):
+                row, column = min(top, rows - LANES), min(left, columns - LANES)
+                transpose_square(at(out, column, row), at(source, row, column))
+    elif rows >= 8 and rows >= columns >= 4:
         for left in range(0, columns, 4):
             for top in range(0, rows, 8):
                 row, column = min(top, rows - 8), min(left, columns - 4)

@@ -3,6 +3,7 @@
 import ctypes
 import reprlib
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_type_hints
 
 import numpy as np
@@ -101,11 +102,17 @@ def struct(cls: StructType) -> StructType:
     return cls
 
 
+@cache
+def _array_type(kind: Any, count: int) -> Any:
+    """ctypes would make the type anew each time, for the garbage collector to find."""
+    return kind * count
+
+
 def struct_array(items: Sequence[Struct]) -> Any:
     """Copies of `items` side by side, on cache lines of their own."""
     if not items:
         return UNUSED
-    kind = type(items[0]) * len(items)
+    kind = _array_type(type(items[0]), len(items))
     array = kind.from_buffer(allocate(ctypes.sizeof(kind), np.uint8).data)
     array[:] = list(items)
     array.__dict__["items"] = items  # they own the buffers that the copies point to

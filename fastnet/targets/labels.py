@@ -79,6 +79,9 @@ class ClassTargets:
         """Each row's class number (the likeliest, for a matrix); -1 for a label never seen."""
         if y.ndim == 2:
             return np.asarray(y.argmax(axis=1))
+        count = len(self.classes)
+        if y.dtype.kind in "iu" and np.array_equal(self.classes, np.arange(count)):
+            return np.where((y >= 0) & (y < count), y.astype(np.int64), -1)  # no search is needed
         if y.dtype.kind in "biuf" and self.classes.dtype.kind in "biuf":
             codes = np.searchsorted(self.classes, y).clip(max=len(self.classes) - 1)
             return np.where(self.classes[codes] == y, codes, -1)

@@ -13,7 +13,6 @@ from numba.core import cgutils
 from fastnet.kernels import language
 from fastnet.kernels.codegen.typemap import (
     BYTE,
-    FLOAT,
     INT,
     LONG,
     MASK,
@@ -26,7 +25,7 @@ from fastnet.kernels.codegen.typemap import (
     numba_type,
     splat,
 )
-from fastnet.kernels.machine import LANES
+from fastnet.kernels.machine import HAS_AVX512, LANES
 
 BITS = ir.VectorType(INT, LANES)
 MANTISSA_BITS, EXPONENT_BIAS = 23, 127
@@ -132,6 +131,28 @@ def _sqrt(builder: IRBuilder, value: Value) -> Value:
     return vector_intrinsic(builder, "sqrt", value)
 
 
+def _times_estimate(builder: IRBuilder, factor: Value, name: str, value: Value) -> Value:
+    every_lane = VECTOR(0.0), ir.IntType(LANES)(-1)
+    estimate = call_symbol(builder, f"llvm.x86.avx512.{name}.ps.512", VECTOR, value, *every_lane)
+    return builder.fmul(factor, estimate, flags=["contract"])
+
+
+@implements(language.rough_sqrt)
+def _rough_sqrt(builder: IRBuilder, value: Value) -> Value:
+    return (
+        _times_estimate(builder, value, "rsqrt14", value) if HAS_AVX512 else _sqrt(builder, value)
+    )
+
+
+@implements(language.rough_divide)
+def _rough_divide(builder: IRBuilder, above: Value, below: Value) -> Value:
+    return (
+        _times_estimate(builder, above, "rcp14", below)
+        if HAS_AVX512
+        else builder.fdiv(above, below)
+    )
+
+
 @implements(language.shift_to_exponent)
 def _shift_to_exponent(builder: IRBuilder, value: Value) -> Value:
     return builder.shl(builder.bitcast(value, BITS), BITS(MANTISSA_BITS))
@@ -191,19 +212,16 @@ def _nonzero_bits(builder: IRBuilder, value: Value) -> Value:
     return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), LONG)
 
 
-@implements(language.rescale_eight)
-def _rescale_eight(
-    builder: IRBuilder, out: Value, values: Value, shift: Value, scale: Value
-) -> None:
-    operands = [load(builder, pointer, 8) for pointer in (values, shift, scale)]
+@implements(language.rescale)
+def _rescale(builder: IRBuilder, *pointers: Value) -> Value:
+    operands = [load(builder, pointer) for pointer in pointers]
     is_double = any(each.type.element == ir.DoubleType() for each in operands)
-    kind = ir.VectorType(ir.DoubleType() if is_double else FLOAT, 8)
-    eight, shifts, scales = (
+    kind = ir.VectorType(ir.DoubleType(), LANES) if is_double else VECTOR
+    values, shifts, scales = (
         (builder.uitofp if each.type.element == BYTE else builder.fpext)(each, kind)
         for each in operands
     )
-    scaled = builder.fmul(builder.fsub(eight, shifts), scales)
-    store(builder, out, builder.fptrunc(scaled, ir.VectorType(FLOAT, 8)))
+    return builder.fptrunc(builder.fmul(builder.fsub(values, shifts), scales), VECTOR)
 
 
 def _prefetch(to_write: int, builder: IRBuilder, pointer: Value) -> None:

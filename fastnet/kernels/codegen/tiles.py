@@ -288,6 +288,21 @@ def _corner_rows(builder: IRBuilder, matrix: Value, count: int) -> list[Value]:
     return _rows_from(builder, _opaque_matrix(builder, matrix), LONG(0), count)
 
 
+@implements(language.transpose_square)
+def _transpose_square(builder: IRBuilder, out: Value, source: Value) -> None:
+    """Each round swaps the off-diagonal quarters of squares of twice `size`."""
+    rows = [load(builder, row) for row in _corner_rows(builder, source, LANES)]
+    for size in (1 << bit for bit in range(LANES.bit_length() - 1)):
+        upper = [lane + (LANES - size) * bool(lane & size) for lane in range(LANES)]
+        orders = upper, [lane + size for lane in upper]
+        rows = [
+            shuffle(builder, rows[row & ~size], rows[row | size], orders[bool(row & size)])
+            for row in range(LANES)
+        ]
+    for pointer, row in zip(_corner_rows(builder, out, LANES), rows, strict=True):
+        store(builder, pointer, row)
+
+
 @implements(language.transpose_tall)
 def _transpose_tall(builder: IRBuilder, out: Value, source: Value) -> None:
     halves = [load(builder, row, 4) for row in _corner_rows(builder, source, 8)]

@@ -11,8 +11,11 @@ from fastnet.kernels.language import (
     Pointer,
     at,
     inline,
+    load,
     prefetch,
-    rescale_eight,
+    rescale,
+    store,
+    where,
 )
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.marks import even_strip, mark_row, marks_from, skips
@@ -52,38 +55,39 @@ def _expand(
     scale: Pointer[Any],
     width: int,
 ) -> None:
-    """One row of at least eight values. Its last eight may overlap those before."""
-    for first in range(0, width - 8, 8):
+    for first in range(0, width, LANES):
         prefetch(coming + first)
-        rescale_eight(out + first, values + first, shift + first, scale + first)
-    last = width - 8
-    rescale_eight(out + last, values + last, shift + last, scale + last)
+        store(out + first, rescale(values + first, shift + first, scale + first))
 
 
 def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     """Rows are scaled in float64, so that their type cannot change the result.
 
-    Rows that need marks get them here, while they are in cache. float32 gives them the same bits.
+    A row is read in whole vectors, on into the next row, and what lies past its end is zeroed.
     """
 
     def read_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
         staging, inputs = worker.plan.staging, worker.block.inputs
         values, width, shift, scale = inputs.values, inputs.units, staging.shift, staging.scale
-        data, ahead, marked = kind(source.data), rows_ahead(source), inputs.skip_width > 0
+        data, ahead, last = kind(source.data), rows_ahead(source), inputs.width - LANES
+        is_real = load(worker.plan.one + (inputs.width - width)) > 0.0
+        safe_rows = source.rows - (inputs.width - 1) // width
         for row in range(worker.rows):
-            here = data + order[row] * width
+            here, out = data + order[row] * width, at(values, row, 0).data
             coming = data + order[min(row + ahead, known - 1)] * width
-            prefetch(coming + (width - 1))
-            out = at(values, row, 0).data
-            if width < 8:
-                for column in range(7):  # a fixed count is unrolled
-                    if column < width:
-                        out[column] = (here[column] - shift[column]) * scale[column]
-            elif marked:  # the shift is all zeros, which read as zeros in either type
-                _expand(out, here, coming, Floats(shift), staging.single_scale, width)
+            if inputs.skip_width:  # the shift is all zeros, and float32 gives the same bits
+                _expand(out, here, coming, Floats(shift), staging.single_scale, last)
             else:
-                _expand(out, here, coming, shift, scale, width)
-            if marked:
+                _expand(out, here, coming, shift, scale, last)
+            prefetch(coming + last)
+            prefetch(coming + (width - 1))
+            if order[row] < safe_rows:
+                end = rescale(here + last, shift + last, scale + last)
+                store(out + last, where(is_real, end, 0.0))
+            else:
+                for column in range(last, width):
+                    out[column] = (here[column] - shift[column]) * scale[column]
+            if inputs.skip_width:  # while the row is in cache
                 mark_row(inputs, row)
         worker.block.staged_words = worker.rows * values.stride
 
