@@ -27,7 +27,8 @@ from fastnet.fitting.holdout import Labelled, hold_out_test
 from fastnet.fitting.preparation import Extras, choose_recipe
 from fastnet.fitting.resuming import resumed_options
 from fastnet.io.datasets import locate
-from fastnet.kernels.jobs import lead
+from fastnet.kernels.compiled import working_clock
+from fastnet.kernels.jobs import run_job
 from fastnet.losses.custom import load_error_function
 from fastnet.options.defaults import FEWEST_TO_FOLD
 from fastnet.options.settings import check_options
@@ -91,7 +92,7 @@ def run(
     if locate(data).is_dir():  # unpacking IDX files releases the GIL, so kernels load meanwhile
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
-            _ = lead.address
+            _ = run_job.address
     try:
         rows, test_rows, columns, implied, decimal, framing = read()
     except NoTargetError as error:
@@ -106,8 +107,7 @@ def run(
         tell(f"No test rows were given, so {len(test_rows.y):,} are held out for the score.")
     checkpoints = Checkpoints(out, moments)
 
-    _ = lead.address  # compile now, so that the clock times training alone
-    began = time.perf_counter()
+    began = working_clock()
     try:
         with naming_lines(rows.y):
             model = fit(rows, given | implied, extras, saved, True, None, checkpoints)
@@ -115,7 +115,7 @@ def run(
         place = checkpoints.saved_in
         tell(f"Interrupted. The run is saved in {place}; to finish it: {_resume_command(place)}")
         sys.exit(INTERRUPTED)
-    seconds = time.perf_counter() - began
+    seconds = working_clock() - began
     state = model.state
     out = out if checkpoints.saved_in == Path(out) else str(checkpoints.saved_in)
     speed = (state.samples - (saved.samples if saved else 0)) / seconds

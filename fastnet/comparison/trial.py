@@ -1,6 +1,5 @@
 """One run of one candidate. It may run in another process, so all it takes and gives pickles."""
 
-import time
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
@@ -17,7 +16,7 @@ from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import beats_constant
 from fastnet.fitting.subsets import Subsets
 from fastnet.inputs.learning import Survey
-from fastnet.kernels.jobs import lead
+from fastnet.kernels.compiled import working_clock
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.model import Model
 from fastnet.targets.regression import ValueObjective
@@ -127,8 +126,7 @@ def prepare_trial(data: TrialData, options: dict[str, Any]) -> tuple[State, Subs
 
 def run_trial(data: TrialData, options: dict[str, Any]) -> Outcome:
     """With `validation=0` the last epoch is kept; the validation rows then only choose the rate."""
-    _ = lead.address  # compile before the clock starts
-    began = time.perf_counter()
+    began = working_clock()
     untrained, subsets = prepare_trial(data, options)
     keep_by: Criterion = "epoch" if options.get("validation") == 0 else "validation_loss"
     run = make_run(untrained, subsets, keep_by=keep_by, scored=True)
@@ -138,4 +136,4 @@ def run_trial(data: TrialData, options: dict[str, Any]) -> Outcome:
             model = Model(finish_first_run(run, untrained))
     except DivergenceError as error:
         return Outcome(options["lr"], options["seed"], str(error))
-    return _measure(model, data, time.perf_counter() - began)
+    return _measure(model, data, working_clock() - began)

@@ -9,12 +9,12 @@ import numpy as np
 from fastnet.base.limits import check_network
 from fastnet.engine.layout import Layout
 from fastnet.engine.net import Array, Parameters, check_parameters
-from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
+from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import GUARD_BYTES, allocate, padded
 from fastnet.kernels.plan import GATHER
 from fastnet.kernels.products import FEW_ROWS, SKIP_WIDTH
 
-CACHE_BYTES = 20 * 1024  # what can be counted on to stay in the first-level cache
+CACHE_BYTES = 4 * L1_FLOATS * 5 // 8  # what can be counted on to stay in the first-level cache
 COPIED_FLOATS = 2**16  # a larger output layer is not worth a copy for each thread
 
 
@@ -73,7 +73,8 @@ class Arena:
         if layout.listed and depth == 0:  # its deltas are read over and over
             return min(max(CACHE_BYTES // (4 * LANES * rows), 8), ROW_VECTORS), LANES
         if 0 < layout.skip_widths[depth] <= padded(units):
-            return SKIP_WIDTH // LANES, LANES
+            is_one_strip = units < 1.5 * SKIP_WIDTH  # which beats two narrow ones
+            return ROW_VECTORS if is_one_strip else SKIP_WIDTH // LANES, LANES
         small = 4 * self.bias_row(depth) * units <= CACHE_BYTES
         return ROW_VECTORS if small or rows <= FEW_ROWS else TILE_VECTORS, 2 * LANES
 

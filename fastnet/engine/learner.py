@@ -1,6 +1,5 @@
 """Passes of training over a set of rows."""
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Backward, Examples, InputMap, Runner
 from fastnet.engine.tuner import ThreadTuner
 from fastnet.kernels import jobs
+from fastnet.kernels.compiled import working_clock
 from fastnet.kernels.elementwise import OPTIMIZER_KERNELS
 from fastnet.kernels.memory import address_of
 from fastnet.kernels.optimizers import OPTIMIZERS
@@ -194,10 +194,10 @@ class Learner:
             runner, length = self._next_runner(), trial if self._tuner.trying else step
             stop = min(first + length, blocks)
             runner.begin_pass(TRAIN, examples, first_step, strength)
-            runner.leader.loss_total, began = loss, time.perf_counter()
+            runner.leader.loss_total, began = loss, working_clock()
             done = runner.run_blocks(rows, order, first, stop)
             if 2 * (stop - first) >= min(length, blocks):
-                self._tuner.record(time.perf_counter() - began, done)
+                self._tuner.record(working_clock() - began, done)
             first, loss = stop, runner.leader.loss_total
             yield stop // batch_blocks if stop < blocks else self.steps_per_epoch, loss
 

@@ -1,15 +1,22 @@
 """One net of a run: its own rows, its learner, and where it stands."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from fastnet.engine.arena import Arena
 from fastnet.engine.learner import Learner
 from fastnet.engine.net import Array, Net, Parameters
 from fastnet.fitted.state import OptimizerState, Place, State, make_descent
 from fastnet.fitting.live_columns import LiveColumns
+from fastnet.fitting.moments import StoredMoments
 from fastnet.fitting.subsets import Subsets
 from fastnet.options.settings import Settings
+
+
+def _read(arena: Arena, live: LiveColumns, width: int, flat: Array) -> Parameters:
+    return live.widen(arena.read(flat), width)
 
 
 class Member:
@@ -29,9 +36,13 @@ class Member:
         self.initial = live.narrow(self._net.parameters)
         self.learner = self._make_learner(state, index, settings, spare)
         self.arena, (moments, self.steps) = self.learner.arena, state.optimizers[index]
-        starts = [self.initial, *map(live.narrow, moments)]
-        for flat, parameters in zip(self.arena.buffer, starts, strict=False):
-            self.arena.write(flat, parameters)
+        self._read = partial(_read, self.arena, live, self._width)
+        self.arena.write(self.arena.buffer[0], self.initial)
+        if isinstance(moments, StoredMoments) and moments.arena is self.arena:
+            self.arena.buffer[1:] = moments.rows
+        else:
+            for flat, parameters in zip(self.arena.buffer[1:], moments, strict=False):
+                self.arena.write(flat, live.narrow(parameters))
         self.batch, self.loss, best = state.bookmark.places[index] if state.bookmark else Place()
         self._best = np.zeros(self.arena.buffer.shape[1] if self.validation else 0, np.float32)
         if best:
@@ -73,12 +84,11 @@ class Member:
     def restore_best(self) -> None:
         self.arena.buffer[0] = self._best
 
-    def _read(self, flat: Array) -> Parameters:
-        return self._live.widen(self.arena.read(flat), self._width)
-
-    def trained(self) -> tuple[Net, OptimizerState]:
-        parameters, *moments = map(self._read, self.arena.buffer)
-        return self._net.with_parameters(parameters), OptimizerState(moments, self.steps)
+    def trained(self, goes_on: bool) -> tuple[Net, OptimizerState]:
+        """`goes_on` says that the arena may change afterwards."""
+        flat, moments = self.arena.buffer[0], self.arena.buffer[1:]
+        stored = StoredMoments(moments.copy() if goes_on else moments, self.arena, self._read)
+        return self._net.with_parameters(self._read(flat)), OptimizerState(stored, self.steps)
 
     def place(self, has_best: bool) -> Place:
         return Place(self.batch, self.loss, self._read(self._best) if has_best else None)

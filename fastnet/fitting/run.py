@@ -22,6 +22,7 @@ from fastnet.fitting.live_columns import LiveColumns
 from fastnet.fitting.member import Member
 from fastnet.fitting.pool import Pool
 from fastnet.fitting.subsets import Subset, Subsets, row_shares, sample_rows
+from fastnet.kernels.operands.touched import TOUCHED
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
@@ -122,7 +123,9 @@ class Run:
 
     def _end_epoch(self, loss: float) -> Epoch:
         number = len(self.history) + 1
-        if number % -(-STEPS_BETWEEN_CHECKS // self.learner.steps_per_epoch) == 0:
+        # Where steps visit few of the weights, a sweep of them all must wait for the end.
+        is_due = number % -(-STEPS_BETWEEN_CHECKS // self.learner.steps_per_epoch) == 0
+        if is_due and self.learner.runner.layout.operands[0] is not TOUCHED:
             self.check_weights()
         record: Epoch = {"epoch": number, "loss": loss / self.epoch_rows}
         if self.validation:
@@ -235,7 +238,8 @@ class Run:
             member.arena.adjust_outputs(factor, shifts)
 
     def state(self, calibration: Calibration | None, bookmark: Bookmark | None = None) -> State:
-        nets, optimizers = zip(*(member.trained() for member in self.members), strict=True)
+        goes_on = bool(bookmark or self.reusable_learners)
+        nets, optimizers = zip(*(member.trained(goes_on) for member in self.members), strict=True)
         return replace(
             self.start,
             nets=list(nets),

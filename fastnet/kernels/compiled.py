@@ -2,10 +2,11 @@
 
 import ctypes
 import threading
+import time
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from types import FunctionType
-from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, get_type_hints
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Kernel(Generic[Parameters, Result]):
     Kernels call each other through symbols, so that none is optimised twice.
     """
 
+    building_seconds: ClassVar[float] = 0.0  # spent on them all, in this process
+
     def __init__(self, function: Callable[Parameters, Result], name: str, built_in: bool) -> None:
         self.function = function
         self.name = name
@@ -38,9 +41,11 @@ class Kernel(Generic[Parameters, Result]):
         from fastnet.kernels.codegen.build import build
 
         with _building:
+            began = time.perf_counter()
             build(_with_callees(_call_linked, set()))
             build(_with_callees(self, set()))
             check_linkage()
+            Kernel.building_seconds += time.perf_counter() - began
         return int(self.code.address)
 
     @cached_property
@@ -61,6 +66,11 @@ class Kernel(Generic[Parameters, Result]):
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         raise TypeError(f"only kernels call {self.name} directly; Python calls its run()")
+
+
+def working_clock() -> float:
+    """Seconds that stand still while kernels are compiled or loaded."""
+    return time.perf_counter() - Kernel.building_seconds
 
 
 def kernel(function: Callable[Parameters, Result], variant: str = "") -> Kernel[Parameters, Result]:

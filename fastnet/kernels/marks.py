@@ -12,7 +12,7 @@ from fastnet.kernels.language import (
     load,
     nonzero_bits,
 )
-from fastnet.kernels.machine import LANES
+from fastnet.kernels.machine import LANES, ROW_VECTORS
 from fastnet.kernels.plan import Slice
 from fastnet.kernels.products import SKIP_WIDTH, as_is, multiply, multiply_skipping
 
@@ -76,7 +76,7 @@ def mark_units(own: Slice, rows: int) -> None:
 @inline
 def skips(units: Slice, width: int) -> bool:
     """Whether a product this wide should skip the slice's zeros."""
-    return 0 < units.skip_width <= width <= SKIP_WIDTH
+    return 0 < units.skip_width <= width <= ROW_VECTORS * LANES
 
 
 @inline

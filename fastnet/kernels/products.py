@@ -27,13 +27,14 @@ from fastnet.kernels.language import (
     transpose_square,
     transpose_tall,
 )
-from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_VECTORS
+from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_VECTORS
 
 Product = Callable[[Matrix, Matrix, Strided, Matrix, Size], None]
 Four = tuple[Vec, Vec, Vec, Vec]
 
 FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row do best
-SKIP_WIDTH = min(112, ROW_VECTORS * LANES)  # a word's rows of the right side fit the first cache
+# A word's rows of the right side nearly fill the first-level cache, if the registers allow.
+SKIP_WIDTH = min(7 * L1_FLOATS // (8 * WORD_BITS * LANES), ROW_VECTORS) * LANES
 
 
 @inline
@@ -98,7 +99,7 @@ def multiply_skipping(
     marks: Marks,
     in_place: int,
 ) -> None:
-    """`multiply`, to the same bits, without the zeros of `left`. At most SKIP_WIDTH wide."""
+    """`multiply`, to the same bits, without the zeros of `left`. At most ROW_VECTORS wide."""
     (rows, depth, width), words = size, marks.words
     for k in range(0, depth, WORD_BITS):
         factors, terms = Strided(left.data + k * left.step, left.stride, left.step), at(right, k, 0)

@@ -17,7 +17,7 @@ from fastnet.kernels.language import (
     prefetch_to_write,
     store,
 )
-from fastnet.kernels.machine import LANES, LINE_BYTES
+from fastnet.kernels.machine import L1_FLOATS, LANES, LINE_BYTES, TILE_SUMS
 from fastnet.kernels.plan import (
     ADD,
     CENTRED,
@@ -32,7 +32,8 @@ from fastnet.kernels.plan import (
 )
 from fastnet.kernels.products import add_rows
 
-PIECE_FLOATS = 2304  # a piece of gradient stays in the first-level cache until it is used
+# A piece of gradient is whole tiles, and stays in the first-level cache until it is used.
+PIECE_FLOATS = max(L1_FLOATS // (4 * TILE_SUMS * LANES), 2) * TILE_SUMS * LANES
 
 
 @kernel

@@ -1,9 +1,11 @@
 """Compile each `compiled.Kernel` with Numba, or load it from the cache, and link it to the rest."""
 
+import gc
 import hashlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,7 @@ from fastnet.kernels.language import INLINE_FUNCTIONS
 from fastnet.kernels.machine import FEATURES, L1_FLOATS, L2_FLOATS, SHAPE_NAME
 
 # No fastmath: it would break NaN checks and let the order of sums depend on the compiler.
-OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
+OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False, "no_rewrites": True}
 
 
 @cache
@@ -77,6 +79,18 @@ def _compile(kernel: Any) -> Any:
             return attempt(cached=False)
 
 
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """Numba makes so many objects that the garbage collector would take a seventh of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _link(kernel: Any) -> None:
     """Let the kernels that are compiled later call this one by name."""
     symbol = f"fastnet_{kernel.name}"
@@ -94,7 +108,8 @@ def build(kernels: Iterable[Any]) -> None:
         register_jitable(**options)(INLINE_FUNCTIONS.pop())
     for kernel in kernels:
         if kernel.code is None:
-            code = _compile(kernel)
+            with _no_collections():
+                code = _compile(kernel)
             body = code.native_name.removeprefix("cfunc.")
             kernel.body = code._library.get_pointer_to_function(body)
             if kernel.built_in:

@@ -17,7 +17,7 @@ from fastnet.kernels.language import (
     store,
     where,
 )
-from fastnet.kernels.machine import LANES
+from fastnet.kernels.machine import L1_FLOATS, LANES, TILE_VECTORS
 from fastnet.kernels.marks import even_strip, mark_row, marks_from, skips
 from fastnet.kernels.operands.backward import send_back_dense
 from fastnet.kernels.operands.definition import (
@@ -40,7 +40,7 @@ from fastnet.kernels.products import (
 )
 from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece, starts_from_zero
 
-GRADIENT_DEPTH = 128  # rows of deltas that stay in the first-level cache beside a piece
+GRADIENT_DEPTH = 2 * L1_FLOATS // (3 * TILE_VECTORS * LANES)  # rows of deltas that stay in cache
 STRIP_UNITS = 96
 TRANSPOSED_UNITS = 128
 PADDED_ROWS = 16  # with fewer, multiplying the padding costs less than a transposition
