@@ -27,7 +27,9 @@ def timed(call, repeats=1):
 def race(benchmark, request):
     """Run fastnet and its rivals in turn. The median ratio to the fastest rival counts."""
 
-    def run(ours, rivals, target=None, flops=None, rounds=5, repeats=1, estimates=None):
+    def run(
+        ours, rivals, target=None, flops=None, rounds=5, repeats=1, estimates=None, peak_target=None
+    ):
         times, results = {name: [] for name in rivals}, {}
 
         def run_rivals():
@@ -49,6 +51,7 @@ def race(benchmark, request):
                 rivals=medians,
                 estimates=estimates or {},
                 target=target,
+                peak_target=peak_target,
                 peak_share=flops and flops / statistics.median(own) / fma_peak(),
             )
             RACES.append(benchmark.extra_info)
@@ -86,14 +89,17 @@ def pytest_terminal_summary(terminalreporter):
         )
         write(
             f"{'case':<44}{'fastnet':>9}{'ratio':>8}{'target':>8}{'of peak':>9}"
-            "  peers (~: from a short run)"
+            "          peers (~: from a short run)"
         )
     for row in RACES:
         target = f"{row['target']:g}x" if row["target"] else ""
         share = f"{row['peak_share']:.0%}" if row["peak_share"] else ""
         peers = [f"{name} {_duration(each)}" for name, each in row["rivals"].items()]
         peers += [f"{name} ~{_duration(each)}" for name, each in row["estimates"].items()]
+        missed = row["ratio"] < (row["target"] or 0)
+        if row["peak_target"]:
+            target, missed = f"{row['peak_target']:.0%}", row["peak_share"] < row["peak_target"]
         write(
             f"{row['case']:<44}{_duration(row['seconds']):>9}{row['ratio']:>7.2f}x{target:>8}"
-            f"{share:>9}  {', '.join(peers)}"
+            f"{share:>9}{'MISSED' * missed:>8}  {', '.join(peers)}"
         )

@@ -1,18 +1,21 @@
 """Prediction, tables, the scikit-learn estimators, and options that could cost time."""
 
 import tracemalloc
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from threadpoolctl import threadpool_limits
 from workloads import mnist
 
 import fastnet
+from fastnet.base.processor import usable_cores
 from fastnet.cli.main import main
 
 theirs = pytest.importorskip("sklearn.neural_network")
+permutation_importance = pytest.importorskip("sklearn.inspection").permutation_importance
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -91,7 +94,31 @@ def test_estimator(race, method, rows):
         getattr(kind().partial_fit(x, y), method)
         for kind in (fastnet.sklearn.MLPRegressor, theirs.MLPRegressor)
     )
-    race(lambda: ours(*arguments), {"scikit-learn": lambda: peer(*arguments)}, rounds=3, repeats=30)
+    rivals = {"scikit-learn": lambda: peer(*arguments)}
+    race(lambda: ours(*arguments), rivals, 2, repeats=30 if rows > 1000 else 300)
+
+
+def test_lbfgs(race):
+    x, y = (each[:5000] for each in diamonds()[1:])
+    options = {"solver": "lbfgs", "max_iter": 200, "tol": 0, "random_state": 0}
+    ours, peer = fastnet.sklearn.MLPRegressor(**options), theirs.MLPRegressor(**options)
+
+    def on_threads(count):
+        with threadpool_limits(count):
+            return peer.fit(x, y)
+
+    rivals = {f"scikit-learn({count})": partial(on_threads, count) for count in (1, usable_cores())}
+    race(lambda: ours.fit(x, y), rivals, 2, rounds=3)
+    assert ours.n_iter_ == peer.n_iter_
+    assert ours.score(x, y) > peer.score(x, y) - 0.01
+
+
+def test_importance(race):
+    data = diamonds()[0]
+    estimator = fastnet.sklearn.FastnetRegressor().fit(data.x_train[:7000], data.y_train[:7000])
+    rows = data.x_test, data.y_test
+    rival = partial(permutation_importance, estimator, *rows, n_repeats=1)
+    race(lambda: estimator.model_.importance(*rows), {"permutation_importance": rival})
 
 
 def test_csv_in_and_out(race, tmp_path):

@@ -2,12 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
+import scipy.sparse
 from conftest import timed
 from trainers import fastnet_trainer, peer_forms
 from workloads import SWEEP, WORKLOADS
 
+import fastnet
 from fastnet.base.processor import usable_cores
+from fastnet.kernels.machine import HAS_BFLOAT16
 
 for module in ("jax", "torch", "sklearn"):
     pytest.importorskip(module)
@@ -23,8 +27,9 @@ def hold_heats(work):
     epochs = min(work.epochs, max(HEAT_STEPS * work.batch_size // (4 * rows), 1))
     short = replace(work, data=lambda: (x[:rows], y[:rows]), epochs=epochs)
     stretch, heats = len(x) * work.epochs / (rows * epochs), {}
+    is_plain = "dropout" not in work.extras and work.precision == "float32"
     for peer, forms in peer_forms(usable_cores()).items():
-        for form in forms if peer != "scikit-learn" or "dropout" not in work.extras else ():
+        for form in forms if peer != "scikit-learn" or is_plain else ():
             run = form(short)
             heats[peer, form] = min(timed(run)[0] for _ in range(2)) * stretch
     finalists, estimates = {}, {}
@@ -48,6 +53,7 @@ def run_race(race, work, rounds):
         work.flops * dense,
         rounds,
         estimates=estimates,
+        peak_target=work.peak_target,
     )
     for name, their_loss in peers.items():
         if not name.startswith("scikit-learn"):
@@ -68,3 +74,40 @@ def test_sweep(race, name):
 def test_chosen_threads_against_one(race, name):
     work = WORKLOADS[name]
     race(fastnet_trainer(work), {"one thread": fastnet_trainer(work, threads=1)}, 1, rounds=3)
+
+
+def test_an_online_epoch_against_a_batched_one(race):
+    online, batched = (replace(WORKLOADS[name], epochs=5) for name in ("online", "sgd32"))
+    race(fastnet_trainer(online), {"batch 32": fastnet_trainer(batched)}, 0.67)
+
+
+LARGE = {name: each for name, each in (WORKLOADS | SWEEP).items() if each.peak_target}
+native = pytest.mark.skipif(not HAS_BFLOAT16, reason="this processor has no bfloat16 instruction")
+
+
+@native
+@pytest.mark.parametrize("name", LARGE)
+def test_bfloat16_against_float32(race, name):
+    work = LARGE[name]
+    race(fastnet_trainer(work, precision="bfloat16"), {"float32": fastnet_trainer(work)}, 1.6)
+
+
+@native
+@pytest.mark.parametrize("name", LARGE)
+def test_bfloat16_against_peers(race, name):
+    run_race(race, replace(LARGE[name], precision="bfloat16", peak_target=None), rounds=3)
+
+
+@pytest.mark.parametrize("epochs", [5, 40])
+def test_ten_times_the_sparse_columns(race, epochs):
+    """20,000 rows of 50 non-zeros, in 20,000 columns and in 200,000."""
+
+    def trainer(columns):
+        rng = np.random.default_rng(0)
+        x = scipy.sparse.random_array(
+            (20_000, columns), density=50 / columns, format="csr", rng=rng
+        )
+        y = x @ rng.normal(size=columns) > 0
+        return lambda: fastnet.train(x, y, hidden=64, epochs=epochs, validation=0)
+
+    race(trainer(200_000), {"a tenth of the columns": trainer(20_000)}, 0.33, rounds=3)

@@ -63,20 +63,20 @@ def test_time_to_99_percent(race, tmp_path):
     print("epochs:", own.args, {name: run.args for name, run in runs.items()})
 
 
-def cold_start():
+def cold_start(data):
     with tempfile.TemporaryDirectory() as cache:
-        python("-c", SMALL_MODEL, NUMBA_CACHE_DIR=cache)
+        python("-m", "fastnet", "train", data, "--out", Path(cache, "m"), NUMBA_CACHE_DIR=cache)
 
 
 STARTS = {
     "help": lambda: python("-m", "fastnet", "--help"),
     "warm": lambda: python("-c", SMALL_MODEL),
-    "cold": cold_start,
+    **{f"cold, {data}": partial(cold_start, data) for data in ("mnist", "diamonds")},
 }
 
 
 @pytest.mark.parametrize("start", STARTS)
 def test_start(benchmark, figure, start):
     STARTS["warm"]()
-    benchmark.pedantic(STARTS[start], rounds=1 if start == "cold" else 5)
+    benchmark.pedantic(STARTS[start], rounds=1 if "cold" in start else 5)
     figure("s", float)

@@ -6,6 +6,7 @@ arrays, checks them and shuffles, all inside the timed call.
 """
 
 import warnings
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -38,6 +39,7 @@ def fastnet_trainer(work, **options):
         "schedule": "constant",
         "validation": 0,
         "scale": None,
+        **({} if work.precision == "float32" else {"precision": work.precision}),
         **(
             {"classes": range(work.widths[-1]), "targets": (0, 1), "output": work.link}
             if work.classifies
@@ -61,13 +63,18 @@ def jax_trainer(work, unroll=1):
     activation = {"sigmoid": jax.nn.sigmoid, "tanh": jnp.tanh, "relu": jax.nn.relu}[work.activation]
     keep = 1 - work.extras.get("dropout", 0)
 
+    def product(x, weights):
+        if work.precision == "float32":
+            return x @ weights
+        return (x.astype(work.precision) @ weights.astype(work.precision)).astype(jnp.float32)
+
     def loss(layers, x, t, count):
         for depth, (weights, biases) in enumerate(layers[:-1]):
-            x = activation(x @ weights + biases)
+            x = activation(product(x, weights) + biases)
             if keep < 1:
                 key = jax.random.key(count.astype(jnp.int32) * 100 + depth, impl="rbg")
                 x = x * jax.random.bernoulli(key, keep, x.shape) / keep
-        z = x @ layers[-1][0] + layers[-1][1]
+        z = product(x, layers[-1][0]) + layers[-1][1]
         if work.link == "softmax":
             return -(t * jax.nn.log_softmax(z)).sum() / len(x)
         return (((jax.nn.sigmoid(z) if work.link == "sigmoid" else z) - t) ** 2).sum() / (
@@ -126,6 +133,7 @@ def torch_trainer(work, threads):
     )
     activation, initial = getattr(torch, work.activation), work.initial_weights()
     dropout = work.extras.get("dropout", 0)
+    autocast = nullcontext if work.precision == "float32" else partial(torch.autocast, "cpu")
 
     def run():
         torch.set_num_threads(threads)
@@ -137,10 +145,11 @@ def torch_trainer(work, threads):
         for _ in range(work.epochs):
             total = 0.0
             for z, target in batches:
-                for w, b in zip(weights[:-1], biases[:-1], strict=True):
-                    z = activation(torch.addmm(b, z, w))
-                    z = functional.dropout(z, dropout) if dropout else z
-                out = torch.addmm(biases[-1], z, weights[-1])
+                with autocast():
+                    for w, b in zip(weights[:-1], biases[:-1], strict=True):
+                        z = activation(torch.addmm(b, z, w))
+                        z = functional.dropout(z, dropout) if dropout else z
+                    out = torch.addmm(biases[-1], z, weights[-1]).float()
                 if work.link == "softmax":
                     loss = functional.cross_entropy(out, target)
                 else:

@@ -53,6 +53,8 @@ class Workload:
     lr: float
     epochs: int = 5
     target: float | None = None  # the speed-up to reach
+    peak_target: float | None = None  # the share of the FMA peak to reach
+    precision: str = "float32"
     sparse_matrix: bool = False
     extras: dict = field(default_factory=dict)
 
@@ -79,14 +81,14 @@ class Workload:
 
 MNIST_NET = (784, 200, 10)
 WORKLOADS = {
-    "online": Workload(mnist, MNIST_NET, "sigmoid", "squared", "sgd", 1, 0.3, 3, 8),
+    "online": Workload(mnist, MNIST_NET, "sigmoid", "squared", "sgd", 1, 0.3, 3, 9),
     "sgd32": Workload(mnist, MNIST_NET, "sigmoid", "cross_entropy", "sgd", 32, 0.5, 5, 4),
-    "adam128": Workload(mnist, MNIST_NET, "sigmoid", "cross_entropy", "adam", 128, 0.003, 5, 3),
+    "adam128": Workload(mnist, MNIST_NET, "sigmoid", "cross_entropy", "adam", 128, 0.003, 5, 3.5),
     "table": Workload(
-        synthetic(60_000, 16, 1), (16, 64, 64, 1), "tanh", "squared", "adam", 32, 0.001, 5, 2
+        synthetic(60_000, 16, 1), (16, 64, 64, 1), "tanh", "squared", "adam", 32, 0.001, 5, 3
     ),
     "tiny": Workload(
-        synthetic(10_000, 4, 4), (4, 32, 16, 4), "tanh", "squared", "adam", 10_000, 0.01, 100, 2
+        synthetic(10_000, 4, 4), (4, 32, 16, 4), "tanh", "squared", "adam", 10_000, 0.01, 100, 3
     ),
     "wide": Workload(
         synthetic(60_000, 784, 10, True),
@@ -97,7 +99,7 @@ WORKLOADS = {
         256,
         0.001,
         3,
-        1.3,
+        peak_target=0.85,
     ),
     "half-dense": Workload(
         half_dense_images,
@@ -108,7 +110,7 @@ WORKLOADS = {
         75,
         0.003,
         4,
-        2,
+        2.5,
     ),
 }
 
@@ -122,22 +124,22 @@ def _case(widths, batch_size=64, rows=20_000, density=1.0, optimizer="adam", epo
 
 # Shapes beyond the main workloads, in which to look for cliffs.
 SWEEP = {
-    "width 3": _case((20, 3, 2)),
+    "width 3": _case((20, 3, 2), target=2),
     "width 333": _case((90, 333, 5), 100),
-    "width 2048": _case((300, 2048, 2048, 10), 128, rows=2560, epochs=2),
-    "depth 0": _case((200, 10)),
+    "width 2048": _case((300, 2048, 2048, 10), 128, rows=2560, epochs=2, peak_target=0.85),
+    "depth 0": _case((200, 10), target=2),
     "depth 5": _case((50, 100, 100, 100, 100, 100, 3), 50),
-    "batch 1, dense": _case((30, 64, 64, 1), 1, rows=5000, optimizer="sgd"),
+    "batch 1, dense": _case((30, 64, 64, 1), 1, rows=5000, optimizer="sgd", target=2),
     "batch 1, Adam": _case((100, 128, 4), 1, rows=3000),
     "batch 7": _case((100, 128, 4), 7, rows=7000),
     "batch 1000": _case((100, 256, 128, 4), 1000),
-    "full batch": _case((300, 200, 10), 20_000, epochs=10),
+    "full batch": _case((300, 200, 10), 20_000, epochs=10, peak_target=0.85),
     "density 0.1%": _case((20_000, 64, 5), 100, rows=5000, density=0.001, sparse_matrix=True),
     "density 3%": _case((2000, 128, 5), 100, rows=10_000, density=0.03),
     "density 35%": _case((600, 300, 5), 100, density=0.35),
-    "1000 classes": _case((64, 128, 1000), 128, rows=12_800),
+    "1000 classes": _case((64, 128, 1000), 128, rows=12_800, peak_target=0.85),
     "100 rows": _case((8, 32, 3), 20, rows=100, epochs=200),
-    "a million rows": _case((10, 32, 32, 1), 200, rows=1_000_000, epochs=2),
+    "a million rows": _case((10, 32, 32, 1), 200, rows=1_000_000, epochs=2, target=2),
     "density 60%": _case((400, 260, 5), 48, density=0.6),
     "ReLU": replace(_case((70, 300, 180, 6), 90), activation="relu"),
     "dropout": _case((100, 256, 256, 4), 100, extras={"dropout": 0.2}),

@@ -188,7 +188,7 @@ MODES = {
     "binned": ((9, 8, 2), 32, 1, {"gates": True}, lambda r: r.layout.operands[0] is BINNED),
     "gather": ((9, 8, 2), 600, 1, {}, lambda r: r.layout.sinks == (GATHER, GATHER)),
     "step": ((9, 8, 2), 32, 1, SGD, lambda r: r.layout.sinks == (STEP, STEP)),
-    "add": ((9, 8, 2), 1, 1, SGD, lambda r: r.layout.sinks == (ADD, ADD)),
+    "add": ((400, 200, 10), 32, 0.2, SGD, lambda r: r.layout.sinks == (ADD, STEP)),
     "deferred centring": ((400, 200, 10), 32, 0.2, SGD, lambda r: r.defers),
     "by rows": ((9, 32, 32, 2), 600, 1, {}, lambda r: r.partition.threads > r.partition.sharers),
     "by units": ((400, 200, 10), 32, 1, {}, lambda r: r.partition.sharers == 2),

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastnet.base.limits import check_network
 from fastnet.engine.layout import Layout
-from fastnet.engine.net import Array, Parameters, check_parameters
+from fastnet.engine.net import Array, Parameters, check_shapes
 from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import GUARD_BYTES, allocate, padded
 from fastnet.kernels.plan import GATHER
@@ -106,7 +106,7 @@ class Arena:
                 yield panel[-1, : columns.shape[1]], layer["biases"][first : first + width]
 
     def write(self, flat: Array, parameters: Parameters) -> None:
-        check_parameters(parameters, self.widths, self.gates)
+        check_shapes(parameters, self.widths, self.gates)
         for inside, outside in self._pieces(flat, parameters):
             inside[...] = outside
 
@@ -120,6 +120,14 @@ class Arena:
         for inside, outside in self._pieces(flat, parameters):
             outside[...] = inside
         return parameters
+
+    def sum_squared_weights(self) -> float:
+        spans = (
+            self.buffer[0, offset : offset + self.bias_row(depth) * width]
+            for depth, panels in enumerate(self.panels)
+            for _, width, offset in panels
+        )
+        return sum(float(np.einsum("i,i", each, each)) for each in spans)
 
     def adjust_outputs(self, factor: float, shifts: Array) -> None:
         """Turn the output layer's z into z * factor + shifts."""

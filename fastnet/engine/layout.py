@@ -31,7 +31,6 @@ from fastnet.kernels.products import SKIP_WIDTH
 
 FEWEST_MARKED_ROWS = 8
 MOST_MARKED_INPUTS = 2**16  # marked rows are held dense
-ADDED_ROWS = 4  # with more, adding each row's step to a dense weight in turn would round too often
 SWEPT_WEIGHTS = 2**26  # in one compiled call, so that Ctrl-C is soon heard
 FEWEST_PAIRED_UNITS, FEWEST_PAIRED_ROWS = 48, 16
 TURN_ROWS = 32
@@ -116,11 +115,8 @@ def _only_adds(layer: Layer) -> bool:
 def _sinks(net: Net, partition: Partition, plain: bool, keeps_zeros: bool) -> tuple[int, ...]:
     if partition.batch_blocks > 1:
         return (GATHER,) * len(net.layers)
-    few_rows = partition.block_rows <= ADDED_ROWS or partition.in_turn
-    return tuple(
-        ADD if plain and _only_adds(layer) and (few_rows or (depth == 0 and keeps_zeros)) else STEP
-        for depth, layer in enumerate(net.layers)
-    )
+    adds = partition.in_turn or (plain and keeps_zeros and _only_adds(net.layers[0]))
+    return ADD if adds else STEP, *[ADD if partition.in_turn else STEP] * (len(net.layers) - 1)
 
 
 def _pairing_pays(fan_in: int, fan_out: int, rows: int) -> bool:
@@ -181,8 +177,8 @@ def training_layout(
         first = SCATTERED  # too few entries to repay sorting them
     if is_lazy and sinks[0] == STEP:
         first = TOUCHED
-    elif not (steps.plain and all(map(_only_adds, net.layers))):  # each step sweeps every weight
-        most = max(SWEPT_WEIGHTS // count_weights(widths), 1)
+    else:  # each step sweeps every weight, but for a first layer that is only added to
+        most = max(SWEPT_WEIGHTS // (count_weights(widths[sinks[0] == ADD :]) or 1), 1)
         partition = partition._replace(job_rows=min(partition.job_rows, most * batch_rows))
     operands = tuple(
         PAIRED if is_paired and each is DENSE else each

@@ -73,17 +73,21 @@ def by_group(parameters: Parameters) -> tuple[list[Array], list[Array]]:
     return [each["weights"] for each in parameters], [each["biases"] for each in parameters]
 
 
-def check_parameters(parameters: Parameters, widths: tuple[int, ...], gates: int = 0) -> None:
+def check_shapes(parameters: Parameters, widths: tuple[int, ...], gates: int = 0) -> None:
     wanted: dict[str, list[Any]] = {
         "weights": list(pairwise(widths)),
         "biases": [(width,) for width in widths[1:]],
         "gates": [(gates,)] * (gates > 0),
     }
     for name, shapes in wanted.items():
-        arrays = [layer[name] for layer in parameters if name in layer]
-        if (found := [array.shape for array in arrays]) != shapes:
+        if (found := [layer[name].shape for layer in parameters if name in layer]) != shapes:
             raise InputError(f"{name} must have shapes {shapes} for this net, not {found}")
-        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays):
+
+
+def check_parameters(parameters: Parameters, widths: tuple[int, ...], gates: int = 0) -> None:
+    check_shapes(parameters, widths, gates)
+    for name, array in (each for layer in parameters for each in layer.items()):
+        if array.dtype != np.float32 or not np.isfinite(array).all():
             raise InputError(f"{name} must be finite float32 numbers")
 
 

@@ -39,8 +39,9 @@ SPARE_ROWS = 3  # dot products read four rows at a time
 
 @cache
 def _products(*kernels: Any) -> records.Products:
-    entries = (each.entry for each in kernels)
-    return records.Products(**dict(zip(Operand._fields, entries, strict=False)))
+    """Prediction gives only the first few, so that the backward pass's are not compiled."""
+    entries = dict(zip(Operand._fields, (each.entry for each in kernels), strict=False))
+    return records.Products(**dict.fromkeys(("gradient", "send_back"), UNUSED) | entries)
 
 
 @lru_cache(maxsize=64)
@@ -188,7 +189,7 @@ class Workspace:
             slice_count=len(owners),
             sources=struct_array(sources),
             source_count=len(sources),
-            operand=_products(*self.layout.operands[depth][:-1]),
+            operand=_products(*self.layout.operands[depth][: 5 if self.error else 3]),
             sink=sink,
             centring=(DEFERRED if sink == ADD else CENTRED) if is_centred else UNCENTRED,
             **{"gates": UNUSED} | {name: _group(*each[1:]) for name, each in groups.items()},

@@ -35,6 +35,7 @@ from fastnet.inputs.learning import (
     training_rows,
 )
 from fastnet.inputs.picture_files import are_pictures
+from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.inputs.tails import Taming
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.machine import HAS_BFLOAT16
@@ -55,6 +56,7 @@ from fastnet.targets.sides import Sides, as_rates, check_use
 from fastnet.targets.tasks import OBJECTIVES, choose_function, choose_task
 from fastnet.targets.values import as_columns, transform
 
+FEW_CELLS = 2**14  # that NumPy checks sooner than a kernel can be set up
 NO_BFLOAT16 = (
     "fastnet has no bfloat16 instruction on this processor, so precision='bfloat16' gains nothing "
     "here: it is slower than float32."
@@ -85,20 +87,20 @@ def weighted_order(count: int, sample_weight: NDArray[np.float64] | None) -> Ind
     return np.arange(count) if sample_weight is None else np.flatnonzero(sample_weight)
 
 
-def _checked_subset(
-    state: State, given: Labelled, sample_weight: Any, name: str, drift: Drift
-) -> tuple[Subset, Statistics]:
+def _checked_subset(state: State, given: Labelled, sample_weight: Any, drift: Drift) -> Subset:
     objective, (x, y, sides) = state.objective, given
     objective.check_sides(sides)
     rows = state.rows_of(x, drift, read_often=True)
     sample_weight = check_sample_weight(sample_weight, rows.count)
     order = weighted_order(rows.count, sample_weight)
-    stats = column_statistics(rows, order, thread_limit(objective.settings.threads), name)
     y = matched_targets(state, y, rows.count)
     targets = objective.encode(y, matched_sides(state, sides, rows.count))
-    return Subset(
-        Examples(rows, order, targets, objective.weigh_rows(y, sample_weight, order)), y
-    ), stats
+    return Subset(Examples(rows, order, targets, objective.weigh_rows(y, sample_weight, order)), y)
+
+
+def _statistics(state: State, subset: Subset, name: str) -> Statistics:
+    """Finding them also refuses any cell that is not finite."""
+    return column_statistics(*subset.examples[:2], thread_limit(state.settings.threads), name)
 
 
 def matched_targets(state: State, y: Any, count: int) -> NDArray[Any]:
@@ -110,7 +112,9 @@ def matched_sides(state: State, sides: Sides | None, count: int) -> Sides | None
 
 
 def validation_subset(state: State, rows: Any) -> Subset:
-    return _checked_subset(state, Labelled(*rows), None, "the validation x", Drift())[0]
+    subset = _checked_subset(state, Labelled(*rows), None, Drift())
+    _statistics(state, subset, "the validation x")
+    return subset
 
 
 def _restart_columns(net: Net, columns: NDArray[np.bool_], bins: Bins | None) -> Net:
@@ -124,9 +128,12 @@ def _restart_columns(net: Net, columns: NDArray[np.bool_], bins: Bins | None) ->
 def prepare_more(state: State, rows: Labelled, sample_weight: Any) -> tuple[State, Subset]:
     """More rows for a trained model. A column that was constant joins in, from weights of 0."""
     drift = Drift()
-    subset, stats = _checked_subset(state, rows, sample_weight, "x", drift)
+    subset, scaling = _checked_subset(state, rows, sample_weight, drift), state.scaling
+    cells = subset.examples.rows.array
+    is_plain = cells.size <= FEW_CELLS and np.abs(cells).max(initial=0) < LARGEST_INPUT
+    if scaling.knee or not (is_plain and scaling.scale.all()):
+        scaling = scaling.widened(_statistics(state, subset, "x"))
     warn(drift.sentences())
-    scaling = state.scaling.widened(stats)
     if scaling is not state.scaling:
         joining = scaling.scale != state.scaling.scale
         nets = [_restart_columns(net, joining, scaling.bins) for net in state.nets]

@@ -39,6 +39,7 @@ FEWEST_TO_SCALE = 30  # rows in a first `partial_fit`
 class BaseMLP(MLPParameters, BaseEstimator):
     _dtype = np.dtype(np.float64)  # of the coefficients: the first X's, if that is float32
     _spares: Sequence[Learner] = ()  # the last `partial_fit`'s, since building one is slow
+    _streamed: tuple[Any, ...] | None = None  # its parameters, which need no second check
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -92,9 +93,8 @@ class BaseMLP(MLPParameters, BaseEstimator):
         super().__setstate__(state)
         self._lock_coefficients()
 
-    def _begin(
-        self, X: Any, y: Any, options: dict[str, Any], extras: Extras, more_to_come: bool
-    ) -> tuple[State, Subsets]:
+    def _begin(self, X: Any, y: Any, extras: Extras, more_to_come: bool) -> tuple[State, Subsets]:
+        options = self._epoch_options(more_to_come)
         if more_to_come and X.shape[0] < FEWEST_TO_SCALE:
             options["scale"] = None
         extras = extras._replace(several_labels=True)
@@ -111,43 +111,50 @@ class BaseMLP(MLPParameters, BaseEstimator):
     def _check_warm_start(self, y: Any) -> None:
         """Refuse targets that the earlier fit's outputs do not suit."""
 
-    def _go_on(
-        self, X: Any, y: Any, options: dict[str, Any], extras: Extras, keep_moments: bool
-    ) -> tuple[State, Subsets]:
-        state = self._model().state
+    def _with_options(self, state: State, options: dict[str, Any]) -> State:
         settings, layers = state.settings, options["hidden"]
         options["activation"] *= len(layers) if len(options["activation"]) == 1 else 1
         options["loss"] = find_error_function(options["loss"]).name
         for name in ("hidden", "activation", "loss", "optimizer"):
             if options[name] != getattr(settings, name):
                 raise InputError(f"{name} has changed since the last fit, so training cannot go on")
-        share = options.pop("validation")
         unset = {"class_weight": None, "threads": None}  # `check_options` leaves out what is None
         options = unset | options | {"scale": settings.scale, "seed": settings.seed}
         settings = settings.changed(**options)
         objective = state.objective.with_settings(settings)
         net = make_net(settings, state.net.parameters)
-        state = replace(state, objective=objective, nets=[net], best_epoch=None)
-        if not keep_moments:
+        return replace(state, objective=objective, nets=[net], best_epoch=None)
+
+    def _go_on(self, X: Any, y: Any, extras: Extras, partial: bool) -> tuple[State, Subsets]:
+        state, parameters, share = self._model().state, self._parameters(), 0.0
+        if not (partial and parameters and parameters == self._streamed):
+            options = self._epoch_options(partial)
+            share = options.pop("validation")
+            state = self._with_options(state, options)
+        if not partial:
             self._check_warm_start(y)
             state, self.n_iter_ = replace(state, optimizers=[OptimizerState()]), 0
         state, training = prepare_more(state, Labelled(X, y), extras.sample_weight)
         if extras.validation is not None:
             return state, Subsets(training, validation_subset(state, extras.validation))
-        return state, hold_out_subset(training, share, settings)
+        return state, hold_out_subset(training, share, state.settings) if share else Subsets(
+            training
+        )
+
+    def _epoch_options(self, partial: bool) -> dict[str, Any]:
+        options = self._options()
+        if partial and (self.early_stopping or self.learning_rate == "cosine"):
+            culprit = "early_stopping=True" if self.early_stopping else "learning_rate='cosine'"
+            raise InputError(f"partial_fit does not support {culprit}")
+        return options | {"epochs": 1} if partial else options
 
     def _fit(self, X: Any, y: Any, extras: Extras, partial: bool) -> Self:
-        options = self._options()
         goes_on = hasattr(self, "model_") and (partial or self.warm_start)
         X, y = self._checked(X, y, reset=not goes_on)
         if extras.validation is not None:
             X_val, y_val = extras.validation
             extras = extras._replace(validation=self._checked(X_val, y_val, reset=False))
-        if partial and (self.early_stopping or self.learning_rate == "cosine"):
-            culprit = "early_stopping=True" if self.early_stopping else "learning_rate='cosine'"
-            raise InputError(f"partial_fit does not support {culprit}")
-        options["epochs"] = 1 if partial else self.max_iter
-        state, subsets = (self._go_on if goes_on else self._begin)(X, y, options, extras, partial)
+        state, subsets = (self._go_on if goes_on else self._begin)(X, y, extras, partial)
         stops_early = self._stops_early
         keep_by: Criterion = "validation_score" if stops_early else "epoch"
         spares, self._spares, held_out = self._spares, (), subsets.validation
@@ -170,11 +177,12 @@ class BaseMLP(MLPParameters, BaseEstimator):
                 check_rate(run, state)
             self._publish(finish(run))
         self._spares = run.reusable_learners if partial else ()
+        self._streamed = self._parameters() if partial else None
         earlier = getattr(self, "best_loss_", None) if goes_on else None
         losses = (
             self.loss_curve_
             if earlier is None
-            else [earlier, *self.loss_curve_[-options["epochs"] :]]
+            else [earlier, *self.loss_curve_[-state.settings.epochs :]]
         )
         self.best_loss_ = None if stops_early else min(losses)
         self.best_validation_score_ = max(self.validation_scores_) if stops_early else None

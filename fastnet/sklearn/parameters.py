@@ -1,9 +1,10 @@
 """The estimators' parameters: scikit-learn's names and defaults, and the options they stand for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cache
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -24,6 +25,7 @@ THEIR_NAMES = {
     "squared_error": "squared",
     "absolute_error": "naive",
 }
+FIXED_TYPES = {str, int, float, bool, tuple, type(None)}
 POLICIES = ("constant", "invscaling", "adaptive", "cosine")
 
 
@@ -52,6 +54,11 @@ def _checks(cls: type) -> list[tuple[str, str, checks.Check]]:
     return [
         (each.name, each.metadata.get("option", ""), each.metadata["check"]) for each in checked
     ]
+
+
+@cache
+def _getter(cls: type) -> Callable[[Any], tuple[Any, ...]]:
+    return attrgetter(*(each.name for each in fields(cls)))
 
 
 def _translate(value: Any) -> Any:
@@ -98,6 +105,11 @@ class MLPParameters:
     @property
     def _stops_early(self) -> bool:
         return self.early_stopping and self.solver != LBFGS
+
+    def _parameters(self) -> tuple[Any, ...] | None:
+        """To tell quickly that none has changed. None if any of them could change in place."""
+        values = _getter(cast(Any, type(self)))(self)
+        return values if set(map(type, values)) <= FIXED_TYPES else None
 
     def _options(self) -> dict[str, Any]:
         """Checked, under scikit-learn's names."""

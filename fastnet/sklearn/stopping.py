@@ -16,9 +16,8 @@ SLOWEST_RATE = 1e-6
 def _penalty(run: Run) -> float:
     if not run.settings.l2:
         return 0.0
-    arena = run.learner.arena
-    squares = sum(np.square(layer["weights"]).sum() for layer in arena.read(arena.buffer[0]))
-    return float(run.settings.l2 * float(squares) / (2 * run.learner.descent.batch_rows))
+    squares = run.learner.arena.sum_squared_weights()
+    return float(run.settings.l2 * squares / (2 * run.learner.descent.batch_rows))
 
 
 def _loss_unit(run: Run) -> float:
@@ -26,7 +25,7 @@ def _loss_unit(run: Run) -> float:
     if run.objective.units is None:
         return 1.0
     scale, power = run.objective.units[1], {"squared": 2, "naive": 1}.get(run.settings.loss, 0)
-    return float(np.mean(scale**power)) / len(scale)
+    return float((scale**power).sum()) / len(scale) ** 2
 
 
 class EstimatorRules:

@@ -8,7 +8,7 @@ from fastnet.kernels.plan import PREDICT, Layer, Slice, Worker
 from fastnet.kernels.products import gather
 from fastnet.kernels.sinks import PIECE_FLOATS
 
-TOUCHED_AHEAD = 6  # rows of weights that are fetched while one is stepped
+TOUCHED_AHEAD = 16  # rows of weights that are fetched while one is stepped
 
 
 @kernel
