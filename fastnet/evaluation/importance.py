@@ -8,6 +8,7 @@ import numpy as np
 from fastnet.engine.rows import Compressed, Indices, Rows
 
 ENOUGH_ROWS, MOST_REPEATS = 10_000, 10  # few rows are shuffled several times, to calm the noise
+MOST_SHUFFLES = 500  # past which many columns get fewer repeats
 
 # Gives the rows with one span of their columns in another order, or None if that changes nothing.
 Shuffler = Callable[[slice, Indices], Rows | None]
@@ -54,7 +55,9 @@ def permutation_importance(
     seed: int,
 ) -> dict[Any, float]:
     """The largest first. Rows are encoded one by one, so shuffling a column shuffles its span."""
-    repeats = repeats or min(-(-ENOUGH_ROWS // rows.count), MOST_REPEATS)
+    repeats = repeats or min(
+        -(-ENOUGH_ROWS // rows.count), MOST_REPEATS, MOST_SHUFFLES // len(spans) + 1
+    )
     generator, usual = np.random.default_rng(seed), mean_loss(rows)
     orders = [generator.permutation(rows.count) for _ in range(repeats)]
     shuffled = _sparse_shuffler(rows.sparse) if rows.sparse else _dense_shuffler(rows)

@@ -1,7 +1,9 @@
 """Take the target column out of a table that was read from a file."""
 
+import re
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from fastnet.errors import InputError
@@ -43,8 +45,27 @@ def _reading_as_amounts(column: pd.Series, spelt: list[str]) -> cells.Reading | 
     return reading if reading.kind == "number" and not any(map(is_code, spelt)) else None
 
 
+def _read_plain_numbers(column: pd.Series, decimal: str) -> Target | None:
+    """The usual regression target, whose many distinct cells would be slow to judge one by one."""
+    if pd.api.types.infer_dtype(column, skipna=False) != "string" or cells.is_declared_text(column):
+        return None
+    codes, spelt = pd.factorize(column)
+    text = "\n".join([*spelt.tolist(), ""])
+    number = rf"-?(?:0|[1-9]\d{{0,14}})(?:[{decimal}]\d+)?(?:[eE][-+]?\d\d?)?\n"
+    if codes.min() < 0 or not re.fullmatch(rf"(?a)(?:{number})++", text):
+        return None
+    values = np.array(text.replace(",", ".").split(), np.float64)
+    if len(values) != len(spelt) or not re.search("[.,eE]", text):  # whole numbers stay whole
+        return None
+    fractions = values[values % 1 != 0]
+    target = pd.Series(values[codes], column.index, name=column.name)
+    return Target(target, len(np.unique(fractions)) < len(fractions))
+
+
 def _read_target(column: pd.Series, decimal: str | None, as_labels: bool) -> Target:
     """Numbers where the cells are numbers, else text. `as_labels` is for known classes."""
+    if not as_labels and (plain := _read_plain_numbers(column, decimal or ".")):
+        return plain
     spelt, codes = cells.text_spellings(column)
     values: Any = pd.array(spelt, object)[codes]
     if column.dtype.kind in "biuf" and not as_labels:
