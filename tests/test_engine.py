@@ -209,6 +209,16 @@ def test_rows_in_turn_drop_the_same_units_and_predict_alike(widths):
     assert in_turn.history[-1] == pytest.approx(plainly.history[-1], rel=1e-4)
 
 
+@each_optimiser
+def test_fetching_ahead_changes_no_bit(optimiser):
+    problem = Problem.make((70, 150, 131, 9), 90, **optimiser)
+    run = {"batch_size": 37, "epochs": 2, "lr": 0.001, "threads": 3}
+    with forced_engine("dense"):
+        plainly = problem.train(**run)
+        with mock.patch("fastnet.engine.layout.STREAMED_CACHES", 0):
+            assert_same_bits(plainly, problem.train(**run))
+
+
 def test_lazy_adam_is_the_default_for_a_very_wide_sparse_matrix():
     x = scipy.sparse.random_array((600, 10_000), density=0.002, format="csr", rng=0)
     y, run = np.arange(600) % 2, {"hidden": 8, "epochs": 1}

@@ -18,6 +18,7 @@ from fastnet.kernels.operands.binned import BINNED
 from fastnet.kernels.operands.dense import multiply_by_dots
 from fastnet.kernels.operands.listed import LISTED, SCATTERED
 from fastnet.kernels.operands.marked import MARKED, MARKED_INPUTS
+from fastnet.kernels.operands.streamed import STREAMED
 from fastnet.kernels.operands.touched import TOUCHED
 from fastnet.kernels.plan import ADD, GATHER, STEP
 from fastnet.kernels.structs import UNUSED
@@ -182,6 +183,7 @@ MODES = {
     ),
     "listed": ((2000, 64, 9), 100, 0.005, {}, lambda r: r.layout.operands[0] is LISTED),
     "touched": ((2000, 64, 9), 100, 0.005, LAZY, lambda r: r.layout.operands[0] is TOUCHED),
+    "streamed": ((1500, 1500, 2), 64, 1, {}, lambda r: r.layout.operands[0] is STREAMED),
     "in turn": ((400, 200, 10), 1, 0.2, SGD, lambda r: r.partition.in_turn),
     "scattered": ((2000, 200, 10), 1, 0.005, SGD, lambda r: r.layout.operands[0] is SCATTERED),
     "dots": ((9, 100, 1), 200, 1, {}, lambda r: r.layout.operands[1].multiply is multiply_by_dots),

@@ -25,6 +25,7 @@ from fastnet.kernels.operands.dense import DENSE, dot_dense, multiply_by_dots
 from fastnet.kernels.operands.listed import LISTED, SCATTERED
 from fastnet.kernels.operands.marked import MARKED, MARKED_INPUTS
 from fastnet.kernels.operands.paired import PAIRED
+from fastnet.kernels.operands.streamed import STREAMED
 from fastnet.kernels.operands.touched import TOUCHED
 from fastnet.kernels.plan import ADD, GATHER, STEP
 from fastnet.kernels.products import SKIP_WIDTH
@@ -33,6 +34,7 @@ FEWEST_MARKED_ROWS = 8
 MOST_MARKED_INPUTS = 2**16  # marked rows are held dense
 SWEPT_WEIGHTS = 2**26  # in one compiled call, so that Ctrl-C is soon heard
 FEWEST_PAIRED_UNITS, FEWEST_PAIRED_ROWS = 48, 16
+STREAMED_CACHES = 4  # times the second-level cache, past which a layer comes from further away
 TURN_ROWS = 32
 SHARED_TURN_WORK = 16
 PREDICTED_ROWS = 96  # in a block
@@ -180,11 +182,14 @@ def training_layout(
     else:  # each step sweeps every weight, but for a first layer that is only added to
         most = max(SWEPT_WEIGHTS // (count_weights(widths[sinks[0] == ADD :]) or 1), 1)
         partition = partition._replace(job_rows=min(partition.job_rows, most * batch_rows))
-    operands = tuple(
-        PAIRED if is_paired and each is DENSE else each
-        for each, is_paired in zip(_operands(first, skip_widths, widths), paired, strict=True)
-    )
-    return Layout(partition, operands, skip_widths, sinks, keeps_zeros, net.gates)
+    operands = list(_operands(first, skip_widths, widths))
+    for depth in (depth for depth, each in enumerate(operands) if each is DENSE):
+        floats = (1 + steps.moments) * widths[depth] * widths[depth + 1]
+        skips_deltas = any(skip_widths[depth + 1 : depth + 2])
+        is_large = floats > STREAMED_CACHES * L2_FLOATS and sinks[depth] == STEP
+        if paired[depth] or (is_large and rows >= FEWEST_PAIRED_ROWS and not skips_deltas):
+            operands[depth] = PAIRED if paired[depth] else STREAMED
+    return Layout(partition, tuple(operands), skip_widths, sinks, keeps_zeros, net.gates)
 
 
 def prediction_layout(net: Net, density: float | None, keeps_zeros: bool) -> Layout:

@@ -12,6 +12,7 @@ Element = TypeVar("Element")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 WORD_BITS = 64
+FETCHED_RUNS = 3  # as a piece of weights and its two moments are
 INLINE_FUNCTIONS: list[Callable[..., Any]] = []
 
 
@@ -245,10 +246,20 @@ def multiply_tiles(out: Matrix, start: Matrix, left: Strided, right: Matrix, siz
 
 
 @primitive
-def multiply_pair_tiles(
-    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size
+def fetching_tiles(
+    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
 ) -> None:
-    """`multiply_tiles`, where each element of both sides is a `pair` along the summed axis."""
+    """`multiply_tiles`, which meanwhile fetches the first FETCHED_RUNS rows of `coming`.
+
+    Tiles take those rows in turn, and go one step along for each k.
+    """
+
+
+@primitive
+def pair_tiles(
+    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
+) -> None:
+    """`fetching_tiles`, where each element of both sides is a `pair` along the summed axis."""
 
 
 @primitive

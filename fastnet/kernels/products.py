@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
+    FETCHED_RUNS,
     WORD_BITS,
     Floats,
     Ints,
@@ -13,13 +14,14 @@ from fastnet.kernels.language import (
     Strided,
     Vec,
     at,
+    fetching_tiles,
     gather_tiles,
     inline,
     load,
-    multiply_pair_tiles,
     multiply_row,
     multiply_tiles,
     outer_tiles,
+    pair_tiles,
     scatter_tiles,
     skip_tiles,
     store_totals,
@@ -27,9 +29,9 @@ from fastnet.kernels.language import (
     transpose_square,
     transpose_tall,
 )
-from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_VECTORS
+from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 
-Product = Callable[[Matrix, Matrix, Strided, Matrix, Size], None]
+Product = Callable[[Matrix, Matrix, Strided, Matrix, Size, Strided], None]
 Four = tuple[Vec, Vec, Vec, Vec]
 
 FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row do best
@@ -47,19 +49,39 @@ def transposed(matrix: Matrix) -> Strided:
     return Strided(matrix.data, 1, matrix.stride)
 
 
-def _in_strips(tiles: Product, name: str) -> Product:
-    def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+@kernel
+def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """A kernel of its own, so that the many small calls of `multiply_flat` skip its set-up."""
+    rows, depth, width = size
+    for column in range(0, width, TILE_VECTORS * LANES):
+        strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
+        multiply_tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip)
+
+
+def _fetching(tiles: Product, name: str) -> Product:
+    def multiply_fetching(
+        out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
+    ) -> None:
+        """`coming` is what will be needed next. Here its step is the length of each run."""
         rows, depth, width = size
+        turns = max(rows * TILE_VECTORS // (TILE_SUMS * FETCHED_RUNS), 1) * max(depth, 1)
+        runs = Strided(coming.data, coming.stride, -(-coming.step // turns))
         for column in range(0, width, TILE_VECTORS * LANES):
             strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
-            tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip)
+            tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip, runs)
 
-    return kernel(multiply_tall, name)
+    return kernel(multiply_fetching, name)
 
 
-# Kernels of their own, so that the many small calls of `multiply_flat` skip their set-up.
-multiply_tall = _in_strips(multiply_tiles, "float32")
-multiply_paired = _in_strips(multiply_pair_tiles, "bfloat16")
+multiply_fetching = _fetching(fetching_tiles, "float32")
+multiply_paired = _fetching(pair_tiles, "bfloat16")
+
+
+@inline
+def following(weights: Matrix, rows: int) -> Strided:
+    """As many rows again, after these, to be fetched."""
+    run = rows * weights.stride // FETCHED_RUNS
+    return Strided(at(weights, rows, 0).data, run, run)
 
 
 @kernel

@@ -8,8 +8,10 @@ ADD     Straight into the weights, which is all that plain SGD needs: the deltas
 from fastnet.kernels.centring import add_centre_gradient
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
+    FETCHED_RUNS,
     Floats,
     Matrix,
+    Strided,
     at,
     call,
     inline,
@@ -33,7 +35,7 @@ from fastnet.kernels.plan import (
 from fastnet.kernels.products import add_rows
 
 # A piece of gradient is whole tiles, and stays in the first-level cache until it is used.
-PIECE_FLOATS = max(L1_FLOATS // (4 * TILE_SUMS * LANES), 2) * TILE_SUMS * LANES
+PIECE_FLOATS = FETCHED_RUNS * max(L1_FLOATS // (10 * TILE_SUMS * LANES), 1) * TILE_SUMS * LANES
 
 
 @kernel
@@ -72,6 +74,15 @@ def open_piece(
         add_centre_gradient(worker, out, start, panel, row, count)
         start = out
     return out, start
+
+
+@inline
+def stepped_memory(worker: Worker, layer: Layer, panel: Panel, row: int, count: int) -> Strided:
+    """The weights and moments that `close_piece` will step, to be fetched."""
+    plan, length = worker.plan, count * panel.width * (layer.sink == STEP)
+    return Strided(
+        weights_of(plan, panel, row).data, plan.arena.stride * (plan.moments > 1), length
+    )
 
 
 @inline

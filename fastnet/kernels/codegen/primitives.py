@@ -224,15 +224,15 @@ def _rescale(builder: IRBuilder, *pointers: Value) -> Value:
     return builder.fptrunc(builder.fmul(builder.fsub(values, shifts), scales), VECTOR)
 
 
-def _prefetch(to_write: int, builder: IRBuilder, pointer: Value) -> None:
+def prefetch(to_write: int, builder: IRBuilder, pointer: Value) -> None:
     into_second_level, data_cache = INT(2), INT(1)
     address = builder.bitcast(pointer, BYTE.as_pointer())
     hints = (INT(to_write), into_second_level, data_cache)
     call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
 
 
-implements(language.prefetch)(partial(_prefetch, 0))
-implements(language.prefetch_to_write)(partial(_prefetch, 1))
+implements(language.prefetch)(partial(prefetch, 0))
+implements(language.prefetch_to_write)(partial(prefetch, 1))
 
 
 @implements(language.publish)

@@ -13,6 +13,7 @@ from fastnet.kernels.codegen.bfloat16 import add_pair_products
 from fastnet.kernels.codegen.primitives import (
     advance,
     load,
+    prefetch,
     row_pointer,
     shuffle,
     store,
@@ -123,6 +124,16 @@ def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> lis
     return pointers
 
 
+def _run_to_fetch(
+    builder: IRBuilder, coming: Value, tile: Value, depth: Value
+) -> tuple[Value, Value]:
+    """Where this tile starts fetching, and its step."""
+    runs, step = LONG(language.FETCHED_RUNS), builder.extract_value(coming, 2)
+    done = builder.mul(builder.mul(builder.udiv(tile, runs), depth), step)
+    run = row_pointer(builder, coming, builder.urem(tile, runs))
+    return _opaque(builder, advance(builder, run, done)), step
+
+
 def _multiply(
     shape: tuple[int, int],
     accumulate: Emitter,
@@ -132,6 +143,7 @@ def _multiply(
     left: Value,
     right: Value,
     size: Value,
+    coming: Value | None = None,
 ) -> None:
     rows, depth, vectors = cgutils.unpack_tuple(builder, size)
     (widest, tallest), step = shape, builder.extract_value(left, 2)
@@ -146,7 +158,12 @@ def _multiply(
                     for row in _rows_from(builder, start, top, height)
                 ]
                 left_rows = _rows_from(builder, left, top, height)
+                run = coming and _run_to_fetch(
+                    builder, coming, builder.udiv(top, LONG(height)), depth
+                )
                 with _loop(builder, LONG(0), depth) as k:
+                    if run:
+                        prefetch(0, builder, advance(builder, run[0], builder.mul(k, run[1])))
                     right_row = _load_row(builder, row_pointer(builder, terms, k), width)
                     column = builder.mul(k, step)
                     for sums, row in zip(tile, left_rows, strict=True):
@@ -157,7 +174,8 @@ def _multiply(
 
 TILE = TILE_VECTORS, TALLEST_TILE
 implements(language.multiply_tiles)(partial(_multiply, TILE, _add_products))
-implements(language.multiply_pair_tiles)(partial(_multiply, TILE, add_pair_products))
+implements(language.fetching_tiles)(partial(_multiply, TILE, _add_products))
+implements(language.pair_tiles)(partial(_multiply, TILE, add_pair_products))
 implements(language.multiply_row)(partial(_multiply, (ROW_VECTORS, 1), _add_products))
 
 

@@ -9,6 +9,8 @@ from fastnet.kernels.language import (
     Longs,
     Matrix,
     Pointer,
+    Size,
+    Strided,
     at,
     inline,
     load,
@@ -38,7 +40,13 @@ from fastnet.kernels.products import (
     transpose,
     transposed,
 )
-from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece, starts_from_zero
+from fastnet.kernels.sinks import (
+    PIECE_FLOATS,
+    close_piece,
+    open_piece,
+    starts_from_zero,
+    stepped_memory,
+)
 
 GRADIENT_DEPTH = 2 * L1_FLOATS // (3 * TILE_VECTORS * LANES)  # rows of deltas that stay in cache
 STRIP_UNITS = 96
@@ -203,16 +211,25 @@ def gradient_in_pieces(product: Product) -> Callable[..., None]:
             for index in range(own.panel_count):
                 panel = own.panels[index]
                 out, start = open_piece(worker, layer, panel, source.first + top, count)
+                coming = stepped_memory(worker, layer, panel, source.first + top, count)
                 for row in range(0, rows, GRADIENT_DEPTH):
                     size = count, min(GRADIENT_DEPTH, rows - row), panel.width
-                    product(out, start, transposed(at(x, row, top)), at(d, row, panel.column), size)
+                    left, right = transposed(at(x, row, top)), at(d, row, panel.column)
+                    product(out, start, left, right, size, coming)
                     start = out
                 close_piece(worker, layer, panel, source.first + top, count)
 
     return pieces
 
 
-_gradient_pieces = gradient_in_pieces(multiply)
+@inline
+def _multiply_in_cache(
+    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, _: Strided
+) -> None:
+    multiply(out, start, left, right, size)
+
+
+_gradient_pieces = gradient_in_pieces(_multiply_in_cache)
 
 
 @kernel

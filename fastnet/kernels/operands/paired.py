@@ -5,11 +5,21 @@ weights need no second copy, and prediction can use them as they are.
 """
 
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import Matrix, Vec, at, inline, load, pair, store, store_pairs
+from fastnet.kernels.language import (
+    Matrix,
+    Strided,
+    Vec,
+    at,
+    inline,
+    load,
+    pair,
+    store,
+    store_pairs,
+)
 from fastnet.kernels.machine import L1_FLOATS, LANES, TILE_VECTORS
 from fastnet.kernels.operands.dense import DENSE, gradient_in_pieces, multiply_dense
 from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Worker, weights_of
-from fastnet.kernels.products import as_is, multiply_paired, transpose
+from fastnet.kernels.products import as_is, following, multiply_paired, transpose
 
 STRIP = TILE_VECTORS * LANES
 PAIRED_DEPTH = L1_FLOATS // STRIP  # rows of weights whose pairs half fill the first-level cache
@@ -51,9 +61,12 @@ def project_paired(
         pair_columns(left, source.values, worker.rows, source.width)
     for top in range(0, source.width, PAIRED_DEPTH):
         depth = min(PAIRED_DEPTH, source.width - top)
-        pair_rows(right, weights_of(worker.plan, panel, source.first + top), depth, panel.width)
+        weights = weights_of(worker.plan, panel, source.first + top)
+        pair_rows(right, weights, depth, panel.width)
         size = worker.rows, depth >> 1, panel.width
-        multiply_paired(out, start, as_is(at(left, 0, top >> 1)), right, size)
+        multiply_paired(
+            out, start, as_is(at(left, 0, top >> 1)), right, size, following(weights, depth)
+        )
         start = out
 
 
@@ -87,9 +100,8 @@ def send_back_paired(worker: Worker, layer: Layer, own: Slice) -> None:
                 pair_columns(pairs, weights_of(plan, panel, own.first + unit), width, panel.width)
                 transpose(at(flipped, panel.column >> 1, 0), pairs, width, pairs.stride)
             size = worker.rows, above.width >> 1, width
-            multiply_paired(
-                at(own.errors, 0, unit), at(start, 0, unit), as_is(errors), flipped, size
-            )
+            out, nothing = at(own.errors, 0, unit), Strided(plan.zeros, 0, 0)
+            multiply_paired(out, at(start, 0, unit), as_is(errors), flipped, size, nothing)
         start = own.errors
 
 
