@@ -33,10 +33,11 @@ from fastnet.kernels.products import SKIP_WIDTH
 FEWEST_MARKED_ROWS = 8
 MOST_MARKED_INPUTS = 2**16  # marked rows are held dense
 SWEPT_WEIGHTS = 2**26  # in one compiled call, so that Ctrl-C is soon heard
-FEWEST_PAIRED_UNITS, FEWEST_PAIRED_ROWS = 48, 16
+FEWEST_PAIRED_UNITS = 48  # on each side of a layer, for its product to repay rounding both
+FEWEST_TALL_ROWS = 16  # for a product to repay rounding, or to hide fetching
 STREAMED_CACHES = 4  # times the second-level cache, past which a layer comes from further away
 TURN_ROWS = 32
-SHARED_TURN_WORK = 16
+SHARED_TURN_WORK = 16  # times `barrier_work`, in a block's first layer, that earn a team
 PREDICTED_ROWS = 96  # in a block
 
 
@@ -121,23 +122,63 @@ def _sinks(net: Net, partition: Partition, plain: bool, keeps_zeros: bool) -> tu
     return ADD if adds else STEP, *[ADD if partition.in_turn else STEP] * (len(net.layers) - 1)
 
 
-def _pairing_pays(fan_in: int, fan_out: int, rows: int) -> bool:
-    """Rounding both sides must be repaid by the product. Any other layer stays in float32."""
-    return min(fan_in, fan_out) >= FEWEST_PAIRED_UNITS and rows >= FEWEST_PAIRED_ROWS
-
-
 def _takes_turns(net: Net, first: Operand, batch_rows: int, steps: Steps) -> bool:
     """Whether `kernels.turns` applies. Each thread then repeats the later layers, in its cache."""
+    widths = net.widths
     is_per_sample = batch_rows == 1 and steps.plain and all(map(_only_adds, net.layers))
-    return is_per_sample and first is not LISTED and count_weights(net.widths[1:]) <= L2_FLOATS
+    fits = count_weights(widths[1:]) <= L2_FLOATS and block_limit(widths, widths[0]) >= TURN_ROWS
+    return is_per_sample and fits and first is not LISTED
+
+
+def _is_lazy(layer: Layer, first: Operand, steps: Steps) -> bool:
+    """Whether a step may skip the weights of the columns that its batch leaves at zero."""
+    return steps.lazy and first is LISTED and not any(layer.groups["weights"][2:])
+
+
+def _partition(
+    net: Net, multiplied: float, rows: int, threads: int, moments: int, is_lazy: bool, in_turn: bool
+) -> Partition:
+    """`multiplied` is how many of a row's inputs are."""
+    widths = net.widths
+    if is_lazy:  # the first layer counts only as the rows that a batch touches
+        widths = (int(min(widths[0], multiplied * rows + 1)), *widths[1:])
+    if in_turn and multiplied * widths[1] * rows <= SHARED_TURN_WORK * COSTS.barrier_work:
+        threads = 1  # they would share only the first layer
+    # A gate's gradient sums over all the units, so threads cannot take slices of them.
+    chosen = choose_partition(
+        widths, multiplied, rows, moments, threads, not net.gates, not is_lazy
+    )
+    return (
+        chosen._replace(in_turn=True, divides_rows=False, repeated_layers=0) if in_turn else chosen
+    )
+
+
+def _dense_forms(
+    layout: Layout, widths: tuple[int, ...], paired: list[bool], moments: int
+) -> Iterator[Operand]:
+    """The layout's operands, with each dense one in the form that suits its size."""
+    is_tall = layout.partition.block_rows >= FEWEST_TALL_ROWS and STEP in layout.sinks
+    for depth, operand in enumerate(layout.operands):
+        is_large = (1 + moments) * widths[depth] * widths[depth + 1] > STREAMED_CACHES * L2_FLOATS
+        skips_deltas = any(layout.skip_widths[depth + 1 : depth + 2])
+        streams = is_tall and is_large and not skips_deltas
+        yield (
+            operand
+            if operand is not DENSE
+            else PAIRED
+            if paired[depth]
+            else STREAMED
+            if streams
+            else DENSE
+        )
 
 
 def training_layout(
     net: Net, density: float | None, batch_rows: int, threads: int, steps: Steps = ANY_STEPS
 ) -> Layout:
     """`density` is the inputs' share of non-zeros, or None if they must be centred in full."""
-    widths = net.widths
-    paired = [steps.bfloat16 and _pairing_pays(*each, batch_rows) for each in pairwise(widths)]
+    widths, pairs = net.widths, steps.bfloat16 and batch_rows >= FEWEST_TALL_ROWS
+    paired = [pairs and min(sizes) >= FEWEST_PAIRED_UNITS for sizes in pairwise(widths)]
 
     def first_operand(rows: int) -> Operand:
         if net.gates or density is None:
@@ -146,34 +187,16 @@ def training_layout(
 
     in_turn = _takes_turns(net, first_operand(TURN_ROWS), batch_rows, steps)
     rows = TURN_ROWS if in_turn else batch_rows
-    first, weights = first_operand(rows), net.layers[0].groups["weights"]
-    is_lazy = (
-        steps.lazy and first is LISTED and not (weights.decay or weights.l2 or weights.sparsity)
-    )
-    keeps_zeros = first not in (DENSE, BINNED)
+    first = first_operand(rows)
+    is_lazy, keeps_zeros = _is_lazy(net.layers[0], first, steps), first not in (DENSE, BINNED)
     # The split backward pass sends errors through a unit whose output is 0, so it skips none.
     hidden = (
         0 if steps.sends_raw or any(paired[depth : depth + 2]) else width
         for depth, width in enumerate(_hidden_skip_widths(net, batch_rows))
     )
     skip_widths = (LANES * (first is MARKED_INPUTS), *hidden)
-    multiplied = widths[0] * (density or 0) if keeps_zeros else widths[0]
-    multiplied = 2 * net.gates or multiplied
-    if is_lazy:  # to the partition, the first layer is only the rows that a batch touches
-        touched = int(min(widths[0], multiplied * rows + 1))
-        partition = choose_partition(
-            (touched, *widths[1:]), multiplied, rows, steps.moments, threads, by_rows=False
-        )
-    else:  # a gate's gradient sums over all the units, so threads cannot take slices of them
-        partition = choose_partition(
-            widths, multiplied, rows, steps.moments, threads, not net.gates
-        )
-    if in_turn:
-        is_shared = multiplied * widths[1] * rows > SHARED_TURN_WORK * COSTS.barrier_work
-        threads = partition.threads if is_shared else 1  # since they share only the first layer
-        partition = partition._replace(
-            threads=threads, in_turn=True, divides_rows=False, repeated_layers=0
-        )
+    multiplied = 2 * net.gates or widths[0] * ((density or 0) if keeps_zeros else 1)
+    partition = _partition(net, multiplied, rows, threads, steps.moments, is_lazy, in_turn)
     sinks = _sinks(net, partition, steps.plain, keeps_zeros)
     if first is LISTED and sinks[0] == ADD and multiplied * partition.block_rows < 2 * widths[0]:
         first = SCATTERED  # too few entries to repay sorting them
@@ -181,15 +204,10 @@ def training_layout(
         first = TOUCHED
     else:  # each step sweeps every weight, but for a first layer that is only added to
         most = max(SWEPT_WEIGHTS // (count_weights(widths[sinks[0] == ADD :]) or 1), 1)
-        partition = partition._replace(job_rows=min(partition.job_rows, most * batch_rows))
-    operands = list(_operands(first, skip_widths, widths))
-    for depth in (depth for depth, each in enumerate(operands) if each is DENSE):
-        floats = (1 + steps.moments) * widths[depth] * widths[depth + 1]
-        skips_deltas = any(skip_widths[depth + 1 : depth + 2])
-        is_large = floats > STREAMED_CACHES * L2_FLOATS and sinks[depth] == STEP
-        if paired[depth] or (is_large and rows >= FEWEST_PAIRED_ROWS and not skips_deltas):
-            operands[depth] = PAIRED if paired[depth] else STREAMED
-    return Layout(partition, tuple(operands), skip_widths, sinks, keeps_zeros, net.gates)
+        partition = partition._replace(job_rows=min(partition.job_rows, most * rows))
+    operands = _operands(first, skip_widths, widths)
+    layout = Layout(partition, operands, skip_widths, sinks, keeps_zeros, net.gates)
+    return layout._replace(operands=tuple(_dense_forms(layout, widths, paired, steps.moments)))
 
 
 def prediction_layout(net: Net, density: float | None, keeps_zeros: bool) -> Layout:

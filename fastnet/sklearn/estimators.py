@@ -5,21 +5,16 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
 from fastnet.errors import InputError
 from fastnet.fitting.preparation import Extras
-from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction
+from fastnet.losses.definition import ErrorFunction
 from fastnet.options.declaration import LBFGS
 from fastnet.sklearn.base import BaseMLP
+from fastnet.sklearn.kinds import Classifier, Regressor, flat_target
 from fastnet.sklearn.parameters import lists_parameters, option
-
-
-def flat_target(y: Any) -> Any:
-    return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
 
 
 def _takes_steps(estimator: BaseMLP) -> bool:
@@ -30,19 +25,12 @@ def _takes_steps(estimator: BaseMLP) -> bool:
 
 @lists_parameters
 @dataclass(repr=False, eq=False)
-class MLPClassifier(ClassifierMixin, BaseMLP):
+class MLPClassifier(Classifier, BaseMLP):
     """scikit-learn's MLPClassifier on fastnet's engine. See docs/scikit-learn.md."""
 
     _: KW_ONLY
     loss: str | ErrorFunction = option("loss", "log_loss")
     class_weight: str | Mapping[Any, float] | None = option("class_weight", None)
-
-    task = CLASSIFICATION
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
     def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
         X, y = super()._checked(X, y, reset)
@@ -70,25 +58,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             raise InputError(f"classes={classes!r} differs from the earlier {self.classes_!r}")
         return self._fit(X, y, Extras(sample_weight=sample_weight, classes=classes), partial=True)
 
-    def predict_proba(self, X: Any) -> Any:
-        return self._apply("predict_proba", X)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
 
 @lists_parameters
 @dataclass(repr=False, eq=False)
-class MLPRegressor(RegressorMixin, BaseMLP):
+class MLPRegressor(Regressor, BaseMLP):
     """scikit-learn's MLPRegressor on fastnet's engine. See docs/scikit-learn.md."""
-
-    task = REGRESSION
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
     def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
         X, y = super()._checked(X, y, reset)

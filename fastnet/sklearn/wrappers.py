@@ -4,16 +4,15 @@ from dataclasses import dataclass, make_dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastnet.errors import InputError
-from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import choices, describe
 from fastnet.sklearn.base import ANY_NUMBERS
-from fastnet.sklearn.estimators import flat_target
+from fastnet.sklearn.kinds import Classifier, Regressor, flat_target
 from fastnet.sklearn.parameters import lists_parameters, own
 from fastnet.tables.frames import as_pandas, is_frame
 from fastnet.training import train
@@ -61,15 +60,8 @@ class Wrapper(BaseEstimator):
 
 @lists_parameters
 @dataclass(repr=False, eq=False)
-class FastnetClassifier(ClassifierMixin, Wrapper, _parameters("target_transform")):  # type: ignore[misc]
+class FastnetClassifier(Classifier, Wrapper, _parameters("target_transform")):  # type: ignore[misc]
     """`fastnet.train` for classes. `model_` is the trained `fastnet.Model`."""
-
-    task = CLASSIFICATION
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
     def _targets(self, y: Any) -> Any:
         with np.errstate(invalid="ignore"):  # on its way to refusing an infinite label
@@ -83,25 +75,11 @@ class FastnetClassifier(ClassifierMixin, Wrapper, _parameters("target_transform"
     def predict(self, X: Any) -> Any:
         return self._apply("predict", X)
 
-    def predict_proba(self, X: Any) -> Any:
-        return self._apply("predict_proba", X)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
 
 @lists_parameters
 @dataclass(repr=False, eq=False)
-class FastnetRegressor(RegressorMixin, Wrapper, _parameters("class_weight", "targets")):  # type: ignore[misc]
+class FastnetRegressor(Regressor, Wrapper, _parameters("class_weight", "targets")):  # type: ignore[misc]
     """`fastnet.train` for amounts. `model_` is the trained `fastnet.Model`."""
-
-    task = REGRESSION
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         return self._train(X, y, sample_weight=sample_weight, exposure=exposure)
