@@ -89,7 +89,7 @@ def test_the_tile_for_zen_4_uses_the_instruction():
     )
     target = {
         "NUMBA_CPU_NAME": "znver4",
-        "NUMBA_CPU_FEATURES": "+avx512f,+avx512bf16",
+        "NUMBA_CPU_FEATURES": "+64bit,+avx512f,+avx512bf16",
         "FASTNET_TILE": "avx512",
     }
     done = subprocess.run(

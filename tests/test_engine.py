@@ -219,6 +219,12 @@ def test_fetching_ahead_changes_no_bit(optimiser):
             assert_same_bits(plainly, problem.train(**run))
 
 
+def test_rows_too_wide_for_a_block_take_their_steps_one_by_one():
+    problem = Problem.make((90, 4, 1), 50, optimizer="sgd")
+    with mock.patch("fastnet.engine.partition.BLOCK_FLOATS", 1000):
+        problem.check_against_reference(batch_size=1)
+
+
 def test_lazy_adam_is_the_default_for_a_very_wide_sparse_matrix():
     x = scipy.sparse.random_array((600, 10_000), density=0.002, format="csr", rng=0)
     y, run = np.arange(600) % 2, {"hidden": 8, "epochs": 1}

@@ -39,7 +39,9 @@ def test_scores_agree_with_scikit_learn(form, weighted, rng):
     if form == "three":
         own = model.predict(x) == y, shares.max(axis=1)
     came, said = (each.repeat(weights if weighted else 1, axis=0).ravel() for each in own)
-    curve = pytest.importorskip("sklearn.calibration").calibration_curve(came, said, n_bins=15)
+    curve = pytest.importorskip("sklearn.calibration").calibration_curve(
+        came, said, n_bins=15, strategy="uniform"
+    )
     rows = np.histogram(said, 15, (0, 1))[0]
     expected = np.average(np.abs(np.subtract(*curve)), weights=rows[rows > 0])
     assert scores["calibration_error"] == pytest.approx(expected)

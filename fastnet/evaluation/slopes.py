@@ -32,7 +32,7 @@ def numeric_columns(table: TableEncoding) -> list[Column]:
 def _input_slopes(rule: Column, values: Values) -> Iterator[Values]:
     """Of each of the column's inputs. NaN where its cell is missing."""
     step = COLUMN_STEP * (rule.seen[1] - rule.seen[0] + np.abs(values - rule.fill) + 1e-300)
-    step = np.maximum(step, np.spacing(np.abs(values)))
+    step = np.maximum(step, np.finfo(float).eps * np.abs(values))
     low, high = values - step, values + step
     for before, after in zip(rule.inputs(low), rule.inputs(high), strict=True):
         yield (after - before) / (high - low)

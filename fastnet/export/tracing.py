@@ -53,7 +53,7 @@ class Graph:
         names = [each.name if isinstance(each, Traced) else self.constant(each) for each in inputs]
         name = f"{PREFIX}{operator}{len(self.nodes)}"
         results = [name, *[f"{name}.places"] * (operator == "TopK")]
-        self.nodes.append(helper.make_node(operator, names, results, **attributes))
+        self.nodes.append(helper.make_node(operator, names, results, name, **attributes))
         return Traced(self, name, like)
 
     def input(self, name: str, dtype: DTypeLike, width: int, rows: str = "n") -> Any:
@@ -61,7 +61,7 @@ class Graph:
         return Traced(self, name, np.empty((ROWS, width), dtype))
 
     def output(self, name: str, values: Any) -> None:
-        self.nodes.append(helper.make_node("Identity", [values.name], [name]))
+        self.nodes.append(helper.make_node("Identity", [values.name], [name], name))
         shape = ["n", *values.shape[1:]]
         self.outputs.append(helper.make_tensor_value_info(name, element_type(values.dtype), shape))
 

@@ -74,7 +74,8 @@ def _column_scale(stats: Statistics, centred: bool) -> ByColumn:
     spans, spread = stats.high - stats.low, np.sqrt(stats.variance)
     # Dividing a rare column by its deviation would make its few values huge.
     typical = np.sqrt((stats.variance + stats.mean**2) / stats.density)
-    spread = np.where((stats.density < MOSTLY_ZERO) | (not centred), typical, spread)
+    spread = np.where(stats.density < MOSTLY_ZERO, typical, spread)
+    spread = spread if centred else np.maximum(spread, np.abs(stats.mean))  # values stay near 1
     spread = np.where(np.isfinite(spread) & (spread > 0), spread, spans / 4)  # squares out of range
     rounding = 1e-15 * np.abs(stats.mean) + 1e-300
     return np.where(spans > rounding, 1 / spread, 0.0)

@@ -21,6 +21,7 @@ FEWEST_TO_FOLD = 10
 FOLD_SHARE = 0.2
 MOST_VALIDATION_ROWS = 5000
 LAZY_COLUMNS = 2**13
+LAZY_ENTRIES = 5000  # with fewer, so few columns are in use that Adam costs little
 SWEEPING = ("l2", "weight_decay", "sparsity", "bins", "gates", "image_shape")
 LBFGS_ITERATIONS = 500
 # What L-BFGS needs of the options for steps: it minimises one exact loss, by its own line search.
@@ -51,7 +52,12 @@ def with_chosen_recipe(
 
 def default_optimizer(given: dict[str, Any], rows: int, columns: int, entries: int | None) -> str:
     """`entries` are those of a sparse matrix. A penalty would reach every weight at every step."""
-    if entries is None or columns < LAZY_COLUMNS or any(map(given.get, SWEEPING)):
+    if (
+        not entries
+        or entries < LAZY_ENTRIES
+        or columns < LAZY_COLUMNS
+        or any(map(given.get, SWEEPING))
+    ):
         return "adam"
     in_batch = entries * rows_in_batch(given.get("batch_size", BATCH_ROWS), rows) / rows
     return "lazy_adam" if in_batch < columns else "adam"

@@ -23,7 +23,7 @@ from fastnet.kernels.language import INLINE_FUNCTIONS
 from fastnet.kernels.machine import FEATURES, L1_FLOATS, L2_FLOATS, SHAPE_NAME
 
 # No fastmath: it would break NaN checks and let the order of sums depend on the compiler.
-OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False, "no_rewrites": True}
+OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
 
 
 @cache
