@@ -101,5 +101,5 @@ def pytest_terminal_summary(terminalreporter):
             target, missed = f"{row['peak_target']:.0%}", row["peak_share"] < row["peak_target"]
         write(
             f"{row['case']:<44}{_duration(row['seconds']):>9}{row['ratio']:>7.2f}x{target:>8}"
-            f"{share:>9}{'MISSED' * missed:>8}  {', '.join(peers)}"
+            f"{share:>9}{'MISSED' if missed else '':>8}  {', '.join(peers)}"
         )

@@ -10,6 +10,8 @@ import pytest
 import fastnet
 from fastnet.losses.family import FAMILY
 
+pytestmark = pytest.mark.filterwarnings("ignore:The targets are not whole")
+
 
 @fastnet.error_function
 def cauchy(output, target):

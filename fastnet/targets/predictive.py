@@ -16,6 +16,7 @@ from fastnet.targets.values import ValueTargets, transform
 
 # The edges of the cells in which CRPS is summed, in widths from the mean.
 CRPS_EDGES = np.sinh(np.linspace(-4.4, 4.4, 33))[:, None, None] / 2
+HAIR = 0.002  # of the target's scale
 WHOLE = 1e-5  # a root this little above a whole number is that number
 
 
@@ -65,9 +66,14 @@ class Predictive:
     def interval(self, level: float) -> Values:
         """The last axis holds the lower and upper bounds."""
         margin = self._distribution.width * TOLERANCE  # so that a target on a bound is inside
-        return self._at(
+        bounds = self._at(
             self.calibration.ends(level), np.array([-margin, margin]) * (not self._is_whole)
         )
+        if self.targets.power is None:  # a hair above a spike at zero would leave all of it out
+            hair = np.minimum(HAIR * self.targets.scale, self.targets.resolution / 2)
+            lower = bounds[..., 0]
+            lower[(lower > 0) & (lower < hair)] = 0
+        return bounds
 
     def quantiles(self, levels: Sequence[float]) -> Values:
         """Past the held-out rows' last rank, the noise model's own tail goes on."""
