@@ -2,10 +2,13 @@
 
 import difflib
 import importlib
-import inspect
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
+
+PACKAGE_FOLDER = f"{Path(__file__).parent}{os.sep}"
 
 
 class InputError(ValueError):
@@ -28,13 +31,10 @@ class DataWarning(UserWarning):
     """The data was usable, but probably not what the caller meant."""
 
 
-def warn(sentences: Sequence[str]) -> None:
-    """One DataWarning for all that a call has to say, at the line that called fastnet."""
+def warn(sentences: Sequence[str], category: type[Warning] = DataWarning) -> None:
+    """Give one warning for all that a call has to say, at the line that called fastnet."""
     if sentences:
-        level, frame = 1, inspect.currentframe()
-        while frame and frame.f_globals.get("__name__", "").startswith("fastnet."):
-            level, frame = level + 1, frame.f_back
-        warnings.warn(" ".join(sentences), DataWarning, stacklevel=level)
+        warnings.warn(" ".join(sentences), category, skip_file_prefixes=(PACKAGE_FOLDER,))
 
 
 def list_some(names: Sequence[str], most: int, separator: str = ", ") -> str:

@@ -94,7 +94,7 @@ class Model:
         return by_group(self._parameters)[1]
 
     @property
-    def members(self) -> list["Model"]:
+    def members(self) -> list[Model]:
         """A model of each net alone. Their z are averaged, or for regression their forecasts."""
         return [Model(self.state.of_member(index)) for index in range(len(self.state.nets))]
 

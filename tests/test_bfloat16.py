@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pytest
 import reference
-from llvmlite import binding
 from problems import Problem, assert_same_bits, forced_engine, heard
 
 import fastnet
@@ -82,7 +81,6 @@ def test_it_says_where_it_gains_nothing(line):
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it compiles for x86")
-@pytest.mark.skipif(binding.llvm_version_info[0] < 16, reason="this LLVM does not know Zen 4")
 def test_the_tile_for_zen_4_uses_the_instruction():
     script = (
         "from fastnet.kernels import compiled, products; from fastnet.kernels.codegen import build;"

@@ -104,7 +104,7 @@ def weights_by_label(name: str, value: Any) -> Any:
         )
         pairs = [each.rsplit("=", 1) if isinstance(each, str) else each for each in listed]
         weights = [(np.asarray(label).item(), float(weight)) for label, weight in pairs]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputTypeError(
             f'{name} must be "balanced" or a weight by label, not {value!r}'
         ) from None

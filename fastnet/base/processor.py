@@ -17,7 +17,7 @@ SLOW_CORE = 0.8  # of the fastest core's capacity
 def _words(path: str) -> list[str]:
     try:
         return (ROOT / path.lstrip("/")).read_text("ascii").split()
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return []
 
 

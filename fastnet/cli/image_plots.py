@@ -72,7 +72,8 @@ def plot_answers(model: Model, x: Any, files: list[str], path: str) -> None:
     with saved_figure(path, across / 3.6, -(-len(shown) // across) / 2.4 + 0.1) as figure:
         more = f" (the first {len(shown)} of {rows.count:,})" * (rows.count > len(shown))
         figure.suptitle(f"what the net saw{more}")
-        draw_images(figure, framing, shown, list(map("{}\n{}".format, names, answers)), across)
+        titles = [f"{name}\n{answer}" for name, answer in zip(names, answers, strict=False)]
+        draw_images(figure, framing, shown, titles, across)
 
 
 def _short(value: Any) -> str:

@@ -55,7 +55,7 @@ class SideColumns(NamedTuple):
     names: tuple[str, ...]
 
     @classmethod
-    def pop(cls, flags: dict[str, Any], state: State | None = None) -> "SideColumns":
+    def pop(cls, flags: dict[str, Any], state: State | None = None) -> SideColumns:
         """As the flags name them, or else as a saved model's were named."""
         exposure, sides = flags.pop(EXPOSURE), flags.pop(SIDES, ())
         if exposure is not None and sides:
@@ -94,7 +94,7 @@ class Expected(NamedTuple):
     decimal: str | None
 
     @classmethod
-    def of_model(cls, model: Model) -> "Expected":
+    def of_model(cls, model: Model) -> Expected:
         state, classes = model.state, model.classes
         columns = state.table.columns if state.table else ()
         names = [column.name for column in columns]
@@ -111,7 +111,7 @@ class Expected(NamedTuple):
         )
 
     @classmethod
-    def of_rows(cls, rows: Labelled, columns: Survey, decimal: str | None) -> "Expected":
+    def of_rows(cls, rows: Labelled, columns: Survey, decimal: str | None) -> Expected:
         x, y, _ = rows
         labels = y.dtype.kind not in "iuf" and y.ndim == 1
         if columns is None:

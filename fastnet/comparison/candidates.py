@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
     label: str
     options: dict[str, Any]
 
-    def given(self, shared: dict[str, Any]) -> "Candidate":
+    def given(self, shared: dict[str, Any]) -> Candidate:
         """With the shared options, apart from those that belong to another error function."""
         own = find_error_function(self.options["loss"]).setting
         foreign = {each.setting for each in FAMILY.values()} - {own}

@@ -39,7 +39,7 @@ class Distortion(NamedTuple):
     layout: ImageLayout
     strength: float
 
-    def faded(self, epoch: int, epochs: int) -> "Distortion":
+    def faded(self, epoch: int, epochs: int) -> Distortion:
         share = np.interp((epoch + 0.5) / epochs, (FADE_FROM, 1), (1, LAST_STRENGTH))
         return self._replace(strength=self.strength * float(share))
 

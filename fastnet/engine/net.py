@@ -55,7 +55,7 @@ class Net(NamedTuple):
     def values(self, group: str) -> list[Array]:
         return [layer.groups[group].values for layer in self.layers]
 
-    def with_parameters(self, parameters: Parameters) -> "Net":
+    def with_parameters(self, parameters: Parameters) -> Net:
         layers = []
         for layer, arrays in zip(self.layers, parameters, strict=True):
             groups = {name: Group(arrays[name], *each[1:]) for name, each in layer.groups.items()}

@@ -120,7 +120,7 @@ class Rows:
             array, self.in_place = _readable(array), True
         self.array = array
 
-    def mapped(self, maps: Mapping[int, ColumnMap], read_often: bool) -> "Rows":
+    def mapped(self, maps: Mapping[int, ColumnMap], read_often: bool) -> Rows:
         """These rows with a function applied to some columns. Sparse rows' zeros stay zeros."""
         if self.sparse is not None:
             values, columns = self.array.astype(np.float64), self.sparse.columns

@@ -36,7 +36,8 @@ class Sample(NamedTuple):
     @property
     def looks_counted(self) -> bool:
         """Whole amounts of money are not counts: few of them are as small as 1 or 2."""
-        return self.is_whole and np.isin(self.y, (1, 2)).sum() > 0.02 * np.count_nonzero(self.y)
+        small = np.isin(self.y, (1, 2)).sum()
+        return bool(self.is_whole and small > 0.02 * np.count_nonzero(self.y))
 
 
 def spike_at_zero(sample: Sample) -> str | None:
@@ -80,8 +81,8 @@ def two_humps(sample: Sample) -> str | None:
     step = objective.targets.resolution.max()
     if not is_suited or high - low < 1e-9 or 4 * step > np.abs(sample.y - sample.centre).mean():
         return None
-    counts = np.histogram(residuals, HUMP_BINS, (low, high))[0]
-    counts = np.convolve(counts, np.ones(3), "same")
+    histogram = np.histogram(residuals, HUMP_BINS, (low, high))[0]
+    counts = np.convolve(histogram, np.ones(3), "same")
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     is_clear = peaks - counts > 3.5 * np.sqrt(peaks + counts)
     if not (is_clear & (counts < 0.6 * peaks) & (peaks > 0.05 * len(residuals))).any():

@@ -146,11 +146,12 @@ class Traced(NDArrayOperatorsMixin):
         return raised if high is None else np.minimum(raised, high)
 
     def max(self, axis: int, keepdims: bool = False) -> Any:
-        like = self.like.max(axis, keepdims=keepdims)
+        like = np.maximum.reduce(self.like, axis, keepdims=keepdims)
         return self.apply("ReduceMax", like=like, axes=[axis % self.ndim], keepdims=int(keepdims))
 
     def sum(self, axis: int, keepdims: bool = False) -> Any:
-        like, axes = self.like.sum(axis, keepdims=keepdims), np.array([axis % self.ndim], np.int64)
+        like = np.add.reduce(self.like, axis, keepdims=keepdims)
+        axes = np.array([axis % self.ndim], np.int64)
         return self.apply("ReduceSum", axes, like=like, keepdims=int(keepdims))
 
     def argmax(self, axis: int) -> Any:

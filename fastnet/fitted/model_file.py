@@ -74,7 +74,7 @@ def holds_unfinished_run(path: Path) -> bool:
     try:
         header = read_npz(path, "a fastnet model", packed=False, only="header")["header"]
         return bool(json.loads(header.tobytes())["model"]["bookmark"])
-    except (OSError, LookupError, TypeError, ValueError, RecursionError):
+    except OSError, LookupError, TypeError, ValueError, RecursionError:
         return False
 
 
@@ -89,7 +89,7 @@ def unpack(members: Arrays, path: object) -> Record:
         check_limit("bytes in the header", arrays["header"].nbytes, MAX_HEADER_BYTES)
         header = json.loads(arrays.pop("header").tobytes())
         is_newer = header["format_version"] > FORMAT_VERSION
-    except (KeyError, TypeError, ValueError, RecursionError):
+    except KeyError, TypeError, ValueError, RecursionError:
         raise InputError(f"{path} is not a fastnet model: it has no readable header") from None
     if is_newer:
         raise InputError(

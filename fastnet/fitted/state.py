@@ -45,7 +45,7 @@ class History:
     def __iter__(self) -> Iterator[Epoch]:
         return islice(self._epochs, self._length)
 
-    def __add__(self, epochs: list[Epoch]) -> "History":
+    def __add__(self, epochs: list[Epoch]) -> History:
         self._epochs += epochs
         if self._epochs[self._length] is not epochs[0]:  # another history has gone on from here
             return History([*self, *epochs])
@@ -130,12 +130,12 @@ class State:
             drift.notes += self.framing.ink_warnings(rows)
         return rows
 
-    def without_moments(self) -> "State":
+    def without_moments(self) -> State:
         if self.bookmark:
             raise InputError("an unfinished run needs its moments to go on; finish it first")
         return replace(self, optimizers=[OptimizerState()] * len(self.nets))
 
-    def of_member(self, index: int) -> "State":
+    def of_member(self, index: int) -> State:
         bookmark, count = self.bookmark, len(self.nets)
         return replace(
             self,

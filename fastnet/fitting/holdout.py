@@ -26,7 +26,7 @@ class Labelled(NamedTuple):
     sides: Sides | None = None
 
     @classmethod
-    def given(cls, rows: Any, name: str, like: Sides | None) -> "Labelled":
+    def given(cls, rows: Any, name: str, like: Sides | None) -> Labelled:
         """From the caller's tuple, which ends in the exposure or side columns if `like` is set."""
         rows = rows[:2] if isinstance(rows, Labelled) and not rows.sides else rows
         if len(rows) != 2 + (like is not None):
@@ -40,7 +40,7 @@ class Labelled(NamedTuple):
         """The side columns, as `Model.evaluate` takes them."""
         return {self.sides.keyword: self.sides} if self.sides else {}
 
-    def take(self, order: Indices) -> "Labelled":
+    def take(self, order: Indices) -> Labelled:
         def rows_of(data: Any) -> Any:
             if hasattr(data, "iloc"):
                 return data.iloc[order]

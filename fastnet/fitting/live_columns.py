@@ -19,7 +19,7 @@ class LiveColumns(NamedTuple):
     columns: Indices | None = None  # None for all
 
     @classmethod
-    def find(cls, scaling: Scaling, *subsets: Subset | None) -> "LiveColumns":
+    def find(cls, scaling: Scaling, *subsets: Subset | None) -> LiveColumns:
         width = len(scaling.scale)
         if (
             width < FEWEST_COLUMNS

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 
 class Pool:
@@ -26,7 +23,9 @@ class Pool:
                 self._executor.shutdown()
             self._executor = None
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         """The calling thread works too. A future for each item would cost as much as a job."""
         if self._executor is None:
             return list(map(work, items))

@@ -38,7 +38,7 @@ Observer = Callable[["Run", Epoch | None], None]  # told after each job; the las
 Criterion = Literal["validation_loss", "validation_score", "epoch"]
 
 
-def out_of_epochs_or_patience(run: "Run") -> bool:
+def out_of_epochs_or_patience(run: Run) -> bool:
     done, patience = len(run.history), run.settings.patience
     stale = (
         run.best_epoch is not None and patience is not None and done - run.best_epoch >= patience

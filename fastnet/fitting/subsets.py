@@ -21,7 +21,7 @@ class Subset(NamedTuple):
     examples: Examples
     y: NDArray[Any]
 
-    def only(self, order: Indices) -> "Subset":
+    def only(self, order: Indices) -> Subset:
         return Subset(self.examples._replace(order=order), self.y)
 
 
@@ -34,7 +34,7 @@ class Subsets(NamedTuple):
     sample_weight: Values | None = None
     sides: Sides | None = None
 
-    def of_member(self, member: int) -> "Subsets":
+    def of_member(self, member: int) -> Subsets:
         if not self.folds:
             return self
         order, fold = self.training.examples.order, self.folds[member]

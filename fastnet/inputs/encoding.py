@@ -54,7 +54,7 @@ class TableEncoding:
         taming: Taming | None,
         decimal: str | None = None,
         known: KnownTargets | None = None,
-    ) -> "TableEncoding":
+    ) -> TableEncoding:
         from fastnet.inputs.column_coding import learn_column
 
         pairs = zip(surveyed, frame.items(), strict=True)
@@ -70,7 +70,7 @@ class TableEncoding:
         return replace(table, columns=tuple(replace(each, origin=each.fill) for each in columns))
 
     @classmethod
-    def of_pixels(cls, surveyed: Sequence[Column], means: NDArray[Any]) -> "TableEncoding":
+    def of_pixels(cls, surveyed: Sequence[Column], means: NDArray[Any]) -> TableEncoding:
         fills = iter(means.tolist())
         columns = (c if c.kind in LEFT_OUT else replace(c, fill=next(fills)) for c in surveyed)
         return cls(tuple(columns), pixels=True)
@@ -295,7 +295,7 @@ class TableEncoding:
         return {"columns": columns, "pixels": self.pixels, "decimal": self.decimal}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "TableEncoding":
+    def from_record(cls, record: dict[str, Any]) -> TableEncoding:
         pair = checks.several(checks.finite, 2)
         columns = []
         for saved in record["columns"]:

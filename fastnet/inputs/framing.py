@@ -57,14 +57,14 @@ class Framing:
     pen: float = 0.0  # the width of a stroke over the box's longer side; 0 if it is no stroke
     keeps_own_size: bool = False  # training read pictures of just this size as they were
 
-    def read_as(self, folder: "Framing | None") -> "Framing":
+    def read_as(self, folder: Framing | None) -> Framing:
         """For images that came from a folder of pictures, which must go on being read alike."""
         if folder is None:
             return self
         return replace(self, keeps_own_size=True) if folder.keeps_own_size else folder
 
     @classmethod
-    def learn(cls, layout: ImageLayout, sample: Pixels) -> "Framing":
+    def learn(cls, layout: ImageLayout, sample: Pixels) -> Framing:
         images, low, high = layout.as_images(sample), float(sample.min()), float(sample.max())
         paper = float(np.median(border_of(images)))
         furthest = high if high - paper >= paper - low else low
@@ -88,7 +88,7 @@ class Framing:
         )
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Framing":
+    def from_record(cls, record: dict[str, Any]) -> Framing:
         *sizes, planar = record["layout"]
         height, width, channels = checks.several(checks.whole(1), 3)("layout", sizes)
         framing = replace(cls(**record), layout=ImageLayout(height, width, channels, bool(planar)))

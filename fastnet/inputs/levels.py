@@ -46,7 +46,7 @@ def _prior_rows(numbers: Indices, counts: Indices, target: Values) -> float:
 
 def _rare_targets(is_rare: NDArray[np.bool_], known: KnownTargets) -> Values:
     columns = known.columns[:, is_rare]
-    return np.asarray(columns - columns.sum(axis=1, keepdims=True) / max(is_rare.sum(), 1))
+    return np.asarray(columns - columns.sum(axis=1, keepdims=True) / max(int(is_rare.sum()), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Levels:
     means: Values  # a row for each input that holds a mean target
 
     @classmethod
-    def learn(cls, numbers: Indices, categories: int, known: KnownTargets) -> "Levels":
+    def learn(cls, numbers: Indices, categories: int, known: KnownTargets) -> Levels:
         """`numbers` are the training rows' categories."""
         counts = np.bincount(numbers, minlength=categories + 1)
         # Among many classes, a few means could not say which one a category points to.
@@ -79,7 +79,7 @@ class Levels:
     def count(self) -> int:
         return int(self.of_category.max()) + 1
 
-    def check(self, categories: int) -> "Levels":
+    def check(self, categories: int) -> Levels:
         checks.finite_arrays(self, (len(self.means), categories + 1), "means")
         levels = self.of_category
         if levels.shape != (categories + 1,) or levels.dtype.kind != "i" or self.count < 1:

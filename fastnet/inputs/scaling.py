@@ -97,7 +97,7 @@ class Scaling:
     bins: Bins | None = None
 
     @classmethod
-    def learn(cls, stats: Statistics, scaled: bool, centred: bool, pixels: bool) -> "Scaling":
+    def learn(cls, stats: Statistics, scaled: bool, centred: bool, pixels: bool) -> Scaling:
         with np.errstate(all="ignore"):
             shift, scale = np.zeros_like(stats.mean), np.ones_like(stats.mean)
             if scaled and pixels:
@@ -131,13 +131,13 @@ class Scaling:
         """The first layer's inputs."""
         return len(self.bins.centres if self.bins else self.shift)
 
-    def with_bins(self, rows: Rows, levels: Indices, known: KnownTargets, pieces: int) -> "Scaling":
+    def with_bins(self, rows: Rows, levels: Indices, known: KnownTargets, pieces: int) -> Scaling:
         """A column of levels is read as it is."""
         shift, scale = np.where(levels, 0.0, self.shift), np.where(levels, 1.0, self.scale)
         bins = learn_bins(rows, InputMap(shift, scale), levels, known, pieces)
         return replace(self, shift=shift, scale=scale, density=None, bins=bins)
 
-    def widened(self, stats: Statistics) -> "Scaling":
+    def widened(self, stats: Statistics) -> Scaling:
         """With a scale for each column that was constant and now varies."""
         reach = np.maximum(stats.high - self.shift, self.shift - stats.low)
         varying = (self.scale == 0) & (reach > 1e-12 * np.abs(self.shift) + 1e-300)
@@ -156,7 +156,7 @@ class Scaling:
             knee=knee and max(knee, 2),
         )
 
-    def with_knee(self) -> "Scaling":
+    def with_knee(self) -> Scaling:
         """For an array and a net of bounded units, as `distant_tails` does for a table."""
         is_centred = self.density is None or self.density > 0.9  # else zeros may be skipped
         return replace(self, knee=self.peak * (1 + 2 * BOUNDED_KNEE) * is_centred)

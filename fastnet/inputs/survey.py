@@ -28,7 +28,7 @@ def _is_time(name: str, known: cells.Numbers) -> bool:
     """Time is counted out as rows are: by its name, as years, or as dates such as 20240131."""
     is_date = (known // 100 % 100 <= 12).all() and (known % 100 <= 31).all()
     years = known // 10_000 if is_date and known.min() > YEARS[1] else known
-    return bool(_TIME_NAME.fullmatch(name)) or YEARS[0] <= years.min() <= years.max() <= YEARS[1]
+    return bool(_TIME_NAME.fullmatch(name) or YEARS[0] <= years.min() <= years.max() <= YEARS[1])
 
 
 def _numbers_rows(name: str, values: cells.Numbers, in_class_order: bool) -> bool:

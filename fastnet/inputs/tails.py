@@ -38,7 +38,7 @@ class Tails(NamedTuple):
     unit: float  # one unit past a knee, the slope has halved
 
     @classmethod
-    def checked(cls, saved: Any) -> "Tails":
+    def checked(cls, saved: Any) -> Tails:
         low, high, unit = checks.several(checks.finite, 3)("tails", saved)
         return cls(low, high, checks.positive("a tail's unit", unit))
 

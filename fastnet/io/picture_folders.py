@@ -27,7 +27,7 @@ class ClassFolder(NamedTuple):
     skipped: list[Path]  # files that are not pictures
 
     @classmethod
-    def scan(cls, folder: Path) -> "ClassFolder":
+    def scan(cls, folder: Path) -> ClassFolder:
         if not folder.is_dir():
             raise InputError(
                 f"{folder} has no class; give a folder with a subfolder for each class"

@@ -31,7 +31,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, which: slice | NDArray[np.bool_] | Numbers) -> "Records":
+    def __getitem__(self, which: slice | NDArray[np.bool_] | Numbers) -> Records:
         columns = (self.starts, self.stops, self.lines, self.fields)
         return Records(self.data, *(column[which] for column in columns))
 

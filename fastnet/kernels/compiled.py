@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from types import FunctionType
-from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, get_type_hints
+from typing import Any, ClassVar, get_type_hints
 
 import numpy as np
 
@@ -14,13 +14,10 @@ from fastnet.kernels.language import Entry, Floats, Matrix, at
 from fastnet.kernels.memory import address_of
 from fastnet.kernels.structs import c_type
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
-
 _building = threading.Lock()
 
 
-class Kernel(Generic[Parameters, Result]):
+class Kernel[**Parameters, Result]:
     """One separately compiled and cached function. Its annotations are its signature.
 
     Kernels call each other through symbols, so that none is optimised twice.
@@ -73,7 +70,9 @@ def working_clock() -> float:
     return time.perf_counter() - Kernel.building_seconds
 
 
-def kernel(function: Callable[Parameters, Result], variant: str = "") -> Kernel[Parameters, Result]:
+def kernel[**Parameters, Result](
+    function: Callable[Parameters, Result], variant: str = ""
+) -> Kernel[Parameters, Result]:
     """Declare a kernel. Closures from one factory each need a `variant` name."""
     return Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True)
 

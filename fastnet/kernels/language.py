@@ -3,26 +3,21 @@
 These are declarations. `codegen` gives each its LLVM IR, so this module imports no Numba.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
-
-Element = TypeVar("Element")
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 WORD_BITS = 64
 FETCHED_RUNS = 3  # as a piece of weights and its two moments are
 INLINE_FUNCTIONS: list[Callable[..., Any]] = []
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call `function`. It is compiled into each of them."""
     INLINE_FUNCTIONS.append(function)
     return function
 
 
-def primitive(declaration: Function) -> Function:
+def primitive[Function: Callable[..., Any]](declaration: Function) -> Function:
     """Mark a function whose body is LLVM IR in `codegen`. Its annotations are its signature."""
     return declaration
 
@@ -51,7 +46,7 @@ class Mask:
     """The lane-by-lane result of comparing Vecs."""
 
 
-class Pointer(Generic[Element]):
+class Pointer[Element]:
     """A raw address with no bounds. `Floats(pointer)` reads the same bytes as another type."""
 
     dtype: ClassVar[str]
@@ -103,7 +98,8 @@ class Strided(NamedTuple):
     step: int
 
 
-Size = tuple[int, int, int]  # of a product: rows, depth, and width in elements or vectors
+# A product's rows, depth and width. It is a plain alias because Numba has no type for a `type` one.
+Size = tuple[int, int, int]
 
 
 class Marks(NamedTuple):

@@ -292,7 +292,7 @@ class Worker(Struct):
     block: Block
     centre: Centre
     bins: Binning
-    single: "Worker"  # these three are for `turns`: the whole net, for one row at a time
+    single: Worker  # these three are for `turns`: the whole net, for one row at a time
     gram: Matrix  # the products of the block's rows with each other, which the sharers fill in
     taken: Matrix  # each row's step in the first layer
     output: OutputStage

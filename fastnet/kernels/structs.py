@@ -2,9 +2,10 @@
 
 import ctypes
 import reprlib
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Self, get_type_hints
 
 import numpy as np
 
@@ -34,7 +35,6 @@ class Struct(ctypes.Structure):
         def __getitem__(self, index: int) -> Self: ...
 
 
-StructType = TypeVar("StructType", bound=type[Struct])
 FIELD_TYPES: dict[type, dict[str, Any]] = {}
 _DEFAULTS: dict[type, dict[str, Any]] = {}
 
@@ -91,9 +91,11 @@ def c_type(kind: Any) -> Any:
     return ctypes.c_double if kind is float else ctypes.c_int64
 
 
-def struct(cls: StructType) -> StructType:
+def struct[StructType: type[Struct]](cls: StructType) -> StructType:
     """Lay out the annotated fields of a Struct, eight bytes to a number or pointer."""
-    kinds = FIELD_TYPES[cls] = get_type_hints(cls, localns={cls.__name__: cls})
+    # A struct may point to its own kind, whose name is not bound until this decorator returns.
+    kinds = get_type_hints(cls, localns={cls.__name__: cls}, format=Format.FORWARDREF)
+    FIELD_TYPES[cls] = kinds
     _DEFAULTS[cls] = {name: value for name, value in vars(cls).items() if name in kinds}
     cls._fields_ = [(name, c_type(kind)) for name, kind in kinds.items()]
     for name, kind in kinds.items():

@@ -70,7 +70,7 @@ def _value(function: Scalar, arguments: list[float], outputs: int) -> tuple[floa
     """The loss and slopes, or None outside the function's domain."""
     try:
         result = function(*arguments)
-    except (ArithmeticError, AssertionError, ValueError):
+    except ArithmeticError, AssertionError, ValueError:
         return None
     except Exception as error:
         where = describe_call(function, arguments)

@@ -45,13 +45,13 @@ class Forecast(NamedTuple):
         """A rough size, which a rare and distant component hardly moves."""
         return np.hypot(self.average(self.spread), self.average(np.abs(self.centre - self.mean)))
 
-    def member(self, index: int) -> "Forecast":
+    def member(self, index: int) -> Forecast:
         centre, spread, shape, shares = (
             each if len(each) == 1 else each[index :: self.members] for each in self[:4]
         )
         return Forecast(centre, spread, shape, shares)
 
-    def part(self, cells: Any) -> "Forecast":
+    def part(self, cells: Any) -> Forecast:
         """Some cells of rows x targets, counted row after row, as the rows of one target."""
         centre, spread, shape, shares = (
             each if each.size == 1 else each.reshape(len(each), -1).take(cells, axis=1)[..., None]

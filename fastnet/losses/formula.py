@@ -105,7 +105,7 @@ def each_scalar(function: Scalar, outputs: int, sides: int) -> Formula:
     def guarded(arguments: Any, terms: Floats, step: int, exception: Floats) -> float:
         """An exception cannot leave compiled code, so Python is told of it through memory.
 
-        This is a function of its own because on Python 3.12 Numba leaves a loop after an `except`.
+        This is a function of its own because Numba leaves a loop after an `except`.
         """
         loss, raised = math.nan, True
         try:

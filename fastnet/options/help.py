@@ -5,11 +5,9 @@ import re
 import textwrap
 from collections.abc import Callable
 from inspect import Parameter
-from typing import Any, TypeVar
+from typing import Any
 
 from fastnet.options.declaration import OPTIONS, Derived, Option
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def describe(option: Option) -> str:
@@ -33,7 +31,7 @@ def choices(option: Option) -> str:
     return f" Takes {', '.join(words)}." * (len(words) > 1)
 
 
-def lists_options(*left_out: str) -> Callable[[Function], Function]:
+def lists_options[Function: Callable[..., Any]](*left_out: str) -> Callable[[Function], Function]:
     """Spell out a function's `**options` in its signature and docstring."""
 
     def spell_out(function: Function) -> Function:

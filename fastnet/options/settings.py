@@ -45,12 +45,12 @@ class Settings(SimpleNamespace):
     """Every option of one run as an attribute, checked and with its default filled in."""
 
     @classmethod
-    def of(cls, chosen: Mapping[str, Any]) -> "Settings":
+    def of(cls, chosen: Mapping[str, Any]) -> Settings:
         """`chosen` must hold every option whose default is derived."""
         complete = {**_FIXED_DEFAULTS, **chosen}
         return cls(**{name: complete[name] for name in OPTIONS})
 
-    def changed(self, **changes: Any) -> "Settings":
+    def changed(self, **changes: Any) -> Settings:
         return Settings(**vars(self) | changes)
 
     def numbers(self, *names: str) -> tuple[float, ...]:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cache
 from numbers import Integral
 from operator import attrgetter
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -18,7 +18,6 @@ from fastnet.options.defaults import STEP_OPTIONS
 from fastnet.options.help import choices, entry
 from fastnet.options.settings import check_options
 
-Estimator = TypeVar("Estimator", bound=type)
 THEIR_NAMES = {
     "logistic": "sigmoid",
     "log_loss": "cross_entropy",
@@ -41,7 +40,7 @@ def own(default: Any, help_text: str, check: checks.Check | None = None) -> Any:
     return field(default=default, metadata={"check": check, "help": help_text})
 
 
-def lists_parameters(cls: Estimator) -> Estimator:
+def lists_parameters[Estimator: type](cls: Estimator) -> Estimator:
     entries = (entry(each.name, each.type, each.metadata["help"]) for each in fields(cls))
     cls.__doc__ = "\n".join([cls.__doc__ or "", "\nParameters\n----------", *entries])
     return cls

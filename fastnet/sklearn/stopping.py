@@ -1,11 +1,11 @@
 """scikit-learn's rules for reporting, slowing and stopping a run."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fastnet.errors import warn
 from fastnet.fitted.state import Epoch
 from fastnet.fitting.lbfgs import LbfgsRun
 from fastnet.fitting.run import Run
@@ -63,7 +63,7 @@ class EstimatorRules:
         if run.epochs_done >= settings.epochs:
             if self._warns and settings.schedule == "constant":
                 message = f"max_iter ({settings.epochs}) was reached before the loss converged"
-                warnings.warn(message, ConvergenceWarning, stacklevel=6)
+                warn([message], ConvergenceWarning)
             return True
         if self._policy == "invscaling":
             schedule.rate = settings.lr / (estimator.t_ + 1) ** estimator.power_t
@@ -81,4 +81,4 @@ def fit_by_lbfgs(estimator: Any, run: LbfgsRun) -> None:
     if not run.has_converged:
         limit = "max_iter" if run.epochs_done >= run.settings.epochs else "max_fun"
         message = f"lbfgs failed to converge before {limit} ({getattr(estimator, limit)})"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn([message], ConvergenceWarning)

@@ -51,7 +51,7 @@ def _as_text(value: Any) -> str:
 def spellings(column: pd.Series) -> Spellings:
     try:
         codes, distinct = pd.factorize(column)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise InputTypeError(f"column {column.name!r} holds lists or records; drop it") from None
     return Spellings([*map(_as_text, distinct.tolist()), ""], codes % (len(distinct) + 1))
 

@@ -90,7 +90,7 @@ def parse_date(cell: str, day_first: bool | None) -> float | None:
     (day, month), year = _day_and_month(match, day_first), int(match["year"])
     if len(match["year"]) == 2:
         year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
-    # pandas reads more kinds of time, but version 2 only in the years 1677 to 2262.
+    # pandas reads more kinds of time, such as 3:05 pm, but is slower.
     for read in (datetime.fromisoformat, pd.Timestamp):
         with suppress(ValueError):
             time = read(f"1970-01-01 {match['time'] or '00:00'}")

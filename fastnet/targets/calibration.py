@@ -127,7 +127,7 @@ class Calibration:
         learns_spread: bool,
         trusted: bool,
         samples: int,
-    ) -> "Calibration":
+    ) -> Calibration:
         (forecast, targets, held_out, *_), count = trial, len(trial.targets)
         errors = targets - forecast.mean
         doubt = (TRUSTED_ROWS / count) ** 1.5 * learns_spread

@@ -40,13 +40,13 @@ class Search(NamedTuple):
     is_going: NDArray[np.bool_]
 
     @classmethod
-    def start(cls, guess: Values) -> "Search":
+    def start(cls, guess: Values) -> Search:
         missed, low, high, longest = (
             np.full_like(guess, each) for each in (np.nan, -FURTHEST, FURTHEST, np.inf)
         )
         return cls(guess, guess, missed, low, high, longest, np.ones(guess.shape, bool))
 
-    def step(self, miss: Values) -> "Search":
+    def step(self, miss: Values) -> Search:
         """A step that would leave the bracket, or that is slow to shrink, halves it instead."""
         here, is_first = self.here, np.isnan(self.missed)
         low, high = np.where(miss < 0, here, self.low), np.where(miss < 0, self.high, here)
@@ -82,7 +82,7 @@ class Distribution:
     def width(self) -> Values:
         return self.forecast.width
 
-    def part(self, cells: Any) -> "Distribution":
+    def part(self, cells: Any) -> Distribution:
         """See `Forecast.part`."""
         part = Distribution(self.noise, self.forecast.part(cells), self.trust)
         vars(part).update(

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,6 @@ from fastnet.targets.sides import Sides, check_use
 from fastnet.targets.values import ValueTargets
 
 Question = Callable[[Predictive, slice], Values]  # about some rows, which the slice locates
-Encoder = TypeVar("Encoder", ClassTargets, ValueTargets)
 
 
 class SeenTargets(NamedTuple):
@@ -52,7 +51,7 @@ def checked_link(link: str, function: ErrorFunction) -> str:
 
 
 @dataclass(frozen=True)
-class Objective(ABC, Generic[Encoder]):
+class Objective[Encoder: (ClassTargets, ValueTargets)](ABC):
     """The targets' encoder, with the error function and link that it was learnt for.
 
     `z` is always the output layer's pre-activations as `combine` gives them, with any exposure

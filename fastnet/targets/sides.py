@@ -23,7 +23,7 @@ class Sides(NamedTuple):
     is_shared: bool = False  # one number was given for all rows
 
     @classmethod
-    def read(cls, keyword: str, given: Any) -> "Sides":
+    def read(cls, keyword: str, given: Any) -> Sides:
         if isinstance(given, Sides):
             return given
         given = as_pandas(given)
@@ -41,17 +41,17 @@ class Sides(NamedTuple):
         return cls(keyword, target_names(given), values, is_shared)
 
     @classmethod
-    def given(cls, exposure: Any = None, sides: Any = None) -> "Sides | None":
+    def given(cls, exposure: Any = None, sides: Any = None) -> Sides | None:
         if exposure is not None and sides is not None:
             raise InputError("give exposure= or sides=, not both")
         if exposure is None:
             return None if sides is None else cls.read(SIDES, sides)
         return cls.read(EXPOSURE, exposure)
 
-    def take(self, order: Indices | slice) -> "Sides":
+    def take(self, order: Indices | slice) -> Sides:
         return self._replace(values=self.values[order])
 
-    def matched(self, count: int, names: tuple[str, ...] = ()) -> "Sides":
+    def matched(self, count: int, names: tuple[str, ...] = ()) -> Sides:
         """Checked for their length. Columns with these names are put in their order."""
         if self.is_shared:
             return Sides(self.keyword, (), self.values.repeat(count, axis=0))

@@ -86,7 +86,7 @@ class ValueTargets:
         power: float | None,
         scaled: bool,
         sides: Sides | None = None,
-    ) -> "ValueTargets":
+    ) -> ValueTargets:
         if power is not None and link != "linear":
             raise InputError(f"target_transform= needs the linear link, not {link}")
         raw = as_columns(y)
@@ -120,7 +120,7 @@ class ValueTargets:
 
     def relearnt(
         self, y: NDArray[Any], order: Indices, function: ErrorFunction, link: str
-    ) -> "ValueTargets":
+    ) -> ValueTargets:
         """With each target that was constant, and now differs, learnt again from these rows."""
         constant = np.abs(self.highest - self.mean) <= 1e-12 * np.abs(self.mean)
         if not constant.any():

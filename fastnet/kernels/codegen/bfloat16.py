@@ -1,6 +1,6 @@
 """LLVM IR for pairs of bfloat16: the upper halves of two float32 numbers, in one lane."""
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
 
 from fastnet.kernels import language
@@ -18,7 +18,7 @@ class BFloatType(ir.Type):
         return "bfloat"
 
 
-PAIRS = ir.VectorType(BFloatType(), 2 * LANES) if binding.llvm_version_info[0] >= 16 else BITS
+PAIRS = ir.VectorType(BFloatType(), 2 * LANES)
 
 
 def _rounded(builder: IRBuilder, value: Value) -> Value:

@@ -75,7 +75,7 @@ def _compile(kernel: Any) -> Any:
     with event.install_listener("numba:run_pass", _CompileNotice()):
         try:
             return attempt(cached=True)
-        except (RuntimeError, OSError):  # no cache folder can be written, or its disk is full
+        except RuntimeError, OSError:  # no cache folder can be written, or its disk is full
             return attempt(cached=False)
 
 
