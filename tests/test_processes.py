@@ -118,6 +118,15 @@ def test_a_kernel_that_is_linked_wrongly_stops_the_start():
     assert "passes arguments between kernels in another way" in start(script).communicate()[1]
 
 
+@pytest.mark.parametrize("setting", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_ENABLE_AVX": "0"}])
+def test_it_trains_when_numba_may_not_use_the_hosts_instructions(setting):
+    script = (
+        "import fastnet, numpy as np; x = np.random.default_rng(0).normal(size=(400, 3));"
+        "print(fastnet.train(x, x[:, 0], hidden=8, epochs=100).evaluate(x, x[:, 0])['r2'])"
+    )
+    assert float(finish(start(script, **setting))[0]) > 0.95
+
+
 def test_help_loads_no_compiler():
     script = "import sys, fastnet.cli.main as m; m.main(['train', '--help']); print(*sys.modules)"
     out, _ = finish(start(script))

@@ -1,6 +1,7 @@
 """What the processor offers: the shape of its registers, its instructions and its caches."""
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from llvmlite import binding
@@ -23,12 +24,27 @@ SHAPES = {
 }
 
 
-FEATURES = os.environ.get("NUMBA_CPU_FEATURES", binding.get_host_cpu_features().flatten()).split(
-    ","
-)
+NUMBA_CPU_SETTINGS = {"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX"}
+
+
+def _compiled_features() -> str:
+    """Return the instruction sets that Numba compiles for. LLVM aborts if a kernel uses another.
+
+    Numba is slow to import, so it is asked only if the user may have configured it.
+    """
+    if not (NUMBA_CPU_SETTINGS & os.environ.keys() or Path(".numba_config.yaml").exists()):
+        return str(binding.get_host_cpu_features().flatten())
+    from numba.core import codegen, config
+
+    chosen = config.CPU_FEATURES
+    return str(codegen.get_host_cpu_features() if chosen is None else chosen)
+
+
+FEATURES = _compiled_features().split(",")
 
 
 def _shape_name() -> str:
+    # The narrowest shape needs only 128-bit registers, so it also serves x86 without AVX.
     fitting = "avx512" if "+avx512f" in FEATURES else "avx2" if "+avx" in FEATURES else "neon"
     name = os.environ.get("FASTNET_TILE", fitting)
     if name not in SHAPES:
