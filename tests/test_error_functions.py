@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -218,3 +219,29 @@ def test_a_custom_function_that_raises_stops_the_run(line, rows):
         ):
             call()
     assert fastnet.error_term(picky, [[0]], [[1]], "linear")[1] == -1
+
+
+LAZY_LOSS = """
+import numba
+lazy import math
+lazy from math import sqrt
+
+@numba.njit
+def root(size):
+    return sqrt(size)
+
+def loss(output, target):
+    miss = output - target
+    if abs(miss) > 1000:
+        return math.log(root(abs(miss))), 0.5 / miss
+    return miss * miss / 2, miss
+"""
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports came with Python 3.15")
+def test_a_custom_loss_may_use_a_lazy_import_that_the_slope_check_never_reaches():
+    namespace = {}
+    exec(LAZY_LOSS, namespace)
+    loss = fastnet.error_function(namespace["loss"])
+    losses, slopes = fastnet.error_term(loss, [[2000.0]], [[0.0]], "linear")
+    assert (losses[0], slopes[0, 0]) == pytest.approx((np.log(2000) / 2, 0.5 / 2000))

@@ -3,11 +3,12 @@
 import itertools
 import math
 import runpy
+import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, cast, overload
 
 from fastnet.base import checks
@@ -22,6 +23,7 @@ _OUTPUTS = (0.313, 0.071, 0.589, 0.937, -0.419, 1.63, -2.87, 4.21)
 _TARGETS = (0.0, 1.0, 0.01, 0.99, 0.4377, -1.1903, 2.2791)
 _SIDES = (0.0, 1.0, 2.3719, 137.1)
 _STEP = 1e-6
+LAZY_IMPORT: Any = getattr(types, "LazyImportType", ())  # Python 3.14 has no lazy imports.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,22 @@ def _value(function: Scalar, arguments: list[float], outputs: int) -> tuple[floa
     return result if defined else None
 
 
+def _resolve_lazy_imports(function: FunctionType, seen: set[FunctionType]) -> None:
+    """Import what `function` and its helpers name. Numba cannot compile a pending `lazy import`."""
+    seen.add(function)
+    codes = [function.__code__]
+    while codes:
+        code = codes.pop()
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+        for name in function.__globals__.keys() & code.co_names:
+            value = function.__globals__[name]
+            if isinstance(value, LAZY_IMPORT):
+                value = function.__globals__[name] = value.resolve()
+            helper = getattr(value, "py_func", None)
+            if isinstance(helper, FunctionType) and helper not in seen:
+                _resolve_lazy_imports(helper, seen)
+
+
 def _trial_points(outputs: int, sides: int) -> Iterator[list[float]]:
     for first, target, side in itertools.product(
         range(len(_OUTPUTS)), _TARGETS, range(len(_SIDES) if sides else 1)
@@ -137,6 +155,7 @@ def error_function(
     if not isinstance(source, FunctionType):
         raise InputTypeError(f"an error function must be a def or a lambda, not {function!r}")
     name = source.__name__
+    _resolve_lazy_imports(source, set())
     # A copy is compiled afresh, with the values that its globals have now.
     function = FunctionType(
         source.__code__, dict(source.__globals__), name, source.__defaults__, source.__closure__
