@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from fastnet.base.limits import MAX_PICTURE_PIXELS
 from fastnet.errors import InputError, list_some, warn
@@ -20,6 +20,17 @@ from fastnet.inputs.picture_files import files_under, is_picture_file
 Picture = Path | Image.Image
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # none runs another program
 LUMA = np.array([0.299, 0.587, 0.114])
+UPRIGHT_TURNS = {  # by the value of EXIF's orientation tag
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+SIGNED_SAMPLES = 2  # the value of TIFF's SampleFormat tag
+OVERSHOOT = 0.25  # Resampling can push a float picture this far past black or white.
 
 
 def _pictures_in(folder: str | os.PathLike[str]) -> tuple[list[Path], list[str]]:
@@ -57,17 +68,24 @@ def naming(picture: Picture, number: int) -> Iterator[None]:
         raise InputError(f"{name} cannot be used, as {error}") from None
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """Turn it by its orientation tag. Pillow's own function fails if another tag is mistyped."""
+    image.load()  # Loading a TIFF already turns it, and removes the tag.
+    turn = UPRIGHT_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
+
+
 def _decoded(picture: Picture, side: int) -> Image.Image:
     """Upright. A JPEG may come smaller, but with no side under `side`."""
     too_large = InputError(f"it has over {MAX_PICTURE_PIXELS:,} pixels; shrink it")
     if isinstance(picture, Image.Image):
-        return ImageOps.exif_transpose(picture) or picture
+        return _upright(picture)
     with picture.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             image = Image.open(file, formats=FORMATS)
             if image.width * image.height <= MAX_PICTURE_PIXELS:
                 image.draft(None, (side, side))
-                return ImageOps.exif_transpose(image) or image
+                return _upright(image)
         except Image.DecompressionBombError:
             pass
         except UnidentifiedImageError:
@@ -88,20 +106,38 @@ def _backdrop(colours: Pixels, alpha: Pixels) -> Any:
     return float(np.median(greys) < 0.5)
 
 
+def _white_level(image: Image.Image) -> int:
+    """Return the value that means white in a grey picture of more than 8 bits."""
+    if image.mode == "F":
+        return 1
+    tags = getattr(image, "tag_v2", {})  # Only TIFF has whole-number depths other than 16 bits.
+    bits = tags.get(ExifTags.Base.BitsPerSample, (16,))[0]
+    is_signed = SIGNED_SAMPLES in tags.get(ExifTags.Base.SampleFormat, ())
+    return int(2 ** (bits - is_signed) - 1)
+
+
+def _deep_greys(values: Pixels, white: int) -> Pixels:
+    shares = values / white
+    if not (np.abs(shares - 0.5) <= 0.5 + OVERSHOOT).all():
+        raise InputError(
+            f"its values run from {values.min():g} to {values.max():g}, but its format has 0 for "
+            f"black and {white:,} for white; scale it to that range, or save it with 8 bits"
+        )
+    return shares.clip(0, 1)
+
+
 def read_colours(picture: Picture, side: int = WORKING_SIDE) -> Pixels:
     """Height x width x (grey, or red, green and blue) from 0 to 1, shrunk to about `side`."""
     image = _decoded(picture, side)
     if 0 in image.size:
         raise InputError("it is blank: it has no pixels")
-    is_deep = image.mode[0] in "IF"
-    mode = "F" if is_deep else "RGBA" if image.has_transparency_data else "RGB"
+    white = _white_level(image) if image.mode[0] in "IF" else None
+    mode = "F" if white else "RGBA" if image.has_transparency_data else "RGB"
     image = image.convert("L" if image.mode in ("1", "L") and mode == "RGB" else mode)
     image = image.reduce(max(max(image.size) // side, 1))
-    colours = np.atleast_3d(np.nan_to_num(np.asarray(image, np.float64)))
-    if is_deep:  # whose white the file does not state
-        return np.asarray(
-            colours / next(top for top in (1, 255, 65535, colours.max()) if top >= colours.max())
-        ).clip(0)
+    colours = np.atleast_3d(np.asarray(image, np.float64))
+    if white:
+        return _deep_greys(colours, white)
     colours /= 255
     if mode != "RGBA":
         return colours
