@@ -3,6 +3,8 @@
 import gzip
 import hashlib
 import struct
+import zipfile
+from compression import zstd
 
 import numpy as np
 import pytest
@@ -100,3 +102,27 @@ def test_npz_names(tmp_path):
 def test_an_unknown_set_is_refused():
     with pytest.raises(ValueError, match="did you mean 'mnist'"):
         fastnet.load_dataset("mnits")
+
+
+@pytest.mark.parametrize("method", ["DEFLATED", "BZIP2", "LZMA", "ZSTANDARD"])
+def test_a_damaged_member_of_an_npz_file_is_named_whatever_packed_it(method, tmp_path, rng):
+    path, x = tmp_path / "rows.npz", rng.integers(4, size=(500, 4))
+    with (
+        zipfile.ZipFile(path, "w", getattr(zipfile, f"ZIP_{method}")) as archive,
+        archive.open("x.npy", "w") as member,
+    ):
+        np.save(member, x)
+    np.testing.assert_array_equal(fastnet.load_dataset(path).x_train, x)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:35] + b"\xff" * 40 + whole[75:])
+    with pytest.raises(ValueError, match=r"rows\.npz is not .* or is damaged"):
+        fastnet.load_dataset(path)
+
+
+def test_a_table_may_be_compressed_with_zstd(tmp_path):
+    path, packed = tmp_path / "t.csv.zst", zstd.compress(b"a,y\n1,2\n3,4\n")
+    path.write_bytes(packed)
+    assert fastnet.load_dataset(path, "y").y_train.tolist() == [2, 4]
+    path.write_bytes(packed[:-3])
+    with pytest.raises(ValueError, match=r"not a sound \.zst file"):
+        fastnet.load_dataset(path, "y")

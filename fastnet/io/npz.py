@@ -6,6 +6,7 @@ import os
 import tokenize
 import zipfile
 import zlib
+from compression import zstd
 from typing import IO, Any
 
 from numpy.lib import format as npy
@@ -26,6 +27,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     lzma.LZMAError,
+    zstd.ZstdError,
     tokenize.TokenError,
 )
 

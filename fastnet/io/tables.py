@@ -5,7 +5,8 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from compression import zstd
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,10 @@ from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_number
 
 Sample = list[tuple[str, ...]]  # some cells of each column
 SAMPLE_CELLS = 20_000
+DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".zst": zstd.decompress,
+}
 _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
 } | {"NaN"}
@@ -64,10 +69,11 @@ class Table(NamedTuple):
 
 def _read_as_utf8(path: Path, encoding: str) -> bytes:
     data = path.read_bytes()
-    try:
-        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"it is not a sound gzip file: {error}") from None
+    if decompress := DECOMPRESSORS.get(path.suffix.lower()):
+        try:
+            data = decompress(data)
+        except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
+            raise InputError(f"it is not a sound {path.suffix} file: {error}") from None
     cure = (
         "save it as UTF-8 CSV, or give its encoding, such as encoding='cp1252' or encoding='utf-16'"
     )
