@@ -221,3 +221,23 @@ def test_one_warning_names_every_column_that_drifted(houses):
             "'area'.*row 5, column 'floors'.*blank: 'garden'.*categories: 'town'", said
         )
         assert "sold" not in said
+
+
+def test_a_dask_frame_gives_the_model_that_its_pandas_frame_gives(houses):
+    dask, (x, y) = pytest.importorskip("dask.dataframe"), houses
+    lazy_x, lazy_y = (dask.from_pandas(each, npartitions=3) for each in (x, pd.Series(y)))
+    expected = fastnet.train(x, y, epochs=2).predict(x)
+    np.testing.assert_array_equal(fastnet.train(lazy_x, lazy_y, epochs=2).predict(lazy_x), expected)
+
+
+@pytest.mark.parametrize("dtype", ["Int128", "UInt128"])
+@pytest.mark.parametrize("unit", [1, 2**70])
+def test_polars_128_bit_integers_are_numbers(dtype, unit, rng):
+    polars, counts = pytest.importorskip("polars"), rng.integers(1, 9, 200)
+    cells = [None, *(unit * count for count in counts[1:].tolist())]
+    wide = polars.DataFrame({"n": polars.Series(cells, dtype=getattr(polars, dtype))})
+    plain = pd.DataFrame({"n": np.array(cells, float)})
+    y = polars.Series(counts, dtype=getattr(polars, dtype))
+    found = fastnet.train(wide, y, sample_weight=y, task="regression", epochs=2).predict(wide)
+    model = fastnet.train(plain, counts, sample_weight=counts, task="regression", epochs=2)
+    np.testing.assert_array_equal(found, model.predict(plain))

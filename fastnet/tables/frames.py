@@ -1,5 +1,6 @@
 """Any library's data frame as a pandas one, and its columns by name."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,9 +9,15 @@ import numpy as np
 from fastnet.errors import InputError, unknown_name
 
 
-def is_frame(data: Any) -> bool:
-    """Whether it is a pandas frame, which is what `as_pandas` leaves."""
-    return hasattr(data, "iloc") and hasattr(data, "columns")
+def is_frame(data: object) -> bool:
+    """Tell whether this is a pandas frame, without the time that it takes to import pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def is_series(data: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.Series)
 
 
 def _pandas_column(column: Any) -> Any:
@@ -21,14 +28,17 @@ def _pandas_column(column: Any) -> Any:
     if column.dtype in (narwhals.Categorical, narwhals.Enum):
         values = column.cast(narwhals.String).to_numpy()
         return pd.Series(values, name=column.name).astype("category")
-    is_nested = column.dtype.is_nested()
-    return pd.Series(column.to_list() if is_nested else column.to_numpy(), name=column.name)
+    if column.dtype.is_nested() or column.dtype in (narwhals.Int128, narwhals.UInt128):
+        return pd.Series(column.to_list(), name=column.name)  # NumPy has no such type.
+    return pd.Series(column.to_numpy(), name=column.name)
 
 
 def as_pandas(data: Any) -> Any:
     """A Polars, Arrow or other frame or column as pandas's. Anything else stays as it is."""
+    if hasattr(type(data), "__dask_graph__"):  # Narwhals takes Dask's frames but not its columns.
+        return data.compute()
     is_foreign = hasattr(type(data), "columns") or hasattr(type(data), "__arrow_c_stream__")
-    if not is_foreign or hasattr(data, "iloc") or isinstance(data, tuple):
+    if not is_foreign or is_frame(data) or is_series(data) or isinstance(data, tuple):
         return data
     import narwhals
     import pandas as pd
@@ -68,7 +78,7 @@ def _plain(cell: Any) -> Any:
 
 def as_table(x: Any) -> Any:
     """As `as_pandas`. A dict or a Series of cells is a OneRow, and a dict of columns a frame."""
-    if not _is_dict(x) and (is_frame(x) or not hasattr(x, "iloc")):
+    if not (_is_dict(x) or is_series(x)):
         return as_pandas(x)
     cells = list(map(_plain, x.values() if _is_dict(x) else x.tolist()))
     if all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in cells):
@@ -85,7 +95,7 @@ def as_matrix(x: Any) -> Any:
     """For a model that knows its columns only by position. A Series is one row."""
     if _is_dict(x):
         raise InputError("the model was trained on an array, so a dict's names mean nothing to it")
-    return x.to_numpy()[None] if hasattr(x, "iloc") and not is_frame(x) else as_pandas(x)
+    return x.to_numpy()[None] if is_series(x) else as_pandas(x)
 
 
 def column_names(frame: Any) -> list[str]:

@@ -60,7 +60,9 @@ def as_labels(y: NDArray[Any]) -> NDArray[Any]:
 def check_sample_weight(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
-    weights = real_array(sample_weight, "sample_weight").astype(np.float64)
+    weights = real_array(as_pandas(sample_weight), "sample_weight").astype(np.float64)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
     if weights.shape != (rows,):
         raise InputError(f"sample_weight must have shape ({rows},), not {weights.shape}")
     if not (np.isfinite(weights) & (weights >= 0)).all():
