@@ -55,6 +55,23 @@ def test_a_containers_quota(machine, files, cores):
 
 
 @linux
+@pytest.mark.parametrize(
+    ("groups", "cores"),
+    [
+        ("5:memory:/tight\n4:cpu,cpuacct:/free\n3:cpuset:/tight\n0::/tight", 8),
+        ("5:memory:/tight\n4:cpu,cpuacct:/my job", 3),
+        ("0::/my pod", 4),
+    ],
+)
+def test_only_the_cpu_controllers_group_sets_the_quota(machine, groups, cores):
+    files = {"proc/self/cgroup": groups, "sys/fs/cgroup/my pod/cpu.max": "400 100"}
+    for group, quota in {"tight": 100, "my job": 300}.items():
+        files[f"sys/fs/cgroup/cpu/{group}/cpu.cfs_quota_us"] = quota
+        files[f"sys/fs/cgroup/cpu/{group}/cpu.cfs_period_us"] = 100
+    assert machine(files)[0] == cores
+
+
+@linux
 def test_physical_performance_cores_come_first(machine):
     siblings = {f"{CPU}{n}/topology/thread_siblings_list": f"{n & 6}-{n | 1}" for n in range(6)}
     assert machine(siblings) == [5, 2, 8]

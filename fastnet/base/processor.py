@@ -2,11 +2,12 @@
 
 import math
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 ROOT = Path("/")
 CPUS = "sys/devices/system/cpu"
@@ -14,11 +15,15 @@ USUAL_CACHES = {1: 32 * 1024, 2: 512 * 1024}  # where the system does not say
 SLOW_CORE = 0.8  # of the fastest core's capacity
 
 
-def _words(path: str) -> list[str]:
+def _text(path: str) -> str:
     try:
-        return (ROOT / path.lstrip("/")).read_text("ascii").split()
-    except OSError, UnicodeError:
-        return []
+        return os.fsdecode((ROOT / path).read_bytes())
+    except OSError:
+        return ""
+
+
+def _words(path: str) -> list[str]:
+    return _text(path).split()
 
 
 @cache
@@ -36,17 +41,26 @@ def _allowed_cpus() -> frozenset[int]:
     return frozenset(range(os.cpu_count() or 1))
 
 
+def _cpu_groups() -> set[PurePosixPath]:
+    """Return the control groups that can limit our CPU time: our own, and those above it."""
+    paths: dict[str, str] = {}
+    for controllers, path in re.findall(r"(?m)^\d+:([^:]*):(.*)$", _text("proc/self/cgroup")):
+        paths |= dict.fromkeys(controllers.split(","), path)
+    # Version 1 has a line for each controller. Version 2 has one line, which names none.
+    own = PurePosixPath(paths.get("cpu") or paths.get("") or "/")
+    return {own, *own.parents}
+
+
 @cache
 def _quota() -> float:
-    """In cores: the least that our control group or any above it allows, in either version."""
+    """Return the number of cores' worth of time that the strictest control group allows."""
     quotas = [math.inf]
-    for group in {"/", *(line.split(":", 2)[-1] for line in _words("proc/self/cgroup"))}:
-        for folder in (Path(group), *Path(group).parents):
-            old = f"sys/fs/cgroup/cpu/{folder}/cpu.cfs"
-            both = _words(f"sys/fs/cgroup/{folder}/cpu.max")
-            both = both or _words(f"{old}_quota_us") + _words(f"{old}_period_us")
-            if len(both) == 2 and all(map(str.isdecimal, both)):
-                quotas.append(int(both[0]) / int(both[1]))
+    for group in _cpu_groups():
+        version_1 = f"sys/fs/cgroup/cpu/{group}/cpu.cfs"
+        times = _words(f"sys/fs/cgroup/{group}/cpu.max")
+        times = times or _words(f"{version_1}_quota_us") + _words(f"{version_1}_period_us")
+        if len(times) == 2 and all(map(str.isdecimal, times)):
+            quotas.append(int(times[0]) / int(times[1]))
     return min(quotas)
 
 
