@@ -206,3 +206,12 @@ def test_none_stands_for_a_parameters_default(blobs):
     options = {"max_iter": 5, "random_state": 0, "learning_rate": "cosine"}
     unset, usual = MLPClassifier(loss=None, dropout=None, **options), MLPClassifier(**options)
     assert unset.fit(*blobs).loss_curve_ == usual.fit(*blobs).loss_curve_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_momentum_of_1_and_one_weight_for_all_rows_are_accepted(blobs):
+    estimator = MLPClassifier(solver="sgd", momentum=1.0, max_iter=30, random_state=0)
+    expected = estimator.fit(*blobs).predict_proba(blobs[0])
+    assert estimator.score(*blobs) > 0.9
+    weighted = pickle.loads(pickle.dumps(estimator.fit(*blobs, sample_weight=2.0)))
+    np.testing.assert_allclose(weighted.predict_proba(blobs[0]), expected, atol=1e-5)

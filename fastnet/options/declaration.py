@@ -42,6 +42,7 @@ COMPONENTS = Kind(checks.whole(1, MAX_COMPONENTS), "N")
 TWEEDIE_POWER = Kind(checks.real("above 1 and below 2", lambda value: 1 < value < 2), "POWER")
 BATCH = Kind(checks.or_word(COUNT.check, full="full"), "N|full")
 SHARE = Kind(checks.fraction, "SHARE")
+MOMENTUM = Kind(checks.real("from 0 to 1", lambda value: 0 <= value <= 1), "SHARE")
 BETAS = Kind(checks.several(checks.fraction, 2), "B1,B2")
 ABOVE_ZERO = Kind(checks.positive, "NUMBER")
 STRENGTH = Kind(checks.real("from 0 to 5", lambda value: 0 <= value <= 5), "NUMBER")
@@ -124,7 +125,7 @@ class StepOptions(TypedDict, total=False):
         "The rule for a step.",
         Derived("adam, or lazy_adam for a very wide sparse matrix"),
     ]
-    momentum: Annotated[float | None, SHARE, "SGD's momentum.", 0.0]
+    momentum: Annotated[float | None, MOMENTUM, "SGD's momentum.", 0.0]
     nesterov: Annotated[bool | None, SWITCH, "Whether SGD's momentum looks ahead.", False]
     betas: Annotated[Reals, BETAS, "Adam's two decay rates.", (0.9, 0.999)]
     epsilon: Annotated[float | None, EPSILON, "Adam's epsilon.", 1e-8]

@@ -8,7 +8,7 @@ from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
 from fastnet.losses.family import FAMILY
 from fastnet.options.declaration import LBFGS, OPTIONS
-from fastnet.options.recipes import RECIPES
+from fastnet.options.recipes import RECIPES, friction
 from fastnet.options.settings import Settings, rows_in_batch
 
 ACTIVATION = ("sigmoid",)
@@ -105,7 +105,7 @@ def default_rate(
         rate = function.sgd_rate * (10 if damped else 1) * min(batch_rows / 32, 1) ** 0.5
         if not damped and chosen["task"] != CLASSIFICATION:  # unbounded steps grow with the fan-in
             rate *= min(64 / chosen["hidden"][-1] if chosen["hidden"] else 32 / inputs, 1)
-        rate *= (1 if bounded else 0.25) * min(3 * (1 - chosen.get("momentum", 0)), 1)
+        rate *= (1 if bounded else 0.25) * min(3 * friction(chosen), 1)
     return float(f"{rate:.2g}")
 
 

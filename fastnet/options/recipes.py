@@ -37,12 +37,17 @@ HANDWRITING_MANY_ROWS = 20_000
 LONG_RUN_SAMPLES = 3_000_000
 
 
+def friction(chosen: Chosen) -> float:
+    """Return the share of its velocity that SGD loses at a step. Default rates follow it."""
+    return 1 - float(chosen.get("momentum", 0)) or 0.001  # A momentum of 1 still needs a rate.
+
+
 def _classic_rate(chosen: Chosen) -> float | None:
     exact = chosen.get("backprop", "exact") == "exact"
     rates = {"squared": 0.3 if exact else 0.1, "naive": 0.3 if exact else 0.03}
     if chosen["optimizer"] != "sgd" or chosen["loss"] not in rates or chosen["output"] == "linear":
         return None
-    return rates[chosen["loss"]] * (1 - float(chosen.get("momentum", 0)))
+    return rates[chosen["loss"]] * friction(chosen)
 
 
 def _table_sizes(chosen: Chosen, rows: int, columns: int) -> dict[str, Any]:
