@@ -145,12 +145,16 @@ class Traced(NDArrayOperatorsMixin):
         raised = np.maximum(self, low)
         return raised if high is None else np.minimum(raised, high)
 
+    def _reduced(self, axis: int, keepdims: bool) -> NDArray[Any]:
+        like = self.like.take([0], axis)
+        return like if keepdims else like.squeeze(axis)
+
     def max(self, axis: int, keepdims: bool = False) -> Any:
-        like = np.maximum.reduce(self.like, axis, keepdims=keepdims)
+        like = self._reduced(axis, keepdims)
         return self.apply("ReduceMax", like=like, axes=[axis % self.ndim], keepdims=int(keepdims))
 
     def sum(self, axis: int, keepdims: bool = False) -> Any:
-        like = np.add.reduce(self.like, axis, keepdims=keepdims)
+        like = self._reduced(axis, keepdims)
         axes = np.array([axis % self.ndim], np.int64)
         return self.apply("ReduceSum", axes, like=like, keepdims=int(keepdims))
 
