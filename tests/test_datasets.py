@@ -5,11 +5,14 @@ import hashlib
 import struct
 import zipfile
 from compression import zstd
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastnet
+from fastnet.fitted import model_file
+from fastnet.fitted.archive import to_record
 from fastnet.io.datasets import bundled_folder
 
 IMAGES, LABELS = np.arange(24, dtype=np.uint8).reshape(4, 2, 3), np.uint8([0, 1, 1, 0])
@@ -126,3 +129,33 @@ def test_a_table_may_be_compressed_with_zstd(tmp_path):
     path.write_bytes(packed[:-3])
     with pytest.raises(ValueError, match=r"not a sound \.zst file"):
         fastnet.load_dataset(path, "y")
+
+
+@pytest.fixture
+def emnist(cli, mnist):
+    """MNIST's first images in a folder, named and transposed as EMNIST's are."""
+    Path("emnist").mkdir()
+    stored = mnist.x_train[:1500].reshape(-1, 28, 28).swapaxes(1, 2)
+    Path("emnist/emnist-digits-train-images-idx3-ubyte").write_bytes(idx(stored))
+    Path("emnist/emnist-digits-train-labels-idx1-ubyte").write_bytes(idx(mnist.y_train[:1500]))
+    return stored.reshape(-1, 784), mnist.y_train[:1500]
+
+
+def test_emnist_is_turned_upright(cli, emnist, mnist):
+    np.testing.assert_array_equal(fastnet.load_dataset("emnist").x_train, mnist.x_train[:1500])
+    assert "turned upright" in cli("train", "emnist", "--epochs", 20, "--out", "m").err
+    for source in ("emnist", "mnist"):
+        assert cli("evaluate", "m", source, "--json").json["accuracy"] > 0.8
+
+
+def test_a_model_of_format_7_still_gets_emnist_as_it_is_stored(cli, emnist, monkeypatch):
+    model = fastnet.train(*emnist, epochs=20)
+    record = to_record(model.state)
+    del record["upright_emnist"]
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "FORMAT_VERSION", 7)
+        model_file.write_record(record, "old")
+    fastnet.load("old").save("saved again")
+    for name in ("old", "saved again"):
+        scores = cli("evaluate", name, "emnist", "--json").json
+        assert scores["accuracy"] == model.evaluate(*emnist)["accuracy"] > 0.8

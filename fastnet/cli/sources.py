@@ -92,6 +92,7 @@ class Expected(NamedTuple):
     target: str | None
     text_labels: bool
     decimal: str | None
+    upright_emnist: bool = True
 
     @classmethod
     def of_model(cls, model: Model) -> Expected:
@@ -108,6 +109,7 @@ class Expected(NamedTuple):
             next(iter(state.target_names), None),
             classes is not None and classes.dtype.kind not in "iuf",
             state.table.decimal if state.table else None,
+            state.upright_emnist,
         )
 
     @classmethod
@@ -251,7 +253,8 @@ def read_new_rows(
         subset = subsets.get("test", subsets["train"])
         tell(*subset.notes())
         return Labelled(subset.files, subset.labels)
-    data = read_arrays(locate(source), test_only=True)
+    data = read_arrays(locate(source), test_only=True, upright=expected.upright_emnist)
+    tell(*data.notes)
     x, y = (data.x_train, data.y_train) if data.x_test is None else (data.x_test, data.y_test)
     if labelled and y is None:
         raise NoTargetError(f"{source} has no labels to score against")
@@ -265,9 +268,12 @@ def read_source(
     dialect: dict[str, Any],
     given: dict[str, Any],
     named: SideColumns,
+    upright_emnist: bool = True,
 ) -> Source:
     own_target = target if table_files(source) or not test else None
     data = load_dataset(source, own_target, image_shape=given.get("image_shape") or None, **dialect)
+    if not upright_emnist and data.image_shape and not data.framing:
+        data = read_arrays(locate(source), upright=False)
     if data.x_train is None or data.y_train is None or not np.size(data.y_train):
         raise InputError(f"{source} has no training rows with labels")
     tell(*data.notes)
@@ -292,6 +298,7 @@ def read_source(
     held = None
     if test is not None:
         expected = Expected.of_rows(whole, columns, data.decimal)
+        expected = expected._replace(upright_emnist=upright_emnist)
         held = read_new_rows(test, dialect, expected, None if is_frame(rows.x) else target)
         held = named.moved(held)
         _check_test_rows(rows.x, columns, held.x)

@@ -88,7 +88,10 @@ def run(
     check_output(out, data, test, loss_file)
     check_output(plot, data, test, loss_file, out, resume)
     check_picture(plot)
-    read: Callable[[], Any] = partial(read_source, data, target, test, dialect, given, named)
+    upright = saved is None or saved.upright_emnist
+    read: Callable[[], Any] = partial(
+        read_source, data, target, test, dialect, given, named, upright
+    )
     if locate(data).is_dir():  # unpacking IDX files releases the GIL, so kernels load meanwhile
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result

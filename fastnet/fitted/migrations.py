@@ -120,6 +120,11 @@ def _list_spellings(record: Record) -> None:
         column["spellings"] = []
 
 
+def _keep_emnist_transposed(record: Record) -> None:
+    """Version 7 read EMNIST's images as they are stored, so that is how its models know them."""
+    record["upright_emnist"] = False
+
+
 # The first turns version 1 into version 2, in place.
 MIGRATIONS: list[Callable[[Record], None]] = [
     _count_batches,
@@ -128,4 +133,5 @@ MIGRATIONS: list[Callable[[Record], None]] = [
     _allow_members,
     _mix_members,
     _list_spellings,
+    _keep_emnist_transposed,
 ]

@@ -88,6 +88,8 @@ class State:
     optimizers: list[OptimizerState]  # one for each net
     calibration: Calibration | None = None
     framing: Framing | None = None  # if the rows are images
+    # Models of formats before 8 were given EMNIST's files as stored, and must go on getting that.
+    upright_emnist: bool = True
     # The record of its training.
     samples: int = 0
     history: History = field(default_factory=History)

@@ -13,7 +13,7 @@ from fastnet.errors import InputError, unknown_name
 from fastnet.inputs.framing import Framing
 from fastnet.inputs.images import Shape
 from fastnet.inputs.picture_files import files_under, is_picture_file
-from fastnet.io.idx import IDX_NAME, find_idx_files, read_idx_pair
+from fastnet.io.idx import IDX_NAME, find_idx_files, is_emnist, read_idx_pair
 from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
 
@@ -60,7 +60,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
     return Path(source)
 
 
-def _read_idx_set(place: Path, test_only: bool) -> Dataset:
+def _read_idx_set(place: Path, test_only: bool, upright: bool) -> Dataset:
     """A file that is named is the one to score or predict. Test images train only if named."""
     files = find_idx_files(place)
     found: dict[str, Any] = {}
@@ -79,6 +79,9 @@ def _read_idx_set(place: Path, test_only: bool) -> Dataset:
         )
     for subset in present[-1:] if test_only else present:
         x, y = read_idx_pair(files[subset, "images"], files.get((subset, "labels")))
+        if upright and is_emnist(files[subset, "images"]) and x.ndim == 3:
+            x = x.swapaxes(1, 2)
+            found["notes"] = ["EMNIST stores its images transposed, so they were turned upright."]
         found |= {f"x_{subset}": x.reshape(len(x), -1), f"y_{subset}": y}
         found.setdefault("image_shape", x.shape[1:3] if x.ndim > 2 else None)
     return Dataset(**found, task=CLASSIFICATION)
@@ -128,11 +131,14 @@ def _read_picture_folder(folder: Path, shape: Shape | None) -> Dataset:
     return Dataset(**found, task=CLASSIFICATION, image_shape=framing.layout[:2], framing=framing)
 
 
-def read_arrays(path: Path, test_only: bool = False) -> Dataset:
-    """An IDX folder or file, or an .npz file. With `test_only`, training rows may be skipped."""
+def read_arrays(path: Path, test_only: bool = False, upright: bool = True) -> Dataset:
+    """Read an IDX folder or file, or an .npz file.
+
+    With `test_only`, training rows may be skipped. Unless `upright`, EMNIST stays transposed.
+    """
     if path.suffix.lower() == ".npz" and not path.is_dir():
         return _read_arrays(path)
-    return _read_idx_set(path, test_only)
+    return _read_idx_set(path, test_only, upright)
 
 
 def load_dataset(

@@ -57,6 +57,11 @@ def read_idx(path: Path) -> NDArray[Any]:
             raise InputError(f"{path} is not a sound IDX file: {error}") from None
 
 
+def is_emnist(path: Path) -> bool:
+    """Tell EMNIST's files by their names, such as emnist-letters-train-images-idx3-ubyte.gz."""
+    return path.name.lower().startswith("emnist")
+
+
 def _set_name(path: Path) -> str | None:
     match = IDX_NAME.fullmatch(path.name)
     return match and path.name[: match.start(1)]
