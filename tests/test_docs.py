@@ -26,7 +26,11 @@ def examples(page):
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
 )
 def test_the_examples_run(cli, page):
-    for word, module in {"--plot": "matplotlib", "onnx": "onnxruntime"}.items():
+    for word, module in {
+        "--plot": "matplotlib",
+        "onnx": "onnx",
+        "onnxruntime": "onnxruntime",
+    }.items():
         if word in str(examples(page)):
             pytest.importorskip(module)
     for language, code in examples(page):
@@ -35,7 +39,8 @@ def test_the_examples_run(cli, page):
             script = Path(named[1] if named else "example.py")
             script.write_text(code, "utf-8")
             runpy.run_path(str(script))
-        for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
+        commands = re.split(r"\n| && ", code.replace("\\\n", " ").strip())
+        for line in filter(None, commands) if language == "sh" else ():
             program, *arguments = shlex.split(line, comments=True)
             if program == "fastnet":
                 outcome = cli(*arguments, *SHORT_TRIAL * (arguments[0] == "compare"))

@@ -1,10 +1,11 @@
-"""An exported model gives `predict`'s answers in onnxruntime."""
+"""An exported model gives `predict`'s answers in an ONNX runtime."""
 
 import json
 import math
 import subprocess
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -18,18 +19,25 @@ from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
 
-onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+onnx = pytest.importorskip("onnx")
 pytestmark = pytest.mark.filterwarnings("ignore::fastnet.errors.DataWarning")
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
-def feed(session, x):
+def open_runtime(path):
+    """Prefer onnxruntime, which users run. It has no build for Python 3.15."""
+    if find_spec("onnxruntime"):
+        return import_module("onnxruntime").InferenceSession(path)
+    return import_module("onnx.reference").ReferenceEvaluator(str(path))
+
+
+def feed(graph, x):
     if isinstance(x, np.ndarray):
         return {"input": np.float32(x)}
-    columns = {}
-    for wanted in session.get_inputs():
+    columns, optional = {}, {each.name for each in graph.initializer}
+    for wanted in (each for each in graph.input if each.name not in optional):
         column = x[wanted.name]
-        if wanted.type == "tensor(string)":
+        if wanted.type.tensor_type.elem_type == onnx.TensorProto.STRING:
             column = column.map(str).astype(object).where(column.notna(), "")
         elif column.dtype.kind == "M":
             column = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
@@ -44,10 +52,11 @@ def agrees(tmp_path):
     def check(model, x, **exposure):
         model.export(tmp_path / "m.onnx")
         onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
-        session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+        exported, runtime = onnx.load(tmp_path / "m.onnx"), open_runtime(tmp_path / "m.onnx")
         for rows in (x, x[:1]):
             more = {name: each[: len(rows), None] for name, each in exposure.items()}
-            found = session.run(None, feed(session, rows) | more)
+            with np.errstate(all="ignore"):  # The graph takes the log of 0 on purpose.
+                found = runtime.run(None, feed(exported.graph, rows) | more)
             expected = model.predict(rows, **{name: each[:, 0] for name, each in more.items()})
             if model.classes is None:
                 assert found[0].shape == expected.shape
@@ -55,7 +64,7 @@ def agrees(tmp_path):
             else:
                 assert found[0].tolist() == expected.tolist()
                 np.testing.assert_allclose(found[1], model.predict_proba(rows), atol=1e-5)
-        return session
+        return exported
 
     return check
 
@@ -82,10 +91,11 @@ def test_every_loss_and_recipe_on_a_table(agrees, loss, recipe):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_every_recipe_on_images(agrees, mnist, recipe):
     model = fastnet.train(mnist.x_train[:500], mnist.y_train[:500], recipe=recipe, epochs=2)
-    session = agrees(model, mnist.x_test[:100])
-    assert [(each.name, each.type) for each in session.get_inputs()] == [("input", "tensor(float)")]
-    assert [each.name for each in session.get_outputs()] == ["label", "probabilities"]
-    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(range(10))
+    exported = agrees(model, mnist.x_test[:100])
+    (pixels,), (classes,) = exported.graph.input, exported.metadata_props
+    assert (pixels.name, pixels.type.tensor_type.elem_type) == ("input", onnx.TensorProto.FLOAT)
+    assert [each.name for each in exported.graph.output] == ["label", "probabilities"]
+    assert (classes.key, json.loads(classes.value)) == ("classes", list(range(10)))
 
 
 @pytest.mark.parametrize("loss", ["squared", "naive", "gaussian", "mixture", "quantile"])
@@ -160,8 +170,8 @@ def test_the_runtime_needs_no_fastnet(cli, line):
     model.save("m.npz")
     assert cli("export", "m.npz", "--out", "m.onnx").status == 0
     script = (
-        "import sys; sys.modules['fastnet'] = None; import numpy, onnxruntime as ort;"
-        "print(ort.InferenceSession('m.onnx').run(None, {'input': numpy.ones((1, 3), 'f')})[0][0])"
+        "import sys; sys.modules['fastnet'] = None; import numpy, onnx.reference as r;"
+        "print(r.ReferenceEvaluator('m.onnx').run(None, {'input': numpy.ones((1, 3), 'f')})[0][0])"
     )
     found = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert float(found) == pytest.approx(model.predict(np.ones((1, 3)))[0], rel=1e-5)
