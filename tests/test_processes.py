@@ -124,7 +124,8 @@ def test_it_trains_when_numba_may_not_use_the_hosts_instructions(setting):
         "import fastnet, numpy as np; x = np.random.default_rng(0).normal(size=(400, 3));"
         "print(fastnet.train(x, x[:, 0], hidden=8, epochs=100).evaluate(x, x[:, 0])['r2'])"
     )
-    assert float(finish(start(script, **setting))[0]) > 0.95
+    usual, slow = (float(finish(start(script, **each))[0]) for each in ({}, setting))
+    assert slow == pytest.approx(usual, abs=1e-3)
 
 
 def test_help_loads_no_compiler():
