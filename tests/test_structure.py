@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import fastnet
@@ -123,8 +124,9 @@ assert (lower < upper).all()
 
 
 def test_an_activation_an_optimiser_and_a_loss_are_one_definition_each(tmp_path):
-    copy = shutil.copytree(PACKAGE, tmp_path / "fastnet", ignore=lambda *_: ["__pycache__", "data"])
-    shutil.copytree(bundled_folder("diamonds"), copy / "data" / "diamonds")
+    copy_folder = partial(shutil.copytree, copy_function=shutil.copyfile)  # Wine lacks CopyFile2.
+    copy = copy_folder(PACKAGE, tmp_path / "fastnet", ignore=lambda *_: ["__pycache__", "data"])
+    copy_folder(bundled_folder("diamonds"), copy / "data" / "diamonds")
     for name in ("problems.py", "reference.py"):
         shutil.copy(TESTS / name, tmp_path)
     for file, definition in {"activations": ACTIVATION, "optimizers": OPTIMIZER}.items():
