@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.errors import InputError, InputTypeError, unknown_name
+from fastnet.errors import InputError, InputTypeError
+from fastnet.messages import unknown_name
 
 Check = Callable[[str, Any], Any]
 

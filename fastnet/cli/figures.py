@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fastnet.base.atomic import replacing
-from fastnet.errors import InputError, import_extra, unknown_name
+from fastnet.errors import InputError, import_extra
+from fastnet.messages import unknown_name
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 

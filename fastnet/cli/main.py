@@ -160,10 +160,10 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's code page may lack a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    warn_once = cache(lambda message: click.echo(f"Warning: {as_flags(message)}", err=True))
+    warn_once = cache(lambda message: click.echo(f"Warning: {message}", err=True))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
+            warnings.showwarning = lambda message, *_, **__: warn_once(as_flags(message))
             commands.main(arguments, "fastnet", standalone_mode=False, obj=arguments)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())

@@ -3,6 +3,7 @@
 import re
 
 from fastnet.cli.flags import DIALECT, flag_of
+from fastnet.messages import with_flags
 from fastnet.options.declaration import OPTIONS
 
 KEYWORDS = [*OPTIONS, *DIALECT, "target", "label_noise", "exposure", "sides", "threshold"]
@@ -27,4 +28,4 @@ def _as_flag(match: re.Match[str]) -> str:
 
 
 def as_flags(message: object) -> str:
-    return re.sub(_KEYWORD, _as_flag, str(message))
+    return re.sub(_KEYWORD, _as_flag, with_flags(message))

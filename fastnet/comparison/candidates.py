@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.errors import InputError, unknown_name
+from fastnet.errors import InputError
 from fastnet.losses.custom import load_error_function
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import FAMILY, find_error_function
+from fastnet.messages import unknown_name
 from fastnet.options.declaration import LINKS
 from fastnet.options.settings import check_options
 from fastnet.targets.tasks import implied_task

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnet.errors import list_some
 from fastnet.fitted.state import State
+from fastnet.messages import list_some
 from fastnet.options.declaration import LBFGS
 from fastnet.options.settings import GIVEN_ROWS, rows_in_batch
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.errors import list_some
 from fastnet.inputs.column import Column
 from fastnet.inputs.tails import Values
+from fastnet.messages import list_some
 
 FAR_SPANS = 15  # past the training range; the tails of ordinary columns reach a few
 RAREST_CHANCE = 1e-4

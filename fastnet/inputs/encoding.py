@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.engine.rows import Compressed, Indices, Rows
-from fastnet.errors import InputError, list_some
+from fastnet.errors import InputError
 from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.cycles import CYCLES
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.levels import KnownTargets, Levels
 from fastnet.inputs.ordinary import FEW_ROWS, OrdinaryCells
 from fastnet.inputs.tails import Tails, Taming
+from fastnet.messages import list_some
 from fastnet.tables.frames import OneRow, column_names, is_frame, loosely
 
 MOST_NAMED = 40

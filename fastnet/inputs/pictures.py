@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from fastnet.base.limits import MAX_PICTURE_PIXELS
-from fastnet.errors import InputError, list_some, warn
+from fastnet.errors import InputError, warn
 from fastnet.inputs.framing import FAINT, Framing, Pixels, border_of
 from fastnet.inputs.ink import WORKING_SIDE, find_ink, framed, is_framed, resized
 from fastnet.inputs.picture_files import files_under, is_picture_file
+from fastnet.messages import list_some
 
 Picture = Path | Image.Image
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # none runs another program

@@ -10,10 +10,11 @@ from fastnet.engine.bins import Bins
 from fastnet.engine.rows import Indices, Rows
 from fastnet.engine.runner import InputMap
 from fastnet.engine.statistics import ByColumn, Statistics, column_statistics
-from fastnet.errors import InputError, list_some
+from fastnet.errors import InputError
 from fastnet.inputs.edges import learn_bins
 from fastnet.inputs.levels import KnownTargets
 from fastnet.inputs.tails import BOUNDED_KNEE, BOUNDED_UNIT, Tails, Taming, find_tails, is_followed
+from fastnet.messages import list_some
 
 TAIL_ROWS, TAIL_COLUMNS = 1024, 2048  # that are looked at, and at a time
 FIRST_ROWS = 64

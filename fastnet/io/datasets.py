@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from fastnet.base import checks
-from fastnet.errors import InputError, unknown_name
+from fastnet.errors import InputError
 from fastnet.inputs.framing import Framing
 from fastnet.inputs.images import Shape
 from fastnet.inputs.picture_files import files_under, is_picture_file
 from fastnet.io.idx import IDX_NAME, find_idx_files, is_emnist, read_idx_pair
 from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
+from fastnet.messages import unknown_name
 
 BUNDLED_TARGETS = {"mnist": None, "penguins": "species", "diamonds": "price"}
 _NPZ_NAMES = {"x": "x_train", "y": "y_train"}

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.engine.distortion import ImageLayout
-from fastnet.errors import InputError, list_some
+from fastnet.errors import InputError
 from fastnet.inputs.framing import FAINT, Framing, Pixels, border_of
 from fastnet.inputs.images import Shape
 from fastnet.inputs.ink import find_ink
 from fastnet.inputs.picture_files import files_under, is_picture_file, visible
 from fastnet.inputs.pictures import naming, read_colours
+from fastnet.messages import list_some
 
 SUBSETS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 LARGEST_KEPT_SIDE = 64

@@ -7,8 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastnet.errors import InputError, import_extra, list_some, unknown_name
+from fastnet.errors import InputError, import_extra
 from fastnet.io.delimited import LONGEST_TITLE
+from fastnet.messages import list_some, unknown_name
 from fastnet.tables.frames import loosely
 from fastnet.tables.spelling import find_decimal_mark
 

@@ -13,10 +13,11 @@ from typing import Any, cast, overload
 
 from fastnet.base import checks
 from fastnet.base.limits import MAX_ARGUMENTS
-from fastnet.errors import InputError, InputTypeError, unknown_name
+from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import ErrorFunction, on_every_link
 from fastnet.losses.family import ALIASES, FAMILY
 from fastnet.losses.formula import Scalar, describe_call, each_scalar
+from fastnet.messages import unknown_name
 
 # Uneven numbers, so that no pair of them lands on a kink at a round residual.
 _OUTPUTS = (0.313, 0.071, 0.589, 0.937, -0.419, 1.63, -2.87, 4.21)

@@ -31,7 +31,7 @@ class TargetError(InputError):
     """One row's target cannot be used. A caller that read a file can name the line instead."""
 
     def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
+        Exception.__init__(self, row, problem)  # Pickling rebuilds it from these arguments.
         self.row, self.problem = row, problem
 
     def __str__(self) -> str:

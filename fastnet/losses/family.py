@@ -1,6 +1,6 @@
 """The built-in error functions. z is an output's pre-activation, o its value, t its target."""
 
-from fastnet.errors import InputError, InputTypeError, unknown_name
+from fastnet.errors import InputError, InputTypeError
 from fastnet.kernels.language import Vec, where
 from fastnet.kernels.maths import clip, exp, log1p, sign
 from fastnet.losses import learned, noise
@@ -12,6 +12,7 @@ from fastnet.losses.definition import (
     on_every_link,
 )
 from fastnet.losses.formula import each_output
+from fastnet.messages import unknown_name
 
 
 @each_output(by_output=True)

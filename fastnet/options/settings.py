@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from fastnet.errors import InputTypeError, unknown_name
+from fastnet.errors import InputTypeError
+from fastnet.messages import unknown_name
 from fastnet.options.declaration import OPTIONS, Derived
 
 GIVEN_ROWS = "given"  # `validation`, when the caller supplied the rows

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnet.errors import InputError, unknown_name
+from fastnet.errors import InputError
+from fastnet.messages import unknown_name
 
 
 def is_frame(data: object) -> bool:

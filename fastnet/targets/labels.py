@@ -11,8 +11,9 @@ from fastnet.base import checks
 from fastnet.base.limits import MAX_OUTPUTS, check_limit
 from fastnet.engine.net import Array
 from fastnet.engine.rows import Indices, real_array
-from fastnet.errors import InputError, InputTypeError, unknown_name
+from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
+from fastnet.messages import unknown_name
 from fastnet.tables.spelling import find_alike, first_lookalike
 
 Form = Literal["labels", "one_hot", "shares", "multilabel"]

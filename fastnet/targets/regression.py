@@ -13,11 +13,12 @@ from fastnet.base.processor import thread_limit
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.net import Array, pooled
 from fastnet.engine.rows import Indices
-from fastnet.errors import InputError, list_some
+from fastnet.errors import InputError
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.family import NEGATIVE_BINOMIAL
 from fastnet.losses.forecast import Forecast, Units, Values
 from fastnet.losses.noise import Noise
+from fastnet.messages import list_some
 from fastnet.targets.arrays import name_row
 from fastnet.targets.calibration import Calibration, Trial
 from fastnet.targets.links import apply_link
