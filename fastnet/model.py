@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
+from fastnet.base.types import Array, Values
 from fastnet.engine.learner import Learner
-from fastnet.engine.net import Array, Parameters, by_group, side_by_side
+from fastnet.engine.net import Parameters, by_group, side_by_side
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.errors import InputError, import_extra, warn
@@ -34,7 +35,6 @@ from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import custom_form, find_error_function
-from fastnet.losses.forecast import Values
 from fastnet.options.declaration import LBFGS
 from fastnet.targets.arrays import check_sample_weight
 from fastnet.targets.objective import Question

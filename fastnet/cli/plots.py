@@ -5,11 +5,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Values
 from fastnet.cli.figures import saved_figure
 from fastnet.cli.image_plots import draw_images, draw_learning
 from fastnet.evaluation.reliability import claims_of, reliability_curve
 from fastnet.fitting.holdout import Labelled
-from fastnet.losses.forecast import Values
 from fastnet.model import Model
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.labels import ClassTargets

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastnet.base.limits import check_network
+from fastnet.base.types import Array
 from fastnet.engine.layout import Layout
-from fastnet.engine.net import Array, Parameters, check_shapes
+from fastnet.engine.net import Parameters, check_shapes
 from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.memory import GUARD_BYTES, allocate, padded
 from fastnet.kernels.plan import GATHER

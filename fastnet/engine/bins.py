@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
-from fastnet.engine.net import Array, Parameters
+from fastnet.base.types import Array
+from fastnet.engine.net import Parameters
 from fastnet.errors import InputError
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import allocate, allocate_matrix, padded

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from fastnet.engine.net import Array
+from fastnet.base.types import Array
 from fastnet.errors import InputError
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import address_of, allocate, padded

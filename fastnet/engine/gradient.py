@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from fastnet.base.types import Array
 from fastnet.engine.arena import Arena
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import prediction_layout, training_layout
-from fastnet.engine.net import Array, Net, Parameters
+from fastnet.engine.net import Net, Parameters
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Backward, Examples, InputMap, Runner
 from fastnet.engine.workspace import make_slice

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnet.base.processor import thread_limit
+from fastnet.base.types import Array
 from fastnet.engine.arena import Arena
 from fastnet.engine.costs import COSTS
 from fastnet.engine.distortion import Bank, Distortion
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.gradient import Gradient
 from fastnet.engine.layout import Layout, Steps, training_layout
-from fastnet.engine.net import Array, Net
+from fastnet.engine.net import Net
 from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Backward, Examples, InputMap, Runner

@@ -6,11 +6,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastnet.base.types import Array
 from fastnet.errors import InputError
 
-Array = NDArray[np.float32]
 # An array for each group of each layer: its values, their gradient, or an optimiser's moment.
 Parameters = list[dict[str, Array]]
 

@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from fastnet.base.processor import thread_limit
+from fastnet.base.types import Array
 from fastnet.engine.arena import Arena
 from fastnet.engine.layout import prediction_layout
-from fastnet.engine.net import Array, Net
+from fastnet.engine.net import Net
 from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap, Runner

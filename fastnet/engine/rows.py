@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base.limits import MAX_INPUTS, check_limit
+from fastnet.base.types import Indices
 from fastnet.errors import InputError, InputTypeError
 from fastnet.kernels.plan import Source
 from fastnet.kernels.structs import UNUSED
 
-Indices = NDArray[np.int64]
 ColumnMap = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 READABLE_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 CHUNK_ELEMENTS = 2**22

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Array, Indices
 from fastnet.engine.arena import Arena
 from fastnet.engine.bins import Bins
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout
-from fastnet.engine.net import Array, Net
-from fastnet.engine.rows import Indices, Rows, empty_source
+from fastnet.engine.net import Net
+from fastnet.engine.rows import Rows, empty_source
 from fastnet.engine.workspace import Workspace
 from fastnet.kernels.distortion import DISTORTERS
 from fastnet.kernels.jobs import follow, lead, run_job

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.rows import Indices, Rows, empty_source
+from fastnet.base.types import Indices
+from fastnet.engine.rows import Rows, empty_source
 from fastnet.errors import InputError
 from fastnet.kernels.memory import address_of, padded
 from fastnet.kernels.totals import GROUP, TOTAL_KERNELS, TOTALS

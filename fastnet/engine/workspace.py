@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastnet.base.limits import check_limit
+from fastnet.base.types import Array
 from fastnet.engine.arena import Arena
 from fastnet.engine.bins import Bins
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.layout import Layout
-from fastnet.engine.net import Array, Net
+from fastnet.engine.net import Net
 from fastnet.engine.partition import Partition
 from fastnet.engine.rows import empty_source
 from fastnet.kernels import plan as records

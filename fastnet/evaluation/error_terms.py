@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastnet.base.types import Array
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import FINITE, ErrorFunction

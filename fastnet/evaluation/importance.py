@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.engine.rows import Compressed, Indices, Rows
+from fastnet.base.types import Indices
+from fastnet.engine.rows import Compressed, Rows
 
 ENOUGH_ROWS, MOST_REPEATS = 10_000, 10  # few rows are shuffled several times, to calm the noise
 MOST_SHUFFLES = 500  # past which many columns get fewer repeats

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.losses.forecast import Values
+from fastnet.base.types import Values
 
 
 class Ranking(NamedTuple):

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.rows import Indices
-from fastnet.losses.forecast import Values
+from fastnet.base.types import Indices, Values
 from fastnet.targets.labels import ClassTargets
 
 CALIBRATION_BINS = 15

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.engine.net import Array
-from fastnet.losses.forecast import Values
+from fastnet.base.types import Array, Values
 from fastnet.losses.noise import Gaussian, Mixture, Poisson, Tweedie
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import MAD_TO_DEVIATION, transform

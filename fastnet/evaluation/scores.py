@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.net import Array
-from fastnet.engine.rows import Indices
+from fastnet.base.types import Array, Indices, Values
 from fastnet.errors import InputError
 from fastnet.evaluation.ranking import Ranking, rank
 from fastnet.evaluation.reliability import calibration_error, claims_of
 from fastnet.evaluation.residuals import residual_advice
 from fastnet.fitted.summary import FIRST_PRECISION
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
-from fastnet.losses.forecast import Values
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.classification import ClassObjective

@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from fastnet.base.types import Array, Values
 from fastnet.engine.gradient import InputGradient
-from fastnet.engine.net import Array
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
 from fastnet.evaluation.scores import Chunks
 from fastnet.fitted.state import State
 from fastnet.inputs.column import Column
 from fastnet.inputs.encoding import TableEncoding
-from fastnet.losses.forecast import Values
 from fastnet.tables.frames import as_matrix, as_table
 
 STEP = 1e-4  # in z

@@ -11,8 +11,9 @@ import numpy as np
 
 from fastnet.base import checks
 from fastnet.base.limits import MAX_ARGUMENTS, check_network
+from fastnet.base.types import Array
 from fastnet.engine.bins import Bins
-from fastnet.engine.net import Array, Parameters, by_layer, check_parameters
+from fastnet.engine.net import Parameters, by_layer, check_parameters
 from fastnet.errors import InputError
 from fastnet.fitted.migrations import Record
 from fastnet.fitted.model_file import write_record

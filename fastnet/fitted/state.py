@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnet.base.types import Array
 from fastnet.engine.distortion import Distortion
 from fastnet.engine.learner import Descent
-from fastnet.engine.net import Array, Group, Layer, Net, Parameters
+from fastnet.engine.net import Group, Layer, Net, Parameters
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
 from fastnet.inputs.drift import Drift

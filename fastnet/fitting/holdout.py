@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.rows import Indices
+from fastnet.base.types import Indices
 from fastnet.errors import InputError
 from fastnet.options.defaults import validation_share
 from fastnet.options.settings import GIVEN_ROWS

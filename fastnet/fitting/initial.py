@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnet.base.limits import check_network
+from fastnet.base.types import Array, Values
 from fastnet.engine.bins import Bins
-from fastnet.engine.net import Array, Parameters, by_layer, check_parameters
+from fastnet.engine.net import Parameters, by_layer, check_parameters
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError
 from fastnet.fitted.state import member_seed
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.optimizers import OPTIMIZERS
-from fastnet.losses.forecast import Values
 from fastnet.options.settings import Settings
 
 # Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows

@@ -10,13 +10,13 @@ import numpy as np
 
 from fastnet.base.limits import MAX_EPOCHS
 from fastnet.base.processor import thread_limit
+from fastnet.base.types import Values
 from fastnet.engine.gradient import Gradient
 from fastnet.engine.partition import count_weights
 from fastnet.errors import DivergenceError
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Observer, Run, StoppingRule, out_of_epochs_or_patience
 from fastnet.fitting.subsets import Subsets
-from fastnet.losses.forecast import Values
 from fastnet.options.declaration import LBFGS
 
 TEAM_WORK = 2**21  # multiply-adds in one gradient that repay waking a team

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastnet.base.types import Indices
 from fastnet.engine.net import Parameters
-from fastnet.engine.rows import Compressed, Indices, Rows
+from fastnet.engine.rows import Compressed, Rows
 from fastnet.engine.runner import InputMap
 from fastnet.fitting.subsets import Subset
 from fastnet.inputs.scaling import Scaling

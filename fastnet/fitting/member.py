@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from fastnet.base.types import Array
 from fastnet.engine.arena import Arena
 from fastnet.engine.learner import Learner
-from fastnet.engine.net import Array, Net, Parameters
+from fastnet.engine.net import Net, Parameters
 from fastnet.fitted.state import OptimizerState, Place, State, make_descent
 from fastnet.fitting.live_columns import LiveColumns
 from fastnet.fitting.moments import StoredMoments

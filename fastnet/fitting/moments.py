@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from fastnet.base.types import Array
 from fastnet.engine.arena import Arena
-from fastnet.engine.net import Array, Parameters
+from fastnet.engine.net import Parameters
 
 
 class StoredMoments(Sequence[Parameters]):

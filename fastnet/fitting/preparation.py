@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base.processor import thread_limit
+from fastnet.base.types import Indices
 from fastnet.engine.bins import Bins
 from fastnet.engine.net import Net
-from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Examples
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError, warn

@@ -10,10 +10,9 @@ from typing import Literal, cast
 import numpy as np
 
 from fastnet.base.processor import thread_limit
+from fastnet.base.types import Array, Indices
 from fastnet.engine.learner import Learner
-from fastnet.engine.net import Array
 from fastnet.engine.partition import count_weights
-from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
 from fastnet.errors import DivergenceError, InputError
 from fastnet.fitted.state import Bookmark, Epoch, State

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.engine.net import Array
+from fastnet.base.types import Array, Values
 from fastnet.engine.runner import Examples
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Run
 from fastnet.fitting.subsets import Subset, Subsets, constant_guess, sample_rows
 from fastnet.losses.family import MIXTURE
-from fastnet.losses.forecast import Values
 from fastnet.options.declaration import LBFGS
 from fastnet.options.defaults import default_rate
 from fastnet.targets.regression import ValueObjective

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Indices, Values
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.rows import Indices
 from fastnet.engine.runner import Examples
-from fastnet.losses.forecast import Values
 from fastnet.targets.intercepts import mean_target
 from fastnet.targets.links import unlink
 from fastnet.targets.sides import Sides

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fastnet.base.types import Values
 from fastnet.inputs.cycles import CYCLE_INPUTS, cycle_inputs
 from fastnet.inputs.levels import Levels
-from fastnet.inputs.tails import FAR_KNEE, Tails, Values
+from fastnet.inputs.tails import FAR_KNEE, Tails
 
 Range = tuple[float, float]
 UNBOUNDED = (-sys.float_info.max, sys.float_info.max)

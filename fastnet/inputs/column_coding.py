@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastnet.base.limits import MAX_CATEGORIES, check_limit
-from fastnet.engine.rows import Indices
+from fastnet.base.types import Indices
 from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.cycles import find_cycles
 from fastnet.inputs.drift import Drift

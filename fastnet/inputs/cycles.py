@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.inputs.tails import Values
+from fastnet.base.types import Values
 
 CYCLE_INPUTS = 3
 LEAST_COVERED = 0.8  # of a cycle. Within less, its phase only repeats the date itself.

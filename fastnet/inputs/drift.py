@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Values
 from fastnet.inputs.column import Column
-from fastnet.inputs.tails import Values
 from fastnet.messages import list_some
 
 FAR_SPANS = 15  # past the training range; the tails of ordinary columns reach a few

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastnet.base.types import Array, Values
 from fastnet.engine.bins import NARROWEST_PIECE, Bins, Counts
-from fastnet.engine.net import Array
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap
 from fastnet.inputs.levels import KnownTargets
-from fastnet.inputs.tails import Values
 
 SAMPLE_ROWS = 8192
 MOST_THRESHOLDS = 5

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
-from fastnet.engine.rows import Compressed, Indices, Rows
+from fastnet.base.types import Indices
+from fastnet.engine.rows import Compressed, Rows
 from fastnet.errors import InputError
 from fastnet.inputs.column import LEFT_OUT, Column
 from fastnet.inputs.cycles import CYCLES

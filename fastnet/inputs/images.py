@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Indices
 from fastnet.engine.distortion import ImageLayout
-from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.rows import Rows
 from fastnet.engine.statistics import Statistics
 from fastnet.errors import InputError
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fastnet.base.limits import check_network
 from fastnet.base.processor import thread_limit
-from fastnet.engine.rows import Indices, Rows
+from fastnet.base.types import Indices
+from fastnet.engine.rows import Rows
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError
 from fastnet.inputs.column import LEFT_OUT, Column

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
-from fastnet.engine.rows import Indices
+from fastnet.base.types import Indices, Values
 from fastnet.errors import InputError
-from fastnet.inputs.tails import Values
 
 FEWEST_ROWS = 5  # for a level of its own
 FEW_CATEGORIES = 12

@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from fastnet.base.types import Values
 from fastnet.inputs.column import Column
-from fastnet.inputs.tails import Values
 
 FEW_ROWS = 32
 

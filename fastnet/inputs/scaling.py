@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastnet.base.types import Indices
 from fastnet.engine.bins import Bins
-from fastnet.engine.rows import Indices, Rows
+from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap
 from fastnet.engine.statistics import ByColumn, Statistics, column_statistics
 from fastnet.errors import InputError

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
-
-Values = NDArray[np.float64]
+from fastnet.base.types import Values
 
 # Distances are in spans of a column's bulk.
 NEAR_KNEE = 2  # on a side where training has wild values

@@ -64,6 +64,8 @@ class ErrorFunction:
     outputs_per_target: Callable[[tuple[float, ...]], int] = lambda _: 1  # from those values
     sides: int = 0  # columns of side data that follow the targets
     scales_targets: bool = True
+    has_components: bool = False  # Its outputs describe a mixture's components, in no fixed order.
+    needs_counts: bool = False  # Its likelihood changes with the unit unless targets are whole.
 
 
 def on_every_link(formula: Formula) -> dict[str, Formula]:

@@ -88,6 +88,7 @@ MIXTURE = ErrorFunction(
     noise=noise.Mixture(),
     sgd_rate=0.02,
     setting="components",
+    has_components=True,
     outputs_per_target=lambda constants: 3 * int(constants[0]),
 )
 
@@ -118,6 +119,7 @@ NEGATIVE_BINOMIAL = ErrorFunction(
     domain=NON_NEGATIVE,
     weighs_rows=True,
     noise=noise.NegativeBinomial(),
+    needs_counts=True,
     sgd_rate=0.02,
     outputs_per_target=lambda _: 2,
 )

@@ -4,9 +4,9 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from fastnet.base.types import Values
+
 ONE = np.ones((1, 1, 1))
 
 

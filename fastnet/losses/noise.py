@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from fastnet.base.types import Values
 from fastnet.losses import learned
-from fastnet.losses.forecast import ONE, Forecast, Units, Values
+from fastnet.losses.forecast import ONE, Forecast, Units
 
 
 def special() -> Any:

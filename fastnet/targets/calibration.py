@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
+from fastnet.base.types import Values
 from fastnet.errors import InputError
-from fastnet.losses.forecast import Forecast, Values
+from fastnet.losses.forecast import Forecast
 from fastnet.losses.noise import Gaussian, Noise, special
 from fastnet.targets.distribution import TRUST, Distribution, to_share
 

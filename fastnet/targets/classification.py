@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
+from fastnet.base.types import Array, Indices, Values
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array
-from fastnet.engine.rows import Indices
 from fastnet.errors import InputError
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import CROSS_ENTROPY
-from fastnet.losses.forecast import Values
 from fastnet.options.settings import Settings
 from fastnet.targets.arrays import as_labels
 from fastnet.targets.calibration import Calibration

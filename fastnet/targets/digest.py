@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.rows import Indices
+from fastnet.base.types import Indices
 from fastnet.inputs.levels import KnownTargets
 from fastnet.targets.arrays import strata_of
 from fastnet.targets.values import as_columns, transform

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.losses.forecast import ONE, Forecast, Values
+from fastnet.base.types import Values
+from fastnet.losses.forecast import ONE, Forecast
 from fastnet.losses.noise import Noise, special
 
 TRUST = 1 - 1e-6

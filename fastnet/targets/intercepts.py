@@ -6,9 +6,8 @@ direction of the few validation rows is just the one that gets kept.
 
 import numpy as np
 
+from fastnet.base.types import Array, Values
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array
-from fastnet.losses.forecast import Values
 from fastnet.targets.links import SMALLEST, unlink
 
 MOST_ROUNDS = 40

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.base.limits import MAX_OUTPUTS, check_limit
-from fastnet.engine.net import Array
-from fastnet.engine.rows import Indices, real_array
+from fastnet.base.types import Array, Indices
+from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
 from fastnet.messages import unknown_name

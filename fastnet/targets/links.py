@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastnet.base.types import Values
 from fastnet.kernels.maths import EXP_LIMIT
-from fastnet.losses.forecast import Values
 
 SMALLEST = 1e-12
 

@@ -9,12 +9,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Array, Indices, Values
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array, pooled
-from fastnet.engine.rows import Indices
+from fastnet.engine.net import pooled
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import ErrorFunction
-from fastnet.losses.forecast import Values
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassTargets

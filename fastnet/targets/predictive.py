@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.losses.forecast import Forecast, Values
+from fastnet.base.types import Values
+from fastnet.losses.forecast import Forecast
 from fastnet.losses.noise import Noise
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.distribution import TOLERANCE, Distribution, to_position

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.base.processor import thread_limit
+from fastnet.base.types import Array, Indices, Values
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array, pooled
-from fastnet.engine.rows import Indices
+from fastnet.engine.net import pooled
 from fastnet.errors import InputError
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.family import NEGATIVE_BINOMIAL
-from fastnet.losses.forecast import Forecast, Units, Values
+from fastnet.losses.forecast import Forecast, Units
 from fastnet.losses.noise import Noise
 from fastnet.messages import list_some
 from fastnet.targets.arrays import name_row

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.rows import Indices, real_array
+from fastnet.base.types import Indices, Values
+from fastnet.engine.rows import real_array
 from fastnet.errors import InputError
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import FAMILY
-from fastnet.losses.forecast import Values
 from fastnet.tables.frames import as_pandas
 from fastnet.targets.arrays import name_row, target_names
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from fastnet.base.types import Array
 from fastnet.engine.error_kernel import ErrorKernel
-from fastnet.engine.net import Array
 
 FACTORS = (1 / 30, 3.0)
 HALVINGS = 8

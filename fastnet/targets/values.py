@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastnet.engine.net import Array
-from fastnet.engine.rows import Indices, real_array
+from fastnet.base.types import Array, Indices, Values
+from fastnet.engine.rows import real_array
 from fastnet.errors import InputError
 from fastnet.inputs.tails import isolated
 from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction
-from fastnet.losses.forecast import Values
 from fastnet.targets.labels import SUMS_TO_ONE
 from fastnet.targets.sides import Sides, exposure_of
 

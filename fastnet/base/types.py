@@ -1,0 +1,23 @@
+"""Names for the types that the whole package uses."""
+
+import os
+import sys
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+Array = NDArray[np.float32]  # The kernels compute in float32.
+Values = NDArray[np.float64]  # Everything around them computes in float64.
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+RawArray = NDArray[Any]  # It keeps the type that the user's data had: numbers, text or objects.
+FilePath = str | os.PathLike[str]
+
+# msgspec holds the fields of a model file to these bounds as it reads them.
+Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
+Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0)]
