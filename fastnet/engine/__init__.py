@@ -1,1 +1,4 @@
-"""The Python side of the kernels: it checks shapes, lays out memory and runs the threads."""
+"""The Python side of the kernels: it checks shapes, lays out memory and runs the threads.
+
+Start at `learner` or `predictor`. `kernels.plan` defines the words that these modules use.
+"""

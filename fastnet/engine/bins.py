@@ -1,19 +1,24 @@
-"""Columns that each stand for several inputs of the first layer. Those are never held in memory."""
+"""Bins turn each column into several inputs of the first layer.
 
+Those inputs are never held in memory: see `kernels.operands.binned`. Each binned column has a
+*gate*, a learned gain on all of its inputs.
+"""
+
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base import checks
-from fastnet.base.types import Array
+from fastnet.base.types import Array, Flags
 from fastnet.engine.net import Parameters
 from fastnet.errors import InputError
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.memory import allocate, allocate_matrix, padded
-from fastnet.kernels.plan import BinnedColumn, Binning
+from fastnet.kernels.memory import allocate_matrix
+from fastnet.kernels.plan import BinnedColumn
 from fastnet.kernels.structs import struct_array
 
 Counts = NDArray[np.int64]
@@ -21,27 +26,32 @@ NARROWEST_PIECE = 1e-30
 
 
 class Ramps(NamedTuple):
-    """Each is (its column - start) * slope, held between 0 and 1 unless it is the number itself."""
+    """The inputs that numeric columns give, with an element for each in every field.
+
+    An input is (its column - start) * slope. A ramp is held between 0 and 1, but a column's first
+    input, the number itself, is not.
+    """
 
     inputs: Counts
     columns: Counts
-    is_ramp: NDArray[np.bool_]
+    is_ramp: Flags
     start: Array
     stop: Array
-    slope: NDArray[Any]
+    slope: NDArray[np.floating]
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """A number gives itself, then a ramp from 0 to 1 across each piece between two of its edges.
+    """The edges or levels of each column, and the inputs that they give.
 
-    A category's column holds its level, and gives an indicator for each. Every input is then
-    centred. Level -1 is an unseen category, whose inputs are all at their centres.
+    A numeric column gives itself, and then a ramp from 0 to 1 across each *piece* between two
+    edges. A categorical column holds a level, and gives an indicator for each level. Every input is
+    then centred. Level -1 is an unseen category, whose inputs are all at their centres.
     """
 
-    edges: Array  # in scaled units, rising down each column; a shorter one repeats its last
-    levels: Counts  # for each column; 0 for a number
-    centres: Array  # for each input
+    edges: Array  # in scaled units, rising down each column; a short column repeats its last edge
+    levels: Counts  # how many each column has; 0 for a numeric column
+    centres: Array  # one for each input
 
     @cached_property
     def pieces(self) -> Counts:
@@ -49,35 +59,34 @@ class Bins:
 
     @cached_property
     def inputs(self) -> Counts:
-        """How many each column gives."""
+        """How many inputs each column gives."""
         return np.where(self.levels, self.levels, 1 + self.pieces)
 
     @property
     def variance(self) -> float:
-        """About the sum of the inputs' variances."""
+        """Roughly the sum of the inputs' variances."""
         return float(np.sum(self.centres * (1 - self.centres)) + np.sum(self.levels == 0))
 
     def fold_gates(self, parameters: Parameters) -> Parameters:
-        """The same net with no gates."""
+        """Return the same net with its gates multiplied into its first weights."""
         first, *others = parameters
         weights = first["weights"] * first["gates"].repeat(self.inputs)[:, None]
         return [{"weights": weights, "biases": first["biases"]}, *others]
 
     @cached_property
     def ramps(self) -> Ramps:
-        """Every input of the columns that are numbers."""
+        """Every input of the numeric columns."""
         columns = np.arange(len(self.levels)).repeat(self.inputs)
         pieces = np.arange(len(columns)) - (self.inputs.cumsum() - self.inputs)[columns] - 1
         inputs = np.flatnonzero(self.levels[columns] == 0)
         columns, pieces = columns[inputs], pieces[inputs]
         low, high = self.edges[pieces, columns], self.edges[pieces + 1, columns]
         is_ramp = pieces >= 0
-        return Ramps(
-            inputs, columns, is_ramp, low * is_ramp, high, 1 / np.where(is_ramp, high - low, 1)
-        )
+        slope = 1 / np.where(is_ramp, high - low, 1)
+        return Ramps(inputs, columns, is_ramp, low * is_ramp, high, slope)
 
     def slopes(self, scaled: Array) -> Array:
-        """Of each of `ramps`, by its column. On an edge it is the mean of the two sides'."""
+        """Return the slope of each of `ramps` by its column. On an edge, average the two sides."""
         ramps, values = self.ramps, scaled[:, self.ramps.columns]
         sides = np.sign(values - ramps.start) + np.sign(ramps.stop - values)
         slopes: Array = np.where(ramps.is_ramp, sides / 2 * ramps.slope, 1)
@@ -87,31 +96,33 @@ class Bins:
         checks.finite_arrays(self, (len(self.edges) or 1, columns), "edges")
         checks.several(checks.whole(0), columns)("levels", self.levels.tolist())
         checks.finite_arrays(self, (int(self.inputs.sum()),), "centres")
-        gaps, rises = np.diff(self.edges, axis=0), np.arange(len(self.edges) - 1)[:, None]
+        gaps = np.diff(self.edges, axis=0)
+        rises = np.arange(len(self.edges) - 1)[:, None]
         is_sound = np.where(rises < self.pieces, gaps >= NARROWEST_PIECE, gaps == 0)
         if not is_sound.all() or self.edges[:, self.levels > 0].any():
             raise InputError("the edges of its bins do not rise")
 
     @cached_property
-    def _fields(self) -> dict[str, Any]:
-        """Those that every thread and member can share."""
-        (depth, columns), is_category = self.edges.shape, self.levels > 0
+    def shared_fields(self) -> dict[str, Sized]:
+        """The fields of a `kernels.plan.Binning` that every thread and member can share."""
+        depth, columns = self.edges.shape
+        is_category = self.levels > 0
         edges, slopes = allocate_matrix(depth, columns), allocate_matrix(depth, columns)
         is_own = np.arange(depth)[:, None] <= self.pieces
-        edges[:, :columns], gaps = np.where(is_own, self.edges, np.inf), np.diff(self.edges, axis=0)
-        slopes[:] = 1  # which holds past the last edge
+        edges[:, :columns] = np.where(is_own, self.edges, np.inf)
+        gaps = np.diff(self.edges, axis=0)
+        slopes[:] = 1  # This value remains past the last edge.
         np.divide(1, gaps, out=slopes[:-1, :columns], where=gaps > 0)
         counts = self.inputs + 2 - is_category
         knots = [
             np.zeros(count) if level else np.r_[own[0] - 1.0, own[: count - 2], own[-1] + 1.0]
             for own, count, level in zip(self.edges.T, counts, self.levels, strict=True)
         ]
-        described = np.column_stack(
-            [self.inputs.cumsum() - self.inputs, self.inputs, counts.cumsum() - counts, counts - 1]
-        )
+        inputs = self.inputs
+        described = (inputs.cumsum() - inputs, inputs, counts.cumsum() - counts, counts - 1)
         records = [
             BinnedColumn(first_input=a, inputs=b, first_knot=c, last_knot=d, is_category=kind)
-            for (a, b, c, d), kind in zip(described.tolist(), is_category.tolist(), strict=True)
+            for a, b, c, d, kind in np.column_stack([*described, is_category]).tolist()
         ]
         return {
             "columns": struct_array(records),
@@ -121,15 +132,3 @@ class Bins:
             "knots": np.concatenate(knots, dtype=np.float32),
             "centres": np.ascontiguousarray(self.centres, np.float32),
         }
-
-    def for_worker(self, rows: int, units: int) -> Binning:
-        """For blocks of this many rows, and a first layer of this many units."""
-        knots, columns = len(self._fields["knots"]), len(self.levels)
-        table = allocate(knots * padded(units)).reshape(knots, -1)
-        return Binning(
-            **self._fields,
-            places=allocate_matrix(padded(rows, 4), columns),
-            table=table,
-            table_floats=table.size,
-            gate_gradient=allocate(padded(columns)),
-        )

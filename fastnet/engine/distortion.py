@@ -1,38 +1,45 @@
-"""Random distortions of images, drawn afresh for each epoch as a bank of tables."""
+"""Random distortions of images, drawn afresh for each epoch.
+
+A distortion moves a coarse grid of *knots*, and the pixels between them follow. It is stored as a
+*table* of the cell that each cell of a row is copied from. `kernels.distortion` applies the tables.
+"""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Array, RawArray
 from fastnet.kernels.distortion import KNOTS, trace_pixels
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import address_of, allocate, padded
 from fastnet.kernels.plan import Warps
 
-# The most of each at a strength of 1. The last two are shares of the image's side.
+# These are the most of each change at a strength of 1. The last two are shares of the image's side.
 ROTATION, STRETCH, SHEAR, SHIFT, WOBBLE = math.radians(12), 0.1, 0.18, 0.045, 0.05
-FADE_FROM, LAST_STRENGTH = 0.5, 0.25  # the net ends on images that are like those it will meet
+# The distortions fade, so that training ends on images like those that the net will meet.
+FADE_FROM, LAST_STRENGTH = 0.5, 0.25
 MOST_TABLES, FEWEST_TABLES, BANK_CELLS = 2048, 16, 2**21
-STREAM = 6
+STREAM = 6  # This keeps these random numbers apart from others that come from the same seed.
 
 
 class ImageLayout(NamedTuple):
     height: int
     width: int
     channels: int = 1
-    planar: bool = False  # a row holds one channel after another, not one pixel after another
+    planar: bool = False  # whether a row holds channel after channel, and not pixel after pixel
 
     @property
     def cells(self) -> int:
         return self.height * self.width * self.channels
 
-    def as_images(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """A view of flat rows as n x height x width x channels."""
-        if self.planar:
-            return np.moveaxis(rows.reshape(len(rows), self.channels, *self[:2]), 1, 3)
-        return rows.reshape(len(rows), *self[:3])
+    def as_images(self, rows: RawArray) -> RawArray:
+        """View flat rows as n x height x width x channels."""
+        height, width, channels, planar = self
+        if planar:
+            return np.moveaxis(rows.reshape(len(rows), channels, height, width), 1, 3)
+        return rows.reshape(len(rows), height, width, channels)
 
 
 class Distortion(NamedTuple):
@@ -43,27 +50,26 @@ class Distortion(NamedTuple):
         share = np.interp((epoch + 0.5) / epochs, (FADE_FROM, 1), (1, LAST_STRENGTH))
         return self._replace(strength=self.strength * float(share))
 
-    def draw_grids(self, rng: np.random.Generator, count: int) -> NDArray[np.float32]:
-        """Where each knot's pixel comes from: count x (y, x) x KNOTS x KNOTS."""
-        (height, width, _, _), strength = self.layout, self.strength
-        angle, tall, wide, shear, down, along = rng.uniform(
-            -strength, strength, (6, count, 1, 1)
-        ).astype(np.float32)
+    def draw_grids(self, rng: np.random.Generator, count: int) -> Array:
+        """Draw where each knot's pixel comes from, as count x (y, x) x KNOTS x KNOTS."""
+        height, width = self.layout.height, self.layout.width
+        draws = rng.uniform(-self.strength, self.strength, (6, count, 1, 1))
+        angle, tall, wide, shear, down, along = draws.astype(np.float32)
         line = np.linspace(-0.5, 0.5, KNOTS, dtype=np.float32)
         y = line[:, None] * (height - 1) * np.exp(STRETCH * tall)
         x = line * (width - 1) * np.exp(STRETCH * wide) + SHEAR * shear * y
         cos, sin = np.cos(ROTATION * angle), np.sin(ROTATION * angle)
-        wobble = rng.standard_normal((2, count, KNOTS, KNOTS), np.float32) * (WOBBLE * strength)
-        y, x = (
-            cos * y + sin * x + (height - 1) / 2 + (SHIFT * down + wobble[0]) * height,
-            cos * x - sin * y + (width - 1) / 2 + (SHIFT * along + wobble[1]) * width,
-        )
-        return np.stack([y, x], axis=1, dtype=np.float32)
+        wobble = rng.standard_normal((2, count, KNOTS, KNOTS), np.float32)
+        wobble *= WOBBLE * self.strength
+        source_y = cos * y + sin * x + (height - 1) / 2 + (SHIFT * down + wobble[0]) * height
+        source_x = cos * x - sin * y + (width - 1) / 2 + (SHIFT * along + wobble[1]) * width
+        return np.stack([source_y, source_x], axis=1, dtype=np.float32)
 
     def fill(self, tables: NDArray[np.int32], rng: np.random.Generator) -> None:
         """Write a new table into each row."""
         layout, count = self.layout, len(tables)
-        (height, width, channels, planar), grids = layout, self.draw_grids(rng, count)
+        height, width, channels, planar = layout
+        grids = self.draw_grids(rng, count)
         down, across = _knot_weights(height), np.zeros((3 * KNOTS, padded(width)), np.float32)
         across[:KNOTS, :width] = _knot_weights(width).T
         sources = np.empty(count * height * width + LANES, np.float32)
@@ -75,14 +81,14 @@ class Distortion(NamedTuple):
             images += np.arange(channels, dtype=np.int32) * (height * width if planar else 1)
 
 
-def _knot_weights(size: int) -> NDArray[np.float32]:
-    """Pixels x KNOTS, for straight lines between the knots."""
+def _knot_weights(size: int) -> Array:
+    """Return the weights, pixels x KNOTS, that interpolate linearly between the knots."""
     places = np.linspace(0, KNOTS - 1, size)[:, None] if size > 1 else np.array([[KNOTS // 2]])
     return np.asarray(np.maximum(1 - np.abs(places - np.arange(KNOTS)), 0), np.float32)
 
 
 class Bank:
-    """The tables that the kernels read."""
+    """One epoch's tables. The kernels pick one of them for each row."""
 
     def __init__(self, distortion: Distortion, rows: int, seed: int) -> None:
         cells = distortion.layout.cells

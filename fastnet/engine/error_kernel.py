@@ -1,4 +1,7 @@
-"""An error function bound to a link and a number of targets, ready for the kernels."""
+"""An error function bound to a link and a number of targets, ready for the kernels.
+
+`kernels.output_stage` runs it, and defines link, strip and output stage.
+"""
 
 from ctypes import addressof
 from dataclasses import dataclass, field
@@ -22,18 +25,20 @@ from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.formula import Scalar, describe_call
 from fastnet.losses.loops import formula_kernel
 
-STRIP_FLOATS = 1024  # so that an output stage's four strips stay in the first-level cache
+STRIP_FLOATS = 1024  # An output stage's four strips then stay in the first-level cache.
 
 
 @dataclass
 class ErrorKernel:
+    """Computes losses, error terms and outputs from z. It is safe to call from any thread."""
+
     function: ErrorFunction
     link: str
-    targets: int  # for each row; for class numbers, the classes
+    targets: int  # how many each row has; for class numbers, how many classes there are
     constants: tuple[float, ...] = (0.0,)
-    label_targets: tuple[float, float] | None = None  # off and on, where targets are class numbers
-    resolutions: tuple[float, ...] = ()  # of the targets, in scaled units
-    exposed: bool = False  # the targets end in the log of each row's exposure
+    label_targets: tuple[float, float] | None = None  # (off, on), if the targets are class numbers
+    resolutions: tuple[float, ...] = ()  # the step between each target's values, in scaled units
+    exposed: bool = False  # whether the targets end in the log of each row's exposure
     _idle: list[OutputStage] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -43,8 +48,9 @@ class ErrorKernel:
         self._exception = allocate(2 + self.outputs // self.targets + sides)
 
     def make_stage(self, adds_exposure: bool = True) -> OutputStage:
+        """Allocate an output stage for one thread."""
         link, jacobian = LINK_KERNELS.get(self.link, (None, None))
-        formula = self.function.formulas.get(self.link)  # a loaded custom function has none
+        formula = self.function.formulas.get(self.link)  # A loaded custom function has none.
         off, on = self.label_targets or (0.0, 1.0)
         strip = min(padded(-(-STRIP_FLOATS // self.outputs), max(LANES, 8)), LONGEST_STRIP)
         z, o, t, terms = (allocate(max(self.outputs, self.target_width) * strip) for _ in range(4))
@@ -72,10 +78,11 @@ class ErrorKernel:
         )
 
     def report_exception(self) -> None:
-        """Raise if a user's function has. Python runs it again to get its message."""
+        """Raise an error if a user's function has. Python reruns it to get its message."""
         if not self._exception[0]:
             return
-        (_, *arguments), self._exception[0] = self._exception.tolist(), 0
+        arguments = self._exception[1:].tolist()
+        self._exception[0] = 0
         source = cast(Scalar, self.function.formulas[self.link].source)
         where = f"{describe_call(source, arguments)} (in scaled units)"
         try:
@@ -85,22 +92,21 @@ class ErrorKernel:
         raise InputError(f"loss {self.function.name!r} raised an exception {where}")
 
     def _borrow(self) -> OutputStage:
-        """A stage that no other thread is using."""
+        """Take an output stage that no other thread is using."""
         try:
             return self._idle.pop()
         except IndexError:
             return self.make_stage(adds_exposure=False)
 
     def errors(self, z: Array, targets: Array) -> tuple[Array, Array]:
-        """A loss for each row, and dE/dz. Any exposure must be in `z` already."""
+        """Return each row's loss, and dE/dz. Any exposure must be in `z` already."""
         z, targets = np.ascontiguousarray(z, np.float32), np.ascontiguousarray(targets, np.float32)
         if z.shape[1:] != (self.outputs,) or targets.shape != (len(z), self.target_width):
             raise InputError(f"targets of shape {targets.shape} do not fit z of shape {z.shape}")
         losses, terms = np.empty(len(z), np.float32), np.empty_like(z)
         stage = self._borrow()
-        errors_of_arrays.run(
-            addressof(stage), *map(address_of, (z, targets, losses, terms)), len(z)
-        )
+        addresses = map(address_of, (z, targets, losses, terms))
+        errors_of_arrays.run(addressof(stage), *addresses, len(z))
         self._idle.append(stage)
         self.report_exception()
         return losses, terms

@@ -1,8 +1,9 @@
-"""Passes of training over a set of rows."""
+"""Train one net, epoch by epoch. `kernels.plan` defines arena, block, job and team."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from dataclasses import InitVar, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,22 +29,22 @@ from fastnet.kernels.plan import TRAIN, Schedule
 from fastnet.kernels.structs import UNUSED
 
 WARMUP_SHARE = 0.1
-TEAM_WORK = 2**27  # forward multiply-adds in a whole run that repay starting and trying a team
-TRIAL_BATCHES = 24
+TEAM_WORK = 2**27  # the forward multiply-adds in a run that repay starting and timing a team
+TRIAL_BATCHES = 24  # the length of a job while the tuner is trying a team
 
 
 class Descent(NamedTuple):
-    """How a net is stepped."""
+    """The settings of gradient descent."""
 
     optimizer: str
-    constants: tuple[float, ...]  # the optimiser's
+    constants: tuple[float, ...]  # the values of the optimiser's options
     rate: float
-    cosine: bool  # else the rate is constant
+    cosine: bool  # whether the rate warms up and then decays; if not, it is constant
     epochs: int
     batch_rows: int
     shuffle: bool
     seed: int
-    sends_raw: bool  # the split backward pass
+    sends_raw: bool  # whether the backward pass is split, and so sends raw errors back
     threads: int | None
     distortion: Distortion | None = None
     bfloat16: bool = False
@@ -54,7 +55,8 @@ class Descent(NamedTuple):
 
 
 def _schedule(descent: Descent, steps: int) -> Schedule:
-    total, (begin_step, update) = steps * descent.cosine, OPTIMIZER_KERNELS[descent.optimizer]
+    total = steps if descent.cosine else 0
+    begin_step, update = OPTIMIZER_KERNELS[descent.optimizer]
     return Schedule(
         begin_step=begin_step.entry,
         update=update.entry,
@@ -65,33 +67,29 @@ def _schedule(descent: Descent, steps: int) -> Schedule:
     )
 
 
-def _design(net: Net) -> list[Any]:
-    """All of a net but its values."""
+def _design(net: Net) -> list[object]:
+    """Return everything about a net except its parameters' values, for comparing two nets."""
     return [
-        (activation, dropout, [(each.values.shape, *each[1:]) for each in groups.values()])
+        (activation, dropout, [(each.values.shape, each.settings) for each in groups.values()])
         for groups, activation, dropout in net.layers
     ]
 
 
+@dataclass(eq=False)
 class Learner:
-    """Trains an arena that is laid out for `net`. The caller writes the values into it.
+    """Trains an arena that is laid out for `net`. The caller writes the values into it."""
 
-    `density` is as in `training_layout`. `others` are rows that it will be asked to predict.
-    """
+    net: Net
+    descent: Descent
+    error: ErrorKernel
+    inputs: InputMap
+    density: float | None  # as in `training_layout`
+    examples: Examples
+    others: InitVar[Rows | None] = None  # rows that `forward` will be given
 
-    def __init__(
-        self,
-        net: Net,
-        descent: Descent,
-        error: ErrorKernel,
-        inputs: InputMap,
-        density: float | None,
-        examples: Examples,
-        others: Rows | None = None,
-    ) -> None:
-        self.descent, self.examples, self._error = descent, examples, error
-        self._net, self._inputs, rows, count = net, inputs, examples.rows, len(examples.order)
-        self._density = density
+    def __post_init__(self, others: Rows | None) -> None:
+        net, descent = self.net, self.descent
+        rows, count = self.examples.rows, len(self.examples.order)
         self.steps_per_epoch = -(-count // descent.batch_rows)
         self.schedule = _schedule(descent, self.steps_per_epoch * descent.epochs)
         moments = descent.moments
@@ -99,64 +97,70 @@ class Learner:
         is_long = descent.epochs * sweeps * count_weights(net.widths) > TEAM_WORK
         threads = thread_limit(descent.threads) if is_long else 1
         optimizer = OPTIMIZERS[descent.optimizer]
-        steps = Steps(
-            moments,
-            not (moments or optimizer.adaptive),
-            optimizer.lazy,
-            descent.sends_raw,
-            descent.bfloat16,
-        )
-        layout = training_layout(net, density, descent.batch_rows, threads, steps)
-        self.arena, block_rows = Arena(net.widths, layout, moments), layout.partition.block_rows
+        is_plain = not (moments or optimizer.adaptive)
+        steps = Steps(moments, is_plain, optimizer.lazy, descent.sends_raw, descent.bfloat16)
+        layout = training_layout(net, self.density, descent.batch_rows, threads, steps)
+        self.arena = Arena(net.widths, layout, moments)
+        block_rows = layout.partition.block_rows
         self._entries = max(each.most_entries(block_rows) for each in (rows, others or rows))
         self._bank = descent.distortion and Bank(descent.distortion, count, descent.seed)
-        if self._bank:  # a distorted row may have more non-zeros than any that is stored
+        if self._bank:  # A distorted row may have more non-zeros than any that is stored.
             self._entries = block_rows * rows.width
         self.runner = self._active = self._make_runner(layout)
-        self._runners, self._threads = {layout.partition.threads: self.runner}, ExitStack()
+        self._runners = {layout.partition.threads: self.runner}
+        self._threads = ExitStack()
         self._tuner = ThreadTuner(layout.partition.threads, descent.batch_rows)
+
+    @property
+    def sweeps_weights(self) -> bool:
+        """Whether each step visits every weight. If False, a step visits only a few of them."""
+        return self.runner.layout.operands[0].sweeps_weights
 
     def take_over(
         self, net: Net, descent: Descent, error: ErrorKernel, inputs: InputMap, examples: Examples
     ) -> bool:
-        """Turn to new rows of the same form, if this learner fits them. Building one is slow."""
+        """Switch to new rows if this learner fits them, and say whether it did.
+
+        This saves building another learner, which is slow.
+        """
         partition = self.runner.partition
         fits = (
-            (descent, _design(net)) == (self.descent, _design(self._net))
-            and error.function is self._error.function
-            and inputs.scale is self._inputs.scale
+            (descent, _design(net)) == (self.descent, _design(self.net))
+            and error.function is self.error.function
+            and inputs.scale is self.inputs.scale
             and partition.threads == 1
             and len(examples.order) == len(self.examples.order)
             and (
-                not self.runner.layout.listed
+                not self.runner.layout.operands[0].is_listed
                 or examples.rows.most_entries(partition.block_rows) <= self._entries
             )
         )
         if fits:
-            self.examples, self.schedule.rate = examples, descent.rate
+            self.examples = examples
+            self.schedule.rate = descent.rate
         return fits
 
     def whole_gradient(self, threads: int) -> Gradient:
-        """Of the same net and rows, for a solver that takes the steps itself."""
-        return Gradient(self._net, self._error, self._inputs, self._density, self.examples, threads)
+        """Return a `Gradient` of the same net and rows, for a solver that takes its own steps."""
+        return Gradient(self.net, self.error, self.inputs, self.density, self.examples, threads)
 
     def _make_runner(self, layout: Layout) -> Runner:
         descent = self.descent
         warps = self._bank.warps if self._bank else UNUSED
-        backward = Backward(self._error, self.schedule, descent.sends_raw, descent.seed, warps)
+        backward = Backward(self.error, self.schedule, descent.sends_raw, descent.seed, warps)
         return Runner(
-            self._net, layout, self.arena, self._inputs, self._entries, descent.batch_rows, backward
+            self.net, layout, self.arena, self.inputs, self._entries, descent.batch_rows, backward
         )
 
     @contextmanager
     def team(self) -> Iterator[None]:
-        """The other threads. Jobs must run within it, unless there is only one."""
+        """Keep the other threads running. Jobs must run within this, unless there is one thread."""
         with self._threads:
             self._threads.enter_context(self._active.team())
             yield
 
     def _next_runner(self) -> Runner:
-        """Threads that the tuner does not want are dismissed, which leaves their cores free."""
+        """Return the runner for the team size that the tuner wants. Other threads are dismissed."""
         if (threads := self._tuner.threads) != self._active.partition.threads:
             if threads not in self._runners:
                 partition = self.runner.partition._replace(threads=threads)
@@ -170,15 +174,14 @@ class Learner:
     def _shuffled(self, epoch: int) -> Examples:
         if not self.descent.shuffle or self.steps_per_epoch == 1:
             return self.examples
-        rows, order, targets, sample_weight = self.examples
-        order = order.copy()
+        order = self.examples.order.copy()
         jobs.shuffle.run(address_of(order), len(order), self.descent.seed, epoch)
-        return Examples(rows, order, targets, sample_weight)
+        return self.examples._replace(order=order)
 
     def run_epoch(
         self, epoch: int, first_step: int, batch: int = 0, loss: float = 0.0, strength: float = 1.0
     ) -> Iterator[tuple[int, float]]:
-        """Train from `batch` on. After each job, yields the batches done and their summed loss.
+        """Train from `batch` on. After each job, yield the batches done and their summed loss.
 
         `strength` multiplies the dropout, the decay and the sparsity.
         """
@@ -192,18 +195,21 @@ class Learner:
         trial = step if self.runner.defers else min(step, short)
         first = batch * batch_blocks
         while first < blocks:
-            runner, length = self._next_runner(), trial if self._tuner.trying else step
+            runner = self._next_runner()
+            length = trial if self._tuner.trying else step
             stop = min(first + length, blocks)
             runner.begin_pass(TRAIN, examples, first_step, strength)
-            runner.leader.loss_total, began = loss, working_clock()
+            runner.leader.loss_total = loss
+            began = working_clock()
             done = runner.run_blocks(rows, order, first, stop)
             if 2 * (stop - first) >= min(length, blocks):
                 self._tuner.record(working_clock() - began, done)
-            first, loss = stop, runner.leader.loss_total
+            first = stop
+            loss = runner.leader.loss_total
             yield stop // batch_blocks if stop < blocks else self.steps_per_epoch, loss
 
     def forward(self, examples: Examples) -> Array:
-        """The outputs' z for any rows, with the present weights."""
+        """Return the outputs' z for any rows, with the present weights."""
         z = np.empty((len(examples.order), self.arena.widths[-1]), np.float32)
         self._next_runner().forward(examples.rows, examples.order, z)
         return z

@@ -1,35 +1,45 @@
-"""A net: a list of layers, each with named groups of parameters."""
+"""A net is a list of layers, each with named groups of parameters."""
 
 from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastnet.base.types import Array
 from fastnet.errors import InputError
 
-# An array for each group of each layer: its values, their gradient, or an optimiser's moment.
+# This has an array for each group of each layer: its values, their gradient, or a moment.
 Parameters = list[dict[str, Array]]
 
 
 class Group(NamedTuple):
-    """Parameters that learn alike."""
+    """Parameters that share a learning rate and penalties."""
 
     values: Array
-    rate: float = 1.0  # times the schedule's; 0 holds them fixed
-    decay: float = 0.0  # decoupled: a step multiplies them by 1 - rate * decay
-    l2: float = 0.0  # a penalty: they join the gradient, times this over the batch's rows
-    # A decoupled L1 penalty: a step moves them towards 0 by rate * sparsity. Under Adam a value
-    # then lives only if its mean gradient is that share of its noise, whatever the loss's scale.
+    rate: float = 1.0  # a factor on the schedule's rate; 0 holds them fixed
+    decay: float = 0.0  # decoupled weight decay: a step multiplies them by 1 - rate * decay
+    l2: float = 0.0  # an L2 penalty: the gradient gains l2 * values / the batch's rows
+    # This is a decoupled L1 penalty: a step moves them towards 0 by rate * sparsity. Under Adam, a
+    # value survives only if its mean gradient is that share of its noise, at any scale of loss.
     sparsity: float = 0.0
+
+    @property
+    def settings(self) -> tuple[float, ...]:
+        """Every field but the values."""
+        return self.rate, self.decay, self.l2, self.sparsity
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.decay or self.l2 or self.sparsity)
 
 
 class Layer(NamedTuple):
-    # "weights", fan_in x fan_out, and "biases". A first layer on bins has "gates", one a column.
+    # The groups are "weights", fan_in x fan_out, and "biases". A binned first layer also has
+    # "gates", a learned gain for each column.
     groups: dict[str, Group]
-    activation: str | None = None  # the output layer has a link instead
+    activation: str | None = None  # None for the output layer, which has a link instead
     dropout: float = 0.0
 
 
@@ -42,12 +52,13 @@ class Net(NamedTuple):
 
     @property
     def widths(self) -> tuple[int, ...]:
-        """From the inputs to the outputs."""
+        """The number of inputs, and then each layer's number of units."""
         weights = self.values("weights")
         return (weights[0].shape[0], *(each.shape[1] for each in weights))
 
     @property
-    def gates(self) -> int:
+    def binned_columns(self) -> int:
+        """How many columns the first layer reads through bins, or 0. Each has one gate."""
         gates = self.layers[0].groups.get("gates")
         return len(gates.values) if gates else 0
 
@@ -57,7 +68,7 @@ class Net(NamedTuple):
     def with_parameters(self, parameters: Parameters) -> Net:
         layers = []
         for layer, arrays in zip(self.layers, parameters, strict=True):
-            groups = {name: Group(arrays[name], *each[1:]) for name, each in layer.groups.items()}
+            groups = {key: Group(arrays[key], *each.settings) for key, each in layer.groups.items()}
             layers.append(Layer(groups, layer.activation, layer.dropout))
         return Net(layers)
 
@@ -72,31 +83,33 @@ def by_group(parameters: Parameters) -> tuple[list[Array], list[Array]]:
     return [each["weights"] for each in parameters], [each["biases"] for each in parameters]
 
 
-def check_shapes(parameters: Parameters, widths: tuple[int, ...], gates: int = 0) -> None:
-    wanted: dict[str, list[Any]] = {
+def check_shapes(parameters: Parameters, widths: tuple[int, ...], gate_count: int = 0) -> None:
+    wanted: dict[str, list[tuple[int, ...]]] = {
         "weights": list(pairwise(widths)),
         "biases": [(width,) for width in widths[1:]],
-        "gates": [(gates,)] * (gates > 0),
+        "gates": [(gate_count,)] if gate_count else [],
     }
     for name, shapes in wanted.items():
         if (found := [layer[name].shape for layer in parameters if name in layer]) != shapes:
             raise InputError(f"{name} must have shapes {shapes} for this net, not {found}")
 
 
-def check_parameters(parameters: Parameters, widths: tuple[int, ...], gates: int = 0) -> None:
-    check_shapes(parameters, widths, gates)
+def check_parameters(parameters: Parameters, widths: tuple[int, ...], gate_count: int = 0) -> None:
+    check_shapes(parameters, widths, gate_count)
     for name, array in (each for layer in parameters for each in layer.items()):
         if array.dtype != np.float32 or not np.isfinite(array).all():
             raise InputError(f"{name} must be finite float32 numbers")
 
 
 def side_by_side(nets: Sequence[Parameters]) -> Parameters:
-    """One net whose z is the mean of theirs. They share only the inputs and outputs."""
-    if len(nets) == 1:  # a large net is not worth copying
+    """Join nets into one whose z is the mean of theirs. They share only inputs and outputs."""
+    if len(nets) == 1:  # A large net is not worth copying.
         return nets[0]
-    joined, last = [], len(nets[0]) - 1
+    joined = []
+    last = len(nets[0]) - 1
     for depth, layers in enumerate(zip(*nets, strict=True)):
-        (rows, columns), count = layers[0]["weights"].shape, len(layers)
+        rows, columns = layers[0]["weights"].shape
+        count = len(layers)
         shape = rows * (count if depth else 1), columns * (count if depth < last else 1)
         weights, biases = np.zeros(shape, np.float32), np.zeros(shape[1], np.float32)
         for index, layer in enumerate(layers):
@@ -109,6 +122,6 @@ def side_by_side(nets: Sequence[Parameters]) -> Parameters:
 
 
 def pooled(z: Array) -> Array:
-    """The mean over the first axis, which runs over members."""
+    """Return the mean over the first axis, which runs over an ensemble's members."""
     mean: Array = z[0] if len(z) == 1 else reduce(np.add, z) / np.float32(len(z))
     return mean

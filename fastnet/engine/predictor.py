@@ -1,4 +1,4 @@
-"""Forward passes of finished nets, from any number of Python threads."""
+"""Forward passes of trained nets, which any number of Python threads may ask for at once."""
 
 import struct
 from collections.abc import Sequence
@@ -16,14 +16,14 @@ from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap, Runner
 
-THREAD_WORK = 2**25  # multiply-adds that repay starting a thread
-PIECE_ROWS = 2**16
+THREAD_WORK = 2**25  # the multiply-adds that repay starting a thread
+PIECE_ROWS = 2**16  # the most rows that a thread takes at a time
 
 
 class Predictor:
     """Gives the z of several nets of one shape.
 
-    `density` is as in `training_layout`. `keeps_zeros` stages the rows uncentred.
+    `density` is as in `training_layout`. `keeps_zeros` is as in `Layout`.
     """
 
     def __init__(
@@ -34,17 +34,22 @@ class Predictor:
         keeps_zeros: bool,
         threads: int | None,
     ) -> None:
-        widths, layout = nets[0].widths, prediction_layout(nets[0], density, keeps_zeros)
-        rows, self._makers = layout.partition.block_rows, []
+        widths = nets[0].widths
+        layout = prediction_layout(nets[0], density, keeps_zeros)
+        rows = layout.partition.block_rows
+        self._makers = []
         for net in nets:
             arena = Arena(widths, layout)
             arena.write(arena.buffer[0], net.parameters)
             self._makers.append(partial(Runner, net, layout, arena, inputs, rows * widths[0], rows))
-        self.threads, self.outputs = threads, widths[-1]
-        self._work = len(nets) * count_weights((4 * layout.gates or widths[0], *widths[1:]))
+        self.threads = threads
+        self.outputs = widths[-1]
+        multiplied = 4 * layout.binned_columns or widths[0]
+        self._work = len(nets) * count_weights((multiplied, *widths[1:]))
         self._idle: list[list[Runner]] = []
 
     def _forward_piece(self, rows: Rows, first: int, out: Array) -> int:
+        """Fill `out` for the rows from `first` on, and return the bits of their largest input."""
         try:
             runners = self._idle.pop()
         except IndexError:
@@ -58,7 +63,7 @@ class Predictor:
         return peak_bits
 
     def forward(self, rows: Rows, first: int, stop: int) -> tuple[Array, float]:
-        """Nets x rows x outputs, and the rows' largest scaled input (NaN if any is)."""
+        """Return z as nets x rows x outputs, and the largest scaled input, or NaN if any is NaN."""
         count = stop - first
         out = np.empty((len(self._makers), count, self.outputs), np.float32)
         worth = count * self._work // THREAD_WORK
@@ -67,13 +72,8 @@ class Predictor:
         else:
             threads = max(min(worth, thread_limit(self.threads)), 1)
             step = min(-(-count // threads), PIECE_ROWS, max(2**33 // self._work, 1))
+            firsts = range(first, stop, step)
+            outs = [out[:, top : top + step] for top in range(0, count, step)]
             with ThreadPoolExecutor(threads) as pool:
-                bits = max(
-                    pool.map(
-                        lambda top: self._forward_piece(
-                            rows, first + top, out[:, top : top + step]
-                        ),
-                        range(0, count, step),
-                    )
-                )
+                bits = max(pool.map(partial(self._forward_piece, rows), firsts, outs))
         return out, struct.unpack("f", struct.pack("i", bits))[0]

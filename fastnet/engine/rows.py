@@ -9,12 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastnet.base.limits import MAX_INPUTS, check_limit
-from fastnet.base.types import Indices
+from fastnet.base.types import Indices, RawArray, Values
 from fastnet.errors import InputError, InputTypeError
-from fastnet.kernels.plan import Source
-from fastnet.kernels.structs import UNUSED
 
-ColumnMap = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+ColumnMap = Callable[[Values], Values]
 READABLE_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 CHUNK_ELEMENTS = 2**22
 
@@ -24,12 +22,12 @@ class Compressed(NamedTuple):
 
     starts: Indices
     columns: NDArray[np.int32]
-    values: NDArray[Any]
+    values: RawArray
     width: int
 
 
-def real_array(data: Any, name: str) -> NDArray[Any]:
-    """`data` as an array of booleans, integers or floats."""
+def real_array(data: object, name: str) -> RawArray:
+    """Return `data` as an array of booleans, integers or floats."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise InputError(f"{name} has masked values; fill them first")
     try:
@@ -44,33 +42,33 @@ def real_array(data: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def _readable(array: NDArray[Any]) -> NDArray[Any]:
-    """The same numbers, C-ordered, in a small type that the kernels read."""
+def _readable(array: RawArray) -> RawArray:
+    """Return the same numbers, C-ordered, in a small type that the kernels read."""
     dtype: type = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
     if array.dtype.kind in "biu" and array.min(initial=0) >= 0 and array.max(initial=0) <= 255:
         dtype = np.uint8
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
-def _is_mapped(array: Any) -> bool:
+def _is_mapped(array: object) -> bool:
     while isinstance(array, np.ndarray):
         array = array.base
     return isinstance(array, mmap.mmap)
 
 
 def _compress(matrix: Any) -> Compressed:
-    """A SciPy matrix, checked in full: neither SciPy's routines nor ours test an index."""
+    """Convert a SciPy matrix, and check it in full. Neither SciPy nor the kernels test an index."""
     if matrix.ndim != 2:
         raise InputError(f"x must have rows and columns, but its shape is {matrix.shape}")
     check_limit("input columns", matrix.shape[1], MAX_INPUTS)
     try:
-        if hasattr(matrix, "indptr"):  # a new object on the same arrays, with nothing cached
+        if hasattr(matrix, "indptr"):  # A new object on the same arrays has no cached checks.
             matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
             matrix.check_format(full_check=True)
             if (np.diff(matrix.indptr) < 0).any():
                 raise InputError("indptr must not decrease")
         if matrix.format != "csr":
-            matrix = matrix.copy().tocsr()  # copying checks a COO matrix's indices
+            matrix = matrix.copy().tocsr()  # Copying checks a COO matrix's indices.
             matrix.check_format(full_check=True)
     except (ValueError, IndexError) as error:
         raise InputError(f"x is a malformed sparse matrix: {error}") from None
@@ -83,21 +81,17 @@ def _compress(matrix: Any) -> Compressed:
 
 
 def _entries_of(columns: NDArray[np.int32], wanted: list[int]) -> list[Indices]:
-    """For each wanted column, the entries that lie in it."""
+    """Return, for each wanted column, the indices of the entries that lie in it."""
     entries = np.flatnonzero(np.isin(columns, wanted))
     entries = entries[np.argsort(columns[entries], kind="stable")]
     starts, stops = (np.searchsorted(columns[entries], wanted, side) for side in ("left", "right"))
     return [entries[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
 
-def empty_source() -> Source:
-    return Source(data=UNUSED, element=0, width=0, starts=UNUSED, indices=UNUSED)
-
-
 class Rows:
     """The caller's rows. Arrays that the kernels cannot read are converted a chunk at a time."""
 
-    def __init__(self, x: Any, *, read_often: bool = False) -> None:
+    def __init__(self, x: object, *, read_often: bool = False) -> None:
         self.sparse: Compressed | None = None
         self._maps: list[tuple[int, ColumnMap]] = []
         if isinstance(x, Compressed) or hasattr(x, "tocsr"):
@@ -117,22 +111,24 @@ class Rows:
         self.count, self.width = len(array), math.prod(array.shape[1:])
         check_limit("input columns", self.width, MAX_INPUTS)
         if read_often and not self.in_place and not _is_mapped(array):
-            array, self.in_place = _readable(array), True
+            array = _readable(array)
+            self.in_place = True
         self.array = array
 
     def mapped(self, maps: Mapping[int, ColumnMap], read_often: bool) -> Rows:
-        """These rows with a function applied to some columns. Sparse rows' zeros stay zeros."""
+        """Return these rows with a function applied to some columns. Sparse zeros stay zeros."""
         if self.sparse is not None:
             values, columns = self.array.astype(np.float64), self.sparse.columns
             for column, entries in zip(maps, _entries_of(columns, list(maps)), strict=True):
                 values[entries] = maps[column](values[entries])
             return Rows(self.sparse._replace(values=values))
         rows = Rows(self.array)
-        rows._maps, rows.in_place = [*self._maps, *maps.items()], False
+        rows._maps = [*self._maps, *maps.items()]
+        rows.in_place = False
         return Rows(rows._flat(slice(None))) if read_often and not _is_mapped(self.array) else rows
 
-    def columns(self, order: Indices, wanted: Indices) -> NDArray[Any]:
-        """A row for each wanted column, with its values in these rows."""
+    def columns(self, order: Indices, wanted: Indices) -> RawArray:
+        """Return the wanted columns of the rows in `order`, transposed."""
         if self.sparse is None:
             cells = self.array[order[:, None], *np.unravel_index(wanted, self.array.shape[1:])]
             found = cells.T.astype(np.float64, order="C") if self._maps else _readable(cells.T)
@@ -143,7 +139,7 @@ class Rows:
         starts, lengths = self.sparse.starts[order], np.diff(self.sparse.starts)[order]
         rows = np.repeat(np.arange(len(order)), lengths)
         entries = np.arange(len(rows)) + (starts - (np.cumsum(lengths) - lengths))[rows]
-        places = np.full(self.width, len(wanted), np.int32)  # the others go to a spare row
+        places = np.full(self.width, len(wanted), np.int32)  # Unwanted columns go to an extra row.
         places[wanted] = np.arange(len(wanted))
         found = np.zeros((len(wanted) + 1, len(order)), self.array.dtype)
         found[places[self.sparse.columns[entries]], rows] = self.array[entries]
@@ -155,7 +151,7 @@ class Rows:
         per_row = self.width if self.sparse is None else len(self.array) // max(self.count, 1)
         return max(CHUNK_ELEMENTS // max(per_row, 1), 1)
 
-    def _flat(self, which: Indices | slice) -> NDArray[Any]:
+    def _flat(self, which: Indices | slice) -> RawArray:
         if not self._maps:
             return _readable(self.array[which]).reshape(-1, self.width)
         flat = self.array[which].astype(np.float64, order="C").reshape(-1, self.width)
@@ -163,19 +159,18 @@ class Rows:
             flat[:, column] = function(flat[:, column])
         return flat
 
-    def dense(self, order: Indices) -> NDArray[Any]:
-        """These rows, flat and readable."""
+    def dense(self, order: Indices) -> RawArray:
+        """Return the rows in `order` as a matrix that the kernels can read."""
         if self.sparse is None:
-            is_run = len(order) and (np.diff(order) == 1).all()  # a slice is copied far faster
+            is_run = len(order) and (np.diff(order) == 1).all()  # A slice is copied far faster.
             return self._flat(slice(order[0], order[-1] + 1) if is_run else order)
         copy = np.zeros((len(order), self.width), self.array.dtype)
-        for row, first, stop in zip(
-            copy, self.sparse.starts[order], self.sparse.starts[order + 1], strict=True
-        ):
+        firsts, stops = self.sparse.starts[order], self.sparse.starts[order + 1]
+        for row, first, stop in zip(copy, firsts, stops, strict=True):
             row[self.sparse.columns[first:stop]] = self.array[first:stop]
         return copy
 
-    def aim(self, source: Any, order: Indices) -> Indices:
+    def fill_source(self, source: Any, order: Indices) -> Indices:
         """Point a Source at the rows in `order`, and return their numbers within it."""
         array = self.array
         if not self.in_place:
@@ -187,22 +182,23 @@ class Rows:
         return order
 
     def most_entries(self, rows: int) -> int:
-        """An upper bound on the non-zeros in any `rows` rows."""
+        """Return an upper bound on the non-zeros in any `rows` rows."""
         if self.sparse is None:
             return rows * self.width
         return min(rows * int(np.diff(self.sparse.starts).max(initial=0)), len(self.array))
 
-    def chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
-        """A dense array in pieces, each with its first row's number."""
+    def chunks(self) -> Iterator[tuple[int, RawArray]]:
+        """Yield a dense array in chunks of rows, each with its first row's number."""
         for top in range(0, self.count, self.chunk_rows):
             yield top, self._flat(slice(top, top + self.chunk_rows))
 
     def refuse_non_finite(self, name: str = "x") -> None:
         """Name the first NaN or infinite cell. This is slow: call it once a kernel has met one."""
+        cells: Iterator[tuple[int, int, float]]
         if self.sparse is not None:
             bad = np.flatnonzero(~np.isfinite(self.array))[:1]
             rows = np.searchsorted(self.sparse.starts, bad, "right") - 1
-            cells: Any = zip(rows, self.sparse.columns[bad], self.array[bad], strict=True)
+            cells = zip(rows, self.sparse.columns[bad], self.array[bad], strict=True)
         else:
             cells = (
                 (top + row, column, chunk[row, column])

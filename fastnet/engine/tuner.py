@@ -1,26 +1,32 @@
-"""Choose, job by job, how many threads work, from all down to one. Each size gives the same bits.
+"""Choose how many threads do each job, or short run of batches. Any number gives the same bits.
 
 No model of the work can know that two cores share no cache, or that another process wants one of
 them. So the next size down or up is tried now and then, and the faster is kept.
 """
 
-TRIAL_SHARE = 0.005  # of the time, at most, is lost to trying slower sizes
-TRIAL_JOBS = 2  # the first only warms the caches and wakes the threads
-FINE_STEP_SECONDS = 100e-6  # steps this short may well be faster on fewer, so that is tried early
+TRIAL_SHARE = 0.005  # the largest share of the time that is lost to trying slower sizes
+TRIAL_JOBS = 2  # The first job of a trial only warms the caches and wakes the threads.
+# Shorter steps may well be faster on fewer threads, so those are tried early.
+FINE_STEP_SECONDS = 100e-6
 
 
 def team_sizes(most: int) -> list[int]:
-    """Each divides the one before, so that its threads own whole panels of the weights."""
+    """List the sizes to try. Each divides the last, so that threads own whole panels of weights."""
     fewer = next((size for size in range(most // 2, 0, -1) if most % size == 0), 0)
     return [most, *team_sizes(fewer)] if most else []
 
 
 class ThreadTuner:
+    """Times the jobs, and keeps in `threads` the size of team for the next."""
+
     def __init__(self, most: int, batch_rows: int) -> None:
-        self.threads, self._sizes, self._batch_rows = most, team_sizes(most), batch_rows
+        self.threads = most
+        self._sizes = team_sizes(most)
+        self._batch_rows = batch_rows
         self._row_seconds: dict[int, float] = {}
         self._measured_at: dict[int, float] = {}
-        self._jobs, self._clock, self._trial_rows = 0, 0.0, 0  # the jobs since the last change
+        # `_jobs` counts from the last change.
+        self._jobs, self._clock, self._trial_rows = 0, 0.0, 0
 
     @property
     def trying(self) -> bool:
@@ -28,9 +34,9 @@ class ThreadTuner:
         return len(self._sizes) > 1 and self._jobs < TRIAL_JOBS
 
     def _is_due(self, size: int, ours: float) -> bool:
-        """Whether enough time has passed to pay for a trial of this size."""
+        """Return whether enough time has passed to pay for a trial of this size."""
         if size not in self._row_seconds:
-            loss = ours * (ours * self._batch_rows >= FINE_STEP_SECONDS)
+            loss = ours if ours * self._batch_rows >= FINE_STEP_SECONDS else 0
         else:
             loss = max(self._row_seconds[size] - ours, ours / 4)
         idle = self._clock - self._measured_at.get(size, 0)
@@ -44,9 +50,12 @@ class ThreadTuner:
             return
         if self._jobs == TRIAL_JOBS:
             self._trial_rows = TRIAL_JOBS * rows
-        known, ours, place = self._row_seconds, seconds / rows, self._sizes.index(self.threads)
-        known[self.threads], self._measured_at[self.threads] = ours, self._clock
+        row_seconds = self._row_seconds  # for each size that has been tried
+        ours = seconds / rows
+        place = self._sizes.index(self.threads)
+        row_seconds[self.threads], self._measured_at[self.threads] = ours, self._clock
         near = self._sizes[place + 1 : place + 2] + self._sizes[max(place - 1, 0) : place]
-        faster = [size for size in near if known.get(size, ours) < ours]
-        for size in (faster or [size for size in near if self._is_due(size, ours)])[:1]:
-            self.threads, self._jobs = size, 0
+        faster = [size for size in near if row_seconds.get(size, ours) < ours]
+        if choices := faster or [size for size in near if self._is_due(size, ours)]:
+            self.threads = choices[0]
+            self._jobs = 0

@@ -8,13 +8,15 @@ from fastnet.kernels.maths import sigmoid, tanh
 
 
 class Activation(NamedTuple):
+    """An activation function and its slope. Both take a whole vector."""
+
     value: Callable[[Vec], Vec]
-    slope: Callable[[Vec], Vec]  # in terms of the unit's output, unless `slope_needs_z`
-    gain: float  # on Glorot's initial weights
+    slope: Callable[[Vec], Vec]  # a function of the unit's output, or of z if `slope_needs_z`
+    gain: float  # a factor on Glorot's initial weights
     centre: float = 0.0  # the output at z = 0, which the next layer's initial bias cancels
     sparsity: float = 0.0  # the usual share of units whose output and slope are both exactly 0
     bounded: bool = False
-    slope_needs_z: bool = False  # the pre-activations are then kept for the backward pass
+    slope_needs_z: bool = False  # whether to keep the pre-activations for the backward pass
 
 
 @inline
@@ -29,7 +31,7 @@ def tanh_slope(output: Vec) -> Vec:
 
 @inline
 def relu(z: Vec) -> Vec:
-    return 0.5 * (z + abs(z))  # a select here becomes a masked store, which AMD cores run slowly
+    return 0.5 * (z + abs(z))  # A select would become a masked store, which is slow on AMD cores.
 
 
 @inline

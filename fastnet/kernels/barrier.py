@@ -1,22 +1,23 @@
-"""A barrier that spins, then yields the core, then sleeps."""
+"""The barrier at which a team's threads meet. It spins, then yields the core, then sleeps."""
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import call_system, inline, observe, pause, publish
 from fastnet.kernels.plan import SPACING, Worker
 
-SPINS = 500  # a few microseconds: the usual wait for a teammate that is running
-YIELDS = 4_000  # then the teammate may need our core; after that, Python is busy
+SPINS = 500  # These take a few microseconds, the usual wait for a thread that is running.
+YIELDS = 4_000  # The other thread may need this core. After this many, assume that Python is busy.
 
 
 @inline
 def arrive(worker: Worker) -> None:
+    """Count this thread in at the barrier, without waiting for the others."""
     counter = worker.plan.team.arrivals + worker.rank * SPACING
     publish(counter, counter[0] + 1)
 
 
 @kernel
 def wait(worker: Worker) -> None:
-    """Until every thread has arrived as often as this one, or the team is dismissed."""
+    """Wait until every thread has arrived as often as this one, or the team is dismissed."""
     team = worker.plan.team
     arrivals = team.arrivals
     count = arrivals[worker.rank * SPACING]

@@ -1,4 +1,7 @@
-"""The two ends of a block's journey: its rows come in, and its errors or results come out."""
+"""The two ends of a step: a block's rows come in, and its errors or results come out.
+
+`plan` defines block, job, stage and sharers.
+"""
 
 from fastnet.kernels.centring import prepare_centring
 from fastnet.kernels.compiled import kernel
@@ -11,7 +14,11 @@ from fastnet.kernels.plan import PREDICT, UNCENTRED, Worker
 
 @inline
 def _track_peak(worker: Worker) -> None:
-    """As integers, float32 sizes sort with infinity and NaN on top, and indices at the bottom."""
+    """Keep the largest magnitude among the staged inputs.
+
+    It compares their bits as integers. Infinity and NaN then come out on top, and the column
+    numbers among sparse entries at the bottom.
+    """
     words, peak = worker.block.staged, worker.peak_bits
     for index in range(worker.block.staged_words):
         peak = max(peak, words[index] & 0x7FFFFFFF)
@@ -31,15 +38,18 @@ def _stage_targets(worker: Worker) -> None:
 
 @kernel
 def stage(worker: Worker) -> None:
-    """Threads that share a block each stage it. Passing it between cores costs more."""
+    """Read, distort and scale the block's rows, and copy its targets.
+
+    Each sharer stages the whole block, which costs less than passing it between cores.
+    """
     job, first = worker.plan.job, worker.layers[0]
     skipped = worker.position - job.source_position
-    source, order, known = job.source, job.source_order + skipped, job.source_count - skipped
+    source, order, readable = job.source, job.source_order + skipped, job.source_count - skipped
     if job.distort:
-        call(job.distort, worker, source, order, known)
+        call(job.distort, worker, source, order, readable)
         wait_for_sharers(worker, worker.block.shares_distorted > 0)
-        source, order, known = worker.block.distorted, worker.block.in_order, worker.rows
-    call(job.reader, worker, source, order, known)
+        source, order, readable = worker.block.distorted, worker.block.in_order, worker.rows
+    call(job.reader, worker, source, order, readable)
     call(first.operand.prepare, worker, worker.block.inputs)
     if first.centring != UNCENTRED:
         prepare_centring(worker)
@@ -54,7 +64,8 @@ def output_errors(worker: Worker) -> None:
     """Turn the outputs into losses and the output layer's deltas."""
     plan, block, output = worker.plan, worker.block, worker.output
     own, sample_weight = worker.layers[plan.last].own, block.sample_weight
-    factors, losses, share = worker.factors, worker.losses, 1.0 / worker.batch_rows
+    factors, losses = worker.factors, worker.losses
+    share = 1.0 / worker.batch_rows
     for row in range(worker.rows):
         factors[row] = sample_weight[row] * share
     first, stop = own_rows(worker, worker.share.divides_rows)
@@ -87,7 +98,7 @@ def emit_outputs(worker: Worker) -> None:
 
 @inline
 def emit_input_errors(worker: Worker) -> None:
-    """Each input's error sums over all the first layer's units, so no threads share the block."""
+    """Write the gradient by the inputs. It sums over all units, so the block must not be shared."""
     inputs = worker.block.input_errors
     send_back(worker, worker.layers[0], inputs)
     emit(worker, inputs.errors, 0, worker.rows, inputs.units)

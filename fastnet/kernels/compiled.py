@@ -1,9 +1,10 @@
-"""Kernels: Python functions that are compiled on first use and called by address."""
+"""A kernel is a Python function that is compiled on first use, and then called by address."""
 
 import ctypes
 import threading
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache, cached_property
 from types import FunctionType
 from typing import Any, ClassVar, get_type_hints
@@ -17,24 +18,25 @@ from fastnet.kernels.structs import c_type
 _building = threading.Lock()
 
 
-class Kernel[**Parameters, Result]:
+@dataclass(eq=False, repr=False)
+class Kernel[**Parameters = ..., Result = None]:
     """One separately compiled and cached function. Its annotations are its signature.
 
     Kernels call each other through symbols, so that none is optimised twice.
     """
 
-    building_seconds: ClassVar[float] = 0.0  # spent on them all, in this process
+    building_seconds: ClassVar[float] = 0.0  # the time that this process has spent on all kernels
 
-    def __init__(self, function: Callable[Parameters, Result], name: str, built_in: bool) -> None:
-        self.function = function
-        self.name = name
-        self.built_in = built_in
-        self.code: Any = None  # Numba's, once it is built
-        self.body = 0
+    function: Callable[Parameters, Result]
+    name: str
+    built_in: bool  # False for a user's function, which is not cached or linked by name
+    code: Any = None  # Numba's compiled function, once it is built
+    body: int = 0  # its address, without the C wrapper
 
     @cached_property
     def address(self) -> int:
-        """Of its C wrapper. The first use compiles it and its callees, or loads them."""
+        """The address of its C wrapper. The first use compiles or loads it and its callees."""
+        # Numba is slow to import, so that waits until a kernel is needed.
         from fastnet.kernels.codegen.build import build
 
         with _building:
@@ -47,12 +49,12 @@ class Kernel[**Parameters, Result]:
 
     @cached_property
     def entry(self) -> Entry:
-        """For other kernels to `call`."""
+        """The address by which other kernels `call` it."""
         return Entry(self.address and self.body)
 
     @cached_property
     def run(self) -> Callable[..., Result]:
-        """The kernel for Python to call, with addresses for pointers. It releases the GIL."""
+        """The function for Python to call, with addresses for pointers. It releases the GIL."""
         return self.bind(self.address)
 
     def bind(self, address: int) -> Callable[..., Result]:
@@ -66,7 +68,7 @@ class Kernel[**Parameters, Result]:
 
 
 def working_clock() -> float:
-    """Seconds that stand still while kernels are compiled or loaded."""
+    """Read a clock, in seconds, that stands still while kernels are compiled or loaded."""
     return time.perf_counter() - Kernel.building_seconds
 
 
@@ -77,17 +79,17 @@ def kernel[**Parameters, Result](
     return Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True)
 
 
-def _with_callees(named: Any, seen: set[int]) -> Iterator[Kernel[..., Any]]:
-    """The unbuilt kernels that this names, through inline functions too. Callees come first."""
-    is_unbuilt = isinstance(named, Kernel) and named.code is None
-    function = named.function if is_unbuilt else named
+def _with_callees(named: object, seen: set[int]) -> Iterator[Kernel]:
+    """Yield the unbuilt kernels that `named` uses, even through inline functions, callees first."""
+    unbuilt = named if isinstance(named, Kernel) and named.code is None else None
+    function = unbuilt.function if unbuilt else named
     if isinstance(function, FunctionType) and id(named) not in seen:
         seen.add(id(named))
         enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
         for callee in (*map(function.__globals__.get, function.__code__.co_names), *enclosed):
             yield from _with_callees(callee, seen)
-        if is_unbuilt:
-            yield named
+        if unbuilt:
+            yield unbuilt
 
 
 @kernel
@@ -102,7 +104,7 @@ def _call_linked(out: Floats, values: Floats) -> None:
 
 @cache
 def check_linkage() -> None:
-    """Kernels call each other by Numba's private convention, so one such call is tried first."""
+    """Try one call between kernels, because such calls rely on Numba's private convention."""
     out, values = np.zeros(1, np.float32), np.arange(9, dtype=np.float32).reshape(3, 3)
     _call_linked.bind(_call_linked.code.address)(address_of(out), address_of(values))
     if out[0] != values[2, 1] * 0.5:

@@ -1,8 +1,12 @@
-"""Distort a block's images before they are staged. Each cell is copied from the nearest one."""
+"""Distort a block's images before they are staged. `plan` defines block and stage.
+
+A distortion is a table that says which cell of a row each cell is copied from. Nothing is
+interpolated: a pixel takes the value of the nearest source. `engine.distortion` draws the tables.
+"""
 
 from typing import Any
 
-from fastnet.kernels.compiled import kernel
+from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import (
     Floats,
     Ints,
@@ -17,12 +21,12 @@ from fastnet.kernels.language import (
 )
 from fastnet.kernels.machine import LANES, LINE_BYTES
 from fastnet.kernels.maths import clip
-from fastnet.kernels.operands.definition import AnyKernel, for_each_source, locate_compressed
 from fastnet.kernels.partition import own_rows
 from fastnet.kernels.plan import Source, Worker
+from fastnet.kernels.reading import for_each_source, locate_compressed
 
-KNOTS = 5  # along each side of the grid that a distortion is interpolated from
-_ROUNDER = 1.5 * 2**23
+KNOTS = 5  # the points along each side of the grid that a distortion is interpolated from
+_ROUNDER = 1.5 * 2**23  # Adding and subtracting this rounds a float32 to a whole number.
 
 
 @inline
@@ -37,11 +41,11 @@ def _blend(weights: Floats, vectors: Floats, stride: int) -> Vec:
 def trace_pixels(
     out: Floats, grids: Floats, down: Floats, across: Floats, count: int, height: int, width: int
 ) -> None:
-    """For each of `count` grids of source positions, the number of each pixel's source.
+    """Write the number of each pixel's source pixel, for each of `count` grids of positions.
 
-    `grids` is count x (y, x) x KNOTS x KNOTS. `down` is height x KNOTS, and `across` KNOTS x width
-    in whole vectors: each knot's weight. `across` is followed by twice its size in scratch, and
-    `out` by a spare vector.
+    `grids` is count x (y, x) x KNOTS x KNOTS. `down` and `across` hold each knot's weight: the
+    first is height x KNOTS, and the second KNOTS x width in whole vectors. `across` must be
+    followed by twice its size in scratch space, and `out` by one extra vector.
     """
     stride = -(-width // LANES) * LANES
     lines = across + KNOTS * stride
@@ -61,7 +65,7 @@ def trace_pixels(
 
 @inline
 def _table(worker: Worker, row: int, width: int) -> Ints:
-    """It follows from the row's own number, wherever in the epoch the row comes."""
+    """Pick a row's table by the row's own number, so that shuffling does not change it."""
     job, warps = worker.plan.job, worker.plan.warps
     number = job.order[min(worker.position + row, job.rows - 1)]
     return warps.tables + hash_integers(warps.key, number) % warps.count * width
@@ -72,19 +76,19 @@ def _gather(worker: Worker, out: Pointer[Any], cells: Pointer[Any], row: int, wi
     table, coming = _table(worker, row, width), _table(worker, row + 1, width)
     for first in range(0, width - 15, 16):
         prefetch(coming + first)
-        for cell in range(first, first + 16, 2):  # loads are the limit, so one reads two places
+        for cell in range(first, first + 16, 2):  # Loads are the limit, so each reads two places.
             places = Longs(table + cell)[0]
             out[cell], out[cell + 1] = cells[places & 0xFFFFFFFF], cells[places >> 32]
     for cell in range(width & -16, width):
         out[cell] = cells[table[cell]]
 
 
-def _array_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
-    def distort_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
+def _array_distorter(kind: type[Pointer[Any]]) -> Kernel:
+    def distort_array(worker: Worker, source: Source, order: Longs, readable: int) -> None:
         data, out, width = kind(source.data), kind(worker.block.distorted.data), source.width
         top, bottom = own_rows(worker, worker.block.shares_distorted)
         for row in range(top, bottom):
-            coming = data + order[min(row + 2, known - 1)] * width
+            coming = data + order[min(row + 2, readable - 1)] * width
             for cell in range(0, width, LINE_BYTES // source.element):
                 prefetch(coming + cell)
             _gather(worker, out + row * width, data + order[row] * width, row, width)
@@ -92,14 +96,14 @@ def _array_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
     return kernel(distort_array, kind.dtype)
 
 
-def _compressed_distorter(kind: type[Pointer[Any]]) -> AnyKernel:
-    def distort_compressed(worker: Worker, source: Source, order: Longs, known: int) -> None:
-        """A row is first spread out in this thread's spare row, after the block's."""
+def _compressed_distorter(kind: type[Pointer[Any]]) -> Kernel:
+    def distort_compressed(worker: Worker, source: Source, order: Longs, readable: int) -> None:
+        """Expand each sparse row first, into this thread's extra row after the block's."""
         data, out, width = kind(source.data), kind(worker.block.distorted.data), source.width
         spread = out + (worker.plan.block_rows + worker.share.place) * width
         top, bottom = own_rows(worker, worker.block.shares_distorted)
         for row in range(top, bottom):
-            first, stop = locate_compressed(source, data, order, row, known)
+            first, stop = locate_compressed(source, data, order, row, readable)
             for cell in range(width):
                 spread[cell] = 0
             for index in range(first, stop):

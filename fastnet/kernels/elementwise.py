@@ -1,7 +1,5 @@
 """Loops that apply an activation, an optimiser or dropout. The step calls them by address."""
 
-from typing import Any
-
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import (
@@ -20,7 +18,8 @@ from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import Group, Slice, Worker
 
 
-def _activation_kernels(name: str) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
+def _activation_kernels(name: str) -> tuple[Kernel, Kernel]:
+    """Make the kernels that apply an activation, and that multiply errors by its slope."""
     activation = ACTIVATIONS[name]
     value, slope, needs_z = activation.value, activation.slope, activation.slope_needs_z
 
@@ -34,14 +33,15 @@ def _activation_kernels(name: str) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
         deltas, z, width = own.deltas, own.z, own.width
         for row in range(rows):
             for unit in range(0, width, LANES):
-                held = load(at(z, row, unit).data)  # unless z is kept, the output has replaced it
-                local = slope(held if needs_z else held * keep)  # the output before dropout
+                held = load(at(z, row, unit).data)  # This is the output, unless z is kept.
+                local = slope(held if needs_z else held * keep)  # `keep` undoes dropout's scaling.
                 store(at(deltas, row, unit).data, flush(load(at(errors, row, unit).data) * local))
 
     return kernel(activate, name), kernel(differentiate, name)
 
 
-def _optimizer_kernels(name: str) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
+def _optimizer_kernels(name: str) -> tuple[Kernel, Kernel]:
+    """Make the kernels that find a step's coefficients, and that update parameters."""
     coefficients, direction = OPTIMIZERS[name].coefficients, OPTIMIZERS[name].direction
 
     def begin_step(worker: Worker) -> None:
@@ -50,10 +50,13 @@ def _optimizer_kernels(name: str) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
 
     def update(worker: Worker, group: Group, offset: int, gradient: Floats, count: int) -> None:
         """Step `count` of the group's parameters, from `offset` in the arena."""
-        arena, held = at(worker.plan.arena, 0, offset), worker.coefficients
-        numbers, rate = (held[0], held[1], held[2], held[3]), worker.rate * group.rate
+        arena = at(worker.plan.arena, 0, offset)
+        held = worker.coefficients
+        numbers = held[0], held[1], held[2], held[3]
+        rate = worker.rate * group.rate
         strength = worker.plan.job.strength
-        shrink, penalty = 1 - rate * group.decay * strength, group.l2 / worker.batch_rows
+        shrink = 1 - rate * group.decay * strength
+        penalty = group.l2 / worker.batch_rows
         pull = rate * group.sparsity * strength
         for index in range(0, count, LANES):
             value, slope = load(arena.data + index), load(gradient + index)
@@ -76,7 +79,7 @@ OPTIMIZER_KERNELS = {name: _optimizer_kernels(name) for name in OPTIMIZERS}
 def drop(
     values: Matrix, keep: float, key: int, first_row: int, first_unit: int, rows: int, width: int
 ) -> None:
-    """Inverted dropout. The mask is a hash of key, row and unit, so no thread has to store it."""
+    """Apply inverted dropout. The mask is a hash of key, row and unit, so it is never stored."""
     for row in range(rows):
         counter = hash_integers(key, first_row + row) % 2**32 + first_unit
         for unit in range(0, width, LANES):

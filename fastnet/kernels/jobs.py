@@ -1,4 +1,7 @@
-"""A job is one call from Python: a run of blocks, which takes a few milliseconds."""
+"""A job is one call from Python. It runs a few milliseconds of blocks: see `plan`.
+
+The calling thread *leads* the job. The team's other threads *follow*, and wait here between jobs.
+"""
 
 import math
 
@@ -13,6 +16,7 @@ from fastnet.kernels.step import run_block
 
 @inline
 def scheduled_rate(schedule: Schedule, step: int) -> float:
+    """Return the learning rate, after any linear warm-up and cosine decay."""
     rate, warmup = schedule.rate, schedule.warmup_steps
     if step < warmup:
         return rate * (step + 1) / warmup
@@ -23,6 +27,7 @@ def scheduled_rate(schedule: Schedule, step: int) -> float:
 
 @kernel
 def run_job(worker: Worker) -> None:
+    """Do this thread's share of the job's blocks."""
     plan, job = worker.plan, worker.plan.job
     copy_weights(worker, plan.last, -worker.share.copy, 0)
     for index in range(job.first, job.stop):
@@ -43,7 +48,8 @@ def run_job(worker: Worker) -> None:
             if worker.layers[0].centring != DEFERRED:
                 worker.stale = 1
     finish_centring(worker)
-    copy_weights(worker, plan.summed, 0, -worker.share.copy)  # the leader has those above
+    # The leader updated any later layers in the arena itself.
+    copy_weights(worker, plan.summed, 0, -worker.share.copy)
     barrier(worker)
 
 
@@ -65,7 +71,7 @@ def follow(worker: Worker) -> None:
 
 @kernel
 def shuffle(order: Longs, count: int, seed: int, epoch: int) -> None:
-    """Fisher and Yates's shuffle, as a pure function of seed and epoch."""
+    """Do a Fisher-Yates shuffle that depends only on the seed and the epoch."""
     key = hash_integers(seed, -1 - epoch)
     for index in range(count - 1, 0, -1):
         other = int(hash_integers(key, index) * 2.0**-63 * (index + 1))

@@ -1,6 +1,7 @@
 """What a layer does in each pass. Each function works on the units that the calling thread owns.
 
-X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out.
+X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out. `plan` defines
+slice, panel, operand and sink.
 """
 
 from fastnet.kernels.centring import centred_biases, defer_centre_gradient
@@ -29,10 +30,10 @@ from fastnet.kernels.plan import (
     Worker,
     weights_of,
 )
-from fastnet.kernels.products import add_four_products
+from fastnet.kernels.products import add_four_products, four_zeros
 from fastnet.kernels.sinks import close_piece, make_steps, open_piece
 
-FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)
+FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)  # what a product is added to
 
 
 @kernel
@@ -59,14 +60,15 @@ def _kept_share(worker: Worker, layer: Layer) -> float:
 def apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
     plan, layer = worker.plan, worker.layers[depth]
     if layer.dropout and plan.job.kind != PREDICT:
-        key, own = hash_integers(hash_integers(plan.seed, worker.step), depth), layer.own
+        key = hash_integers(hash_integers(plan.seed, worker.step), depth)
+        own = layer.own
         keep = _kept_share(worker, layer)
         drop(values, keep, key, worker.position, own.first, worker.rows, own.width)
 
 
 @inline
 def activate(worker: Worker, depth: int) -> None:
-    """From z to the next layer's X."""
+    """Turn a layer's z into the next layer's X."""
     own = worker.layers[depth].own
     call(worker.layers[depth].activate, own, worker.rows)
     apply_dropout(worker, depth, own.values)
@@ -75,12 +77,13 @@ def activate(worker: Worker, depth: int) -> None:
 
 @inline
 def send_back(worker: Worker, layer: Layer, below: Slice) -> None:
+    """Compute D W^T, which gives the errors of the slice below."""
     call(layer.operand.send_back, worker, layer, below)
 
 
 @inline
 def differentiate(worker: Worker, depth: int) -> None:
-    """From a hidden layer's errors to its deltas."""
+    """Turn a hidden layer's errors into its deltas."""
     layer, own = worker.layers[depth], worker.layers[depth].own
     errors = own.errors
     apply_dropout(worker, depth, errors)
@@ -95,9 +98,9 @@ def differentiate(worker: Worker, depth: int) -> None:
 
 @inline
 def _sum_columns(out: Floats, matrix: Matrix, rows: int, width: int) -> None:
-    """In four chains, since a narrow layer's one chain would wait on each sum."""
+    """Sum each column in four chains. In one chain, each addition would wait for the last."""
     for unit in range(0, width, LANES):
-        a, b, c, d = Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0)
+        a, b, c, d = four_zeros()
         for row in range(0, rows - 3, 4):
             a, b, c, d = add_four_products((a, b, c, d), Vec(1.0), at(matrix, row, unit))
         for row in range(rows & -4, rows):
@@ -107,7 +110,7 @@ def _sum_columns(out: Floats, matrix: Matrix, rows: int, width: int) -> None:
 
 @kernel
 def add_steps(worker: Worker, layer: Layer) -> None:
-    """X^T D for the weights, and the column sums of D for the biases, into the layer's sink."""
+    """Give the layer's sink X^T D for the weights, and the column sums of D for the biases."""
     own, rows = layer.own, worker.rows
     if own.panel_count == 0:
         return
@@ -120,13 +123,14 @@ def add_steps(worker: Worker, layer: Layer) -> None:
         defer_centre_gradient(worker)
     for index in range(layer.source_count):
         call(layer.operand.gradient, worker, layer, layer.sources[index])
-    for index in range(own.panel_count if layer.owns_bias and layer.biases.rate else 0):
+    if not (layer.owns_bias and layer.biases.rate):
+        return
+    for index in range(own.panel_count):
         panel = own.panels[index]
         out, start = open_piece(worker, layer, panel, layer.bias_row, 1)
         for unit in range(0, panel.width, LANES):
-            store(
-                out.data + unit, load(start.data + unit) + load(sums.data + (panel.column + unit))
-            )
+            total = load(start.data + unit) + load(sums.data + (panel.column + unit))
+            store(out.data + unit, total)
         close_piece(worker, layer, panel, layer.bias_row, 1)
 
 

@@ -11,10 +11,12 @@ from fastnet.errors import InputError
 
 
 class Shape(NamedTuple):
-    lanes: int  # float32 values in a register
-    tile_vectors: int  # width of the matrix product's register tile
-    tile_sums: int  # registers that the tile may fill with sums
-    row_vectors: int  # width of a tile that is one row high
+    """The sizes of a product's *tile*, the patch of its result that is summed in registers."""
+
+    lanes: int  # the float32 values in a register
+    tile_vectors: int  # the tile's width, in registers
+    tile_sums: int  # the registers that the tile may fill with sums
+    row_vectors: int  # the width of a tile that is one row high
 
 
 SHAPES = {
@@ -45,7 +47,9 @@ FEATURES = _compiled_features().split(",")
 
 def _shape_name() -> str:
     # The narrowest shape needs only 128-bit registers, so it also serves x86 without AVX.
-    fitting = "avx512" if "+avx512f" in FEATURES else "avx2" if "+avx" in FEATURES else "neon"
+    fitting = "avx2" if "+avx" in FEATURES else "neon"
+    if "+avx512f" in FEATURES:
+        fitting = "avx512"
     name = os.environ.get("FASTNET_TILE", fitting)
     if name not in SHAPES:
         raise InputError(f"FASTNET_TILE is {name!r}; choose from {', '.join(SHAPES)}")

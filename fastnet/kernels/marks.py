@@ -1,4 +1,7 @@
-"""Mark a slice's non-zeros, by row and by unit, so that products can skip the rest."""
+"""Marks are a bit for each non-zero of a slice, which let products skip the zeros.
+
+They are kept twice: by row for X W, and by unit for X^T D. `plan` defines slice.
+"""
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
@@ -52,7 +55,8 @@ def _transpose_bits(square: Longs) -> None:
 
 @kernel
 def mark_row(own: Slice, row: int) -> None:
-    values, (words, stride) = at(own.values, row, 0).data, own.row_marks
+    values = at(own.values, row, 0).data
+    words, stride = own.row_marks
     whole, rest = divmod(own.units, WORD_BITS)
     for word in range(whole):
         words[word * stride + row] = _word(values + word * WORD_BITS, WORD_BITS)
@@ -62,7 +66,7 @@ def mark_row(own: Slice, row: int) -> None:
 
 @kernel
 def mark_units(own: Slice, rows: int) -> None:
-    """From the rows' marks."""
+    """Fill in the units' marks by transposing the rows' marks."""
     for top in range(0, rows, WORD_BITS):
         count = min(WORD_BITS, rows - top)
         for unit in range(0, own.units, WORD_BITS):
@@ -75,13 +79,13 @@ def mark_units(own: Slice, rows: int) -> None:
 
 @inline
 def skips(units: Slice, width: int) -> bool:
-    """Whether a product this wide should skip the slice's zeros."""
+    """Return whether a product this wide should skip the slice's zeros."""
     return 0 < units.skip_width <= width <= ROW_VECTORS * LANES
 
 
 @inline
 def even_strip(width: int) -> int:
-    """The width of the fewest equal strips in which a product can skip zeros."""
+    """Cut `width` into the fewest equal strips that can skip zeros, and return their width."""
     strips = -(-width // SKIP_WIDTH)
     return -(-width // (strips * LANES)) * LANES
 
@@ -90,7 +94,7 @@ def even_strip(width: int) -> int:
 def multiply_slice(
     out: Matrix, start: Matrix, left: Matrix, units: Slice, right: Matrix, rows: int
 ) -> None:
-    """`out = start + left @ right`, where `left` is the slice's values or its deltas."""
+    """Compute `out = start + left @ right`, where `left` is the slice's values or its deltas."""
     size = rows, units.units, right.stride
     if skips(units, right.stride):
         multiply_skipping(out, start, as_is(left), right, size, units.row_marks, 0)

@@ -1,17 +1,17 @@
-"""Elementary functions on whole vectors. Numba's own are one library call per element."""
+"""Elementary functions on whole vectors. Numba's own make a library call for each element."""
 
 import math
 
 from fastnet.kernels.language import Vec, inline, mantissa_and_exponent, shift_to_exponent, where
 
-EXP_LIMIT = 80.0  # exp stays finite, and clear of subnormals even after a division
+EXP_LIMIT = 80.0  # Within this, exp is finite, and not subnormal even after a division.
 NEGLIGIBLE = 1e-30
-_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the rounded, biased exponent in the low bits
+_ROUNDER = 1.5 * 2**23 + 127  # Adding this leaves the rounded, biased exponent in the low bits.
 
 
 @inline
 def clip(x: Vec, low: float, high: float) -> Vec:
-    """NaN stays NaN, so that divergence shows."""
+    """Hold x between two bounds. NaN stays NaN, so that divergence shows."""
     floored = where(x < low, low, x)
     return where(floored > high, high, floored)
 
@@ -29,11 +29,11 @@ def flush(x: Vec) -> Vec:
 
 @inline
 def exp(x: Vec) -> Vec:
-    """2^n * p(r) with x = n ln 2 + r. The minimax polynomial is good to 1e-7."""
+    """Return e^x as 2^n * p(r), where x = n ln 2 + r. The minimax polynomial p is good to 1e-7."""
     x = clip(x, -EXP_LIMIT, EXP_LIMIT)
     rounded = x * (1 / math.log(2)) + _ROUNDER
     n = rounded - _ROUNDER
-    r = x - n * math.log(2)  # float32 happens to hold ln 2 to 2e-9
+    r = x - n * math.log(2)  # A float32 happens to hold ln 2 to within 2e-9.
     p = 0.166676362 + r * (0.0418979294 + r * 0.00829031453)
     p = 1.0 + r * (0.999999707 + r * (0.499991495 + r * p))
     return p * shift_to_exponent(rounded)
@@ -41,7 +41,7 @@ def exp(x: Vec) -> Vec:
 
 @inline
 def log1p(x: Vec) -> Vec:
-    """For x in [-0.5, 1], by the series of 2 atanh(x / (2 + x))."""
+    """Return log(1 + x) for x in [-0.5, 1], by the series of 2 atanh(x / (2 + x))."""
     s = x / (2.0 + x)
     q = s * s
     tail = 2 / 7 + q * (2 / 9 + q * (2 / 11 + q * (2 / 13)))
@@ -56,18 +56,17 @@ def log(x: Vec) -> Vec:
 
 @inline
 def log_ratio(above: Vec, below: Vec, gap: Vec) -> Vec:
-    """log(above / below), which keeps its digits near 0 because `gap` is their exact difference."""
+    """Return log(above / below). `gap` is their exact difference, which keeps the digits near 0."""
     excess = gap / below
     mantissa, exponent = mantissa_and_exponent(above / below)
     is_near = abs(excess) < 0.3
-    return where(is_near, 0.0, exponent) * math.log(2) + log1p(
-        where(is_near, excess, mantissa - 1.0)
-    )
+    fraction = where(is_near, excess, mantissa - 1.0)
+    return where(is_near, 0.0, exponent) * math.log(2) + log1p(fraction)
 
 
 @inline
 def stirling_error(x: Vec) -> tuple[Vec, Vec]:
-    """lgamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2), and its slope, for x above 0.
+    """Return lgamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2) and its slope, for x above 0.
 
     A difference of two lgammas would lose all its digits for large x. Written with this, the
     large terms cancel on paper. The series needs x of 3 or more, so a smaller one is moved up.
@@ -90,7 +89,7 @@ def sigmoid(z: Vec) -> Vec:
 
 @inline
 def tanh(z: Vec) -> Vec:
-    """A minimax ratio, good to 3e-7. Beyond the clip, rounding could take it past 1."""
+    """Return tanh by a minimax ratio, good to 3e-7. Without the clip, rounding could pass 1."""
     z = clip(z, -7.9, 7.9)
     s = z * z
     above = 0.134528592 + s * (0.00358164334 + s * (2.20669444e-05 + s * 1.5489638e-08))

@@ -1,4 +1,4 @@
-"""The optimisers. Each owns its moments, and the corrections that depend on the step's number."""
+"""The optimisers. Each keeps its own *moments*, which are running averages for each parameter."""
 
 import math
 from collections.abc import Callable
@@ -22,16 +22,16 @@ Coefficients = tuple[float, float, float, float]
 
 
 class Optimizer(NamedTuple):
-    """Its *constants* are the values of its `options`, in order, as numbers."""
+    """A rule that turns gradients into steps. Its *constants* are its `options`' values."""
 
-    options: tuple[str, ...]
-    # From the constants and the number of steps before this one. It runs once a step.
+    options: tuple[str, ...]  # in the order of the constants
+    # This runs once a step. It takes the constants, and the number of steps before this one.
     coefficients: Callable[[Doubles, int], Coefficients]
-    # From a gradient to the direction of the step. It updates the moments, which have a row each.
+    # This turns a gradient into a step's direction. It updates the moments, which have a row each.
     direction: Callable[[Vec, Matrix, Coefficients], Vec]
-    count_moments: Callable[[tuple[float, ...]], int]  # from the constants
-    adaptive: bool  # if not, and with no moments, the direction must be the gradient itself
-    lazy: bool = False  # where the gradient is 0 it changes nothing, so that weight may be skipped
+    count_moments: Callable[[tuple[float, ...]], int]  # a function of the constants
+    adaptive: bool  # If False, and there are no moments, the direction must be the gradient itself.
+    lazy: bool = False  # whether a gradient of 0 changes nothing, so that its weight may be skipped
 
 
 @inline
@@ -51,7 +51,7 @@ def sgd(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
 
 @inline
 def adam_coefficients(constants: Doubles, step: int) -> Coefficients:
-    """Both bias corrections are folded into the denominator."""
+    """Return the betas, and the denominator's two terms with both bias corrections folded in."""
     beta1, beta2, epsilon = constants[0], constants[1], constants[2]
     first, second = 1 - beta1 ** (step + 1.0), 1 - beta2 ** (step + 1.0)
     return beta1, beta2, first / math.sqrt(second), epsilon * first
@@ -63,7 +63,7 @@ def adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
     means, squares = moments.data, at(moments, 1, 0).data
     mean = flush(beta1 * load(means) + (1 - beta1) * gradient)
     square = beta2 * load(squares) + (1 - beta2) * gradient * gradient
-    square = where(square < NEGLIGIBLE, NEGLIGIBLE, square)  # a floor is cheaper than a flush
+    square = where(square < NEGLIGIBLE, NEGLIGIBLE, square)  # A floor is cheaper than a flush.
     store(means, mean)
     store(squares, square)
     return rough_divide(mean, rough_sqrt(square) * correction + epsilon)
@@ -71,12 +71,15 @@ def adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
 
 @inline
 def lazy_adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
-    means, squares, is_touched = moments.data, at(moments, 1, 0).data, abs(gradient) > 0.0
+    """Do Adam only where the gradient is not 0."""
+    means, squares = moments.data, at(moments, 1, 0).data
+    is_touched = abs(gradient) > 0.0
     mean, square = load(means), load(squares)
     direction = adam(gradient, moments, coefficients)
     store(means, where(is_touched, load(means), mean))
     store(squares, where(is_touched, load(squares), square))
-    return where(is_touched, direction, gradient)  # which is 0, or a NaN that must show
+    # The gradient is 0 there, or a NaN that must show.
+    return where(is_touched, direction, gradient)
 
 
 OPTIMIZERS = {

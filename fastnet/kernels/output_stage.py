@@ -1,11 +1,13 @@
-"""The output stage: link, error term and Jacobian, on strips of rows.
+"""The output stage turns the last layer's z into outputs, losses and error terms (dE/dz).
 
-A strip is held transposed, one output after another, so that vectors run across rows. One output
-then fills the lanes as well as a thousand do, and softmax needs no horizontal sums.
+It applies the *link*, such as softmax, then the error function, then the link's Jacobian.
+
+It works on a few dozen rows at a time, which are called a *strip*. A strip is held transposed, one
+output after another, so that vectors run across rows. One output then fills the lanes as well as a
+thousand do, and softmax needs no horizontal sums.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from fastnet.kernels.activations import identity, sigmoid_slope
 from fastnet.kernels.compiled import Kernel, kernel
@@ -34,44 +36,46 @@ class OutputStage(Struct):
     """One thread's error function and workspace. The strips are outputs x `strip`."""
 
     outputs: int
-    strip: int  # rows, in whole vectors
+    strip: int  # the rows in a strip, padded to whole vectors
     targets: int
-    target_width: int  # the targets, then any side columns
-    exposed: int  # the last side column is added to each target's first z
-    labelled: int  # a target is a class number, to be spread into `off` and `on`
+    target_width: int  # how many targets and side columns a row has
+    exposed: int  # whether the last side column is added to each target's first z
+    labelled: int  # whether a target is a class number, to be expanded into `off` and `on`
     off: float
     on: float
-    link: Entry  # each of these three is a kernel(stage, rows)
+    link: Entry  # Each of these three is a kernel(stage, rows).
     formula: Entry
     jacobian: Entry  # unused where the formula gives dE/dz itself
-    constants: Floats  # the loss's own, repeated to give one for each output
+    constants: Floats  # the loss's constants, repeated to give one for each output
     resolutions: Floats  # the step between each target's values, in scaled units; 0 for none
     z: Floats
-    o: Floats  # on the linear link it is `z` itself, and `link` is unused
-    t: Floats
-    terms: Floats
-    losses: Floats  # one a row
-    exception: Floats  # 1 and its arguments, once a user's function has raised
+    o: Floats  # the outputs; on the linear link this is `z` itself, and `link` is unused
+    t: Floats  # the targets
+    terms: Floats  # the error terms
+    losses: Floats  # each row's loss
+    exception: Floats  # 1 and then the arguments, once a user's function has raised
 
 
 @inline
 def _runs(stage: OutputStage, rows: int) -> tuple[int, int]:
-    """The spacing and length of the runs that hold a strip's rows. A full strip is one run."""
+    """Return the spacing and length of the runs of a strip's rows. A full strip is one run."""
     whole = stage.outputs * stage.strip
     return (whole, whole) if rows == stage.strip else (stage.strip, rows)
 
 
 def _elementwise_link(
     name: str, value: Callable[[Vec], Vec], slope: Callable[[Vec], Vec]
-) -> tuple[Kernel[..., Any], Kernel[..., Any]]:
+) -> tuple[Kernel, Kernel]:
     def link(stage: OutputStage, rows: int) -> None:
-        z, o, (spacing, length) = stage.z, stage.o, _runs(stage, rows)
+        z, o = stage.z, stage.o
+        spacing, length = _runs(stage, rows)
         for first in range(0, stage.outputs * stage.strip, spacing):
             for here in range(first, first + length, LANES):
                 store(o + here, value(load(z + here)))
 
     def jacobian(stage: OutputStage, rows: int) -> None:
-        terms, o, (spacing, length) = stage.terms, stage.o, _runs(stage, rows)
+        terms, o = stage.terms, stage.o
+        spacing, length = _runs(stage, rows)
         for first in range(0, stage.outputs * stage.strip, spacing):
             for here in range(first, first + length, LANES):
                 store(terms + here, load(terms + here) * slope(load(o + here)))
@@ -81,7 +85,7 @@ def _elementwise_link(
 
 @kernel
 def softmax(stage: OutputStage, rows: int) -> None:
-    """Also turns z into log o, which is what cross-entropy needs."""
+    """Apply softmax, and also turn z into log o, which is what cross-entropy needs."""
     strip = stage.strip
     z, o, stop = stage.z, stage.o, stage.outputs * strip
     for row in range(0, rows, LANES):
@@ -134,7 +138,8 @@ def find_errors(stage: OutputStage, values: Matrix, targets: Matrix, rows: int) 
     transpose(Matrix(stage.z, strip), values, rows, stage.outputs)
     t = stage.t
     if stage.labelled:
-        off, (spacing, length) = Vec(stage.off), _runs(stage, rows)
+        off = Vec(stage.off)
+        spacing, length = _runs(stage, rows)
         for first in range(0, stage.outputs * strip, spacing):
             for here in range(first, first + length, LANES):
                 store(t + here, off)
@@ -153,7 +158,7 @@ def find_errors(stage: OutputStage, values: Matrix, targets: Matrix, rows: int) 
 
 @kernel
 def export_terms(stage: OutputStage, raw: int, factors: Floats, out: Matrix, rows: int) -> None:
-    """Write the strip's error terms, or its raw errors, times a factor a row."""
+    """Write the strip's error terms, or its raw errors o - t, times each row's factor."""
     strip = stage.strip
     terms, o, t = stage.terms, stage.o, stage.t
     for row in range(0, rows, LANES):
@@ -168,7 +173,7 @@ def export_terms(stage: OutputStage, raw: int, factors: Floats, out: Matrix, row
 def errors_of_arrays(
     stage: OutputStage, z: Floats, t: Floats, losses: Floats, terms: Floats, rows: int
 ) -> None:
-    """The losses and error terms of whole C-ordered arrays."""
+    """Find the losses and error terms of whole C-ordered arrays."""
     strip = stage.strip
     k, width = stage.outputs, stage.target_width
     for top in range(0, rows, strip):
@@ -186,7 +191,8 @@ def link_array(stage: OutputStage, z: Floats, rows: int) -> None:
     strip = stage.strip
     k = stage.outputs
     for top in range(0, rows, strip):
-        count, values = min(strip, rows - top), Matrix(z + top * k, k)
+        count = min(strip, rows - top)
+        values = Matrix(z + top * k, k)
         transpose(Matrix(stage.z, strip), values, count, k)
         call(stage.link, stage, count)
         transpose(values, Matrix(stage.o, strip), k, count)

@@ -1,8 +1,12 @@
 """How threads share a batch, and every barrier within a step. One thread is a team of one.
 
-By rows, each thread takes whole blocks and adds to a part of the gradient. By units, threads share
-each block: each owns a slice of every layer below the *summed* one, and adds a partial sum to that.
-It is the output layer, unless the last layers are so small that each thread had better repeat them.
+Threads share a batch in one of two ways. `plan` defines block and slice.
+
+- By rows: each thread takes whole blocks, and adds to a *part*, or partial sum, of the gradient.
+- By units: the threads, now called *sharers*, all work on each block. Each owns a slice of every
+  layer below the *summed* layer, and adds a partial sum to that layer's z. The summed layer is the
+  output layer, unless the last layers are so small that each thread had better repeat them.
+
 The net's shape fixes the parts and the order of their sums, so the thread count changes no bit.
 """
 
@@ -18,7 +22,7 @@ from fastnet.kernels.sinks import apply_gathered
 
 @inline
 def takes_block(worker: Worker, within: int) -> bool:
-    """Whether this thread works on the block at this place in its batch."""
+    """Choose the part for block `within` of a batch, and return whether this thread owns it."""
     share = worker.share
     share.row_part, share.opens_part = within % share.row_parts, within < share.row_parts
     owners = worker.plan.team.size // share.sharers
@@ -33,54 +37,59 @@ def wait_for_sharers(worker: Worker, needed: bool) -> None:
 
 @inline
 def share_values(worker: Worker, depth: int) -> None:
-    """A sliced layer reads all the units below. Partial sums read only our own."""
+    """Wait for the others' values if the next layer reads them all. The summed layer does not."""
     wait_for_sharers(worker, depth + 1 < worker.plan.summed)
 
 
 @inline
 def share_deltas(worker: Worker, depth: int) -> None:
-    """Between sliced layers, others need our deltas, and our weights before we change them."""
+    """Wait, between sliced layers, until all deltas are written and all old weights are read."""
     wait_for_sharers(worker, worker.plan.summed > 1 and depth < worker.plan.summed)
 
 
 @inline
 def release_values(worker: Worker) -> None:
-    """Say that we have read the others' values for the last time in this block."""
+    """Say that this thread has read the others' values for the last time in this block."""
     if worker.plan.summed > 1 and worker.share.sharers > 1:
         arrive(worker)
 
 
 @inline
 def reclaim_values(worker: Worker) -> None:
-    """Wait until the others have released ours, which they have usually long since done."""
+    """Wait until the others have released this thread's values, as they usually have long ago."""
     if worker.plan.summed > 1 and worker.share.sharers > 1:
         wait(worker)
 
 
 @inline
 def _partial(worker: Worker, part: int) -> Matrix:
-    share = worker.share
-    return at(share.partials, (share.turn * share.unit_parts + part) * worker.plan.block_rows, 0)
+    index = worker.share.partials_set * worker.share.unit_parts + part
+    return at(worker.share.partials, index * worker.plan.block_rows, 0)
 
 
 @kernel
 def sum_parts(worker: Worker, depth: int, top: int, count: int) -> None:
-    """Into the first rows of the layer's z. Each partial sum is added as one long row."""
-    plan, parts, first = worker.plan, worker.share.unit_parts, at(_partial(worker, 0), top, 0)
+    """Add up the partial sums into the first rows of the layer's z, each as one long row."""
+    plan = worker.plan
+    parts = worker.share.unit_parts
+    first = at(_partial(worker, 0), top, 0)
     total, gap = worker.layers[depth].own.z, plan.block_rows * first.stride
-    add_rows(total, first, Matrix(first.data + gap, gap), parts - 1, count * first.stride, plan.one)
+    others = Matrix(first.data + gap, gap)
+    add_rows(total, first, others, parts - 1, count * first.stride, plan.ones)
 
 
 @inline
 def project(worker: Worker, depth: int) -> None:
-    """z = X W + b. Partial sums of the outputs are left for `output_z`."""
+    """Compute z = X W + b. Partial sums of the outputs are left for `output_z` to add up."""
     share, layer = worker.share, worker.layers[depth]
     if depth != worker.plan.summed or share.unit_parts == 1:
         for index in range(layer.source_count):
             begin = FROM_OUT if index else FROM_BIAS
             project_source(worker, layer, layer.sources[index], layer.own.z, begin)
         return
-    share.turn = 1 - share.turn  # a slower thread may still be reading the other set
+    share.partials_set = (  # A slower thread may still read the other set.
+        1 - share.partials_set
+    )  # a slower thread may still be reading the other set
     for index in range(share.part_count):
         part = share.first_part + index
         begin = FROM_BIAS if part == share.unit_parts - 1 else FROM_ZERO
@@ -92,7 +101,7 @@ def project(worker: Worker, depth: int) -> None:
 
 @inline
 def output_z(worker: Worker, top: int, count: int) -> Matrix:
-    """For these rows of the block."""
+    """Return the output layer's z for `count` of the block's rows, from `top` on."""
     plan, z = worker.plan, worker.layers[worker.plan.last].own.z
     if plan.summed < plan.last or worker.share.unit_parts == 1:
         return at(z, top, 0)
@@ -102,7 +111,7 @@ def output_z(worker: Worker, top: int, count: int) -> Matrix:
 
 @inline
 def own_rows(worker: Worker, divided: int) -> tuple[int, int]:
-    """Bounds of our run of the block's rows, if the sharers divide them."""
+    """Return the bounds of this thread's rows: its share if `divided`, or else the whole block."""
     rows, place, sharers = worker.rows, worker.share.place, worker.share.sharers
     return (rows * place // sharers, rows * (place + 1) // sharers) if divided else (0, rows)
 
@@ -112,7 +121,8 @@ def add_losses(worker: Worker) -> None:
     """Wait for any rows whose errors others found, and add the block's loss to its part's."""
     wait_for_sharers(worker, worker.share.divides_rows != 0)
     if worker.share.place == 0:
-        total, losses = 0.0, worker.losses
+        total = 0.0
+        losses = worker.losses
         for row in range(worker.rows):
             total += losses[row]
         worker.plan.part_losses[worker.share.row_part * SPACING] += total
@@ -121,7 +131,8 @@ def add_losses(worker: Worker) -> None:
 @inline
 def end_batch(worker: Worker, blocks: int) -> None:
     """Once every part is complete, add up the losses, and step on any gathered gradient."""
-    plan, parts = worker.plan, min(blocks, worker.share.row_parts)
+    plan = worker.plan
+    parts = min(blocks, worker.share.row_parts)
     if plan.gathers:
         barrier(worker)
         if plan.job.kind == TRAIN:
@@ -145,13 +156,16 @@ def _copy_span(plan: Plan, source: int, target: int, count: int) -> None:
 
 @kernel
 def copy_weights(worker: Worker, top: int, source: int, target: int) -> None:
-    """Copy our rows of the layers from the summed one to `top`. Places are relative to our copy.
+    """Copy this thread's weights of the layers from the summed one to `top`, within the arena.
 
-    A job steps on such a copy. Side by side, two threads' rows would pass back and forth between
-    their cores, since a prefetcher reads past the end of what is asked for.
+    `source` and `target` are offsets from the thread's private copy, which is what a job updates.
+    If two threads' rows lay side by side, they would pass back and forth between the cores, since a
+    prefetcher reads past the end of what is asked for.
     """
     plan = worker.plan
-    for depth in range(plan.summed, top + 1 if worker.share.copy else 0):
+    if not worker.share.copy:
+        return
+    for depth in range(plan.summed, top + 1):
         layer, below = worker.layers[depth], worker.layers[depth].sources[0]
         for index in range(layer.own.panel_count):
             panel = layer.own.panels[index]

@@ -1,6 +1,19 @@
-"""The records that describe a net and its work to the kernels. `fastnet.engine` fills them in."""
+"""The structs that describe a net and its work to the kernels. `fastnet.engine` fills them in.
 
-from typing import Any
+The kernels and the engine use these words:
+
+job      One call from Python into compiled code. It runs a few milliseconds of blocks.
+block    Up to 256 rows of a batch, which go through the net together.
+stage    To read a block's rows from the caller's array, and scale them for the first layer.
+team     The threads that work on one net. Each has a `Worker`.
+sharers  The threads that work on the same block, each on its own units. See `partition`.
+slice    The units of a layer that one thread owns.
+panel    Some columns of a slice's weights, which are stored together.
+arena    The one buffer that holds all the panels, and the optimiser's moments for them.
+operand  The form of a layer's inputs, such as dense or sparse. See `operands`.
+sink     Where a layer's gradient goes. See `sinks`.
+marks    A bit for each non-zero of a slice, which lets products skip the zeros. See `marks`.
+"""
 
 from fastnet.kernels.language import (
     Bytes,
@@ -11,39 +24,37 @@ from fastnet.kernels.language import (
     Longs,
     Marks,
     Matrix,
-    Pointer,
     inline,
 )
 from fastnet.kernels.output_stage import OutputStage
-from fastnet.kernels.structs import Struct, struct
+from fastnet.kernels.structs import UNUSED, Struct, struct
 
-SOURCE_TYPES: dict[int, type[Pointer[Any]]] = {1: Bytes, 4: Floats, 8: Doubles}  # by size
-SPACING = 16  # between 8-byte counters that different threads write
+SPACING = 16  # the distance, in 8-byte counters, between two that different threads write
 
-PREDICT, TRAIN, WEIGHT_GRADIENT, INPUT_GRADIENT = range(4)  # kinds of job
-GATHER, STEP, ADD = range(3)  # see `sinks`
-UNCENTRED, CENTRED, DEFERRED = range(3)  # see `centring`
+PREDICT, TRAIN, WEIGHT_GRADIENT, INPUT_GRADIENT = range(4)  # the kinds of job
+GATHER, STEP, ADD = range(3)  # the kinds of sink
+UNCENTRED, CENTRED, DEFERRED = range(3)  # See `centring`.
 
 
 @struct
 class Source(Struct):
     """The caller's rows, read where they lie: a C-ordered array, or compressed sparse rows."""
 
-    data: Bytes
-    element: int
-    rows: int = 0  # of an array
-    width: int
-    starts: Longs
-    indices: Ints
+    data: Bytes = UNUSED
+    element: int = 0  # the size of one, in bytes
+    rows: int = 0  # how many an array has
+    width: int = 0
+    starts: Longs = UNUSED  # These two are used only for compressed rows.
+    indices: Ints = UNUSED
 
 
 @struct
 class Panel(Struct):
     """Some columns of a layer's weights, stored row after row with the biases last."""
 
-    column: int  # within its slice
+    column: int  # its first column, counted within its slice
     width: int
-    offset: int  # in the arena
+    offset: int  # where it starts in the arena
 
 
 @struct
@@ -52,25 +63,25 @@ class Slice(Struct):
 
     first: int
     units: int
-    width: int  # padded to whole vectors
-    # Neighbours in this list are one buffer, unless the net needs to keep both.
-    z: Matrix
-    values: Matrix
-    errors: Matrix  # what is sent further back
-    deltas: Matrix  # dE/dz
-    steps: Matrix  # what gradients are made from; its spare row holds the column sums
-    # Products at least this wide skip its zero values, and the deltas beside them. 0: no marks.
-    skip_width: int
-    row_marks: Marks
-    unit_marks: Marks  # of the transpose
-    panels: Panel
-    panel_count: int
-    widest_panel: int
+    width: int  # the units, padded to whole vectors
+    # To save memory, `values` is `z` and the last three are one buffer, unless they must differ.
+    z: Matrix  # the pre-activations
+    values: Matrix  # the activations
+    errors: Matrix = UNUSED  # what is sent back to the layer below
+    deltas: Matrix = UNUSED  # dE/dz
+    steps: Matrix = UNUSED  # the deltas, perhaps times -rate; one more row holds the column sums
+    # Products at least this wide skip the units whose value is 0. It is 0 if there are no marks.
+    skip_width: int = 0
+    row_marks: Marks = UNUSED
+    unit_marks: Marks = UNUSED  # the transpose of `row_marks`
+    panels: Panel = UNUSED
+    panel_count: int = 0
+    widest_panel: int = 0
 
 
 @struct
 class Group(Struct):
-    """How a group of parameters learns: see `engine.net.Group`."""
+    """How a group of parameters learns. `engine.net.Group` explains the fields."""
 
     rate: float
     decay: float
@@ -80,13 +91,13 @@ class Group(Struct):
 
 @struct
 class Products(Struct):
-    """The kernels of an `operands.Operand`."""
+    """The addresses of an `Operand`'s kernels. Prediction leaves the last two unused."""
 
     prepare: Entry
     multiply: Entry
     dot: Entry
-    gradient: Entry
-    send_back: Entry
+    gradient: Entry = UNUSED
+    send_back: Entry = UNUSED
 
 
 @struct
@@ -94,22 +105,22 @@ class Layer(Struct):
     """One thread's view of a layer."""
 
     own: Slice
-    slices: Slice  # every thread's, which together make up the layer
+    slices: Slice  # every thread's slice of this layer
     slice_count: int
-    sources: Slice  # the units below that this thread multiplies
+    sources: Slice  # the slices of the layer below that this thread multiplies
     source_count: int
     operand: Products
     sink: int
     centring: int
     weights: Group
     biases: Group
-    gates: Group
-    bias_row: int
-    owns_bias: int
-    activate: Entry
-    differentiate: Entry
+    gates: Group = UNUSED
+    bias_row: int  # the row of each panel that holds the biases
+    owns_bias: int  # whether this thread updates them
+    activate: Entry = UNUSED
+    differentiate: Entry = UNUSED
     dropout: float
-    flipped: Matrix  # for `turns`: the weights with a row for each unit, and then the biases
+    weights_t: Matrix = UNUSED  # for `per_sample`: the transposed weights, and then the biases
 
 
 @struct
@@ -126,22 +137,23 @@ class Block(Struct):
     """Some rows of a batch, scaled and ready for the first layer."""
 
     inputs: Slice
-    input_errors: Slice  # a unit for each row of the first weights, in jobs that send errors there
-    row_starts: Ints  # these four hold a listed operand, and the first two a binned one
-    row_entries: Ints
-    column_starts: Ints
-    column_entries: Ints
-    touched: Ints  # these three are for `operands.touched`: the columns that have entries,
-    slots: Ints  # each column's place among them, from 1,
-    numbers: Ints  # and each entry's, from 0
+    input_errors: Slice = UNUSED  # receives the gradient by the inputs, if the job asks for it
+    # These four hold the non-zeros, for `operands.listed`. `operands.binned` uses the first two.
+    row_starts: Ints = UNUSED
+    row_entries: Ints = UNUSED
+    column_starts: Ints = UNUSED
+    column_entries: Ints = UNUSED
+    touched: Ints = UNUSED  # the columns that have entries, for `operands.touched`
+    slots: Ints = UNUSED  # each column's place in `touched`, counted from 1
+    numbers: Ints = UNUSED  # the place of each entry's column in `touched`, counted from 0
     touched_count: int = 0
-    staged: Ints  # the rows in whatever form, and how many words they fill
+    staged: Ints  # the staged rows, in whatever form, as 4-byte words
     staged_words: int = 0
-    targets: Matrix
-    sample_weight: Floats
-    distorted: Source  # these two hold the rows on their way to the reader, if they are distorted
-    in_order: Longs
-    shares_distorted: int  # whether the sharers have one such buffer, and each fills some rows
+    targets: Matrix = UNUSED
+    sample_weight: Floats = UNUSED
+    distorted: Source = UNUSED  # the distorted rows, before they are staged
+    in_order: Longs = UNUSED  # 0, 1, 2 and so on: the order in which to read them
+    shares_distorted: int = 0  # whether the sharers each fill some rows of one such buffer
 
 
 @struct
@@ -150,40 +162,42 @@ class Staging(Struct):
 
     shift: Doubles
     scale: Doubles
-    single_scale: Floats  # for marked rows, whose shift is 0 and whose scale float32 holds
+    single_scale: Floats  # `scale` in float32, for marked rows; their shift is 0 and this is exact
 
 
 @struct
 class Centre(Struct):
-    """One thread's terms for `centring`."""
+    """One thread's buffers for `centring`, whose docstring defines m, c and u."""
 
-    negative: Floats
-    norm: float  # squared
-    biases: Floats
-    drift: Floats
-    overlaps: Floats  # each row's product with `negative`
+    negative: Floats = UNUSED  # -m
+    norm: float = 0.0  # the squared length of m
+    biases: Floats = UNUSED  # c
+    drift: Floats = UNUSED  # u
+    overlaps: Floats = UNUSED  # each row's product with `negative`
 
 
 @struct
 class BinnedColumn(Struct):
+    """Where one column's inputs and knots lie. `operands.binned` defines the knots."""
+
     first_input: int
     inputs: int
     first_knot: int
-    last_knot: int  # counted from the first
+    last_knot: int  # counted from `first_knot`
     is_category: int
 
 
 @struct
 class Binning(Struct):
-    """One thread's terms for `operands.binned`."""
+    """The bins, and one thread's buffers for `operands.binned`."""
 
     columns: BinnedColumn
-    edges: Matrix  # these two have a column for each column; infinite edges fill a short one
-    slopes: Matrix
-    most_edges: Longs  # in each vector of columns
-    knots: Floats  # the column's value at each
-    centres: Floats  # of the inputs
-    places: Matrix  # of the block's cells
+    edges: Matrix  # a column of edges for each column, padded with infinity
+    slopes: Matrix  # 1 over the distance from each edge to the next
+    most_edges: Longs  # the most edges in each vector of columns
+    knots: Floats  # the column's value at each knot
+    centres: Floats  # the centre of each input
+    places: Matrix  # where each of the block's cells lies among its column's knots
     table: Matrix  # a row for each knot
     table_floats: int
     gate_gradient: Floats
@@ -191,7 +205,9 @@ class Binning(Struct):
 
 @struct
 class Schedule(Struct):
-    begin_step: Entry  # the optimiser's two kernels
+    """The optimiser, and how its learning rate changes from step to step."""
+
+    begin_step: Entry  # These two are the optimiser's kernels.
     update: Entry
     constants: Doubles
     rate: float
@@ -201,7 +217,7 @@ class Schedule(Struct):
 
 @struct
 class Job(Struct):
-    """One compiled call: blocks `first` to `stop` of a pass over `rows` rows."""
+    """One call from Python. It runs blocks `first` to `stop` of a pass over `rows` rows."""
 
     kind: int = PREDICT
     rows: int = 0
@@ -209,76 +225,78 @@ class Job(Struct):
     stop: int = 0
     first_step: int = 0  # the steps taken before this pass
     source: Source
-    distort: Entry  # unused for none
-    reader: Entry
-    source_order: Longs  # the source's row for position `source_position` and on
+    distort: Entry = UNUSED  # unused if the rows are not distorted
+    reader: Entry = UNUSED
+    source_order: Longs = UNUSED  # the row of `source` at each position from `source_position` on
     source_position: int = 0
     source_count: int = 0
-    order: Longs  # the same for targets and sample weights, from position 0
-    targets: Matrix
-    sample_weight: Floats
+    order: Longs = UNUSED  # the row of `targets` and `sample_weight` at each position of the pass
+    targets: Matrix = UNUSED
+    sample_weight: Floats = UNUSED
     weighted: int = 0
-    strength: float = 1.0  # times the dropout, the decay and the sparsity
-    out: Floats  # receives the outputs' z, or the gradient by the inputs
+    strength: float = 1.0  # a factor on the dropout, the decay and the sparsity
+    out: Floats = UNUSED  # the outputs' z, or the gradient by the inputs
 
 
 @struct
 class Team(Struct):
+    """What the threads need in order to wait for each other. See `barrier`."""
+
     size: int
-    arrivals: Longs
-    dismissed: Longs
-    yield_core: int  # addresses of two system calls
+    arrivals: Longs  # how many barriers each thread has reached
+    dismissed: Longs  # 1 once Python has told the threads to stop
+    yield_core: int  # These two are the addresses of system calls.
     sleep: int
     sleep_length: int
 
 
 @struct
 class Share(Struct):
-    """One thread's share of the work: see `partition`."""
+    """One thread's share of the work. `partition` defines parts and the summed layer."""
 
-    sharers: int  # threads that work on each block, each with its own units
-    place: int  # among them
-    unit_parts: int  # partial sums that make up the summed layer
-    parts: Slice  # our units below that layer, cut for those sums
+    sharers: int  # how many threads work on each block, each with its own units
+    place: int  # this thread's index among them
+    unit_parts: int  # how many partial sums make up the summed layer's z
+    parts: Slice  # this thread's inputs to that layer, with a slice for each partial sum
     first_part: int
     part_count: int
-    partials: Matrix  # two sets, used in turn, of `unit_parts` x `block_rows` rows
-    turn: int = 0
+    partials: Matrix  # two sets, used alternately, of `unit_parts` x `block_rows` rows
+    partials_set: int = 0  # the set in use
     divides_rows: int  # whether the sharers divide the block's rows for the output stage
-    copy: int  # how far our copy of the last layers lies from the layers themselves; 0 for none
-    row_parts: int  # partial sums that make up a gradient
+    copy: int  # the offset of this thread's copy of the last layers' weights; 0 for none
+    row_parts: int  # how many partial sums make up a gradient
     row_part: int = 0  # the one that the present block adds to
-    opens_part: int = 0
+    opens_part: int = 0  # whether this block is the first to do so
 
 
 @struct
 class Plan(Struct):
     """What all threads have in common."""
 
-    run: Entry  # does the job: a kernel(worker)
+    run: Entry  # the kernel that does the job, given a worker
     job: Job
     team: Team
     schedule: Schedule
     staging: Staging
     warps: Warps
     last: int  # the output layer's index
-    summed: int  # that of the layer that is made of partial sums
+    summed: int  # the index of the layer whose z is made of partial sums
     arena: Matrix  # a row of parameters, then one for each of the optimiser's moments
     moments: int
-    gates: int  # how many of the parameters are gates, in whole vectors
-    size: int  # of the parameters, without any thread's copies
+    gate_count: int  # how many gates start the arena, padded to whole vectors
+    size: int  # the length of the parameters, without any thread's copies
     block_rows: int
     batch_rows: int
     batch_blocks: int
     gathers: int  # whether the layers' sink is GATHER
-    gradients: Matrix  # then a row for each part
+    gradients: Matrix  # if so, a row for each part
     part_losses: Doubles
     learns: int  # whether the weights may change between jobs
-    sends_raw: int  # the split backward pass
-    signed: int  # and each unit steps on its error's sign
+    sends_raw: int  # whether the backward pass is split, and so sends raw errors back
+    signed: int  # whether each unit then steps on the sign of its error
     seed: int
     zeros: Floats
-    one: Floats  # a vector of ones, then one of zeros
+    ones: Floats  # a vector of ones, then one of zeros
 
 
 @struct
@@ -286,35 +304,37 @@ class Worker(Struct):
     """What one thread owns, and where it has got to."""
 
     plan: Plan
-    rank: int
+    rank: int  # its index in the team
     share: Share
     layers: Layer
     block: Block
     centre: Centre
-    bins: Binning
-    single: Worker  # these three are for `turns`: the whole net, for one row at a time
-    gram: Matrix  # the products of the block's rows with each other, which the sharers fill in
-    taken: Matrix  # each row's step in the first layer
+    bins: Binning = UNUSED
+    # These three are for `per_sample`.
+    row_worker: Worker = UNUSED  # the whole net, for one row at a time
+    gram: Matrix = UNUSED  # the products of the block's rows with each other
+    row_steps: Matrix = UNUSED  # each row's step in the first layer
     output: OutputStage
-    losses: Floats  # these three have a number for each row
-    factors: Floats  # its share of the batch's gradient
-    totals: Floats
+    losses: Floats  # each row's loss
+    factors: Floats  # each row's share of the batch's gradient
+    totals: Floats  # scratch space with a number for each row
     scratch: Floats
-    transposed: Floats
-    paired_left: Floats  # these two hold the sides of a product in bfloat16
-    paired_right: Floats
-    positions: Ints
-    coefficients: Doubles  # the optimiser's, for this step
-    position: int = 0  # of the block, in the pass
+    transposed: Floats = UNUSED  # a transposed piece of gradient, for `operands.dense`
+    paired_left: Floats = UNUSED  # These two hold the sides of a product, for `operands.paired`.
+    paired_right: Floats = UNUSED
+    positions: Ints = UNUSED  # the columns of one row's non-zeros, for `operands.listed`
+    coefficients: Doubles  # the optimiser's coefficients for this step
+    position: int = 0  # where the block starts in the pass
     rows: int = 0
     batch_rows: int = 0
     step: int = 0
     rate: float = 0.0
-    stale: int = 1  # whether the centred biases, or the bins' table, are behind the weights
+    stale: int = 1  # whether the centred biases, or the bins' table, are older than the weights
     loss_total: float = 0.0
-    peak_bits: int = 0  # of the largest staged input, when predicting
+    peak_bits: int = 0  # the float32 bits of the largest staged input, when predicting
 
 
 @inline
 def weights_of(plan: Plan, panel: Panel, row: int) -> Matrix:
+    """Return a panel's weights, from this row on."""
     return Matrix(plan.arena.data + (panel.offset + row * panel.width), panel.width)

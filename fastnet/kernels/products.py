@@ -1,4 +1,4 @@
-"""Matrix products and transposition, on top of the register tiles."""
+"""Matrix products and transposition, built on the tiles that `language` declares."""
 
 from collections.abc import Callable
 
@@ -34,8 +34,9 @@ from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_SUMS, TI
 Product = Callable[[Matrix, Matrix, Strided, Matrix, Size, Strided], None]
 Four = tuple[Vec, Vec, Vec, Vec]
 
-FEW_ROWS = 2  # with so few rows, or so short a sum, tiles that are one wide row do best
-# A word's rows of the right side nearly fill the first-level cache, if the registers allow.
+FEW_ROWS = 2  # With so few rows, or so short a sum, tiles that are one row high do best.
+# This is the widest product that skips zeros. The 64 rows of its right side that one word of marks
+# covers nearly fill the first-level cache, if the registers allow.
 SKIP_WIDTH = min(7 * L1_FLOATS // (8 * WORD_BITS * LANES), ROW_VECTORS) * LANES
 
 
@@ -51,7 +52,7 @@ def transposed(matrix: Matrix) -> Strided:
 
 @kernel
 def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
-    """A kernel of its own, so that the many small calls of `multiply_flat` skip its set-up."""
+    """Multiply with full tiles. Being its own kernel, it costs `multiply_flat` no set-up."""
     rows, depth, width = size
     for column in range(0, width, TILE_VECTORS * LANES):
         strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
@@ -62,10 +63,10 @@ def _fetching(tiles: Product, name: str) -> Product:
     def multiply_fetching(
         out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
     ) -> None:
-        """`coming` is what will be needed next. Here its step is the length of each run."""
+        """Multiply, and prefetch `coming`. Here its step is the length of each of its runs."""
         rows, depth, width = size
-        turns = max(rows * TILE_VECTORS // (TILE_SUMS * FETCHED_RUNS), 1) * max(depth, 1)
-        runs = Strided(coming.data, coming.stride, -(-coming.step // turns))
+        fetches = max(rows * TILE_VECTORS // (TILE_SUMS * FETCHED_RUNS), 1) * max(depth, 1)
+        runs = Strided(coming.data, coming.stride, -(-coming.step // fetches))
         for column in range(0, width, TILE_VECTORS * LANES):
             strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
             tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip, runs)
@@ -79,13 +80,14 @@ multiply_paired = _fetching(pair_tiles, "bfloat16")
 
 @inline
 def following(weights: Matrix, rows: int) -> Strided:
-    """As many rows again, after these, to be fetched."""
+    """Describe the `rows` rows of weights that follow the first `rows`, for prefetching."""
     run = rows * weights.stride // FETCHED_RUNS
     return Strided(at(weights, rows, 0).data, run, run)
 
 
 @kernel
 def multiply_flat(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """Multiply with tiles that are one row high."""
     rows, depth, width = size
     for column in range(0, width, ROW_VECTORS * LANES):
         target, first, terms = at(out, 0, column), at(start, 0, column), at(right, 0, column)
@@ -98,7 +100,7 @@ def multiply_flat(out: Matrix, start: Matrix, left: Strided, right: Matrix, size
 
 @inline
 def multiply(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
-    """`out = start + left @ right`, of any padded width."""
+    """Compute `out = start + left @ right`, for any padded width."""
     if size[0] <= FEW_ROWS or size[1] <= FEW_ROWS:
         multiply_flat(out, start, left, right, size)
     else:
@@ -107,26 +109,26 @@ def multiply(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Siz
 
 @inline
 def add_rows(out: Matrix, start: Matrix, rows: Matrix, count: int, width: int, one: Floats) -> None:
-    """One row: `start` plus `count` of `rows`, in order."""
+    """Add `count` of `rows`, in order, to the single row of `start`. `one` points to 1.0."""
     multiply(out, start, Strided(one, 0, 0), rows, (1, count, width))
 
 
 @kernel
 def multiply_skipping(
-    out: Matrix,
-    start: Matrix,
-    left: Strided,
-    right: Matrix,
-    size: Size,
-    marks: Marks,
-    in_place: int,
+    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, marks: Marks, adds: int
 ) -> None:
-    """`multiply`, to the same bits, without the zeros of `left`. At most ROW_VECTORS wide."""
-    (rows, depth, width), words = size, marks.words
+    """Do `multiply`, to the same bits, but skip the zeros of `left`, up to ROW_VECTORS wide."""
+    rows, depth, width = size
+    words = marks.words
     for k in range(0, depth, WORD_BITS):
         factors, terms = Strided(left.data + k * left.step, left.stride, left.step), at(right, k, 0)
-        skip_tiles(out, start, factors, terms, (rows, WORD_BITS, width // LANES), words, in_place)
+        skip_tiles(out, start, factors, terms, (rows, WORD_BITS, width // LANES), words, adds)
         start, words = out, words + marks.stride
+
+
+@inline
+def four_zeros() -> Four:
+    return Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0)
 
 
 @inline
@@ -142,7 +144,8 @@ def add_four_products(totals: Four, factor: Vec, rows: Matrix) -> Four:
 
 @inline
 def store_four_dots(out: Floats, vector: Floats, rows: Matrix, width: int) -> None:
-    totals = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
+    """Write the dot products of `vector` with four rows."""
+    totals = four_zeros()
     for column in range(0, width, LANES):
         totals = add_four_products(totals, load(vector + column), at(rows, 0, column))
     store_totals(out, *totals)
@@ -152,19 +155,19 @@ def store_four_dots(out: Floats, vector: Floats, rows: Matrix, width: int) -> No
 def gather(
     out: Matrix, start: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int
 ) -> None:
-    """`out = start + sparse @ right`, at most ROW_VECTORS wide."""
+    """Compute `out = start + sparse @ right`, up to ROW_VECTORS wide."""
     gather_tiles(out, start, starts, entries, right, rows, width // LANES)
 
 
 @kernel
 def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int) -> None:
-    """`out += sparse.T @ right`, at most ROW_VECTORS wide."""
+    """Compute `out += sparse.T @ right`, up to ROW_VECTORS wide."""
     scatter_tiles(out, starts, entries, right, rows, width // LANES)
 
 
 @kernel
 def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
-    """`out = source.T`. It touches nothing outside the two shapes."""
+    """Compute `out = source.T`, and touch nothing outside the two shapes."""
     # The longer side is the inner loop, and its last tile overlaps the one before.
     if LANES > 8 and rows >= LANES and columns >= LANES:
         for top in range(0, rows, LANES):

@@ -1,8 +1,12 @@
-"""Where a layer's gradient goes. It is made in pieces, so that each is used while it is in cache.
+"""A *sink* is where a layer's gradient goes. There are three.
 
-GATHER  Into the block's part of the whole gradient, to be applied after the batch, or returned.
-STEP    Into scratch memory, for the optimiser to apply at once. The batch is one block.
-ADD     Straight into the weights, which is all that plain SGD needs: the deltas carry -rate.
+GATHER  It is added to the whole gradient, which is applied after the batch, or returned.
+STEP    It goes to scratch memory, and the optimiser applies it at once. The batch is one block.
+ADD     It is added straight into the weights. Plain SGD needs no more, if the deltas carry -rate.
+
+The gradient is made in *pieces*, each a few rows of a panel, so that each is used while it is in
+cache. An operand calls `open_piece`, writes the piece, and calls `close_piece`. `plan` defines
+operand, panel and arena.
 """
 
 from fastnet.kernels.centring import add_centre_gradient
@@ -19,7 +23,7 @@ from fastnet.kernels.language import (
     prefetch_to_write,
     store,
 )
-from fastnet.kernels.machine import L1_FLOATS, LANES, LINE_BYTES, TILE_SUMS
+from fastnet.kernels.machine import L1_FLOATS, LANES, LINE_BYTES, ROW_VECTORS, TILE_SUMS
 from fastnet.kernels.plan import (
     ADD,
     CENTRED,
@@ -36,13 +40,16 @@ from fastnet.kernels.products import add_rows
 
 # A piece of gradient is whole tiles, and stays in the first-level cache until it is used.
 PIECE_FLOATS = FETCHED_RUNS * max(L1_FLOATS // (10 * TILE_SUMS * LANES), 1) * TILE_SUMS * LANES
+TALL_PIECE = 128  # the rows in a piece of a marked or a transposed product
+LARGEST_PIECE = max(PIECE_FLOATS, TALL_PIECE * ROW_VECTORS * LANES)  # in floats
 
 
 @kernel
 def make_steps(worker: Worker, layer: Layer) -> None:
-    """For the other sinks, the steps are the deltas themselves."""
+    """Multiply the deltas by -rate for ADD. For the other sinks, the steps are the deltas."""
     if layer.sink == ADD:
-        deltas, steps, factor = layer.own.deltas, layer.own.steps, -worker.rate * layer.weights.rate
+        deltas, steps = layer.own.deltas, layer.own.steps
+        factor = -worker.rate * layer.weights.rate
         for row in range(worker.rows):
             for unit in range(0, layer.own.width, LANES):
                 store(at(steps, row, unit).data, load(at(deltas, row, unit).data) * factor)
@@ -50,7 +57,7 @@ def make_steps(worker: Worker, layer: Layer) -> None:
 
 @inline
 def starts_from_zero(worker: Worker, layer: Layer) -> bool:
-    """Whether a product may overwrite a piece, rather than add to it."""
+    """Return whether a product may overwrite a piece, rather than add to it."""
     return layer.sink != ADD and worker.share.opens_part != 0 and layer.centring == UNCENTRED
 
 
@@ -58,7 +65,7 @@ def starts_from_zero(worker: Worker, layer: Layer) -> bool:
 def open_piece(
     worker: Worker, layer: Layer, panel: Panel, row: int, count: int
 ) -> tuple[Matrix, Matrix]:
-    """Where the gradient of some of the panel's rows goes, and what it is added to."""
+    """Return where the gradient of `count` of the panel's rows goes, and what it is added to."""
     plan, share = worker.plan, worker.share
     out, start = Matrix(worker.scratch, panel.width), Matrix(plan.zeros, 0)
     if layer.sink == ADD:
@@ -67,7 +74,7 @@ def open_piece(
         offset = panel.offset + row * panel.width
         out = Matrix(at(plan.gradients, share.row_part, offset).data, panel.width)
         start = start if share.opens_part else out
-    elif layer.source_count > 1:  # other threads have just read these weights
+    elif layer.source_count > 1:  # Other threads have just read these weights.
         for index in range(0, count * panel.width, LINE_BYTES // 4):
             prefetch_to_write(weights_of(plan, panel, row).data + index)
     if layer.centring == CENTRED and row < layer.bias_row:
@@ -78,55 +85,57 @@ def open_piece(
 
 @inline
 def stepped_memory(worker: Worker, layer: Layer, panel: Panel, row: int, count: int) -> Strided:
-    """The weights and moments that `close_piece` will step, to be fetched."""
-    plan, length = worker.plan, count * panel.width * (layer.sink == STEP)
-    return Strided(
-        weights_of(plan, panel, row).data, plan.arena.stride * (plan.moments > 1), length
-    )
+    """Describe the weights and moments that `close_piece` will update, for prefetching."""
+    moments_stride = worker.plan.arena.stride if worker.plan.moments > 1 else 0
+    length = count * panel.width if layer.sink == STEP else 0
+    return Strided(weights_of(worker.plan, panel, row).data, moments_stride, length)
 
 
 @inline
 def close_piece(worker: Worker, layer: Layer, panel: Panel, row: int, count: int) -> None:
+    """Let the optimiser apply a finished piece, if the sink is STEP."""
     if layer.sink == STEP:
         group = layer.weights if row < layer.bias_row else layer.biases
-        offset, update = panel.offset + row * panel.width, worker.plan.schedule.update
+        offset = panel.offset + row * panel.width
+        update = worker.plan.schedule.update
         call(update, worker, group, offset, worker.scratch, count * panel.width)
 
 
 @inline
 def sink_gates(worker: Worker, layer: Layer, gradient: Floats) -> None:
-    """They lie at the start of the arena."""
+    """Apply or gather the gradient of the gates, which lie at the start of the arena."""
     plan, share = worker.plan, worker.share
     if layer.sink == STEP:
-        call(plan.schedule.update, worker, layer.gates, 0, gradient, plan.gates)
+        call(plan.schedule.update, worker, layer.gates, 0, gradient, plan.gate_count)
     else:
         out = at(plan.gradients, share.row_part, 0).data
-        for gate in range(plan.gates):
+        for gate in range(plan.gate_count):
             out[gate] = gradient[gate] + (0.0 if share.opens_part else out[gate])
 
 
 @inline
 def _apply_span(worker: Worker, group: Group, parts: int, first: int, stop: int) -> None:
-    plan, total = worker.plan, Matrix(worker.scratch, 0)
-    for offset in range(first, stop if group.rate else first, PIECE_FLOATS):
+    plan = worker.plan
+    total = Matrix(worker.scratch, 0)
+    if not group.rate:
+        return
+    for offset in range(first, stop, PIECE_FLOATS):
         size, pieces = min(PIECE_FLOATS, stop - offset), at(plan.gradients, 0, offset)
-        add_rows(total, Matrix(plan.zeros, 0), pieces, parts, size, plan.one)
+        add_rows(total, Matrix(plan.zeros, 0), pieces, parts, size, plan.ones)
         call(plan.schedule.update, worker, group, offset, total.data, size)
 
 
 @kernel
 def apply_gathered(worker: Worker, parts: int, first: int, stop: int) -> None:
     """Add up the gradient's parts, in order, and step on this stretch of the arena."""
-    if worker.plan.gates:
-        _apply_span(worker, worker.layers[0].gates, parts, first, min(worker.plan.gates, stop))
+    if worker.plan.gate_count:
+        _apply_span(worker, worker.layers[0].gates, parts, first, min(worker.plan.gate_count, stop))
     for depth in range(worker.plan.last + 1):
         layer = worker.layers[depth]
         for owner in range(layer.slice_count):
             for index in range(layer.slices[owner].panel_count):
                 panel = layer.slices[owner].panels[index]
                 biases = panel.offset + layer.bias_row * panel.width
-                end = min(biases + panel.width, stop)
-                _apply_span(
-                    worker, layer.weights, parts, max(panel.offset, first), min(biases, stop)
-                )
+                top, end = max(panel.offset, first), min(biases + panel.width, stop)
+                _apply_span(worker, layer.weights, parts, top, min(biases, stop))
                 _apply_span(worker, layer.biases, parts, max(biases, first), end)

@@ -1,4 +1,7 @@
-"""Backpropagation, for one block of rows. Every thread runs it on its own share of the work."""
+"""Backpropagation for one block of rows. Every thread runs it on its own share of the work.
+
+`layers` has the arithmetic, `partition` the waits between threads, and `plan` the words.
+"""
 
 from fastnet.kernels.blocks import emit_input_errors, emit_outputs, output_errors, stage
 from fastnet.kernels.compiled import kernel
@@ -26,8 +29,9 @@ def forward(worker: Worker) -> None:
 
 @kernel
 def backward(worker: Worker) -> None:
-    """A layer's errors are sent back before its sink may change its weights."""
-    layers, by_weights = worker.layers, worker.plan.job.kind != INPUT_GRADIENT
+    """Send each layer's errors back before taking its gradient, which may change its weights."""
+    layers = worker.layers
+    by_weights = worker.plan.job.kind != INPUT_GRADIENT
     for depth in range(worker.plan.last, 0, -1):
         send_back(worker, layers[depth], layers[depth - 1].own)
         differentiate(worker, depth - 1)

@@ -12,7 +12,8 @@ import numpy as np
 from fastnet.kernels.language import Bytes, Entry, Pointer
 from fastnet.kernels.memory import address_of, allocate
 
-UNUSED: Any = object()  # the only way to a null pointer, for a field that no kernel will read
+# This is the only way to spell a null pointer, for a field that no kernel will read.
+UNUSED: Any = object()
 
 
 class Struct(ctypes.Structure):
@@ -22,8 +23,9 @@ class Struct(ctypes.Structure):
     an array or a struct, which the record then keeps alive.
     """
 
-    def __init__(self, **fields: Any) -> None:
-        fields, declared = _DEFAULTS[type(self)] | fields, FIELD_TYPES[type(self)].keys()
+    def __init__(self, **fields: object) -> None:
+        fields = _DEFAULTS[type(self)] | fields
+        declared = FIELD_TYPES[type(self)].keys()
         if fields.keys() != declared:
             wrong = ", ".join(sorted(fields.keys() ^ declared))
             raise TypeError(f"{type(self).__name__} has missing or unknown fields: {wrong}")
@@ -35,15 +37,16 @@ class Struct(ctypes.Structure):
         def __getitem__(self, index: int) -> Self: ...
 
 
-FIELD_TYPES: dict[type, dict[str, Any]] = {}
-_DEFAULTS: dict[type, dict[str, Any]] = {}
+FIELD_TYPES: dict[type, dict[str, type]] = {}
+_DEFAULTS: dict[type, dict[str, object]] = {}
+Encoded = int | tuple[int, int] | None  # an address, perhaps with a stride; None for a wrong value
 
 
-def _array_encoder(pointer: Any, strided: bool) -> Callable[[Any], Any]:
-    """Any array may be read as Bytes."""
+def _array_encoder(pointer: Any, strided: bool) -> Callable[[object], Encoded]:
+    """Return an `_encoder` for arrays. A Bytes field accepts an array of any type."""
     dtype = None if pointer is Bytes else np.dtype(pointer.dtype)
 
-    def encode(array: Any) -> Any:
+    def encode(array: object) -> Encoded:
         if not isinstance(array, np.ndarray) or (dtype is not None and array.dtype != dtype):
             return None
         if not strided:
@@ -55,9 +58,9 @@ def _array_encoder(pointer: Any, strided: bool) -> Callable[[Any], Any]:
     return encode
 
 
-def _encoder(kind: Any) -> Callable[[Any], Any]:
-    """From a value to what a field of this kind holds, or None if it does not fit."""
-    if issubclass(kind, tuple):  # an address and a stride
+def _encoder(kind: type) -> Callable[[Any], Encoded]:
+    """Return a function that gives what a field of this kind stores for a value."""
+    if issubclass(kind, tuple):  # It holds an address and a stride.
         return _array_encoder(next(iter(get_type_hints(kind).values())), strided=True)
     if issubclass(kind, Pointer):
         return _array_encoder(kind, strided=False)
@@ -70,13 +73,16 @@ def _encoder(kind: Any) -> Callable[[Any], Any]:
 
 
 class _PointerField:
-    """It has no `__get__`, so Python reads back the array or struct that it set."""
+    """A field that checks its value. It has no `__get__`, so Python reads back what it set."""
 
-    def __init__(self, name: str, kind: Any, raw: Any) -> None:
-        self._name, self._kind, self._encode, self._store = name, kind, _encoder(kind), raw.__set__
-        self._null, self.offset = (0, 0) if issubclass(kind, tuple) else 0, raw.offset
+    def __init__(self, name: str, kind: type, raw: Any) -> None:
+        self._name, self._kind = name, kind
+        self._encode = _encoder(kind)
+        self._store = raw.__set__
+        self._null = (0, 0) if issubclass(kind, tuple) else 0
+        self.offset = raw.offset
 
-    def __set__(self, record: Struct, value: Any) -> None:
+    def __set__(self, record: Struct, value: object) -> None:
         encoded = self._null if value is UNUSED else self._encode(value)
         if encoded is None:
             field = f"{type(record).__name__}.{self._name}"
@@ -85,7 +91,7 @@ class _PointerField:
         record.__dict__[self._name] = value
 
 
-def c_type(kind: Any) -> Any:
+def c_type(kind: type) -> Any:
     if isinstance(kind, type) and issubclass(kind, tuple):
         return ctypes.c_int64 * len(get_type_hints(kind))
     return ctypes.c_double if kind is float else ctypes.c_int64
@@ -99,30 +105,30 @@ def struct[StructType: type[Struct]](cls: StructType) -> StructType:
     _DEFAULTS[cls] = {name: value for name, value in vars(cls).items() if name in kinds}
     cls._fields_ = [(name, c_type(kind)) for name, kind in kinds.items()]
     for name, kind in kinds.items():
-        if kind not in (int, float):  # ctypes checks those itself
+        if kind not in (int, float):  # Numbers are checked by ctypes itself.
             setattr(cls, name, _PointerField(name, kind, getattr(cls, name)))
     return cls
 
 
 @cache
-def _array_type(kind: Any, count: int) -> Any:
-    """ctypes would make the type anew each time, for the garbage collector to find."""
+def _array_type(kind: type[Struct], count: int) -> type[ctypes.Array[Struct]]:
+    """Cache an array type. ctypes would make it anew, which burdens the garbage collector."""
     return kind * count
 
 
 def struct_array(items: Sequence[Struct]) -> Any:
-    """Copies of `items` side by side, on cache lines of their own."""
+    """Copy `items` into an array that has its cache lines to itself."""
     if not items:
         return UNUSED
     kind = _array_type(type(items[0]), len(items))
     array = kind.from_buffer(allocate(ctypes.sizeof(kind), np.uint8).data)
     array[:] = list(items)
-    array.__dict__["items"] = items  # they own the buffers that the copies point to
+    array.__dict__["items"] = items  # They own the buffers that the copies point to.
     return array
 
 
-def on_own_lines(record: Struct) -> Any:
-    """A copy that shares no cache line with anything else, for a record that a kernel writes."""
-    copy = struct_array([record])[0]
+def on_own_lines[Record: Struct](record: Record) -> Record:
+    """Copy a struct that a kernel will write, so that it shares no cache line with other data."""
+    copy: Record = struct_array([record])[0]
     copy.__dict__.update(record.__dict__)
     return copy

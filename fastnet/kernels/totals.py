@@ -1,22 +1,21 @@
 """Column statistics in one pass over the caller's array.
 
-A kernel adds the rows in `order` to `totals`, which has a row for each of TOTALS. Sums are taken
-about the pivot.
+A kernel adds the rows in `order` to `totals`, which has a row for each of TOTALS. Each column's
+*pivot*, one of its values, is subtracted before summing, so that the variance keeps its digits.
 """
 
-from typing import Any
-
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import Doubles, Longs, Pointer
-from fastnet.kernels.plan import SOURCE_TYPES, Source
+from fastnet.kernels.language import Doubles, Longs
+from fastnet.kernels.plan import Source
+from fastnet.kernels.reading import SourcePointer, for_each_source
 
-GROUP = 4  # rows that share one load and store of the totals
-TOTALS = ("pivot", "sum", "squares", "nonzeros", "low", "high")
+GROUP = 4  # the rows that share one load and store of the totals
+PIVOT, SUM, SQUARES, NONZEROS, LOW, HIGH = TOTALS = range(6)  # the rows of `totals`
 
 
-def _dense_totals(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
+def _dense_totals(kind: type[SourcePointer]) -> Kernel:
     def total_dense(source: Source, order: Longs, count: int, totals: Doubles) -> None:
-        """`count` is a multiple of GROUP."""
+        """Add the rows of an array. `count` must be a multiple of GROUP."""
         data, width = kind(source.data), source.width
         for top in range(0, count, GROUP):
             a, b = data + order[top] * width, data + order[top + 1] * width
@@ -24,37 +23,34 @@ def _dense_totals(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
             for column in range(width):
                 here = totals + column
                 p, q, r, s = a[column], b[column], c[column], d[column]
-                pivot = here[0]
+                pivot = here[PIVOT * width]
                 e, f, g, h = p - pivot, q - pivot, r - pivot, s - pivot
-                here[width] += (e + f) + (g + h)
-                here[2 * width] += (e * e + f * f) + (g * g + h * h)
-                here[3 * width] += (p != 0) + (q != 0) + (r != 0) + (s != 0)
+                here[SUM * width] += (e + f) + (g + h)
+                here[SQUARES * width] += (e * e + f * f) + (g * g + h * h)
+                here[NONZEROS * width] += (p != 0) + (q != 0) + (r != 0) + (s != 0)
                 low, high = min(min(p, q), min(r, s)), max(max(p, q), max(r, s))
-                here[4 * width] = min(here[4 * width], low)
-                here[5 * width] = max(here[5 * width], high)
+                here[LOW * width] = min(here[LOW * width], low)
+                here[HIGH * width] = max(here[HIGH * width], high)
 
     return kernel(total_dense, kind.dtype)
 
 
-def _compressed_totals(kind: type[Pointer[Any]]) -> Kernel[..., Any]:
+def _compressed_totals(kind: type[SourcePointer]) -> Kernel:
     def total_compressed(source: Source, order: Longs, count: int, totals: Doubles) -> None:
-        """The zeros are left to the caller."""
+        """Add the non-zeros of compressed rows. The caller accounts for the zeros."""
         data, width = kind(source.data), source.width
         for row in range(count):
             for index in range(source.starts[order[row]], source.starts[order[row] + 1]):
                 value, here = data[index], totals + source.indices[index]
                 if value != 0:
-                    offset = value - here[0]
-                    here[width] += offset
-                    here[2 * width] += offset * offset
-                    here[3 * width] += 1
-                    here[4 * width] = min(here[4 * width], value)
-                    here[5 * width] = max(here[5 * width], value)
+                    offset = value - here[PIVOT * width]
+                    here[SUM * width] += offset
+                    here[SQUARES * width] += offset * offset
+                    here[NONZEROS * width] += 1
+                    here[LOW * width] = min(here[LOW * width], value)
+                    here[HIGH * width] = max(here[HIGH * width], value)
 
     return kernel(total_compressed, kind.dtype)
 
 
-# By the size of an element: for an array, then for compressed rows.
-TOTAL_KERNELS = {
-    size: (_dense_totals(kind), _compressed_totals(kind)) for size, kind in SOURCE_TYPES.items()
-}
+TOTAL_KERNELS = for_each_source(_dense_totals, _compressed_totals)

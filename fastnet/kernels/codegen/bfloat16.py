@@ -1,4 +1,4 @@
-"""LLVM IR for pairs of bfloat16: the upper halves of two float32 numbers, in one lane."""
+"""LLVM IR for pairs of bfloat16. A pair is the upper halves of two float32 numbers, in one lane."""
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
@@ -12,7 +12,7 @@ HALF, UPPER = BITS(16), BITS(-(2**16))
 
 
 class BFloatType(ir.Type):
-    """llvmlite has no name for it."""
+    """LLVM's bfloat type, which llvmlite lacks."""
 
     def _to_string(self) -> str:
         return "bfloat"
@@ -22,7 +22,7 @@ PAIRS = ir.VectorType(BFloatType(), 2 * LANES)
 
 
 def _rounded(builder: IRBuilder, value: Value) -> Value:
-    """Bits whose upper half is the nearest bfloat16. A tie goes to the even one."""
+    """Return bits whose upper half is the nearest bfloat16. A tie goes to the even one."""
     bits = builder.bitcast(value, BITS)
     is_odd = builder.and_(builder.lshr(bits, HALF), BITS(1))
     return builder.add(builder.add(bits, BITS(2**15 - 1)), is_odd)
@@ -41,13 +41,12 @@ def _store_pairs(builder: IRBuilder, pointer: Value, value: Value) -> None:
 
 
 def add_pair_products(builder: IRBuilder, left: Value, right: Value, total: Value) -> Value:
-    """In each lane, both products are added to the float32 total."""
+    """Multiply the pairs in each lane, and add both products to the float32 total."""
     if HAS_BFLOAT16:
         sides = (builder.bitcast(side, PAIRS) for side in (left, right))
         return call_symbol(builder, "llvm.x86.avx512bf16.dpbf16ps.512", VECTOR, total, *sides)
     for widen, by in ((builder.and_, UPPER), (builder.shl, HALF)):
-        sides = (widen(builder.bitcast(side, BITS), by) for side in (left, right))
-        total = vector_intrinsic(
-            builder, "fmuladd", *(builder.bitcast(side, VECTOR) for side in sides), total
-        )
+        halves = (widen(builder.bitcast(side, BITS), by) for side in (left, right))
+        sides = (builder.bitcast(half, VECTOR) for half in halves)
+        total = vector_intrinsic(builder, "fmuladd", *sides, total)
     return total

@@ -4,8 +4,7 @@ import gc
 import hashlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,13 +21,16 @@ from fastnet.kernels.codegen.typemap import declared_signature, implements
 from fastnet.kernels.language import INLINE_FUNCTIONS
 from fastnet.kernels.machine import FEATURES, L1_FLOATS, L2_FLOATS, SHAPE_NAME
 
-# No fastmath: it would break NaN checks and let the order of sums depend on the compiler.
+# Fastmath stays off. It would break NaN checks, and let the compiler choose the order of sums.
 OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
 
 
 @cache
 def _cache_key() -> str:
-    """Numba's cache watches only a kernel's own file, so each name carries a hash of them all."""
+    """Hash the processor and all the kernels' source, to go in each kernel's name.
+
+    Numba's cache watches only a kernel's own file, so it would miss a change to what that inlines.
+    """
     package = Path(__file__).parents[2]
     target = (SHAPE_NAME, L1_FLOATS, L2_FLOATS, os.environ.get("NUMBA_CPU_NAME"), FEATURES)
     digest = hashlib.sha256(repr(target).encode())
@@ -39,17 +41,17 @@ def _cache_key() -> str:
 
 
 class _CompileNotice(event.Listener):
+    """Tells the user, once, that the wait is for the compiler."""
+
     given = False
 
-    def on_start(self, _: Any) -> None:
+    def on_start(self, _: event.Event) -> None:
         if not _CompileNotice.given:
             _CompileNotice.given = True
-            print(
-                "fastnet: compiling kernels for this CPU (once for each kind of job)...",
-                file=sys.stderr,
-            )
+            notice = "fastnet: compiling kernels for this CPU (once for each kind of job)..."
+            print(notice, file=sys.stderr)
 
-    def on_end(self, _: Any) -> None:
+    def on_end(self, _: event.Event) -> None:
         pass
 
 
@@ -75,20 +77,8 @@ def _compile(kernel: Any) -> Any:
     with event.install_listener("numba:run_pass", _CompileNotice()):
         try:
             return attempt(cached=True)
-        except RuntimeError, OSError:  # no cache folder can be written, or its disk is full
+        except RuntimeError, OSError:  # No cache folder can be written, or its disk is full.
             return attempt(cached=False)
-
-
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """Numba makes so many objects that the garbage collector would take a seventh of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _link(kernel: Any) -> None:
@@ -106,12 +96,18 @@ def build(kernels: Iterable[Any]) -> None:
     while INLINE_FUNCTIONS:
         options = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
         register_jitable(**options)(INLINE_FUNCTIONS.pop())
-    for kernel in kernels:
-        if kernel.code is None:
-            with _no_collections():
+    # Numba makes so many objects that the garbage collector would take a seventh of its time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        for kernel in kernels:
+            if kernel.code is None:
                 code = _compile(kernel)
-            body = code.native_name.removeprefix("cfunc.")
-            kernel.body = code._library.get_pointer_to_function(body)
-            if kernel.built_in:
-                _link(kernel)
-            kernel.code = code
+                body = code.native_name.removeprefix("cfunc.")
+                kernel.body = code._library.get_pointer_to_function(body)
+                if kernel.built_in:
+                    _link(kernel)
+                kernel.code = code
+    finally:
+        if was_collecting:
+            gc.enable()

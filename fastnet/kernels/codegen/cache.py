@@ -1,7 +1,8 @@
-"""Numba's compile cache, quicker to load and safe from damaged files."""
+"""Numba's compile cache, made quicker to load and safe from damaged files."""
 
 import pickle
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,20 @@ from fastnet.base.atomic import probe_folder
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
-    """Numba writes with no lock and no fsync, so any failure to load a file is a miss."""
+    """Cache files that count any failure to load as a miss. Numba neither locks nor syncs them."""
 
-    def _load_index(self) -> Any:
+    def _load_index(self) -> object:
         try:
             return super()._load_index()
         except Exception:
             return {}
 
-    def save(self, key: Any, data: Any) -> None:
+    def save(self, key: object, data: object) -> None:
         pickled = serialize.dumps(data)
         super().save(key, (zlib.crc32(pickled), pickled))
 
-    def load(self, key: Any) -> Any:
-        """Damaged machine code would unpickle and then crash, so a checksum comes first."""
+    def load(self, key: object) -> object:
+        """Check the checksum first, because damaged machine code would unpickle and then crash."""
         try:
             checksum, pickled = super().load(key)
             return pickle.loads(pickled) if zlib.crc32(pickled) == checksum else None
@@ -33,7 +34,10 @@ class _CheckedFiles(caching.IndexDataCacheFile):
 
 
 class _Probing:
-    """Numba tries a folder with `tempfile`, which on Windows retries a read-only one for ever."""
+    """Tests that a folder can be written. On Windows, Numba's own test may retry for ever.
+
+    That test uses `tempfile`, which keeps trying new names in a read-only folder.
+    """
 
     def ensure_cache_path(self: Any) -> None:
         folder = Path(self.get_cache_path())
@@ -52,11 +56,11 @@ class _ProbingImpl(caching.CompileResultCacheImpl):
 class KernelCache(caching.FunctionCache):
     _impl_class = _ProbingImpl
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[..., None]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Without first importing Numba's NumPy and SciPy support, which no kernel uses."""
+    def load_overload(self, signature: object, context: object) -> object:
+        """Load a kernel without importing Numba's NumPy and SciPy support, which no kernel uses."""
         return self._load_overload(signature, context)

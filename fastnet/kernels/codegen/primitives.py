@@ -1,14 +1,15 @@
-"""LLVM IR for vector arithmetic, pointers and atomics."""
+"""LLVM IR for the primitives of `kernels.language`: vector arithmetic, pointers and atomics."""
 
 import operator
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 from llvmlite import binding, ir
 from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
+from numba.core.types import Type
+from numba.core.typing import Signature
 
 from fastnet.kernels import language
 from fastnet.kernels.codegen.typemap import (
@@ -31,16 +32,16 @@ BITS = ir.VectorType(INT, LANES)
 MANTISSA_BITS, EXPONENT_BIAS = 23, 127
 
 
-def _define_operator(key: Any, result: Any, emit: Emitter, arity: int = 2) -> None:
-    def typer(*given: Any) -> Any:
+def _define_operator(key: object, result: Type, emit: Emitter, arity: int = 2) -> None:
+    def typer(*given: Type) -> Signature | None:
         return result(*[VEC] * arity) if VEC in given else None
 
     define(key, typer, emit, *[VEC] * arity)
 
 
-def _define_arithmetic(instruction: str, *keys: Any) -> None:
+def _define_arithmetic(instruction: str, *keys: object) -> None:
     def emit(builder: IRBuilder, left: Value, right: Value) -> Value:
-        # Fusing a multiply with an add is the only liberty: `exp` depends on the order of sums.
+        # LLVM may fuse a multiply with an add, but not reorder sums: `exp` depends on their order.
         return getattr(builder, instruction)(left, right, flags=["contract"])
 
     for key in keys:
@@ -58,7 +59,7 @@ _define_operator(abs, VEC, lambda builder, a: vector_intrinsic(builder, "fabs", 
 define(language.Vec, lambda _: VEC(VEC), lambda _, filled: filled)
 
 
-def _type_pointer_sum(*given: Any) -> Any:
+def _type_pointer_sum(*given: Type) -> Signature | None:
     return given[0](given[0], types.int64) if isinstance(given[0], types.CPointer) else None
 
 
@@ -105,13 +106,9 @@ def shuffle(builder: IRBuilder, first: Value, second: Value, order: Iterable[int
 @implements(language.store_totals)
 def _store_totals(builder: IRBuilder, pointer: Value, *vectors: Value) -> None:
     def halve(vector: Value) -> Value:
-        count = vector.type.count
-        return builder.fadd(
-            *(
-                shuffle(builder, vector, vector, range(at, at + count // 2))
-                for at in (0, count // 2)
-            )
-        )
+        half = vector.type.count // 2
+        low, high = (shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half))
+        return builder.fadd(low, high)
 
     def add_pairs(first: Value, second: Value) -> Value:
         return builder.fadd(*(shuffle(builder, first, second, range(odd, 8, 2)) for odd in (0, 1)))
@@ -121,9 +118,7 @@ def _store_totals(builder: IRBuilder, pointer: Value, *vectors: Value) -> None:
     store(builder, pointer, add_pairs(add_pairs(*vectors[:2]), add_pairs(*vectors[2:])))
 
 
-@implements(language.where)
-def _where(builder: IRBuilder, mask: Value, chosen: Value, otherwise: Value) -> Value:
-    return builder.select(mask, chosen, otherwise)
+implements(language.where)(IRBuilder.select)
 
 
 @implements(language.sqrt)
@@ -132,6 +127,7 @@ def _sqrt(builder: IRBuilder, value: Value) -> Value:
 
 
 def _times_estimate(builder: IRBuilder, factor: Value, name: str, value: Value) -> Value:
+    """Multiply `factor` by one of AVX-512's 14-bit estimates of a function of `value`."""
     every_lane = VECTOR(0.0), ir.IntType(LANES)(-1)
     estimate = call_symbol(builder, f"llvm.x86.avx512.{name}.ps.512", VECTOR, value, *every_lane)
     return builder.fmul(factor, estimate, flags=["contract"])
@@ -139,18 +135,16 @@ def _times_estimate(builder: IRBuilder, factor: Value, name: str, value: Value) 
 
 @implements(language.rough_sqrt)
 def _rough_sqrt(builder: IRBuilder, value: Value) -> Value:
-    return (
-        _times_estimate(builder, value, "rsqrt14", value) if HAS_AVX512 else _sqrt(builder, value)
-    )
+    if HAS_AVX512:
+        return _times_estimate(builder, value, "rsqrt14", value)
+    return _sqrt(builder, value)
 
 
 @implements(language.rough_divide)
 def _rough_divide(builder: IRBuilder, above: Value, below: Value) -> Value:
-    return (
-        _times_estimate(builder, above, "rcp14", below)
-        if HAS_AVX512
-        else builder.fdiv(above, below)
-    )
+    if HAS_AVX512:
+        return _times_estimate(builder, above, "rcp14", below)
+    return builder.fdiv(above, below)
 
 
 @implements(language.shift_to_exponent)
@@ -176,16 +170,16 @@ def _scramble(builder: IRBuilder, bits: Value, rounds: list[tuple[int, int]]) ->
 def _hash_lanes(builder: IRBuilder, first: Value) -> Value:
     counters = builder.add(splat(builder, builder.trunc(first, INT)), BITS(list(range(LANES))))
     spread = builder.mul(counters, BITS(0x9E3779B1))
-    bits = _scramble(builder, spread, [(16, 0x85EBCA6B), (13, 0xC2B2AE35)])  # MurmurHash3's finish
+    # These are the constants of MurmurHash3's last step.
+    bits = _scramble(builder, spread, [(16, 0x85EBCA6B), (13, 0xC2B2AE35)])
     return builder.fmul(builder.sitofp(builder.lshr(bits, BITS(8)), VECTOR), VECTOR(2.0**-24))
 
 
 @implements(language.hash_integers)
 def _hash_integers(builder: IRBuilder, first: Value, second: Value) -> Value:
     state = builder.add(first, builder.mul(builder.add(second, LONG(1)), LONG(0x9E3779B97F4A7C15)))
-    bits = _scramble(
-        builder, state, [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]
-    )  # SplitMix64
+    # These are the constants of SplitMix64.
+    bits = _scramble(builder, state, [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)])
     return builder.lshr(builder.xor(bits, builder.lshr(bits, LONG(31))), LONG(1))
 
 
@@ -250,13 +244,14 @@ def _pause(builder: IRBuilder) -> None:
     architecture = binding.get_process_triple()
     if architecture.startswith("x86_64"):
         call_symbol(builder, "llvm.x86.sse2.pause", ir.VoidType())
-    elif architecture.startswith(("aarch64", "arm64")):  # whose own `yield` seldom waits at all
+    elif architecture.startswith(("aarch64", "arm64")):
+        # Arm's own `yield` instruction seldom waits at all.
         call_symbol(builder, "llvm.aarch64.isb", ir.VoidType(), INT(15))
 
 
 def call_kernel(builder: IRBuilder, callee: Value | str, *values: Value) -> None:
     """Call a kernel's body, by address or symbol. Its C wrapper would copy the arguments again."""
-    # Numba's convention: places for a result and an exception, then each tuple's fields.
+    # Numba passes pointers for a result and an exception, then the arguments with tuples flattened.
     flat = [cgutils.alloca_once(builder, LONG)] * 2
     for value in values:
         is_tuple = isinstance(value.type, ir.Aggregate)

@@ -1,4 +1,9 @@
-"""LLVM IR for the register tiles. Python loops here unroll into straight code."""
+"""LLVM IR for the tiles, which are the innermost loops of the matrix products.
+
+A *tile* is a patch of a product's result that is summed in registers. Its width is counted in
+vectors. Python loops here unroll into straight code, and `_loop` emits a loop that runs in the
+kernel. `kernels.language` declares each primitive, and says what it computes.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +27,7 @@ from fastnet.kernels.codegen.primitives import (
 from fastnet.kernels.codegen.typemap import FLOAT, LONG, VECTOR, Emitter, implements, splat
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 
-TALLEST_TILE = 8  # each row's address takes a general register
+TALLEST_TILE = 8  # Each row's address takes a general register.
 
 
 def _each_width(builder: IRBuilder, vectors: Value, widest: int = ROW_VECTORS) -> Iterator[int]:
@@ -39,7 +44,7 @@ def _each_width(builder: IRBuilder, vectors: Value, widest: int = ROW_VECTORS) -
 
 
 def _keep_rolled(builder: IRBuilder, back_edge: ir.Instruction) -> None:
-    """Stop LLVM from unrolling a loop: the tile is its unrolling."""
+    """Stop LLVM from unrolling a loop, which the tile has unrolled enough."""
     module = builder.module
     rolled = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
     identity = module.add_metadata([rolled, LONG(len(module.metadata))])
@@ -93,14 +98,17 @@ class _Sums:
 def _each_height(
     builder: IRBuilder, rows: Value, tallest: int
 ) -> Iterator[tuple[int, Value, Value]]:
-    """Heights with their row ranges. Tiles are near equal: a short one cannot fill the pipeline."""
+    """Yield each height of tile, with the first row and the end of the rows that it covers.
+
+    The heights are nearly equal, because a short tile cannot fill the processor's pipeline.
+    """
     if tallest == 1:
         yield 1, LONG(0), rows
         return
     tiles = builder.udiv(builder.add(rows, LONG(tallest - 1)), LONG(tallest))
     done = LONG(0)
     for height in range(tallest, 0, -1):
-        # As many of this height as leave height - 1 rows for each of the other tiles.
+        # Take as many of this height as leave height - 1 rows for each of the other tiles.
         count = builder.sub(builder.sub(rows, done), builder.mul(tiles, LONG(height - 1)))
         count = builder.select(builder.icmp_signed(">", count, LONG(0)), count, LONG(0))
         stop = builder.add(done, builder.mul(count, LONG(height)))
@@ -109,7 +117,7 @@ def _each_height(
 
 
 def _opaque(builder: IRBuilder, value: Value) -> Value:
-    """The same value, hidden from LLVM, which would keep a counter for each address of a tile."""
+    """Hide a value's origin from LLVM, which would keep a counter for each address of a tile."""
     return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)
 
 
@@ -118,35 +126,29 @@ def _opaque_matrix(builder: IRBuilder, matrix: Value) -> Value:
 
 
 def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> list[Value]:
-    pointers, stride = [row_pointer(builder, matrix, top)], builder.extract_value(matrix, 1)
+    pointers = [row_pointer(builder, matrix, top)]
+    stride = builder.extract_value(matrix, 1)
     while len(pointers) < count:
         pointers.append(_opaque(builder, advance(builder, pointers[-1], stride)))
     return pointers
 
 
 def _run_to_fetch(
-    builder: IRBuilder, coming: Value, tile: Value, depth: Value
+    builder: IRBuilder, coming: Value, top: Value, height: int, depth: Value
 ) -> tuple[Value, Value]:
-    """Where this tile starts fetching, and its step."""
+    """Return the address at which the tile at row `top` starts to prefetch, and its step."""
+    tile = builder.udiv(top, LONG(height))
     runs, step = LONG(language.FETCHED_RUNS), builder.extract_value(coming, 2)
     done = builder.mul(builder.mul(builder.udiv(tile, runs), depth), step)
     run = row_pointer(builder, coming, builder.urem(tile, runs))
     return _opaque(builder, advance(builder, run, done)), step
 
 
-def _multiply(
-    shape: tuple[int, int],
-    accumulate: Emitter,
-    builder: IRBuilder,
-    out: Value,
-    start: Value,
-    left: Value,
-    right: Value,
-    size: Value,
-    coming: Value | None = None,
-) -> None:
+def _multiply(widest: int, tallest: int, add: Emitter, builder: IRBuilder, *values: Value) -> None:
+    """Emit a product whose tiles have at most this shape. `add` is its multiply-add."""
+    out, start, left, right, size, *coming = values
     rows, depth, vectors = cgutils.unpack_tuple(builder, size)
-    (widest, tallest), step = shape, builder.extract_value(left, 2)
+    step = builder.extract_value(left, 2)
     for width in _each_width(builder, vectors, widest):
         terms = _opaque_matrix(builder, right)
         highest = max(min(TILE_SUMS // width, tallest), 1)
@@ -158,25 +160,24 @@ def _multiply(
                     for row in _rows_from(builder, start, top, height)
                 ]
                 left_rows = _rows_from(builder, left, top, height)
-                run = coming and _run_to_fetch(
-                    builder, coming, builder.udiv(top, LONG(height)), depth
-                )
+                if coming:
+                    run, pace = _run_to_fetch(builder, coming[0], top, height, depth)
                 with _loop(builder, LONG(0), depth) as k:
-                    if run:
-                        prefetch(0, builder, advance(builder, run[0], builder.mul(k, run[1])))
+                    if coming:
+                        prefetch(0, builder, advance(builder, run, builder.mul(k, pace)))
                     right_row = _load_row(builder, row_pointer(builder, terms, k), width)
                     column = builder.mul(k, step)
                     for sums, row in zip(tile, left_rows, strict=True):
-                        sums.add(builder.load(advance(builder, row, column)), right_row, accumulate)
+                        sums.add(builder.load(advance(builder, row, column)), right_row, add)
                 for sums, row in zip(tile, _rows_from(builder, out, top, height), strict=True):
                     sums.save(row)
 
 
 TILE = TILE_VECTORS, TALLEST_TILE
-implements(language.multiply_tiles)(partial(_multiply, TILE, _add_products))
-implements(language.fetching_tiles)(partial(_multiply, TILE, _add_products))
-implements(language.pair_tiles)(partial(_multiply, TILE, add_pair_products))
-implements(language.multiply_row)(partial(_multiply, (ROW_VECTORS, 1), _add_products))
+implements(language.multiply_tiles)(partial(_multiply, *TILE, _add_products))
+implements(language.fetching_tiles)(partial(_multiply, *TILE, _add_products))
+implements(language.pair_tiles)(partial(_multiply, *TILE, add_pair_products))
+implements(language.multiply_row)(partial(_multiply, ROW_VECTORS, 1, _add_products))
 
 
 def _add_multiple(
@@ -185,14 +186,12 @@ def _add_multiple(
     spread = splat(builder, factor)
     targets, sources = (_vector_pointers(builder, row, len(vectors)) for row in (out, start))
     for target, source, vector in zip(targets, sources, vectors, strict=True):
-        total = _add_products(builder, spread, vector, load(builder, source))
-        store(builder, target, total)
+        store(builder, target, _add_products(builder, spread, vector, load(builder, source)))
 
 
 @implements(language.outer_tiles)
-def _outer_tiles(
-    builder: IRBuilder, out: Value, start: Value, left: Value, right: Value, size: Value
-) -> None:
+def _outer_tiles(builder: IRBuilder, *values: Value) -> None:
+    out, start, left, right, size = values
     rows, _, vectors = cgutils.unpack_tuple(builder, size)
     for width in _each_width(builder, vectors):
         right_row = _load_row(builder, builder.extract_value(right, 0), width)
@@ -204,6 +203,7 @@ def _outer_tiles(
 
 @contextmanager
 def _each_bit(builder: IRBuilder, word: Value) -> Iterator[Value]:
+    """Emit a loop over the positions of the bits that are set in `word`."""
     before = builder.block
     body, done = builder.append_basic_block("bit"), builder.append_basic_block("no_bits")
     builder.cbranch(builder.icmp_unsigned("!=", word, LONG(0)), body, done)
@@ -219,9 +219,10 @@ def _each_bit(builder: IRBuilder, word: Value) -> Iterator[Value]:
 
 @implements(language.skip_tiles)
 def _skip_tiles(builder: IRBuilder, *values: Value) -> None:
-    out, start, left, right, size, marks, in_place = values
-    (rows, _, vectors), step = cgutils.unpack_tuple(builder, size), builder.extract_value(left, 2)
-    adds = builder.icmp_signed("!=", in_place, LONG(0))
+    out, start, left, right, size, marks, flag = values
+    rows, _, vectors = cgutils.unpack_tuple(builder, size)
+    step = builder.extract_value(left, 2)
+    adds = builder.icmp_signed("!=", flag, LONG(0))
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
             mark = builder.load(advance(builder, marks, row))
@@ -244,6 +245,7 @@ def _skip_tiles(builder: IRBuilder, *values: Value) -> None:
 def _each_entry(
     builder: IRBuilder, starts: Value, entries: Value, row: Value
 ) -> Iterator[tuple[Value, Value]]:
+    """Emit a loop over the (index, value) pairs of one sparse row."""
     bounds = advance(builder, starts, row)
     first, stop = (builder.zext(builder.load(advance(builder, bounds, i)), LONG) for i in (0, 1))
     with _loop(builder, first, stop) as position:
@@ -253,36 +255,21 @@ def _each_entry(
 
 
 @implements(language.gather_tiles)
-def _gather_tiles(
-    builder: IRBuilder,
-    out: Value,
-    start: Value,
-    starts: Value,
-    entries: Value,
-    right: Value,
-    rows: Value,
-    vectors: Value,
-) -> None:
+def _gather_tiles(builder: IRBuilder, *values: Value) -> None:
+    out, start, starts, entries, right, rows, vectors = values
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
             sums = _Sums(builder, [VECTOR(0.0)] * width)
             with _each_entry(builder, starts, entries, row) as (index, value):
                 sums.add(value, _load_row(builder, row_pointer(builder, right, index), width))
-            # Last, so that small steps on a large weight add up before they are rounded.
+            # `start` comes last, so that small steps add up before a large weight rounds them.
             sums.add(FLOAT(1.0), _load_row(builder, row_pointer(builder, start, row), width))
             sums.save(row_pointer(builder, out, row))
 
 
 @implements(language.scatter_tiles)
-def _scatter_tiles(
-    builder: IRBuilder,
-    out: Value,
-    starts: Value,
-    entries: Value,
-    right: Value,
-    rows: Value,
-    vectors: Value,
-) -> None:
+def _scatter_tiles(builder: IRBuilder, *values: Value) -> None:
+    out, starts, entries, right, rows, vectors = values
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
             right_row = _load_row(builder, row_pointer(builder, right, row), width)
@@ -306,6 +293,11 @@ def _corner_rows(builder: IRBuilder, matrix: Value, count: int) -> list[Value]:
     return _rows_from(builder, _opaque_matrix(builder, matrix), LONG(0), count)
 
 
+def _store_rows(builder: IRBuilder, matrix: Value, rows: list[Value]) -> None:
+    for pointer, row in zip(_corner_rows(builder, matrix, len(rows)), rows, strict=True):
+        store(builder, pointer, row)
+
+
 @implements(language.transpose_square)
 def _transpose_square(builder: IRBuilder, out: Value, source: Value) -> None:
     """Each round swaps the off-diagonal quarters of squares of twice `size`."""
@@ -317,27 +309,19 @@ def _transpose_square(builder: IRBuilder, out: Value, source: Value) -> None:
             shuffle(builder, rows[row & ~size], rows[row | size], orders[bool(row & size)])
             for row in range(LANES)
         ]
-    for pointer, row in zip(_corner_rows(builder, out, LANES), rows, strict=True):
-        store(builder, pointer, row)
+    _store_rows(builder, out, rows)
 
 
 @implements(language.transpose_tall)
 def _transpose_tall(builder: IRBuilder, out: Value, source: Value) -> None:
     halves = [load(builder, row, 4) for row in _corner_rows(builder, source, 8)]
     rows = [shuffle(builder, halves[r], halves[r + 4], range(8)) for r in range(4)]
-    for pointer, row in zip(
-        _corner_rows(builder, out, 4), _transpose_halves(builder, rows), strict=True
-    ):
-        store(builder, pointer, row)
+    _store_rows(builder, out, _transpose_halves(builder, rows))
 
 
 @implements(language.transpose_flat)
 def _transpose_flat(builder: IRBuilder, out: Value, source: Value) -> None:
-    rows = _transpose_halves(
-        builder, [load(builder, row, 8) for row in _corner_rows(builder, source, 4)]
-    )
-    halves = [
-        shuffle(builder, row, row, range(first, first + 4)) for first in (0, 4) for row in rows
-    ]
-    for pointer, half in zip(_corner_rows(builder, out, 8), halves, strict=True):
-        store(builder, pointer, half)
+    rows = [load(builder, row, 8) for row in _corner_rows(builder, source, 4)]
+    rows = _transpose_halves(builder, rows)
+    halves = [shuffle(builder, row, row, range(at, at + 4)) for at in (0, 4) for row in rows]
+    _store_rows(builder, out, halves)

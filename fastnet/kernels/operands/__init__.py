@@ -1,1 +1,5 @@
-"""The forms that a layer's inputs X can take. Each module holds all the code of one `Operand`."""
+"""An *operand* is a form that a layer's inputs X can take, such as dense or sparse.
+
+Each module holds the kernels and the buffers of one `Operand`, which `definition` describes. W is
+the layer's weights and D its deltas. `kernels.plan` defines block, slice and panel.
+"""

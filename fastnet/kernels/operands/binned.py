@@ -1,13 +1,17 @@
-"""X as columns that each stand for several inputs, behind a gate: see `engine.bins`.
+"""The operand for columns that each stand for several inputs: see `engine.bins`.
+
+A column's inputs are all multiplied by its *gate*, a learned gain. `definition` says what an
+operand is.
 
 What a column adds to z is piecewise linear in its value. So the weights are folded into a table of
-z at each *knot*, and a cell reads at most two rows of it, however many inputs it lights. The
+z at each *knot*, and a cell reads at most two rows of it, however many inputs it sets. The
 gradient is scattered into the same two rows, and unfolded again.
 
 A number's knots are its edges, and one more a unit beyond each end. A category's are "unseen" and
 then its levels. Either way, a column's input i is unfolded into the row of its knot i + 1.
 """
 
+from fastnet.kernels import memory
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     Floats,
@@ -22,15 +26,17 @@ from fastnet.kernels.language import (
     where,
 )
 from fastnet.kernels.machine import LANES
+from fastnet.kernels.operands.definition import Fields, Sizes
 from fastnet.kernels.operands.dense import DENSE
-from fastnet.kernels.operands.listed import dot_listed, multiply_pairs
-from fastnet.kernels.plan import BinnedColumn, Layer, Panel, Slice, Worker, weights_of
+from fastnet.kernels.operands.listed import allocate_ints, dot_listed, multiply_pairs
+from fastnet.kernels.plan import BinnedColumn, Binning, Layer, Panel, Slice, Worker, weights_of
 from fastnet.kernels.products import add_rows, multiply, scatter
 from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece, sink_gates
 
 
 @inline
 def _fold(worker: Worker, panel: Panel, column: BinnedColumn, gate: float) -> None:
+    """Fill in a column's rows of the table: what it adds to z at each of its knots."""
     plan, bins, width = worker.plan, worker.bins, panel.width
     weights = weights_of(plan, panel, column.first_input)
     table, knots = at(bins.table, column.first_knot, panel.column), bins.knots + column.first_knot
@@ -61,18 +67,21 @@ def _past(value: Vec, place: Vec, edge: Vec, slope: Vec, knot: Vec) -> Vec:
 
 @inline
 def _locate(worker: Worker, source: Slice) -> None:
-    """Each cell's place among its column's knots: whole on a knot, with a fraction between two."""
+    """Find each cell's place among its column's knots. It has a fraction if it lies between two."""
     bins, rows = worker.bins, worker.rows
     edges, slopes, values, places = bins.edges, bins.slopes, source.values, bins.places
     for first in range(0, source.width, LANES):
-        count, below = bins.most_edges[first // LANES], 1.0 - load(at(edges, 0, first).data)
-        for row in range(0, rows, 4):  # four rows share each load of an edge
+        count = bins.most_edges[first // LANES]
+        below = 1.0 - load(at(edges, 0, first).data)
+        for row in range(0, rows, 4):  # Four rows share each load of an edge.
             a, b = load(at(values, row, first).data), load(at(values, row + 1, first).data)
             c, d = load(at(values, row + 2, first).data), load(at(values, row + 3, first).data)
-            p, q, r, s, knot = a + below, b + below, c + below, d + below, Vec(0.0)
+            p, q, r, s = a + below, b + below, c + below, d + below
+            knot = Vec(0.0)
             for index in range(count):
                 edge = load(at(edges, index, first).data)
-                slope, knot = load(at(slopes, index, first).data), knot + 1.0
+                slope = load(at(slopes, index, first).data)
+                knot = knot + 1.0
                 p, q = _past(a, p, edge, slope, knot), _past(b, q, edge, slope, knot)
                 r, s = _past(c, r, edge, slope, knot), _past(d, s, edge, slope, knot)
             store(at(places, row, first).data, p)
@@ -83,14 +92,16 @@ def _locate(worker: Worker, source: Slice) -> None:
 
 @inline
 def _list_knots(worker: Worker, source: Slice) -> None:
-    """Each row's (knot, share) pairs. A cell that lies on a knot has only one."""
+    """List each row's (knot, share) pairs. A cell has two, or one if it lies on a knot."""
     bins, starts, pairs = worker.bins, worker.block.row_starts, worker.block.row_entries
-    shares, columns, count, units = Floats(pairs) + 1, bins.columns, 0, source.units
+    shares, columns = Floats(pairs) + 1, bins.columns
+    count = 0
+    units = source.units
     for row in range(worker.rows):
         places = at(bins.places, row, 0).data
         for index in range(units):
             place, column = places[index], columns[index]
-            knot = int(min(place if place > 0 else 0.0, column.last_knot - 1))  # safe from NaN too
+            knot = int(min(place if place > 0 else 0.0, column.last_knot - 1))  # NaN gives knot 0.
             above = place - knot
             pairs[count], shares[count] = column.first_knot + knot, 1 - above
             count += 2 * (above != 1)
@@ -102,9 +113,10 @@ def _list_knots(worker: Worker, source: Slice) -> None:
 @kernel
 def prepare_binned(worker: Worker, source: Slice) -> None:
     own, gates = worker.layers[0].own, worker.plan.arena.data
-    for index in range(own.panel_count if worker.stale else 0):
-        for column in range(source.units):
-            _fold(worker, own.panels[index], worker.bins.columns[column], gates[column])
+    if worker.stale:
+        for index in range(own.panel_count):
+            for column in range(source.units):
+                _fold(worker, own.panels[index], worker.bins.columns[column], gates[column])
     worker.stale = 0
     _locate(worker, source)
     _list_knots(worker, source)
@@ -119,11 +131,12 @@ def multiply_binned(
 
 @inline
 def _unfold(worker: Worker, panel: Panel, column: BinnedColumn) -> None:
-    """From the gradient by knots to that by uncentred inputs. The first row gets the total."""
-    plan, bins, width, last = worker.plan, worker.bins, panel.width, column.last_knot
+    """Turn the gradient by knots into that by uncentred inputs. The first row gets the total."""
+    plan, bins = worker.plan, worker.bins
+    width, last = panel.width, column.last_knot
     table, knots = at(bins.table, column.first_knot, panel.column), bins.knots + column.first_knot
     if column.is_category:
-        add_rows(table, Matrix(plan.zeros, 0), at(table, 1, 0), last, width, plan.one)
+        add_rows(table, Matrix(plan.zeros, 0), at(table, 1, 0), last, width, plan.ones)
         return
     for unit in range(0, width, LANES):
         total = moment = Vec(0.0)
@@ -136,16 +149,18 @@ def _unfold(worker: Worker, panel: Panel, column: BinnedColumn) -> None:
 
 @inline
 def _sink_column(worker: Worker, layer: Layer, panel: Panel, index: int) -> float:
-    """Hand over the gradient of the column's weights, and return that of its gate."""
+    """Give the sink the gradient of the column's weights, and return the gradient of its gate."""
     bins, column, gate = worker.bins, worker.bins.columns[index], worker.plan.arena.data[index]
     table, width = at(bins.table, column.first_knot, panel.column), panel.width
-    by_gate, height = Vec(0.0), PIECE_FLOATS // width
+    by_gate = Vec(0.0)
+    height = PIECE_FLOATS // width
     for top in range(0, column.inputs, height):
         row, count = column.first_input + top, min(height, column.inputs - top)
         out, start = open_piece(worker, layer, panel, row, count)
         weights, centres = weights_of(worker.plan, panel, row), bins.centres + row
         for unit in range(0, width, LANES):
-            total, overlap = load(table.data + unit), Vec(0.0)
+            total = load(table.data + unit)
+            overlap = Vec(0.0)
             for k in range(count):
                 slope = load(at(table, top + k + 1, unit).data) - centres[k] * total
                 overlap += slope * load(at(weights, k, unit).data)
@@ -158,7 +173,7 @@ def _sink_column(worker: Worker, layer: Layer, panel: Panel, index: int) -> floa
 
 @kernel
 def gradient_binned(worker: Worker, layer: Layer, source: Slice) -> None:
-    """The forward pass is done with the table, so the gradient takes its place in the cache."""
+    """Compute the gradient in the table, which is in cache and is no longer needed."""
     bins, own, block = worker.bins, layer.own, worker.block
     table, by_gates = bins.table.data, bins.gate_gradient
     worker.stale = 1
@@ -176,7 +191,27 @@ def gradient_binned(worker: Worker, layer: Layer, source: Slice) -> None:
     sink_gates(worker, layer, by_gates)
 
 
-# Its `dot` is never called, but a dense one would let the layout multiply by dots.
+def _block_buffers(sizes: Sizes) -> Fields:
+    pairs = allocate_ints(row_starts=sizes.rows + 1, row_entries=4 * sizes.rows * sizes.columns)
+    return DENSE.block_buffers(sizes) | pairs
+
+
+def _worker_buffers(sizes: Sizes) -> Fields:
+    knots = len(sizes.bins["knots"])
+    table = memory.allocate(knots * memory.padded(sizes.widths[1])).reshape(knots, -1)
+    places = memory.allocate_matrix(memory.padded(sizes.rows, 4), sizes.columns)
+    by_gates = memory.allocate(memory.padded(sizes.columns))
+    own = {"table": table, "table_floats": table.size, "places": places, "gate_gradient": by_gates}
+    return {"bins": Binning(**sizes.bins, **own)}
+
+
+# Its `dot` is never called. It differs from the dense one so that the layout never chooses
+# `multiply_by_dots`, which would read the columns and not their bins.
 BINNED = DENSE._replace(
-    prepare=prepare_binned, multiply=multiply_binned, dot=dot_listed, gradient=gradient_binned
+    prepare=prepare_binned,
+    multiply=multiply_binned,
+    dot=dot_listed,
+    gradient=gradient_binned,
+    block_buffers=_block_buffers,
+    worker_buffers=_worker_buffers,
 )

@@ -1,55 +1,53 @@
-"""What makes up an operand."""
+"""An *operand* is one form of a layer's inputs X, together with all the code for that form.
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+W is a layer's weights and D its deltas. `kernels.plan` defines block, slice, panel and sink.
+"""
+
+from collections.abc import Callable, Mapping, Sized
+from typing import NamedTuple
 
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import Longs, Pointer, inline, prefetch
-from fastnet.kernels.plan import SOURCE_TYPES, Slice, Source, Worker
+from fastnet.kernels.plan import Slice, Worker
+from fastnet.kernels.reading import SourceKernels
 
-AnyKernel = Kernel[..., Any]
-Reader = Callable[[type[Pointer[Any]]], AnyKernel]
-PREFETCH_BYTES = 2048
+Fields = dict[str, object]  # values for some fields of a struct in `plan`, by name
+
+
+class Sizes(NamedTuple):
+    """What an operand needs to know to allocate its buffers."""
+
+    rows: int  # the rows in a block
+    columns: int  # the columns of the caller's rows
+    entries: int  # the most non-zeros in a block
+    widths: tuple[int, ...]  # the net's widths, from the inputs to the outputs
+    has_backward: bool  # whether there is a backward pass
+    bins: Mapping[str, Sized]  # `engine.bins.Bins.shared_fields`; empty if there are no bins
 
 
 class Operand(NamedTuple):
-    """Every kernel takes the worker first. `source` is a slice of X."""
+    """The kernels that read and multiply one form of X, and the buffers that they need.
 
-    prepare: AnyKernel  # (source): index it, once its values are written
-    multiply: AnyKernel  # (layer, source, panel, out, start): out = start + X W
-    dot: AnyKernel  # (source, vector, out): each row's product with the vector
-    gradient: AnyKernel  # (layer, source): X^T D, piece by piece, into the layer's sink
-    send_back: AnyKernel  # (layer, below): D W^T, the errors of our units in the layer below
-    # (rows, order, known): scale the block's rows as they are read from a Source. They are the
-    # first in `order`, of which `known` entries may be read. By element size and "is compressed".
-    readers: Mapping[tuple[int, bool], AnyKernel]
+    Every kernel takes the worker, and then the arguments in its comment. `source` is a slice of X.
+    To add an operand, define one of these and choose it in `engine.layout`.
+    """
 
-
-def for_each_source(array: Reader, compressed: Reader) -> dict[tuple[int, bool], AnyKernel]:
-    return {
-        (size, make is compressed): make(kind)
-        for size, kind in SOURCE_TYPES.items()
-        for make in (array, compressed)
-    }
-
-
-@inline
-def rows_ahead(source: Source) -> int:
-    """Shuffled rows are a cache miss each, so a later one is fetched while one is read."""
-    return 1 + min(PREFETCH_BYTES // (source.width * source.element), 15)
-
-
-@inline
-def locate_compressed(
-    source: Source, data: Pointer[Any], order: Longs, row: int, known: int
-) -> tuple[int, int]:
-    """The bounds of a compressed row's entries. It also starts to fetch a later row."""
-    coming = source.starts[order[min(row + 2, known - 1)]]
-    first, stop = source.starts[order[row]], source.starts[order[row] + 1]
-    for index in range(coming, coming + stop - first + 7, 8):
-        prefetch(data + index)
-        prefetch(source.indices + index)
-    return first, stop
+    prepare: Kernel  # (source): index it, once its values are written
+    multiply: Kernel  # (layer, source, panel, out, start): out = start + X W
+    dot: Kernel  # (source, vector, out): each row's product with the vector
+    gradient: Kernel  # (layer, source): X^T D, piece by piece, into the layer's sink
+    send_back: Kernel  # (layer, below): D W^T, the errors of the slice below
+    # (rows, order, readable): read the block's rows from a Source, and scale them. Their numbers
+    # come first in `order`. It has `readable` entries in all, so later rows can be prefetched.
+    readers: SourceKernels
+    # This allocates the fields of a Block that the readers fill, so it serves only a first layer.
+    # It may also give "values", the matrix of the block's `inputs`.
+    block_buffers: Callable[[Sizes], Fields]
+    # This allocates fields of a Worker. All the layers that have this operand share them.
+    worker_buffers: Callable[[Sizes], Fields]
+    # This allocates fields of each Slice of X, given its rows, its units and its `skip_width`.
+    slice_buffers: Callable[[int, int, int], Fields] = lambda *_: {}
+    is_listed: bool = False  # whether a block holds only its non-zeros, up to `Sizes.entries`
+    sweeps_weights: bool = True  # False if a step visits only a few of the weights
 
 
 @kernel

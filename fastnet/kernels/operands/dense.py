@@ -1,14 +1,17 @@
-"""X as a plain matrix."""
+"""The operand for X as a plain matrix. Most of the others are variations on it.
+
+`definition` says what an operand is, and `kernels.sinks` what a piece is.
+"""
 
 from collections.abc import Callable
-from typing import Any
 
-from fastnet.kernels.compiled import kernel
+from fastnet.kernels import memory
+from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import (
+    Doubles,
     Floats,
     Longs,
     Matrix,
-    Pointer,
     Size,
     Strided,
     at,
@@ -22,14 +25,7 @@ from fastnet.kernels.language import (
 from fastnet.kernels.machine import L1_FLOATS, LANES, TILE_VECTORS
 from fastnet.kernels.marks import even_strip, mark_row, marks_from, skips
 from fastnet.kernels.operands.backward import send_back_dense
-from fastnet.kernels.operands.definition import (
-    AnyKernel,
-    Operand,
-    for_each_source,
-    locate_compressed,
-    prepare_nothing,
-    rows_ahead,
-)
+from fastnet.kernels.operands.definition import Fields, Operand, Sizes, prepare_nothing
 from fastnet.kernels.plan import Layer, Panel, Slice, Source, Worker, weights_of
 from fastnet.kernels.products import (
     Product,
@@ -40,27 +36,30 @@ from fastnet.kernels.products import (
     transpose,
     transposed,
 )
+from fastnet.kernels.reading import SourcePointer, for_each_source, locate_compressed, rows_ahead
 from fastnet.kernels.sinks import (
+    LARGEST_PIECE,
     PIECE_FLOATS,
+    TALL_PIECE,
     close_piece,
     open_piece,
     starts_from_zero,
     stepped_memory,
 )
 
-GRADIENT_DEPTH = 2 * L1_FLOATS // (3 * TILE_VECTORS * LANES)  # rows of deltas that stay in cache
-STRIP_UNITS = 96
-TRANSPOSED_UNITS = 128
-PADDED_ROWS = 16  # with fewer, multiplying the padding costs less than a transposition
+# The rows of deltas that stay in cache.
+GRADIENT_DEPTH = 2 * L1_FLOATS // (3 * TILE_VECTORS * LANES)
+STRIP_UNITS = 96  # the most inputs in a piece of gradient
+PADDED_ROWS = 16  # With fewer rows, multiplying the padding costs less than a transposition.
 
 
 @inline
-def _expand(
+def _scale_row(
     out: Floats,
-    values: Pointer[Any],
-    coming: Pointer[Any],
-    shift: Pointer[Any],
-    scale: Pointer[Any],
+    values: SourcePointer,
+    coming: SourcePointer,
+    shift: Floats | Doubles,
+    scale: Floats | Doubles,
     width: int,
 ) -> None:
     for first in range(0, width, LANES):
@@ -68,25 +67,27 @@ def _expand(
         store(out + first, rescale(values + first, shift + first, scale + first))
 
 
-def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
-    """Rows are scaled in float64, so that their type cannot change the result.
+def _array_reader(kind: type[SourcePointer]) -> Kernel:
+    """Make the reader for an array. It scales in float64, so the rows' type changes no result.
 
     A row is read in whole vectors, on into the next row, and what lies past its end is zeroed.
     """
 
-    def read_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
+    def read_array(worker: Worker, source: Source, order: Longs, readable: int) -> None:
         staging, inputs = worker.plan.staging, worker.block.inputs
         values, width, shift, scale = inputs.values, inputs.units, staging.shift, staging.scale
-        data, ahead, last = kind(source.data), rows_ahead(source), inputs.width - LANES
-        is_real = load(worker.plan.one + (inputs.width - width)) > 0.0
+        data = kind(source.data)
+        ahead = rows_ahead(source)
+        last = inputs.width - LANES
+        is_real = load(worker.plan.ones + (inputs.width - width)) > 0.0
         safe_rows = source.rows - (inputs.width - 1) // width
         for row in range(worker.rows):
             here, out = data + order[row] * width, at(values, row, 0).data
-            coming = data + order[min(row + ahead, known - 1)] * width
-            if inputs.skip_width:  # the shift is all zeros, and float32 gives the same bits
-                _expand(out, here, coming, Floats(shift), staging.single_scale, last)
+            coming = data + order[min(row + ahead, readable - 1)] * width
+            if inputs.skip_width:  # The shift is all zeros, so float32 gives the same bits.
+                _scale_row(out, here, coming, Floats(shift), staging.single_scale, last)
             else:
-                _expand(out, here, coming, shift, scale, last)
+                _scale_row(out, here, coming, shift, scale, last)
             prefetch(coming + last)
             prefetch(coming + (width - 1))
             if order[row] < safe_rows:
@@ -95,22 +96,21 @@ def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
             else:
                 for column in range(last, width):
                     out[column] = (here[column] - shift[column]) * scale[column]
-            if inputs.skip_width:  # while the row is in cache
+            if inputs.skip_width:  # Mark the row while it is in cache.
                 mark_row(inputs, row)
         worker.block.staged_words = worker.rows * values.stride
 
     return kernel(read_array, kind.dtype)
 
 
-def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
-    def read_compressed(worker: Worker, source: Source, order: Longs, known: int) -> None:
+def _compressed_reader(kind: type[SourcePointer]) -> Kernel:
+    def read_compressed(worker: Worker, source: Source, order: Longs, readable: int) -> None:
         staging, inputs = worker.plan.staging, worker.block.inputs
         data = kind(source.data)
         columns = source.indices
-        shift = staging.shift
-        scale = staging.scale
+        shift, scale = staging.shift, staging.scale
         for row in range(worker.rows):
-            first, stop = locate_compressed(source, data, order, row, known)
+            first, stop = locate_compressed(source, data, order, row, readable)
             out = at(inputs.values, row, 0).data
             if inputs.skip_width:
                 for column in range(source.width):
@@ -146,7 +146,7 @@ def dot_dense(worker: Worker, source: Slice, vector: Floats, out: Floats) -> Non
 def multiply_by_dots(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
-    """For so few units that a tile would be mostly padding."""
+    """Compute X W as dot products, for so few units that a tile would be mostly padding."""
     weights = weights_of(worker.plan, panel, source.first)
     column, totals = worker.scratch, worker.totals
     for unit in range(layer.own.units):
@@ -161,8 +161,10 @@ def multiply_by_dots(
 def _transposed_piece(
     worker: Worker, own: Slice, first: int, stop: int, inputs: Matrix, width: int
 ) -> None:
-    """D^T X for the units from `first` to `stop`."""
-    out, zeros, rows = Matrix(worker.transposed, width), Matrix(worker.plan.zeros, 0), worker.rows
+    """Compute D^T X for the units from `first` to `stop`."""
+    out = Matrix(worker.transposed, width)
+    zeros = Matrix(worker.plan.zeros, 0)
+    rows = worker.rows
     steps, count = transposed(at(own.steps, 0, first)), stop - first
     if skips(own, width):
         marks = marks_from(own.unit_marks, first)
@@ -175,8 +177,9 @@ def _transposed_piece(
 
 @kernel
 def gradient_transposed(worker: Worker, layer: Layer, source: Slice) -> None:
-    """As (D^T X)^T, since only a product's left side can shed its zeros or its padding."""
-    own, strip = layer.own, even_strip(source.width)
+    """Compute X^T D as (D^T X)^T, since only a product's left side can skip zeros or padding."""
+    own = layer.own
+    strip = even_strip(source.width)
     for top in range(0, source.units, strip):
         count, width = min(strip, source.units - top), min(strip, source.width - top)
         first = stop = 0  # the units that `worker.transposed` holds
@@ -184,7 +187,7 @@ def gradient_transposed(worker: Worker, layer: Layer, source: Slice) -> None:
             panel = own.panels[index]
             if panel.column + panel.width > stop:
                 first = panel.column
-                stop = min(first + max(TRANSPOSED_UNITS, panel.width), own.width)
+                stop = min(first + max(TALL_PIECE, panel.width), own.width)
                 _transposed_piece(worker, own, first, stop, at(source.values, 0, top), width)
             piece = at(Matrix(worker.transposed, width), panel.column - first, 0)
             out, _ = open_piece(worker, layer, panel, source.first + top, count)
@@ -199,11 +202,13 @@ def _transposing_pays(worker: Worker, own: Slice, source: Slice) -> bool:
 
 
 def gradient_in_pieces(product: Product) -> Callable[..., None]:
+    """Make a function that computes X^T D with this product, and gives it to the layer's sink."""
+
     @inline
     def pieces(
         worker: Worker, layer: Layer, source: Slice, x: Matrix, d: Matrix, rows: int
     ) -> None:
-        """X^T D, a strip of inputs at a time, so that it stays in cache across the panels."""
+        """Take a strip of inputs at a time, so that it stays in cache across the panels."""
         own = layer.own
         height = min(PIECE_FLOATS // own.widest_panel, STRIP_UNITS)
         for top in range(0, source.units, height):
@@ -241,6 +246,15 @@ def gradient_dense(worker: Worker, layer: Layer, source: Slice) -> None:
         _gradient_pieces(worker, layer, source, source.values, own.steps, worker.rows)
 
 
+def _block_buffers(sizes: Sizes) -> Fields:
+    values = memory.allocate_matrix(sizes.rows + memory.EXTRA_ROWS, sizes.columns)
+    return {"values": values, "staged": values.view("int32")}
+
+
+def _worker_buffers(sizes: Sizes) -> Fields:
+    return {"transposed": memory.allocate(LARGEST_PIECE)} if sizes.has_backward else {}
+
+
 DENSE = Operand(
     prepare_nothing,
     multiply_dense,
@@ -248,4 +262,6 @@ DENSE = Operand(
     gradient_dense,
     send_back_dense,
     for_each_source(_array_reader, _compressed_reader),
+    _block_buffers,
+    _worker_buffers,
 )

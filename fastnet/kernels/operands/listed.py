@@ -1,42 +1,43 @@
-"""X as each row's (column, value) pairs, for very sparse inputs of the first layer."""
+"""The operand for very sparse inputs of the first layer. It lists each row's non-zeros.
 
-from typing import Any
+An *entry* is a (column, value) pair. `definition` says what an operand is.
+"""
 
-from fastnet.kernels.compiled import kernel
+from fastnet.base.limits import check_limit
+from fastnet.kernels import memory
+from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import (
     Floats,
     Ints,
     Longs,
     Matrix,
-    Pointer,
     at,
     inline,
     list_nonzeros,
     prefetch,
 )
 from fastnet.kernels.operands.backward import send_back_dense
-from fastnet.kernels.operands.definition import (
-    AnyKernel,
-    Operand,
-    for_each_source,
-    locate_compressed,
-    prepare_nothing,
-    rows_ahead,
-)
+from fastnet.kernels.operands.definition import Fields, Operand, Sizes, prepare_nothing
 from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Source, Worker, weights_of
 from fastnet.kernels.products import gather, scatter
+from fastnet.kernels.reading import SourcePointer, for_each_source, locate_compressed, rows_ahead
 from fastnet.kernels.sinks import PIECE_FLOATS, close_piece, open_piece
 
 
-def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
-    def list_array(worker: Worker, source: Source, order: Longs, known: int) -> None:
+def allocate_ints(**lengths: int) -> Fields:
+    """Allocate an int32 array of the given length for each named field."""
+    return {name: memory.allocate(length, "int32") for name, length in lengths.items()}
+
+
+def _array_reader(kind: type[SourcePointer]) -> Kernel:
+    def list_array(worker: Worker, source: Source, order: Longs, readable: int) -> None:
         starts = worker.block.row_starts
         positions = worker.positions
         data, width, scale = kind(source.data), source.width, worker.plan.staging.scale
         ahead = rows_ahead(source)
         for row in range(worker.rows):
             here = data + order[row] * width
-            coming = data + order[min(row + ahead, known - 1)] * width
+            coming = data + order[min(row + ahead, readable - 1)] * width
             prefetch(coming + (width - 1))
             found = 0
             for first in range(0, width - 7, 8):
@@ -45,7 +46,8 @@ def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
             for column in range(width & -8, width):
                 positions[found] = column
                 found += here[column] != 0
-            pairs, starts[row + 1] = worker.block.row_entries + 2 * starts[row], starts[row] + found
+            pairs = worker.block.row_entries + 2 * starts[row]
+            starts[row + 1] = starts[row] + found
             for index in range(found):
                 pairs[2 * index] = column = positions[index]
                 Floats(pairs)[2 * index + 1] = here[column] * scale[column]
@@ -54,12 +56,12 @@ def _array_reader(kind: type[Pointer[Any]]) -> AnyKernel:
     return kernel(list_array, kind.dtype)
 
 
-def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
-    def list_compressed(worker: Worker, source: Source, order: Longs, known: int) -> None:
+def _compressed_reader(kind: type[SourcePointer]) -> Kernel:
+    def list_compressed(worker: Worker, source: Source, order: Longs, readable: int) -> None:
         starts = worker.block.row_starts
         data, scale = kind(source.data), worker.plan.staging.scale
         for row in range(worker.rows):
-            first, stop = locate_compressed(source, data, order, row, known)
+            first, stop = locate_compressed(source, data, order, row, readable)
             values, columns = data + first, source.indices + first
             pairs = worker.block.row_entries + 2 * starts[row]
             starts[row + 1] = starts[row] + stop - first
@@ -73,10 +75,10 @@ def _compressed_reader(kind: type[Pointer[Any]]) -> AnyKernel:
 
 @inline
 def sort_entries(worker: Worker, columns: Ints, spacing: int, width: int) -> None:
-    """A counting sort into each column's (row, value) pairs, which the gradient reads."""
+    """Sort the entries into each column's (row, value) pairs for the gradient, by counting."""
     block, rows = worker.block, worker.rows
     starts, entries, out = block.row_starts, block.row_entries, block.column_entries
-    cursors = block.column_starts + 1  # filling a column moves its cursor to the next one's start
+    cursors = block.column_starts + 1  # Filling a column moves its cursor to the next one's start.
     for column in range(width):
         cursors[column] = 0
     for index in range(starts[rows]):
@@ -116,7 +118,7 @@ def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> No
     values = Floats(entries) + 1
     for row in range(worker.rows):
         first, stop = 2 * starts[row], 2 * starts[row + 1]
-        even = odd = 0.0  # two chains of sums run twice as fast as one
+        even = odd = 0.0  # Two chains of sums run twice as fast as one.
         for here in range(first, stop - 2, 4):
             even += values[here] * vector[entries[here]]
             odd += values[here + 2] * vector[entries[here + 2]]
@@ -127,11 +129,12 @@ def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> No
 
 @kernel
 def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
-    """Panel by panel, so that the deltas stay in cache."""
+    """Compute X^T D a panel at a time, so that the deltas stay in cache."""
     starts, entries = worker.block.column_starts, worker.block.column_entries
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
-        steps, height = at(layer.own.steps, 0, panel.column), PIECE_FLOATS // panel.width
+        steps = at(layer.own.steps, 0, panel.column)
+        height = PIECE_FLOATS // panel.width
         for top in range(0, source.units, height):
             count = min(height, source.units - top)
             out, start = open_piece(worker, layer, panel, top, count)
@@ -141,12 +144,21 @@ def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
 
 @kernel
 def gradient_scattered(worker: Worker, layer: Layer, source: Slice) -> None:
-    """Entry by entry, with no sort. It adds into the weights, so the sink must be ADD."""
+    """Add X^T D into the weights entry by entry, with no sort. The sink must be ADD."""
     starts, entries = worker.block.row_starts, worker.block.row_entries
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
         weights, steps = weights_of(worker.plan, panel, 0), at(layer.own.steps, 0, panel.column)
         scatter(weights, starts, entries, steps, worker.rows, panel.width)
+
+
+def _block_buffers(sizes: Sizes) -> Fields:
+    check_limit("non-zeros in a block of rows", sizes.entries, 2**30)
+    lengths = {"row_starts": sizes.rows + 1, "row_entries": 2 * sizes.entries}
+    if sizes.has_backward:
+        lengths |= {"column_starts": sizes.columns + 1, "column_entries": 2 * sizes.entries}
+    lists = allocate_ints(**lengths)
+    return lists | {"staged": lists["row_entries"]}
 
 
 LISTED = Operand(
@@ -156,5 +168,8 @@ LISTED = Operand(
     gradient_listed,
     send_back_dense,
     for_each_source(_array_reader, _compressed_reader),
+    _block_buffers,
+    worker_buffers=lambda sizes: allocate_ints(positions=sizes.columns + 8),
+    is_listed=True,
 )
 SCATTERED = LISTED._replace(prepare=prepare_nothing, gradient=gradient_scattered)

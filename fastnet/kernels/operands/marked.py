@@ -1,27 +1,31 @@
-"""X as a matrix with a bit for each non-zero. A product too narrow to gain from them is dense."""
+"""The operand for a matrix X with *marks*, a bit for each non-zero, so that products skip zeros.
 
+A product that is too narrow to gain from them is dense. `definition` says what an operand is.
+"""
+
+from fastnet.kernels import memory
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import Matrix, at
+from fastnet.kernels.language import WORD_BITS, Matrix, at
 from fastnet.kernels.marks import mark_row, mark_units, marks_from, multiply_slice, skips
+from fastnet.kernels.operands.definition import Fields
 from fastnet.kernels.operands.dense import DENSE, gradient_dense
 from fastnet.kernels.plan import ADD, PREDICT, Layer, Panel, Slice, Worker, weights_of
 from fastnet.kernels.products import multiply_skipping, transposed
-from fastnet.kernels.sinks import close_piece, open_piece
-
-MARKED_UNITS = 128  # skipping zeros uses each row of deltas less often, so its pieces are taller
+from fastnet.kernels.sinks import TALL_PIECE, close_piece, open_piece
 
 
 @kernel
 def prepare_marked_inputs(worker: Worker, source: Slice) -> None:
-    """The reader has marked the rows. Only gradients read the units' marks."""
+    """Make the units' marks, which only gradients read. The rows must be marked already."""
     if worker.plan.job.kind != PREDICT and source.skip_width:
         mark_units(source, worker.rows)
 
 
 @kernel
 def prepare_marked(worker: Worker, source: Slice) -> None:
-    for row in range(worker.rows if source.skip_width else 0):
-        mark_row(source, row)
+    if source.skip_width:
+        for row in range(worker.rows):
+            mark_row(source, row)
     prepare_marked_inputs(worker, source)
 
 
@@ -35,20 +39,41 @@ def multiply_marked(
 
 @kernel
 def gradient_marked(worker: Worker, layer: Layer, source: Slice) -> None:
-    own, in_place = layer.own, layer.sink == ADD
+    own = layer.own
+    adds = layer.sink == ADD
     if not skips(source, own.widest_panel):
         gradient_dense(worker, layer, source)
         return
-    for top in range(0, source.units, MARKED_UNITS):
-        count = min(MARKED_UNITS, source.units - top)
+
+    # Skipping zeros uses each row of deltas less often, so the pieces are taller than usual.
+    for top in range(0, source.units, TALL_PIECE):
+        count = min(TALL_PIECE, source.units - top)
         inputs, marks = transposed(at(source.values, 0, top)), marks_from(source.unit_marks, top)
         for index in range(own.panel_count):
             panel = own.panels[index]
-            steps, size = at(own.steps, 0, panel.column), (count, worker.rows, panel.width)
+            steps = at(own.steps, 0, panel.column)
+            size = count, worker.rows, panel.width
             out, start = open_piece(worker, layer, panel, source.first + top, count)
-            multiply_skipping(out, start, inputs, steps, size, marks, in_place)
+            multiply_skipping(out, start, inputs, steps, size, marks, adds)
             close_piece(worker, layer, panel, source.first + top, count)
 
 
-MARKED = DENSE._replace(prepare=prepare_marked, multiply=multiply_marked, gradient=gradient_marked)
+def _allocate_marks(rows: int, columns: int) -> object:
+    stride = memory.padded(rows, WORD_BITS)
+    return memory.allocate(stride * -(-columns // WORD_BITS), "int64").reshape(-1, stride)
+
+
+def _slice_buffers(rows: int, units: int, skip_width: int) -> Fields:
+    if not (skip_width and units):
+        return {}
+    by_row, by_unit = _allocate_marks(rows, units), _allocate_marks(units, rows)
+    return {"skip_width": skip_width, "row_marks": by_row, "unit_marks": by_unit}
+
+
+MARKED = DENSE._replace(
+    prepare=prepare_marked,
+    multiply=multiply_marked,
+    gradient=gradient_marked,
+    slice_buffers=_slice_buffers,
+)
 MARKED_INPUTS = MARKED._replace(prepare=prepare_marked_inputs)

@@ -1,9 +1,12 @@
-"""X as a plain matrix whose products are taken in bfloat16, with float32 sums.
+"""The operand for a plain matrix X whose products are taken in bfloat16, with float32 sums.
+
+A *pair* is two bfloat16 numbers in one lane. `definition` says what an operand is.
 
 Each side is rounded into pairs just before it is used, which also brings it into cache. So the
 weights need no second copy, and prediction can use them as they are.
 """
 
+from fastnet.kernels import memory
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     Matrix,
@@ -16,23 +19,26 @@ from fastnet.kernels.language import (
     store,
     store_pairs,
 )
-from fastnet.kernels.machine import L1_FLOATS, LANES, TILE_VECTORS
+from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_VECTORS
+from fastnet.kernels.operands.definition import Fields, Sizes
 from fastnet.kernels.operands.dense import DENSE, gradient_in_pieces, multiply_dense
 from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Worker, weights_of
 from fastnet.kernels.products import as_is, following, multiply_paired, transpose
 
 STRIP = TILE_VECTORS * LANES
-PAIRED_DEPTH = L1_FLOATS // STRIP  # rows of weights whose pairs half fill the first-level cache
+# The pairs of this many rows of weights half fill the first-level cache.
+PAIRED_DEPTH = L1_FLOATS // STRIP
 
 
 @inline
 def paired_stride(width: int) -> int:
-    """An odd number of cache lines, so that rows use every set."""
+    """Round up to an odd number of cache lines, so that the rows use every set of the cache."""
     return (-(-width // 16) | 1) * 16
 
 
 @kernel
 def pair_columns(out: Matrix, source: Matrix, rows: int, width: int) -> None:
+    """Pair each two neighbouring columns."""
     for row in range(rows):
         for column in range(0, width, LANES):
             store_pairs(at(out, row, column >> 1).data, load(at(source, row, column).data))
@@ -40,7 +46,7 @@ def pair_columns(out: Matrix, source: Matrix, rows: int, width: int) -> None:
 
 @kernel
 def pair_rows(out: Matrix, source: Matrix, rows: int, width: int) -> None:
-    """An odd last row is paired with zeros."""
+    """Pair each two neighbouring rows. An odd last row is paired with zeros."""
     for row in range(0, rows, 2):
         first, second, both = at(source, row, 0), at(source, row + 1, 0), at(out, row >> 1, 0)
         for column in range(0, width, LANES):
@@ -49,7 +55,7 @@ def pair_rows(out: Matrix, source: Matrix, rows: int, width: int) -> None:
 
 
 @kernel
-def project_paired(
+def multiply_in_pairs(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
     if worker.plan.job.kind == PREDICT or source.width == 0:
@@ -57,16 +63,15 @@ def project_paired(
         return
     left = Matrix(worker.paired_left, paired_stride(source.width >> 1))
     right = Matrix(worker.paired_right, panel.width)
-    if panel.column == 0:  # the source's other panels follow
+    if panel.column == 0:  # The later panels use the same pairs.
         pair_columns(left, source.values, worker.rows, source.width)
     for top in range(0, source.width, PAIRED_DEPTH):
         depth = min(PAIRED_DEPTH, source.width - top)
         weights = weights_of(worker.plan, panel, source.first + top)
         pair_rows(right, weights, depth, panel.width)
         size = worker.rows, depth >> 1, panel.width
-        multiply_paired(
-            out, start, as_is(at(left, 0, top >> 1)), right, size, following(weights, depth)
-        )
+        inputs = as_is(at(left, 0, top >> 1))
+        multiply_paired(out, start, inputs, right, size, following(weights, depth))
         start = out
 
 
@@ -85,26 +90,38 @@ def gradient_paired(worker: Worker, layer: Layer, source: Slice) -> None:
 
 @kernel
 def send_back_paired(worker: Worker, layer: Layer, own: Slice) -> None:
-    """Weights are paired before they are flipped, which leaves half as much to flip."""
-    plan, start = worker.plan, Matrix(worker.plan.zeros, 0)
+    """Compute D W^T. The weights are paired first, which leaves half as much to transpose."""
+    plan = worker.plan
+    start = Matrix(worker.plan.zeros, 0)
     for owner in range(layer.slice_count):
         above = layer.slices[owner]
         errors = Matrix(worker.paired_left, paired_stride(above.width >> 1))
         pair_columns(errors, above.errors, worker.rows, above.width)
         for unit in range(0, own.width, STRIP):
             width = min(STRIP, own.width - unit)
-            flipped = Matrix(worker.scratch, width)
+            weights_t = Matrix(worker.scratch, width)
             for index in range(above.panel_count):
                 panel = above.panels[index]
                 pairs = Matrix(worker.paired_right, panel.width >> 1)
                 pair_columns(pairs, weights_of(plan, panel, own.first + unit), width, panel.width)
-                transpose(at(flipped, panel.column >> 1, 0), pairs, width, pairs.stride)
+                transpose(at(weights_t, panel.column >> 1, 0), pairs, width, pairs.stride)
             size = worker.rows, above.width >> 1, width
-            out, nothing = at(own.errors, 0, unit), Strided(plan.zeros, 0, 0)
-            multiply_paired(out, at(start, 0, unit), as_is(errors), flipped, size, nothing)
+            out = at(own.errors, 0, unit)
+            nothing = Strided(plan.zeros, 0, 0)
+            multiply_paired(out, at(start, 0, unit), as_is(errors), weights_t, size, nothing)
         start = own.errors
 
 
+def _worker_buffers(sizes: Sizes) -> Fields:
+    widest = memory.padded(max(sizes.widths)) + 2 * LANES + 32
+    block = (sizes.rows + 1) * widest // 2 + 32 * sizes.rows
+    floats = max(block, PAIRED_DEPTH * ROW_VECTORS * LANES)
+    return {"paired_left": memory.allocate(floats), "paired_right": memory.allocate(floats)}
+
+
 PAIRED = DENSE._replace(
-    multiply=project_paired, gradient=gradient_paired, send_back=send_back_paired
+    multiply=multiply_in_pairs,
+    gradient=gradient_paired,
+    send_back=send_back_paired,
+    worker_buffers=_worker_buffers,
 )

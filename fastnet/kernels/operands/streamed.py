@@ -1,4 +1,7 @@
-"""X as a plain matrix, under weights too large for the cache. Products fetch what comes next."""
+"""The operand for a plain matrix X whose layer's weights are too large for the cache.
+
+Each product prefetches the weights that the next will need. `definition` says what an operand is.
+"""
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import Matrix
@@ -11,13 +14,10 @@ from fastnet.kernels.products import as_is, following, multiply_fetching
 def multiply_streamed(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
-    weights, size = (
-        weights_of(worker.plan, panel, source.first),
-        (worker.rows, source.units, panel.width),
-    )
-    multiply_fetching(
-        out, start, as_is(source.values), weights, size, following(weights, source.units)
-    )
+    weights = weights_of(worker.plan, panel, source.first)
+    size = worker.rows, source.units, panel.width
+    coming = following(weights, source.units)
+    multiply_fetching(out, start, as_is(source.values), weights, size, coming)
 
 
 _gradient_pieces = gradient_in_pieces(multiply_fetching)

@@ -1,6 +1,6 @@
 """Per-sample SGD, a block of rows at a time. It is the same algorithm, summed in another order.
 
-Let s_j be row j's step: its first-layer deltas times -rate. When row i has its turn, the first
+Let s_j be row j's step: its first-layer deltas times -rate. When row i is reached, the first
 layer is W + sum of x_j^T s_j over the rows j before it. So for a block X:
 
 1. Z = X W and the Gram matrix G = X X^T are ordinary block products.
@@ -8,7 +8,8 @@ layer is W + sum of x_j^T s_j over the rows j before it. So for a block X:
 3. W += X^T S, once.
 
 Threads share 1 and 3 by units. Each repeats 2 on its own copy of the later layers, so they meet
-once a block. That copy is flipped, so that few outputs waste no lanes.
+once a block. That copy is transposed, so that a layer with few outputs wastes no lanes. It belongs
+to the thread's `row_worker`, whose blocks are one row. `plan` defines block, worker and sharers.
 """
 
 from fastnet.kernels.barrier import arrive, barrier, wait
@@ -16,7 +17,7 @@ from fastnet.kernels.blocks import output_errors, stage
 from fastnet.kernels.centring import finish_centring
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.jobs import scheduled_rate
-from fastnet.kernels.language import Matrix, Vec, at, inline, load, store, store_totals
+from fastnet.kernels.language import Matrix, at, inline, load, store, store_totals
 from fastnet.kernels.layers import activate, add_steps, differentiate
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.partition import copy_weights, end_batch, project, wait_for_sharers
@@ -24,6 +25,7 @@ from fastnet.kernels.plan import TRAIN, UNCENTRED, Worker, weights_of
 from fastnet.kernels.products import (
     add_four_products,
     as_is,
+    four_zeros,
     multiply_flat,
     store_four_dots,
     transpose,
@@ -34,34 +36,38 @@ from fastnet.kernels.step import run_block
 
 
 @inline
-def _flip_weights(single: Worker, back: bool) -> None:
-    plan = single.plan
+def _transpose_weights(row_worker: Worker, back: bool) -> None:
+    """Copy the later layers from the arena to their transposed copies, or `back` again."""
+    plan = row_worker.plan
     for depth in range(1, plan.last + 1):
-        layer, inputs = single.layers[depth], single.layers[depth - 1].own.units
+        layer, inputs = row_worker.layers[depth], row_worker.layers[depth - 1].own.units
         for index in range(layer.own.panel_count):
             panel = layer.own.panels[index]
-            weights, flipped = weights_of(plan, panel, 0), at(layer.flipped, panel.column, 0)
+            weights, weights_t = weights_of(plan, panel, 0), at(layer.weights_t, panel.column, 0)
             units = min(panel.width, layer.own.units - panel.column)
             biases = at(weights, layer.bias_row, 0)
-            copies = at(layer.flipped, layer.own.width, panel.column)
+            copies = at(layer.weights_t, layer.own.width, panel.column)
             if back:
-                transpose(weights, flipped, units, inputs)
+                transpose(weights, weights_t, units, inputs)
                 transpose(Matrix(biases.data, 1), copies, 1, units)
             else:
-                transpose(flipped, weights, inputs, units)
+                transpose(weights_t, weights, inputs, units)
                 transpose(Matrix(copies.data, 1), biases, 1, units)
 
 
 @inline
 def _find_gram(worker: Worker) -> None:
-    """Below the diagonal. A bias is an input of 1, and `centring` has each row's -(x . m)."""
+    """Compute the Gram matrix below its diagonal.
+
+    A bias counts as an input of 1. The inputs are centred with each row's -(x . m) from `centring`.
+    """
     layer, inputs, centre = worker.layers[0], worker.block.inputs, worker.centre
     values, gram, share = inputs.values, worker.gram, worker.share
     common = layer.biases.rate / layer.weights.rate + centre.norm
     for row in range(2 * share.place, worker.rows, 2 * share.sharers):
         upper, lower = at(values, row, 0).data, at(values, row + 1, 0).data
         for top in range(0, row + 1, 4):
-            first = second = (Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0))
+            first = second = four_zeros()
             for column in range(0, inputs.width, LANES):
                 first = add_four_products(first, load(upper + column), at(values, top, column))
                 second = add_four_products(second, load(lower + column), at(values, top, column))
@@ -76,67 +82,70 @@ def _find_gram(worker: Worker) -> None:
 
 
 @inline
-def _project_row(single: Worker, depth: int) -> None:
-    layer, below = single.layers[depth], single.layers[depth - 1].own
-    z, biases = layer.own.z.data, at(layer.flipped, layer.own.width, 0).data
-    last = below.values.data + (below.width - LANES)  # padding units must teach no weight
-    store(last, load(last) * load(single.plan.one + (below.width - below.units)))
+def _project_row(row_worker: Worker, depth: int) -> None:
+    layer, below = row_worker.layers[depth], row_worker.layers[depth - 1].own
+    z, biases = layer.own.z.data, at(layer.weights_t, layer.own.width, 0).data
+    last = below.values.data + (below.width - LANES)  # Padding units must not change any weight.
+    store(last, load(last) * load(row_worker.plan.ones + (below.width - below.units)))
     for unit in range(0, layer.own.units, 4):
-        store_four_dots(z + unit, below.values.data, at(layer.flipped, unit, 0), below.width)
+        store_four_dots(z + unit, below.values.data, at(layer.weights_t, unit, 0), below.width)
     for unit in range(0, layer.own.width, LANES):
         store(z + unit, load(z + unit) + load(biases + unit))
 
 
 @inline
-def _step_row(single: Worker, depth: int) -> None:
+def _step_row(row_worker: Worker, depth: int) -> None:
     """Send the layer's errors back, and then add its step."""
-    layer, below = single.layers[depth], single.layers[depth - 1].own
-    own, weights, zeros = layer.own, layer.flipped, Matrix(single.plan.zeros, 0)
+    layer, below = row_worker.layers[depth], row_worker.layers[depth - 1].own
+    own, weights = layer.own, layer.weights_t
+    zeros = Matrix(row_worker.plan.zeros, 0)
     multiply_flat(below.errors, zeros, as_is(own.errors), weights, (1, own.units, below.width))
-    make_steps(single, layer)
-    multiply_flat(
-        weights, weights, transposed(own.steps), below.values, (own.units, 1, below.width)
-    )
-    biases = at(weights, own.width, 0).data
-    for unit in range(0, own.width if layer.biases.rate else 0, LANES):
-        store(biases + unit, load(biases + unit) + load(own.steps.data + unit))
+    make_steps(row_worker, layer)
+    size = own.units, 1, below.width
+    multiply_flat(weights, weights, transposed(own.steps), below.values, size)
+    if layer.biases.rate:
+        biases = at(weights, own.width, 0).data
+        for unit in range(0, own.width, LANES):
+            store(biases + unit, load(biases + unit) + load(own.steps.data + unit))
 
 
 @inline
-def _take_turn(worker: Worker, row: int) -> None:
-    plan, single, layer = worker.plan, worker.single, worker.layers[0]
-    first = single.layers[0].own
+def _train_row(worker: Worker, row: int) -> None:
+    """Correct one row's first-layer z for the rows before it, and take that row's step."""
+    plan, row_worker, layer = worker.plan, worker.row_worker, worker.layers[0]
+    first = row_worker.layers[0].own
     for index in range(layer.slice_count):
         part = layer.slices[index]
-        z, taken = at(first.z, 0, part.first), at(worker.taken, 0, part.first)
+        z, steps = at(first.z, 0, part.first), at(worker.row_steps, 0, part.first)
         overlaps = as_is(at(worker.gram, row, 0))
-        multiply_flat(z, at(part.z, row, 0), overlaps, taken, (1, row, part.width))
+        multiply_flat(z, at(part.z, row, 0), overlaps, steps, (1, row, part.width))
     for depth in range(plan.last):
-        activate(single, depth)
-        _project_row(single, depth + 1)
-    output_errors(single)
+        activate(row_worker, depth)
+        _project_row(row_worker, depth + 1)
+    output_errors(row_worker)
     for depth in range(plan.last, 0, -1):
-        _step_row(single, depth)
-        differentiate(single, depth - 1)
-    first.steps = at(worker.taken, row, 0)
-    make_steps(single, single.layers[0])
+        _step_row(row_worker, depth)
+        differentiate(row_worker, depth - 1)
+    first.steps = at(worker.row_steps, row, 0)
+    make_steps(row_worker, row_worker.layers[0])
 
 
 @inline
 def _train_block(worker: Worker) -> None:
-    plan, single, block = worker.plan, worker.single, worker.block
+    plan, row_worker, block = worker.plan, worker.row_worker, worker.block
     stage(worker)
     if worker.share.sharers > 1:
-        wait(worker)  # for the others to be done with our z and our rows of the Gram matrix
+        # The others may still be reading this thread's z and its rows of the Gram matrix.
+        wait(worker)
     project(worker, 0)
     _find_gram(worker)
     wait_for_sharers(worker, True)
     for row in range(worker.rows):
-        single.position, single.step = worker.position + row, worker.step + row
-        single.rate = scheduled_rate(plan.schedule, single.step)
-        single.block.targets = at(block.targets, row, 0)
-        single.block.sample_weight = block.sample_weight + row
-        _take_turn(worker, row)
+        row_worker.position, row_worker.step = worker.position + row, worker.step + row
+        row_worker.rate = scheduled_rate(plan.schedule, row_worker.step)
+        row_worker.block.targets = at(block.targets, row, 0)
+        row_worker.block.sample_weight = block.sample_weight + row
+        _train_row(worker, row)
     if worker.share.sharers > 1:
         arrive(worker)
     add_steps(worker, worker.layers[0])
@@ -144,12 +153,12 @@ def _train_block(worker: Worker) -> None:
 
 
 @kernel
-def run_in_turn(worker: Worker) -> None:
-    """As `jobs.run_job`, whose blocks are here single rows."""
-    plan, job, single = worker.plan, worker.plan.job, worker.single
-    single.rows = single.batch_rows = 1
+def run_per_sample(worker: Worker) -> None:
+    """Do a job as `jobs.run_job` does. Here the job's `first` and `stop` count rows, not blocks."""
+    plan, job, row_worker = worker.plan, worker.plan.job, worker.row_worker
+    row_worker.rows = row_worker.batch_rows = 1
     if job.kind == TRAIN:
-        _flip_weights(single, False)
+        _transpose_weights(row_worker, False)
     copy_weights(worker, plan.last, -worker.share.copy, 0)
     for position in range(job.first, job.stop, plan.block_rows):
         worker.position, worker.step = position, job.first_step + position
@@ -160,5 +169,5 @@ def run_in_turn(worker: Worker) -> None:
             run_block(worker)
     finish_centring(worker)
     if job.kind == TRAIN and worker.rank == 0:
-        _flip_weights(single, True)
+        _transpose_weights(row_worker, True)
     barrier(worker)
