@@ -202,7 +202,7 @@ def test_rows_in_turn_drop_the_same_units_and_predict_alike(widths):
     run = {"batch_size": 1, "lr": 0.005, "epochs": 2, "dropout": 0.2, "validation": 0.2}
     with forced_engine("marked"):
         in_turn = problem.train(threads=3, scale="auto", **run)
-        with mock.patch("fastnet.engine.layout._takes_turns", return_value=False):
+        with mock.patch("fastnet.engine.layout._is_per_sample", return_value=False):
             plainly = problem.train(threads=1, scale="auto", **run)
     for ours, theirs in zip(in_turn.weights, plainly.weights, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
