@@ -9,42 +9,60 @@ import pytest
 
 from fastnet.losses.family import FAMILY
 from fastnet.options.declaration import OPTIONS
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SHORT_TRIAL = ["--epochs", "1", "--seeds", "1", "--hidden", "16"]  # in full they take minutes
+SHORT_TRIAL = ["--epochs", "1", "--seeds", "1", "--hidden", "16"]  # a full `compare` takes minutes
+SLOW_PAGES = {"error-functions.md"}
+OPTIONAL_MODULES = {"--plot": "matplotlib", "onnx": "onnx", "onnxruntime": "onnxruntime"}
 
 
 def examples(page):
+    """Return the language and the code of each shell or Python block on the page."""
     return re.findall(
         r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
     )
 
 
+def run_python(code):
+    """Save and run the code. A first line such as `# mine.py` names its file."""
+    named = re.match(r"# (\w+\.py)", code)
+    script = Path(named[1] if named else "example.py")
+    script.write_text(code, "utf-8")
+    runpy.run_path(str(script))
+
+
+def run_fastnet_commands(cli, code):
+    """Run the `fastnet` commands in a shell block, and skip its other commands."""
+    commands = re.split(r"\n| && ", code.replace("\\\n", " ").strip())
+    for line in filter(None, commands):
+        program, *arguments = shlex.split(line, comments=True)
+        if program != "fastnet":
+            continue
+        if arguments[0] == "compare":
+            arguments += SHORT_TRIAL
+        outcome = cli(*arguments)
+        assert outcome.status == 0, f"{line}\n{outcome.err}"
+
+
+PAGES_WITH_EXAMPLES = [
+    pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW_PAGES else [])
+    for page in PAGES
+    if examples(page)
+]
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES)
 def test_the_examples_run(cli, page):
-    for word, module in {
-        "--plot": "matplotlib",
-        "onnx": "onnx",
-        "onnxruntime": "onnxruntime",
-    }.items():
+    for word, module in OPTIONAL_MODULES.items():
         if word in str(examples(page)):
             pytest.importorskip(module)
     for language, code in examples(page):
         if language == "python":
-            named = re.match(r"# (\w+\.py)", code)
-            script = Path(named[1] if named else "example.py")
-            script.write_text(code, "utf-8")
-            runpy.run_path(str(script))
-        commands = re.split(r"\n| && ", code.replace("\\\n", " ").strip())
-        for line in filter(None, commands) if language == "sh" else ():
-            program, *arguments = shlex.split(line, comments=True)
-            if program == "fastnet":
-                outcome = cli(*arguments, *SHORT_TRIAL * (arguments[0] == "compare"))
-                assert outcome.status == 0, f"{line}\n{outcome.err}"
+            run_python(code)
+        else:
+            run_fastnet_commands(cli, code)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,10 +9,13 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 import fastnet
 from fastnet.io.datasets import bundled_folder
+from tests.support.paths import ROOT
 
-PACKAGE, TESTS = Path(fastnet.__file__).parent, Path(__file__).parent
+PACKAGE = Path(fastnet.__file__).parent
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
@@ -20,7 +23,7 @@ MODULES = {
 
 
 def imports_of(module):
-    """Wherever in the file they stand."""
+    """Return the package's modules that `module` imports, even inside a function."""
     found = set()
     for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
         if isinstance(node, ast.Import):
@@ -37,7 +40,7 @@ def test_there_is_no_import_cycle():
 
 
 def test_imports_point_down_the_documented_layers():
-    text = (TESTS.parent / "docs" / "architecture.md").read_text("utf-8").split("\n## ")[1]
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8").split("\n## ")[1]
     cells = re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)
     levels = {name: at for at, cell in enumerate(cells) for name in re.findall(r"`(\w+)", cell)}
     upward = [
@@ -97,9 +100,10 @@ LAPLACE = ErrorFunction(
 )
 """
 TRIAL = """
-import numpy as np, fastnet, reference
+import numpy as np, fastnet
 from fastnet.cli.main import main
-from problems import Problem
+from tests.support import reference
+from tests.support.problems import Problem
 
 def amsgrad(net, key, gradient):
     mean, square, peak = net.moments.get(key, (0, 0, 0))
@@ -123,12 +127,12 @@ assert (lower < upper).all()
 """
 
 
+@pytest.mark.slow
 def test_an_activation_an_optimiser_and_a_loss_are_one_definition_each(tmp_path):
-    copy_folder = partial(shutil.copytree, copy_function=shutil.copyfile)  # Wine lacks CopyFile2.
-    copy = copy_folder(PACKAGE, tmp_path / "fastnet", ignore=lambda *_: ["__pycache__", "data"])
-    copy_folder(bundled_folder("diamonds"), copy / "data" / "diamonds")
-    for name in ("problems.py", "reference.py"):
-        shutil.copy(TESTS / name, tmp_path)
+    copy = shutil.copytree(PACKAGE, tmp_path / "fastnet", ignore=lambda *_: ["__pycache__", "data"])
+    shutil.copytree(bundled_folder("diamonds"), copy / "data" / "diamonds")
+    shutil.copytree(ROOT / "tests" / "support", tmp_path / "tests" / "support")
+    shutil.copy(ROOT / "tests" / "__init__.py", tmp_path / "tests")
     for file, definition in {"activations": ACTIVATION, "optimizers": OPTIMIZER}.items():
         with (copy / "kernels" / f"{file}.py").open("a", encoding="utf-8") as source:
             source.write(definition)

@@ -1,0 +1,1 @@
+"""The tests form a package, so that folders such as `io` and `sklearn` shadow no module."""

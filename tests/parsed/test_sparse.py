@@ -1,0 +1,46 @@
+"""Sparse matrices are checked, and are never changed or made dense."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import fastnet
+from tests.support.assertions import assert_same_bits
+from tests.support.memory import peak_bytes
+
+
+def test_a_sparse_matrix_is_never_made_dense():
+    rng = np.random.default_rng(0)
+    x = scipy.sparse.random_array((20_000, 100_000), density=1e-4, format="csr", rng=rng)
+    y = rng.integers(2, size=20_000)
+    model, peak = peak_bytes(lambda: fastnet.train(x, y, hidden=(8,), epochs=3, validation=0))
+    assert peak < 100e6
+    assert model.evaluate(x, y)["accuracy"] > 0.9
+
+
+def test_duplicate_entries_add_up_and_the_matrix_is_untouched():
+    x = scipy.sparse.csr_array(([1.0, 2, 3, 4], [1, 0, 1, 0], [0, 3, 4]), shape=(2, 2))
+    model = fastnet.train(x, [0, 1], epochs=2)
+    assert x.indices.tolist() == [1, 0, 1, 0]
+    assert_same_bits(model, fastnet.train([[2, 4], [4, 0]], [0, 1], epochs=2, recipe="plain"))
+
+
+@pytest.mark.parametrize(
+    ("form", "part", "index", "value"),
+    [
+        ("csr", "indices", 3, 10**6),
+        ("csr", "indices", 3, -1),
+        ("csr", "indptr", 2, 10**6),
+        ("csr", "indptr", -1, 10**6),
+        ("csr", "indptr", 0, -5),
+        ("csc", "indices", 3, 10**6),
+        ("coo", "row", 3, 10**6),
+        ("coo", "col", 3, -7),
+    ],
+)
+def test_a_malformed_sparse_matrix_is_refused(blobs, form, part, index, value):
+    model, x = fastnet.train(*blobs, epochs=1), scipy.sparse.csr_array(blobs[0]).asformat(form)
+    getattr(x, part)[index] = value
+    for call in (lambda: fastnet.train(x, blobs[1]), lambda: model.predict(x)):
+        with pytest.raises(ValueError, match="malformed sparse"):
+            call()

@@ -1,0 +1,70 @@
+"""`FastnetClassifier` and `FastnetRegressor` offer `train` as scikit-learn estimators."""
+
+import inspect
+
+import numpy as np
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastnet
+from fastnet.sklearn import FastnetClassifier, FastnetRegressor
+from tests.support.assertions import assert_same_bits
+from tests.support.marks import ignore_no_signal_warning
+from tests.support.tables import mixed_table
+
+EXPECTED_FAILURES = {
+    f"check_sample_weight_equivalence_on_{form}_data": "batches and folds are drawn by row"
+    for form in ("dense", "sparse")
+}
+
+
+@pytest.mark.filterwarnings("ignore::fastnet.errors.DataWarning")
+@parametrize_with_checks(
+    [FastnetClassifier(), FastnetRegressor()], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "student", "hidden": 8, "drop": "when"}], ids=str)
+def test_it_is_train_itself(options):
+    x, y = mixed_table()
+    estimator, model = FastnetRegressor(**options).fit(x, y), fastnet.train(x, y, **options)
+    assert_same_bits(estimator.model_, model)
+    assert (estimator.predict(x) == model.predict(x)).all()
+    assert list(estimator.feature_names_in_) == list(x.columns)
+
+
+def test_whole_numbers_follow_the_estimator(line):
+    x, y = line[0], np.round(line[1] / 3)
+    assert FastnetRegressor(epochs=1).fit(x, y).model_.classes is None
+    assert (FastnetClassifier(epochs=1).fit(x, y).classes_ == np.unique(y)).all()
+
+
+def test_help_lists_the_options():
+    assert "members" in inspect.signature(FastnetClassifier).parameters
+    assert "How many nets" in FastnetClassifier.__doc__
+
+
+@ignore_no_signal_warning
+def test_scikit_learns_tools_take_raw_frames():
+    x, signal = mixed_table()
+    y, quick = np.where(signal > 0, "up", "down"), FastnetClassifier(members=2)
+    assert cross_val_score(quick, x, y, cv=3, scoring="roc_auc").min() > 0.75
+    search = GridSearchCV(FastnetRegressor(members=2), {"lr": [1e-7, 0.01]}, cv=2, n_jobs=2)
+    assert search.fit(x, signal).best_params_ == {"lr": 0.01}
+    assert CalibratedClassifierCV(quick, cv=2).fit(x, y).score(x, y) > 0.75
+    falls = permutation_importance(quick.fit(x, y), x, y, random_state=0).importances_mean
+    assert falls[0] > 0.05 > falls[5]
+
+
+def test_a_polars_frame_gives_the_same_model():
+    polars, (x, y) = pytest.importorskip("polars"), mixed_table()
+    x, estimator = x[["size", "town"]], FastnetRegressor(epochs=3)
+    other = polars.DataFrame(x.to_dict("list"))
+    assert (
+        estimator.fit(other, polars.Series(y)).predict(other) == estimator.fit(x, y).predict(x)
+    ).all()

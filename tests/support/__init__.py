@@ -1,0 +1,1 @@
+"""Code that several test files share. No test file imports from another."""
