@@ -27,6 +27,7 @@ def test_a_threshold_moves_the_choice(cli, loans):
         assert cause in cli("predict", "m", "loans.csv", "--threshold", flag).mistake
 
 
+@pytest.mark.slow
 def test_pictures_that_cannot_be_used_are_named(cli, digit_model, rng):
     digit_model.save("m")
     drawn_digit(3, 9, rng).save("good.png")
@@ -54,6 +55,7 @@ def test_pictures_that_cannot_be_used_are_named(cli, digit_model, rng):
 
 
 @needs("matplotlib")
+@pytest.mark.slow
 def test_the_command_line_predicts_files_and_folders(cli, digit_model, rng):
     digit_model.save("m")
     Path("more", "deeper").mkdir(parents=True)

@@ -20,6 +20,7 @@ def quartic_loss():
     return fastnet.error_function(lambda o, t: ((o - t) ** 4, 4 * (o - t) ** 3))
 
 
+@pytest.mark.slow
 def test_any_executor_gives_the_same_numbers(line):
     arguments, options = (*line, ["naive", quartic_loss()], 2), {"epochs": 3}
     expected = results_without_speed(fastnet.compare(*arguments, **options))

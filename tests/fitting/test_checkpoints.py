@@ -69,6 +69,7 @@ def test_a_long_run_is_saved_as_it_goes_and_refuses_other_data(blobs, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @posix_only
+@pytest.mark.slow
 def test_a_signal_saves_the_run_and_says_how_to_finish_it(cli, number):
     arguments = ["train", "diamonds", "--epochs", "60", "--seed", "3", "--out"]
     command = [sys.executable, "-m", "fastnet", *arguments, "my run.npz"]

@@ -17,12 +17,14 @@ FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif", "DejaVuSansMono", "STIX
 
 
 @pytest.mark.parametrize("pen", [1, 3, 8, 20, 36])
+@pytest.mark.slow
 def test_digits_in_any_pen_are_read(digit_model, pen, rng):
     found = digit_model.predict([drawn_digit(digit, pen, rng) for digit in DIGITS * 3])
     assert np.mean(found == DIGITS * 3) >= 0.9
 
 
 @needs("matplotlib")
+@pytest.mark.slow
 def test_digits_in_several_fonts_are_read(digit_model, rng):
     import matplotlib
 
@@ -34,6 +36,7 @@ def test_digits_in_several_fonts_are_read(digit_model, rng):
     assert np.mean(digit_model.predict(pictures) == DIGITS * 14) >= 0.9
 
 
+@pytest.mark.slow
 def test_photographs_of_digits_are_read(digit_model, rng):
     found = digit_model.predict(
         [photographed(drawn_digit(digit, 6, rng), rng) for digit in DIGITS * 2]
@@ -62,6 +65,7 @@ def shaded(values):
 
 
 @pytest.mark.parametrize("spoil", [ruled, on_a_desk, on_a_wide_desk, shaded])
+@pytest.mark.slow
 def test_a_page_may_be_ruled_shaded_or_on_a_desk(digit_model, spoil, rng):
     pages = [np.asarray(drawn_digit(digit, 6, rng, ink="#555"), float) for digit in DIGITS]
     for page in pages:
@@ -118,6 +122,7 @@ SAVED_FORMS = {
 
 
 @pytest.mark.parametrize("name", SAVED_FORMS)
+@pytest.mark.slow
 def test_a_picture_is_the_same_however_it_was_saved(digit_model, name, rng, tmp_path):
     for digit in (2, 4, 7):
         clean = drawn_digit(digit, 14, rng)
@@ -129,6 +134,7 @@ def test_a_picture_is_the_same_however_it_was_saved(digit_model, name, rng, tmp_
 
 
 @pytest.mark.parametrize("ink", [np.asarray, np.invert])
+@pytest.mark.slow
 def test_a_picture_like_the_training_images_keeps_its_values(digit_model, mnist, ink):
     x = mnist.x_test[:300]
     rows = digit_model.read_pictures([Image.fromarray(ink(row).reshape(28, 28)) for row in x])
@@ -136,6 +142,7 @@ def test_a_picture_like_the_training_images_keeps_its_values(digit_model, mnist,
     assert np.mean(digit_model.predict(rows) == mnist.y_test[:300]) > 0.98
 
 
+@pytest.mark.slow
 def test_a_small_picture_that_is_off_centre_is_framed(digit_model, mnist):
     pictures = [Image.new("L", (28, 28)) for _ in range(100)]
     for picture, row in zip(pictures, mnist.x_test, strict=False):
@@ -157,6 +164,7 @@ def test_a_model_of_a_table_of_pixels_reads_pictures(mnist, rng):
     assert model.predict([drawn_digit(digit, 9, rng) for digit in (0, 1, 3)]).tolist() == [0, 1, 3]
 
 
+@pytest.mark.slow
 def test_an_array_with_the_wrong_ink_draws_a_warning(digit_model, mnist):
     x = mnist.x_test[:50]
     for wrong in (255 - x, 255.0 - x[:1].reshape(1, 28, 28)):

@@ -49,6 +49,7 @@ def test_a_square_table_is_not_an_image_unless_the_caller_says_so(make, rng):
         image_shape(x, image_shape=(5, 3))
 
 
+@pytest.mark.slow
 def test_a_flag_among_counts_is_learnt(rng):
     x = np.column_stack([rng.integers(0, 1000, (3000, 255)), rng.integers(0, 2, 3000)])
     model = fastnet.train(x[:2000], x[:2000, -1])

@@ -18,6 +18,7 @@ TRUTHS = {
 
 
 @pytest.mark.parametrize("loss", TRUTHS)
+@pytest.mark.slow
 def test_the_true_noise_is_recovered(loss, rng):
     x, fresh = rng.uniform(-1, 1, (2, 20_000, 1))
     truth = TRUTHS[loss](fresh[:, 0])

@@ -13,6 +13,7 @@ def test_the_default_run(cli):
 
 
 @pytest.mark.parametrize("loss", ["squared", "naive"])
+@pytest.mark.slow
 def test_other_losses_leave_no_class_dead(mnist, loss):
     scores = fastnet.train(mnist.x_train, mnist.y_train, loss=loss).evaluate(
         mnist.x_test, mnist.y_test
@@ -32,6 +33,7 @@ def test_the_classic_recipe(mnist):
     assert not model.state.scaling.shift.any()
 
 
+@pytest.mark.slow
 def test_naive_survives_dense_images(mnist):
     ground = np.random.default_rng(0).integers(0, 200, (25_000, 784), np.uint8)
     x, y = np.maximum(mnist.x_train[:25_000], ground), mnist.y_train[:25_000]
@@ -39,6 +41,7 @@ def test_naive_survives_dense_images(mnist):
     assert min(scores["recall"].values()) > 0.7
 
 
+@pytest.mark.slow
 def test_the_recipe_reaches_its_accuracy(digit_model, mnist):
     assert digit_model.evaluate(mnist.x_test, mnist.y_test)["accuracy"] >= 0.991
     assert digit_model.config["activation"] == ("sigmoid",) * len(digit_model.config["hidden"])
