@@ -1,89 +1,85 @@
-"""A trained model: one net, or the mean of several."""
+"""`Model` and `load`: what users do with a trained model."""
 
-import os
-from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from functools import cached_property
 from html import escape
-from typing import Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Self
 
 from fastnet.base import checks
-from fastnet.base.types import Array, Values
-from fastnet.engine.learner import Learner
+from fastnet.base.types import Array, FilePath, RawArray, Values
 from fastnet.engine.net import Parameters, by_group, side_by_side
-from fastnet.engine.predictor import Predictor
-from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
-from fastnet.errors import InputError, import_extra, warn
-from fastnet.evaluation.importance import permutation_importance
-from fastnet.evaluation.scores import SCORES, Chunks, Scores, Truth, loss_scorer
-from fastnet.evaluation.slopes import Slopes, numeric_columns
+from fastnet.errors import import_extra
+from fastnet.evaluation import questions
+from fastnet.evaluation.inference import Inference, Question
 from fastnet.fitted.archive import from_record, save_state, to_record
 from fastnet.fitted.model_file import Arrays, pack, read_record, unpack
-from fastnet.fitted.state import Epoch, State
+from fastnet.fitted.state import Epoch, Scores, State
 from fastnet.fitted.summary import summarise
-from fastnet.fitting.finishing import finish
-from fastnet.fitting.holdout import Labelled
-from fastnet.fitting.preparation import matched_sides, matched_targets, prepare_more
-from fastnet.fitting.run import Run
-from fastnet.fitting.subsets import Subsets
-from fastnet.inputs.drift import Drift
-from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
-from fastnet.losses.family import custom_form, find_error_function
-from fastnet.options.declaration import LBFGS
-from fastnet.targets.arrays import check_sample_weight
-from fastnet.targets.objective import Question
-from fastnet.targets.sides import Sides
+from fastnet.parsed.sides import Sides
+from fastnet.tables.frames import UserData
 
-LATER_RATE = 0.2  # `partial_fit`'s share of the peak rate, after a cosine schedule
-TOO_NARROW = "No rows were held out, so these intervals may be too narrow; give validation=0.2."
+if TYPE_CHECKING:
+    from fastnet.engine.learner import Learner
 
 
 class Model:
-    """What `fastnet.train` returns and `fastnet.load` reads. Predicting is safe from any thread."""
+    """A trained net, or the average of several, as `fastnet.train` and `fastnet.load` return it.
+
+    Wherever a method takes `x`, that is rows in any form that `fastnet.train` takes. It may also be
+    one row as a Series or a dict, or pictures for a model of images. Several threads may predict
+    from one model at once.
+
+    The examples below use these two models.
+
+    >>> penguins = fastnet.load_dataset("penguins")
+    >>> x, species = penguins.x_train.dropna(), penguins.y_train[penguins.x_train.dropna().index]
+    >>> classifier = fastnet.train(x, species)
+    >>> regressor = fastnet.train(x.drop(columns="body_mass_g"), x["body_mass_g"])
+    """
 
     def __init__(self, state: State) -> None:
-        self._spares: list[Learner] = []  # the last `partial_fit`'s, since building one is slow
+        self._learners: list[Learner] = []  # `partial_fit` keeps them, since building one is slow.
         self._adopt(state)
 
     def _adopt(self, state: State) -> None:
         self.state = state
-        for name in ("_predictor", "_parameters", "_slopes"):
-            self.__dict__.pop(name, None)
+        self.inference = Inference(state)
+        self.__dict__.pop("_parameters", None)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the members of a model file, so that later versions can migrate it."""
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds what a model file holds, so that later versions can migrate it."""
         function = self.state.objective.function
         custom = function if isinstance(function, CustomErrorFunction) else None
         return _unpickle, (pack(to_record(self.state)), custom)
 
     def __repr__(self) -> str:
-        widths, settings = "-".join(map(str, self.state.widths)), self.state.settings
-        count = f"{settings.members} x " * (settings.members > 1)
-        return f"<fastnet.Model {count}{widths}, {settings.task}, {settings.loss}>"
+        settings = self.state.settings
+        shape = "-".join(map(str, self.state.widths))
+        if settings.members > 1:
+            shape = f"{settings.members} x {shape}"
+        return f"<fastnet.Model {shape}, {settings.task}, {settings.loss}>"
 
     def _repr_html_(self) -> str:
-        """For notebooks. The summary holds users' text, which must stay text."""
+        """Show it in a notebook. The summary holds users' text, which must stay text."""
         lines = "".join(f"<li>{escape(line)}</li>" for line in self.summary().splitlines())
         return f"<div><code>{escape(repr(self))}</code><ul>{lines}</ul></div>"
 
     @cached_property
     def _parameters(self) -> Parameters:
-        bins, nets = self.state.scaling.bins, [net.parameters for net in self.state.nets]
-        joined = side_by_side([bins.fold_gates(each) for each in nets] if bins else nets)
+        nets = [net.parameters for net in self.state.nets]
+        if bins := self.state.scaling.bins:
+            nets = list(map(bins.fold_gates, nets))
+        joined = side_by_side(nets)
         for layer in joined:
             for array in layer.values():
-                array.flags.writeable = False  # a change would have no effect
+                array.flags.writeable = False  # A change would have no effect on predictions.
         return joined
 
     @property
     def weights(self) -> list[Array]:
-        """A read-only fan_in x fan_out array for each layer, in scaled units.
+        """A read-only array of shape (fan_in, fan_out) for each layer, in scaled units.
 
         Members stand side by side as one net, and gates are folded into the first layer.
         """
@@ -91,37 +87,38 @@ class Model:
 
     @property
     def biases(self) -> list[Array]:
+        """A read-only array for each layer, to go with `weights`."""
         return by_group(self._parameters)[1]
 
     @property
     def members(self) -> list[Model]:
-        """A model of each net alone. Their z are averaged, or for regression their forecasts."""
+        """A model of each net alone."""
         return [Model(self.state.of_member(index)) for index in range(len(self.state.nets))]
 
     @property
     def cv_scores(self) -> Scores | None:
-        """As `evaluate` gives them, from the rows that members held out. None without folds."""
+        """The scores of `evaluate` on the rows that members held out, or None without folds."""
         return deepcopy(self.state.cv_scores)
 
     @property
-    def classes(self) -> NDArray[Any] | None:
-        """The labels, in the order of `predict_proba`'s columns. None for regression."""
+    def classes(self) -> RawArray | None:
+        """The labels, in the order of `predict_proba`'s columns, or None for regression."""
         classes = self.state.objective.classes
         return None if classes is None else classes.copy()
 
     @property
     def config(self) -> dict[str, Any]:
-        """Every option as the run used it."""
-        return dict(vars(self.state.settings))
+        """Every option, as the run used it."""
+        return self.state.settings.as_dict()
 
     @property
     def history(self) -> list[Epoch]:
-        """A record for each epoch."""
+        """A dict for each epoch, with its number and its losses."""
         return list(self.state.history)
 
     @property
     def finished(self) -> bool:
-        """False for a checkpoint of a run that `train(resume=...)` can finish."""
+        """False for the checkpoint of a run that `train(resume=...)` can finish."""
         return self.state.bookmark is None
 
     @property
@@ -129,240 +126,349 @@ class Model:
         """What `predict` estimates: "label", "mean", "median", "quantile" and so on."""
         return self.state.objective.predicts
 
+    @property
+    def numeric_columns(self) -> list[str] | list[int]:
+        """The columns that `input_gradients` has a slope for: names, or an array's positions."""
+        return self.state.encoding.numeric_columns
+
     def summary(self) -> str:
-        """The task, the net, and what became of each column, as the command line prints them."""
+        """Describe the task, the net, and what became of each column.
+
+        Returns
+        -------
+        str
+            The lines that the command line prints.
+
+        Examples
+        --------
+        >>> classifier.summary().partition(";")[0]
+        'Task: classification (3 classes)'
+        """
         return summarise(self.state)
 
-    @cached_property
-    def _predictor(self) -> Predictor:
-        scaling, threads = self.state.scaling, self.state.settings.threads
-        return Predictor(self.state.nets, scaling.inputs, scaling.density, scaling.pixels, threads)
+    def read_pictures(self, pictures: UserData) -> Array:
+        """Turn pictures into the rows that a model of images would see.
 
-    def rows_of(self, x: Any, drift: Drift | None = None) -> Rows:
-        """`x` checked and, if it is a table or pictures, encoded."""
-        return self.state.rows_of(x, drift or Drift())
+        Parameters
+        ----------
+        pictures : path, Pillow image, or a list of those
+            A folder stands for all the pictures in it.
 
-    def read_pictures(self, pictures: Any) -> NDArray[np.float32]:
-        """Files, folders or Pillow's images as the net would see them: a row for each."""
+        Returns
+        -------
+        array of shape (pictures, pixels)
+
+        Examples
+        --------
+        >>> fastnet.load("digits.npz").read_pictures("mine.png").shape  # doctest: +SKIP
+        (1, 784)
+        """
         return self.state.picture_rows(pictures)
 
-    def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift | None, *more: str) -> Chunks:
-        """The output layer's pre-activations, for a bounded number of rows at a time.
+    def _ask(self, x: UserData, question: Question, exposure: UserData = None) -> RawArray:
+        return self.inference.answer(x, [question], exposure)[0]
 
-        Given a `drift`, the call's one warning comes afterwards. It ends with `more`.
+    def outputs(self, x: UserData) -> Array:
+        """Compute the last layer after its link, from the members' mean pre-activations.
+
+        Parameters
+        ----------
+        x : rows
+
+        Returns
+        -------
+        array of shape (rows, outputs)
+            For regression it is in scaled units.
+
+        Examples
+        --------
+        >>> classifier.outputs(x[:2]).shape
+        (2, 3)
         """
-        predictor, peak, table = self._predictor, 0.0, self.state.table
-        step = max(CHUNK_ELEMENTS // (predictor.outputs * len(self.state.nets)), 1)
-        objective, scaling, held_close = self.state.objective, self.state.scaling, None
-        for first in range(0, rows.count or 1, step):
-            stop = min(first + step, rows.count)
-            z, chunk_peak = predictor.forward(rows, first, stop)
-            if chunk_peak > scaling.knee > 0:
-                held_close = held_close or scaling.within_knee(rows)
-                z, _ = predictor.forward(held_close, first, stop)
-            elif not chunk_peak < LARGEST_INPUT:
-                rows.refuse_non_finite()
-                raise InputError(
-                    "x holds values too far outside the training range to compute with"
-                )
-            peak = max(peak, chunk_peak)
-            z, part = objective.combine(z, self.state.calibration), slice(first, stop)
-            yield part, objective.expose(z, sides and sides.take(part))
-        if drift:
-            far = [] if table and not table.pixels else scaling.range_warnings(rows, peak)
-            warn([*drift.sentences(), *far, *more])
+        return self._ask(x, questions.outputs(self.state))
 
-    def _exposure(self, exposure: Any, rows: Rows) -> Sides | None:
-        if sides := Sides.given(exposure):
-            self.state.objective.check_sides(sides := sides.matched(rows.count))
-        return sides
+    def predict(
+        self, x: UserData, *, exposure: UserData = None, threshold: object = None
+    ) -> RawArray:
+        """Predict a label or a value for each row.
 
-    def _map(
-        self, x: Any, decode: Callable[[Array], NDArray[Any]], exposure: Any = None, *more: str
-    ) -> NDArray[Any]:
-        drift = Drift()
-        rows = self.rows_of(x, drift)
-        chunks = self._chunks(rows, self._exposure(exposure, rows), drift, *more)
-        pieces = [decode(z) for _, z in chunks]
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        Parameters
+        ----------
+        x : rows
+        exposure : array or number, optional
+            For a model that was trained with one. The default is 1, which gives rates.
+        threshold : float or dict, optional
+            Of two classes, `classes[1]` is chosen from this probability on. A dict such as
+            `{"bad": 0.1}` names the class. With several labels a row, it applies to each.
 
-    def outputs(self, x: Any) -> NDArray[np.float32]:
-        """The members' mean output layer, after its link, in scaled units."""
-        return self._map(x, self.state.objective.outputs)
+        Returns
+        -------
+        array
+            Labels in the form that training had them, or values in the target's units.
 
-    def predict(self, x: Any, *, exposure: Any = None, threshold: Any = None) -> NDArray[Any]:
-        """Labels as they were given, or values in the target's units.
-
-        Here and below, no `exposure` means one of 1, and so gives rates. `threshold` is the least
-        probability at which `classes[1]` is chosen, or a dict that names the class.
+        Examples
+        --------
+        >>> classifier.predict(x[:2]).tolist() == species[:2].tolist()
+        True
         """
-        objective, calibration = self.state.objective, self.state.calibration
-        if threshold is not None:
-            if self.classes is None:
-                raise InputError("threshold= is for classes, and this is a regression model")
-            targets = objective.targets
-            choose = targets.choose_above(threshold)
-            return self._map(
-                x, lambda z: targets.decode(choose(objective.probabilities(z))), exposure
-            )
-        return self._map(x, lambda z: objective.predict(z, calibration), exposure)
+        return self._ask(x, questions.predictions(self.state, threshold), exposure)
 
-    def predict_proba(self, x: Any) -> NDArray[np.float64]:
-        """A column for each of `classes`. Rows sum to 1, unless a row can have several labels."""
-        return self._map(x, self.state.objective.probabilities)
+    def predict_proba(self, x: UserData) -> Values:
+        """Predict the probability of each class.
 
-    def _at_levels(self, x: Any, question: Question, points: int, exposure: Any) -> Values:
-        objective, calibration = self.state.objective, self.state.calibration
-        doubts = [TOO_NARROW] if calibration and not calibration.held_out else []
-        found = self._map(
-            x, lambda z: objective.ask(z, calibration, question, points), exposure, *doubts
-        )
-        return found[:, 0] if objective.targets.flat else found
+        Parameters
+        ----------
+        x : rows
+
+        Returns
+        -------
+        array of shape (rows, classes)
+            The columns follow `classes`. Rows sum to 1, unless a row can have several labels.
+
+        Examples
+        --------
+        >>> classifier.predict_proba(x[:2]).sum(axis=1).round(6)
+        array([1., 1.])
+        """
+        return self._ask(x, questions.probabilities(self.state))
 
     def predict_interval(
-        self, x: Any, level: float = 0.9, *, exposure: Any = None
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Lower and upper bounds that hold the target with probability `level`."""
-        level = checks.probability("level", level)
-        bounds = self._at_levels(x, lambda predictive, _: predictive.interval(level), 2, exposure)
+        self, x: UserData, level: float = 0.9, *, exposure: UserData = None
+    ) -> tuple[Values, Values]:
+        """Predict bounds for a regression's target. They are calibrated on held-out rows.
+
+        Parameters
+        ----------
+        x : rows
+        level : float
+            The probability that a target lies within its bounds.
+        exposure : array or number, optional
+            As in `predict`.
+
+        Returns
+        -------
+        lower, upper : arrays
+            Each has the shape of the training `y`, with a row for each of `x`.
+
+        Examples
+        --------
+        >>> lower, upper = regressor.predict_interval(x, level=0.8)
+        >>> bool((lower < upper).all())
+        True
+        """
+        bounds = self._ask(x, questions.interval(self.state, level), exposure)
         return bounds[..., 0], bounds[..., 1]
 
-    def predict_quantiles(self, x: Any, levels: Any, *, exposure: Any = None) -> NDArray[Any]:
-        """Rows x levels, or rows x targets x levels for a `y` with columns. They never cross."""
-        levels = checks.several(checks.probability, least=1)("levels", levels)
-        return self._at_levels(
-            x, lambda predictive, _: predictive.quantiles(levels), len(levels), exposure
-        )
+    def predict_quantiles(
+        self, x: UserData, levels: object, *, exposure: UserData = None
+    ) -> Values:
+        """Predict quantiles of a regression's target. They never cross.
 
-    def _truth(self, rows: Rows, y: Any, sample_weight: Any, sides: Sides | None) -> Truth:
-        y = matched_targets(self.state, y, rows.count)
-        if rows.count == 0:
-            raise InputError("x has no rows")
-        sizes = check_sample_weight(sample_weight, rows.count)
-        sides = matched_sides(self.state, sides, rows.count)
-        self.state.objective.check_sides(sides)
-        return Truth(y, np.ones(len(y)) if sizes is None else sizes, sides)
+        Parameters
+        ----------
+        x : rows
+        levels : sequence of floats
+            Each lies between 0 and 1.
+        exposure : array or number, optional
+            As in `predict`.
+
+        Returns
+        -------
+        array of shape (rows, levels), or (rows, targets, levels) if `y` had columns
+
+        Examples
+        --------
+        >>> regressor.predict_quantiles(x[:2], [0.1, 0.5, 0.9]).shape
+        (2, 3)
+        """
+        return self._ask(x, questions.quantiles(self.state, levels), exposure)
 
     def evaluate(
-        self, x: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, sides: Any = None
+        self,
+        x: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        *,
+        exposure: UserData = None,
+        sides: UserData = None,
     ) -> Scores:
-        """Scores on these rows, with those of a constant guess under "baseline"."""
-        state, drift = self.state, Drift()
-        rows = self.rows_of(x, drift)
-        truth = self._truth(rows, y, sample_weight, Sides.given(exposure, sides))
-        chunks = self._chunks(rows, truth.sides, drift)
-        return SCORES[state.settings.task](state.objective, state.calibration, chunks, truth)
+        """Score the model on labelled rows.
+
+        Parameters
+        ----------
+        x : rows
+        y, sample_weight, exposure, sides
+            As in `fastnet.train`.
+
+        Returns
+        -------
+        dict
+            Scores such as "accuracy" and "log_loss", or "r2" and "rmse". Those of a constant guess
+            are under "baseline". docs/python.md lists them all.
+
+        Examples
+        --------
+        >>> classifier.evaluate(penguins.x_test, penguins.y_test)["accuracy"] > 0.9
+        True
+        """
+        data = self.state.read_data(x, y, sample_weight, Sides.given(exposure, sides))
+        return self.inference.scores(data)
 
     def importance(
         self,
-        x: Any,
-        y: Any,
-        sample_weight: Any = None,
+        x: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
         *,
-        exposure: Any = None,
-        sides: Any = None,
+        exposure: UserData = None,
+        sides: UserData = None,
         repeats: int | None = None,
         seed: int = 0,
-    ) -> dict[Any, float]:
-        """The rise in `evaluate`'s loss when each column is shuffled, the largest first.
+    ) -> dict[str | int, float]:
+        """Measure how much the loss rises when each column is shuffled.
 
-        A table's columns go by name, and an array's by position.
+        Parameters
+        ----------
+        x : rows
+            Use rows that the model did not train on.
+        y, sample_weight, exposure, sides
+            As in `fastnet.train`.
+        repeats : int, optional
+            How many shuffles to average. The default is up to ten, with more for fewer rows.
+        seed : int
+            It fixes the shuffles.
+
+        Returns
+        -------
+        dict
+            The rise for each column, the largest first. Keys are names, or an array's positions.
+
+        Examples
+        --------
+        >>> set(classifier.importance(penguins.x_test, penguins.y_test)) == set(x.columns)
+        True
         """
-        state, drift = self.state, Drift()
-        rows = self.rows_of(x, drift)
-        truth = self._truth(rows, y, sample_weight, Sides.given(exposure, sides))
-        score = loss_scorer(state.objective, truth)
-
-        def mean_loss(some: Rows) -> float:
-            return score(self._chunks(some, truth.sides, drift if some is rows else None))
-
-        spans: Any = state.table and state.table.spans
-        spans = spans or {column: slice(column, column + 1) for column in range(rows.width)}
+        data = self.state.read_data(x, y, sample_weight, Sides.given(exposure, sides))
         repeats = None if repeats is None else checks.whole(1)("repeats", repeats)
-        return permutation_importance(
-            rows, spans, mean_loss, repeats, checks.whole(0)("seed", seed)
-        )
+        return self.inference.importance(data, repeats, checks.whole(0)("seed", seed))
 
-    @cached_property
-    def _slopes(self) -> Slopes:
-        return Slopes(self.state)
+    def input_gradients(self, x: UserData, *, exposure: UserData = None) -> Values:
+        """Compute the slope of the prediction by each of `numeric_columns`, in their own units.
 
-    @property
-    def numeric_columns(self) -> list[Any]:
-        """What the last axis of `input_gradients` runs over: names, or an array's positions."""
-        if table := self.state.table:
-            return [rule.name for rule in numeric_columns(table)]
-        return list(range(len(self.state.scaling.shift)))
+        Parameters
+        ----------
+        x : rows
+        exposure : array or number, optional
+            As in `predict`.
 
-    def input_gradients(self, x: Any, *, exposure: Any = None) -> NDArray[np.float64]:
-        """The slope of the prediction by each of `numeric_columns`, in their own units.
+        Returns
+        -------
+        array of shape (rows, columns), or (rows, outputs, columns)
+            For classes it is the slope of `predict_proba`, and of two classes only the second's.
+            A missing cell gives NaN.
 
-        Rows x columns, or rows x outputs x columns. For classes it is that of `predict_proba`, and
-        of two classes only the second's. A missing cell has NaN.
+        Examples
+        --------
+        >>> regressor.input_gradients(x[:2]).shape == (2, len(regressor.numeric_columns))
+        True
         """
-        drift = Drift()
-        rows = self.rows_of(x, drift)
-        return self._slopes.find(x, rows, self._chunks(rows, self._exposure(exposure, rows), drift))
+        return self.inference.slopes(x, exposure)
 
     def partial_fit(
         self,
-        x: Any,
-        y: Any,
+        x: UserData,
+        y: UserData,
         *,
-        sample_weight: Any = None,
-        exposure: Any = None,
-        sides: Any = None,
+        sample_weight: UserData = None,
+        exposure: UserData = None,
+        sides: UserData = None,
         lr: float | None = None,
-        loss: Any = None,
+        loss: str | ErrorFunction | None = None,
     ) -> Self:
-        """Train one more epoch on these rows, at a constant rate. On an error nothing changes.
+        """Train one more epoch on these rows. If that fails, the model is left as it was.
 
-        `loss` hands a loaded model its custom error function again.
+        Parameters
+        ----------
+        x : rows
+        y, sample_weight, exposure, sides
+            As in `fastnet.train`.
+        lr : float, optional
+            A constant rate. The default is the run's own, or a fifth of it after a cosine schedule.
+        loss : error function, optional
+            A loaded model needs its custom error function again, since files do not hold code.
+
+        Returns
+        -------
+        Model
+            This same model.
+
+        Examples
+        --------
+        >>> epochs = len(classifier.history)
+        >>> len(classifier.partial_fit(x, species).history) - epochs
+        1
         """
-        state, settings = replace(self.state, bookmark=None), self.state.settings
-        if settings.optimizer == LBFGS:
-            raise InputError("partial_fit needs steps on batches, which optimizer='lbfgs' has not")
-        if loss is not None:
-            function = find_error_function(loss)
-            if function.name != settings.loss:
-                raise InputError(f"the model's loss is {settings.loss!r}, not {function.name!r}")
-            if custom_form(function) != custom_form(state.objective.function):
-                raise InputError(
-                    f"this {function.name!r} has other outputs or sides than the model's"
-                )
-            state = replace(state, objective=replace(state.objective, function=function))
-        if lr is None:
-            lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)
-        settings = settings.changed(epochs=1, schedule="constant", lr=checks.positive("lr", lr))
-        state, subset = prepare_more(
-            state, Labelled(x, y, Sides.given(exposure, sides)), sample_weight
-        )
-        spares, self._spares = self._spares, []
-        run = Run(state, Subsets(subset), settings, spares=spares)
-        with run.team():
-            run.train()
-            self._adopt(finish(run))
-        self._spares = run.reusable_learners
+        from fastnet.fitting.continuing import train_one_epoch
+
+        data = self.state.read_data(x, y, sample_weight, Sides.given(exposure, sides))
+        learners, self._learners = self._learners, []  # A failed run may leave them unsound.
+        state, self._learners = train_one_epoch(self.state, data, lr, loss, learners)
+        self._adopt(state)
         return self
 
-    def save(self, path: str | os.PathLike[str], *, moments: bool = True) -> None:
-        """Write the model to exactly this path. An earlier file is replaced only by a whole one.
+    def save(self, path: FilePath, *, moments: bool = True) -> None:
+        """Write the model to a file. An earlier file is replaced only once the new one is whole.
 
-        Without the optimiser's `moments` the file is smaller, and `partial_fit` starts them afresh.
+        Parameters
+        ----------
+        path : path
+            It is used exactly as given, with no suffix added.
+        moments : bool
+            Whether to keep the optimiser's running averages. Without them the file is smaller, and
+            `partial_fit` starts them afresh.
+
+        Examples
+        --------
+        >>> classifier.save("species.npz")
         """
         keeps = checks.boolean("moments", moments)
         save_state(self.state if keeps else self.state.without_moments(), path)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole model as ONNX, for any runtime to predict with."""
+    def export(self, path: FilePath) -> None:
+        """Write the whole model as ONNX, for any runtime to predict with. It needs the onnx extra.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> classifier.export("species.onnx")  # doctest: +SKIP
+        """
         import_extra("onnx", "onnx")
         from fastnet.export.whole_model import write_onnx
 
         write_onnx(self.state, path)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote. Nothing in the file is ever executed."""
+def load(path: FilePath) -> Model:
+    """Read a model from its file. Nothing in the file is ever executed.
+
+    Parameters
+    ----------
+    path : path
+        A file that `Model.save` or the command line wrote, in this or any earlier version.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> fastnet.train([[0], [1]], ["no", "yes"]).save("tiny.npz")
+    >>> fastnet.load("tiny.npz").classes.tolist()
+    ['no', 'yes']
+    """
     return Model(from_record(read_record(path), path))
 
 

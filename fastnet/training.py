@@ -1,30 +1,30 @@
 """`fastnet.train`."""
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, Unpack
+from typing import Unpack
 
+from fastnet.base.types import FilePath
 from fastnet.errors import InputTypeError, warn
 from fastnet.fitted.state import Epoch, State
 from fastnet.fitting.checkpoints import Checkpoints, checkpoint_path
 from fastnet.fitting.finishing import finish_first_run
-from fastnet.fitting.holdout import Labelled
+from fastnet.fitting.initial import NO_VALUES, InitialValues
 from fastnet.fitting.lbfgs import make_run
-from fastnet.fitting.preparation import Extras, prepare
+from fastnet.fitting.preparation import prepare
 from fastnet.fitting.resuming import fingerprint, resumed_options, take_up
 from fastnet.fitting.run import Observer, Run, out_of_epochs_or_patience
 from fastnet.model import Model, load
+from fastnet.options.choices import Choices, check_options
 from fastnet.options.declaration import Options
 from fastnet.options.help import lists_options
-from fastnet.options.settings import check_options
-from fastnet.targets.sides import Sides
-
-FilePath = str | os.PathLike[str]
+from fastnet.parsed.data import Data
+from fastnet.parsed.sides import Sides
+from fastnet.tables.frames import UserData
 
 
 def saved_run(resume: FilePath | Model) -> State:
-    """A path also stands for the checkpoint that was put beside it."""
+    """Load the run to resume. A model's path also stands for a checkpoint that lies beside it."""
     if isinstance(resume, Model):
         return resume.state
     checkpoint = checkpoint_path(resume)
@@ -32,10 +32,11 @@ def saved_run(resume: FilePath | Model) -> State:
 
 
 class Callback:
-    """The user's function, as an observer and a stopping rule."""
+    """The user's function, as a run's observer and stopping rule."""
 
-    def __init__(self, function: Callable[[Epoch], Any] | None) -> None:
-        self._function, self._stopped = function, False
+    def __init__(self, function: Callable[[Epoch], object] | None) -> None:
+        self._function = function
+        self._stopped = False
 
     def observe(self, _: Run, record: Epoch | None) -> None:
         if record and self._function:
@@ -46,19 +47,21 @@ class Callback:
 
 
 def fit(
-    rows: Labelled,
-    given: dict[str, Any],
-    extras: Extras,
+    data: Data,
+    given: Choices,
+    validation: Data | None = None,
+    *,
+    initial: InitialValues = NO_VALUES,
     saved: State | None = None,
     progress: bool = False,
-    callback: Callable[[Epoch], Any] | None = None,
+    callback: Callable[[Epoch], object] | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Model:
-    """`train`, once its arguments are checked and sorted."""
-    given = resumed_options(saved, given) if saved else given
-    untrained, subsets = prepare(rows.x, rows.y, given, extras._replace(sides=rows.sides), saved)
+    """Do the work of `train`, once its data is read and its options are checked."""
+    untrained, subsets = prepare(data, given, validation, initial=initial, saved=saved)
     state = take_up(saved, untrained, subsets) if saved else untrained
-    run, user = make_run(state, subsets), Callback(callback)
+    run = make_run(state, subsets)
+    user = Callback(callback)
     with run.team(), ExitStack() as stack:
         observers: list[Observer] = [user.observe]
         if progress:
@@ -71,48 +74,91 @@ def fit(
         state = finish_first_run(run, untrained)
         if checkpoints:
             checkpoints.finish(state)
-    left_out = state.table.warnings() if state.table else []
-    warn([*left_out, *state.findings, *(checkpoints.warnings() if checkpoints else ())])
+    moved = checkpoints.warnings() if checkpoints else []
+    warn([*state.encoding.warnings(), *state.findings, *moved])
     return Model(state)
 
 
 @lists_options()
 def train(
-    x: Any,
-    y: Any,
+    x: UserData,
+    y: UserData,
     *,
-    sample_weight: Any = None,
-    exposure: Any = None,
-    sides: Any = None,
-    classes: Any = None,
-    weights: Any = None,
-    biases: Any = None,
+    sample_weight: UserData = None,
+    exposure: UserData = None,
+    sides: UserData = None,
+    classes: UserData = None,
+    weights: UserData = None,
+    biases: UserData = None,
     progress: bool = False,
-    callback: Callable[[Epoch], Any] | None = None,
+    callback: Callable[[Epoch], object] | None = None,
     checkpoint: FilePath | None = None,
     resume: FilePath | Model | None = None,
     **options: Unpack[Options],
 ) -> Model:
-    """Train a multilayer perceptron on the rows of `x` and the targets `y`.
+    """Train a multilayer perceptron.
 
-    `x` is an array, a memory map, a SciPy sparse matrix or a data frame, and is never changed.
-    On the exp link, each row's mean is its rate times its `exposure`. `sides` are further columns
-    for a custom error function. `validation` is a share of the rows or an `(x, y)` pair, with those
-    rows' exposure or sides third. `classes` declares labels that come later. `weights` and `biases`
-    are initial values. `callback` gets each epoch's record and stops the run by returning True.
-    `checkpoint` is a file that the run is saved to as it goes, when it is interrupted, and at its
-    end; `resume` finishes such a run.
+    Parameters
+    ----------
+    x : array, memory map, SciPy sparse matrix or data frame
+        The inputs, with a row for each sample. A frame may hold text, dates and missing cells.
+        `x` is never changed.
+    y : array or data frame
+        A label or a number for each row, or a matrix of them.
+    sample_weight : array, optional
+        How much each row counts. Only the ratios matter, and a row of weight 0 plays no part.
+    exposure : array, optional
+        For a loss on the exp link: each row's mean is its rate times its exposure.
+    sides : array or data frame, optional
+        Further columns for a custom error function to read.
+    classes : sequence, optional
+        All the labels, including those that only `Model.partial_fit` will see.
+    weights, biases : list of arrays, optional
+        Initial values, laid out as `Model.weights` and `Model.biases` are.
+    progress : bool
+        Whether to show progress on standard error, or as a bar in a notebook.
+    callback : function, optional
+        It gets each epoch's record, and stops the run by returning True.
+    checkpoint : path, optional
+        A file that the run is saved to as it goes, when it is interrupted, and at its end.
+    resume : path or Model, optional
+        An unfinished run to finish. Give it the same data again.
+    **options
+        They are listed at the end. `validation` may also be your own rows, as `(x, y)`, or as
+        `(x, y, exposure)` or `(x, y, sides)` if the training rows have those.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    DivergenceError
+        If training blows up. The message suggests a learning rate.
+
+    Examples
+    --------
+    >>> data = fastnet.load_dataset("penguins")
+    >>> model = fastnet.train(data.x_train, data.y_train)
+    >>> model.predict(data.x_test.head(1)).shape
+    (1,)
     """
-    validation = options.get("validation")
-    rows, pair = Labelled(x, y, Sides.given(exposure, sides)), None
-    if isinstance(validation, tuple | list):
-        pair = Labelled.given(validation, "validation", rows.sides)
     if callback is not None and not callable(callback):
         raise InputTypeError(f"callback must be a function, not {callback!r}")
-    given = check_options(
-        {**options, "validation": None if pair else validation}, train.__kwdefaults__ or ()
-    )
+    own_rows = options.get("validation")
+    if isinstance(own_rows, tuple | list):
+        del options["validation"]
+    given = check_options(options, train.__kwdefaults__ or ())
     saved = None if resume is None else saved_run(resume)
     checkpoints = None if checkpoint is None else Checkpoints(checkpoint)
-    extras = Extras(pair, sample_weight, classes, weights, biases)
-    return fit(rows, given, extras, saved, progress, callback, checkpoints)
+    data = Data.read(x, y, sample_weight, Sides.given(exposure, sides), classes)
+    return fit(
+        data,
+        resumed_options(saved, given) if saved else given,
+        data.read_tuple(own_rows, "validation") if isinstance(own_rows, tuple | list) else None,
+        initial=InitialValues(weights, biases),
+        saved=saved,
+        progress=progress,
+        callback=callback,
+        checkpoints=checkpoints,
+    )

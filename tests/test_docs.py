@@ -1,14 +1,19 @@
 """The manual's examples run, and it keeps up with the code."""
 
+import doctest
+import inspect
 import re
 import runpy
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import fastnet
 from fastnet.losses.family import FAMILY
 from fastnet.options.declaration import OPTIONS
+from tests.support.marks import needs
 from tests.support.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -81,3 +86,37 @@ def test_links_lead_somewhere(page):
 def test_every_name_is_documented(page, names):
     text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
     assert [name for name in names if f"`{name}`" not in text] == []
+
+
+PUBLIC = [getattr(fastnet, name) for name in fastnet.__all__]
+METHODS = [each for name, each in vars(fastnet.Model).items() if name[0] != "_" and callable(each)]
+
+
+@pytest.mark.parametrize(
+    "function", [*filter(inspect.isfunction, PUBLIC), *METHODS], ids=lambda each: each.__name__
+)
+def test_a_public_docstring_has_every_parameter_and_an_example(function):
+    text = inspect.getdoc(function)
+    described = re.findall(r"\w+", " ".join(re.findall(r"(?m)^[*\w, ]+(?= :|$)", text)))
+    assert set(inspect.signature(function).parameters) <= {"self", *described}
+    assert ">>> " in text
+
+
+@pytest.mark.filterwarnings("ignore::fastnet.errors.DataWarning")
+@pytest.mark.parametrize(
+    "names",
+    [fastnet.__all__, pytest.param(["sklearn"], marks=needs("sklearn"))],
+    ids=["main", "sklearn"],
+)
+def test_the_examples_in_docstrings_run(names, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    owners = [getattr(fastnet, name) for name in names]
+    if names == ["sklearn"]:
+        owners = [getattr(fastnet.sklearn, name) for name in fastnet.sklearn.__all__]
+    runner = doctest.DocTestRunner()
+    for owner in owners:
+        parts = [owner, *METHODS] if owner is fastnet.Model else [owner]
+        text = "\n\n".join(map(inspect.getdoc, parts))
+        variables = {"fastnet": fastnet, "np": np, owner.__name__: owner}
+        runner.run(doctest.DocTestParser().get_doctest(text, variables, owner.__name__, None, 0))
+    assert runner.failures == 0 < runner.tries

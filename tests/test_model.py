@@ -6,6 +6,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import fastnet
+from fastnet.inputs.drift import Drift
 from tests.support.data_warnings import catch_data_warning
 from tests.support.memory import peak_bytes
 from tests.support.tables import mixed_table
@@ -47,10 +48,10 @@ def test_a_model_of_a_frame_reads_a_sparse_matrix_without_making_it_dense(column
         epochs=1,
         image_shape=(15, 20) if columns == 300 else None,
     )
-    assert model.state.table.pixels == (columns == 300)
+    assert model.state.encoding.pixels == (columns == 300)
     x[7, 2] = np.nan
     for rows in (x[:7], x):
         np.testing.assert_array_equal(model.predict(csr_array(rows)), model.predict(rows))
     many = csr_array(([0.5, np.nan], ([0, 1], [2, 2])), (20_000, columns))
-    _, peak = peak_bytes(lambda: model.rows_of(many))
+    _, peak = peak_bytes(lambda: model.state.encode(many, Drift()))
     assert peak < 5e6

@@ -13,6 +13,8 @@ import pytest
 
 import fastnet
 from fastnet.io.datasets import bundled_folder
+from fastnet.options.declaration import OPTIONS
+from fastnet.options.settings import Settings
 from tests.support.paths import ROOT
 
 PACKAGE = Path(fastnet.__file__).parent
@@ -51,6 +53,15 @@ def test_imports_point_down_the_documented_layers():
     ]
     assert upward == []
     assert len(list(PACKAGE.glob("*.py"))) <= 6
+
+
+def test_settings_has_a_field_for_each_option():
+    assert Settings.__struct_fields__ == tuple(OPTIONS)
+
+
+def test_no_test_file_imports_another():
+    sources = [path.read_text("utf-8") for path in (ROOT / "tests").rglob("*.py")]
+    assert re.findall(r"(?m)^\s*(?:from|import) [\w. ]*\btest_\w+", "\n".join(sources)) == []
 
 
 ACTIVATION = """
@@ -129,9 +140,10 @@ assert (lower < upper).all()
 
 @pytest.mark.slow
 def test_an_activation_an_optimiser_and_a_loss_are_one_definition_each(tmp_path):
-    copy = shutil.copytree(PACKAGE, tmp_path / "fastnet", ignore=lambda *_: ["__pycache__", "data"])
-    shutil.copytree(bundled_folder("diamonds"), copy / "data" / "diamonds")
-    shutil.copytree(ROOT / "tests" / "support", tmp_path / "tests" / "support")
+    copy_folder = partial(shutil.copytree, copy_function=shutil.copyfile)  # Wine lacks CopyFile2.
+    copy = copy_folder(PACKAGE, tmp_path / "fastnet", ignore=lambda *_: ["__pycache__", "data"])
+    copy_folder(bundled_folder("diamonds"), copy / "data" / "diamonds")
+    copy_folder(ROOT / "tests" / "support", tmp_path / "tests" / "support")
     shutil.copy(ROOT / "tests" / "__init__.py", tmp_path / "tests")
     for file, definition in {"activations": ACTIVATION, "optimizers": OPTIMIZER}.items():
         with (copy / "kernels" / f"{file}.py").open("a", encoding="utf-8") as source:

@@ -1,4 +1,7 @@
-"""Write a file so that it appears whole or not at all."""
+"""Write a file so that it appears whole or not at all.
+
+The data goes into a *draft*, a hidden temporary file beside the target, which is then renamed.
+"""
 
 import glob
 import os
@@ -11,13 +14,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from fastnet.base.types import FilePath
 from fastnet.errors import InputError
 
-RETRY_SECONDS = (0.02, 0.08, 0.2)  # a virus scanner or an indexer soon lets go of a file
+# These are the waits between attempts to rename. A virus scanner or an indexer soon closes a file.
+RETRY_SECONDS = (0.02, 0.08, 0.2)
 
 
 def is_stream(path: Path) -> bool:
-    """A device or pipe, such as /dev/null, must be written to and never replaced."""
+    """Tell whether this is a device or pipe, such as /dev/null, which must never be replaced."""
     return path.exists() and not path.is_file()
 
 
@@ -26,14 +31,17 @@ def _draft_name(target: Path, tag: str = "") -> str:
 
 
 def probe_folder(target: Path) -> None:
-    """Raise OSError if no file can be made beside `target`. On Windows, `tempfile` never would."""
+    """Raise OSError if no file can be made beside `target`.
+
+    This avoids `tempfile`, which on Windows would keep trying and never raise.
+    """
     probe = target.with_name(_draft_name(target))
     probe.open("xb").close()
     probe.unlink(missing_ok=True)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Find out before a long run that its result could not be saved."""
+def check_writable(path: FilePath) -> None:
+    """Raise InputError if `path` cannot be written, so that a long run is not wasted."""
     target = Path(path)
     if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f"cannot write {path}: it is a folder; name a file")
@@ -49,9 +57,10 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def _claim(draft: Path) -> Iterator[None]:
-    """Raises BlockingIOError if another process is writing the draft."""
-    if sys.platform == "win32":  # where an open file cannot be deleted anyway
+def _lock(draft: Path) -> Iterator[None]:
+    """Lock a draft, or raise BlockingIOError if another process is writing it."""
+    # Windows needs no lock, because an open file cannot be deleted there.
+    if sys.platform == "win32":
         yield
     else:
         import fcntl
@@ -62,15 +71,15 @@ def _claim(draft: Path) -> Iterator[None]:
 
 
 def clear_drafts(target: Path) -> None:
-    """Delete what killed processes left while they were writing `target`."""
+    """Delete the drafts of `target` that killed processes left behind."""
     before, _, after = _draft_name(target, "/").partition("/")
     for draft in target.parent.glob(glob.escape(before) + "[0-9a-f]" * 8 + after):
-        with suppress(OSError), _claim(draft):
+        with suppress(OSError), _lock(draft):
             draft.unlink()
 
 
 def _rename(draft: Path, target: Path) -> None:
-    """Windows refuses while another program has the target open."""
+    """Rename the draft, and retry if need be: Windows refuses while the target is open."""
     for seconds in RETRY_SECONDS:
         with suppress(PermissionError):
             draft.replace(target)
@@ -80,20 +89,20 @@ def _rename(draft: Path, target: Path) -> None:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block has ended and it is on disk."""
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """Open a draft, which replaces `path` once the block has ended and the data is on disk."""
     if is_stream(Path(path)):
         with Path(path).open("wb") as stream:
             yield stream
         return
-    target = Path(path).resolve()  # write through a link, not over it
+    target = Path(path).resolve()  # Write through a symbolic link, not over it.
     draft = target.with_name(_draft_name(target))
     try:
         clear_drafts(target)
-        with ExitStack() as claims:
+        with ExitStack() as locks:
             with draft.open("xb") as file:
-                with suppress(OSError):  # some network drives have no locks
-                    claims.enter_context(_claim(draft))
+                with suppress(OSError):  # Some network drives have no locks.
+                    locks.enter_context(_lock(draft))
                 if target.exists():
                     shutil.copymode(target, draft)
                 yield file

@@ -1,4 +1,8 @@
-"""Checks for options and for what a file holds. A `Check` returns the value, ready for JSON."""
+"""Checks of the options that a caller gives, and of the values that a file holds.
+
+A `Check` takes a name, for its error message, and a value. It returns the value as a plain Python
+type that JSON can hold, or raises. Functions such as `whole` and `several` build checks.
+"""
 
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -10,17 +14,19 @@ import numpy as np
 from fastnet.errors import InputError, InputTypeError
 from fastnet.messages import unknown_name
 
-Check = Callable[[str, Any], Any]
+type Check[T = object] = Callable[[str, object], T]
 
 
-def boolean(name: str, value: Any) -> bool:
+def boolean(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputTypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
-def whole(low: int, high: int = 2**62) -> Check:
-    def check(name: str, value: Any) -> int:
+def whole(low: int, high: int = 2**62) -> Check[int]:
+    """Build a check for a whole number from `low` to `high`, both included."""
+
+    def check(name: str, value: object) -> int:
         if isinstance(value, bool) or not isinstance(value, Integral):
             raise InputTypeError(f"{name} must be a whole number, not {value!r}")
         if not low <= int(value) <= high:
@@ -31,8 +37,10 @@ def whole(low: int, high: int = 2**62) -> Check:
     return check
 
 
-def real(wanted: str, holds: Callable[[float], bool]) -> Check:
-    def check(name: str, value: Any) -> float:
+def real(wanted: str, holds: Callable[[float], bool]) -> Check[float]:
+    """Build a check for a finite number that satisfies `holds`, which `wanted` puts in words."""
+
+    def check(name: str, value: object) -> float:
         if isinstance(value, bool) or not isinstance(value, Real):
             raise InputTypeError(f"{name} must be a number, not {value!r}")
         if not (math.isfinite(value) and holds(float(value))):
@@ -50,8 +58,8 @@ probability = real("between 0 and 1", lambda value: 0 < value < 1)
 finite = real("finite", lambda _: True)
 
 
-def one_of(names: Collection[str]) -> Check:
-    def check(name: str, value: Any) -> str:
+def one_of(names: Collection[str]) -> Check[str]:
+    def check(name: str, value: object) -> str:
         if not isinstance(value, str) or value not in names:
             raise InputError(unknown_name(name, value, names))
         return str(value)
@@ -59,10 +67,10 @@ def one_of(names: Collection[str]) -> Check:
     return check
 
 
-def or_word(check: Check, **words: Any) -> Check:
-    """Also accept some words, each standing for a value."""
+def or_word(check: Check, **words: object) -> Check:
+    """Extend a check to accept some words too, each of which stands for a value."""
 
-    def check_or_word(name: str, value: Any) -> Any:
+    def check_or_word(name: str, value: object) -> object:
         if isinstance(value, str):
             return words[one_of(words)(name, value)]
         return check(name, value)
@@ -70,12 +78,15 @@ def or_word(check: Check, **words: Any) -> Check:
     return check_or_word
 
 
-def several(check: Check, count: int | None = None, least: int = 0) -> Check:
-    """A tuple of values. One value stands for a tuple of one."""
+def _as_collection(value: object) -> Collection[Any]:
+    return value if isinstance(value, Collection) and not isinstance(value, str) else [value]
 
-    def check_each(name: str, value: Any) -> tuple[Any, ...]:
-        listed = isinstance(value, Collection) and not isinstance(value, str)
-        values = tuple(check(name, each) for each in (value if listed else [value]))
+
+def several(check: Check, count: int | None = None, least: int = 0) -> Check[tuple[Any, ...]]:
+    """Build a check for a tuple of values. A single value counts as a tuple of one."""
+
+    def check_each(name: str, value: object) -> tuple[object, ...]:
+        values = tuple(check(name, each) for each in _as_collection(value))
         if count not in (None, len(values)) or len(values) < least:
             raise InputError(f"{name} takes {count or f'at least {least}'} values, not {value!r}")
         return values
@@ -83,26 +94,29 @@ def several(check: Check, count: int | None = None, least: int = 0) -> Check:
     return check_each
 
 
-def column(name: str, value: Any) -> str:
+def column(name: str, value: object) -> str:
+    """Check the name of a column, which may be given as a whole number."""
     if isinstance(value, bool) or not isinstance(value, str | Integral):
         raise InputTypeError(f"{name} takes columns' names, not {value!r}")
     return str(value)
 
 
-def shape_or_false(name: str, value: Any) -> Any:
+def shape_or_false(name: str, value: object) -> tuple[int, ...] | bool:
+    """Check an image's (height, width), or False, which says that the rows are not images."""
     if value is False or (isinstance(value, str) and value.lower() in ("false", "none")):
         return False
     return several(whole(1), 2)(name, value)
 
 
-def weights_by_label(name: str, value: Any) -> Any:
-    """The word balanced, or (label, weight) pairs from a dict or from text such as "cat=2"."""
+def weights_by_label(name: str, value: object) -> str | tuple[tuple[object, float], ...]:
+    """Check class weights: the word "balanced", a dict, or text such as "cat=2".
+
+    The last two are returned as (label, weight) pairs.
+    """
     if isinstance(value, str) and "=" not in value:
         return one_of(["balanced"])(name, value)
     try:
-        listed = (
-            value.items() if isinstance(value, Mapping) else several(lambda _, x: x)(name, value)
-        )
+        listed = value.items() if isinstance(value, Mapping) else _as_collection(value)
         pairs = [each.rsplit("=", 1) if isinstance(each, str) else each for each in listed]
         weights = [(np.asarray(label).item(), float(weight)) for label, weight in pairs]
     except TypeError, ValueError:
@@ -112,8 +126,12 @@ def weights_by_label(name: str, value: Any) -> Any:
     return tuple((label, non_negative(name, weight)) for label, weight in weights)
 
 
-def finite_arrays(owner: Any, shape: tuple[int, ...], *names: str) -> None:
+def finite_arrays(owner: object, shape: tuple[int, ...], *names: str) -> None:
+    """Check that the named attributes of `owner` are arrays of finite floats with this shape."""
     for name in names:
         array = getattr(owner, name)
         if array.shape != shape or array.dtype.kind != "f" or not np.isfinite(array).all():
             raise InputError(f"{name} must be finite numbers of shape {shape}")
+
+
+probabilities = several(probability, least=1)

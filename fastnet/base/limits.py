@@ -1,4 +1,4 @@
-"""Sizes past which fastnet refuses at once, rather than run out of memory or time."""
+"""Limits on sizes. Beyond them fastnet refuses at once, rather than run out of memory or time."""
 
 from itertools import pairwise
 
@@ -9,14 +9,14 @@ MAX_WIDTH = 100_000  # units in a hidden layer
 MAX_INPUTS = 20_000_000
 MAX_OUTPUTS = 100_000
 MAX_PARAMETERS = 250_000_000
-MAX_CATEGORIES = 100_000  # in one column
+MAX_CATEGORIES = 100_000  # categories in one column
 MAX_MEMBERS = 1000
 MAX_BINS = 1000
 MAX_COMPONENTS = 100
 MAX_ARGUMENTS = 16  # outputs, or side columns, of a custom error function
 MAX_PICTURE_PIXELS = 80_000_000
 MAX_EPOCHS = 100_000_000
-MAX_FILE_BYTES = 16 * 2**30  # that an IDX, .npz or model file may claim to hold
+MAX_FILE_BYTES = 16 * 2**30  # the most that an IDX, .npz or model file may claim to hold
 MAX_HEADER_BYTES = 256 * 2**20  # a model file's JSON
 
 
@@ -26,7 +26,7 @@ def check_limit(what: str, count: int, limit: int) -> None:
 
 
 def check_network(widths: tuple[int, ...], members: int = 1) -> None:
-    """`widths` runs from the inputs to the outputs."""
+    """Refuse a network that is too large. `widths` runs from the inputs to the outputs."""
     check_limit("hidden layers", len(widths) - 2, MAX_LAYERS)
     check_limit("input columns", widths[0], MAX_INPUTS)
     check_limit("width of a hidden layer", max(widths[1:-1], default=0), MAX_WIDTH)

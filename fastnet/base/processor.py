@@ -1,4 +1,4 @@
-"""What the operating system says of the processor: its cores, our share of them, and its caches."""
+"""Ask the operating system about the processor: its cores, our share of them, and its caches."""
 
 import math
 import os
@@ -11,11 +11,13 @@ from pathlib import Path, PurePosixPath
 
 ROOT = Path("/")
 CPUS = "sys/devices/system/cpu"
-USUAL_CACHES = {1: 32 * 1024, 2: 512 * 1024}  # where the system does not say
-SLOW_CORE = 0.8  # of the fastest core's capacity
+USUAL_CACHES = {1: 32 * 1024, 2: 512 * 1024}  # bytes by level, if the system does not say
+# A core below this share of the fastest core's capacity is not a performance core.
+SLOW_CORE = 0.8
 
 
 def _text(path: str) -> str:
+    """Return the text of a system file, or "" if it cannot be read."""
     try:
         return os.fsdecode((ROOT / path).read_bytes())
     except OSError:
@@ -28,7 +30,7 @@ def _words(path: str) -> list[str]:
 
 @cache
 def _sysctl(name: str) -> int:
-    """0 unless this is a Mac that knows the name."""
+    """Return a macOS system value, or 0 on other systems and for unknown names."""
     with suppress(OSError, ValueError):
         if sys.platform == "darwin":
             return int(subprocess.run(["/usr/sbin/sysctl", "-n", name], capture_output=True).stdout)
@@ -65,18 +67,22 @@ def _quota() -> float:
 
 
 def usable_cores() -> int:
-    """Those that this process may run on, and may keep busy. Waiting threads use up a quota too."""
+    """Count the cores that this process may run on and has the CPU quota to keep busy.
+
+    The quota matters because threads use it up even while they wait for one another.
+    """
     return int(max(min(len(_allowed_cpus()), _quota()), 1))
 
 
 def _listed_cpus(path: str) -> set[int]:
-    """From text such as 0-3,8."""
+    """Read CPU numbers from a file that lists them in the form 0-3,8."""
     runs = (run.split("-") for word in _words(path) for run in word.split(","))
     return {cpu for run in runs for cpu in range(int(run[0]), int(run[-1]) + 1)}
 
 
 @cache
 def _fast_cores(cpus: frozenset[int]) -> int:
+    """Count the physical performance cores among these logical CPUs."""
     if sys.platform == "win32":
         import psutil
 
@@ -90,10 +96,11 @@ def _fast_cores(cpus: frozenset[int]) -> int:
 
 
 def thread_limit(requested: int | None) -> int:
-    """The most threads to start. joblib and Dask cap their workers through OMP_NUM_THREADS.
+    """Return the most threads to start.
 
-    Unasked, it is one for each physical performance core. Threads wait for the slowest of them,
-    and two on one core share its vector units.
+    If the caller requests no number, OMP_NUM_THREADS decides, which is how joblib and Dask limit
+    their workers. Otherwise there is one thread for each physical performance core, because threads
+    wait for the slowest of them, and two on one core share its vector units.
     """
     if requested is None:
         limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
@@ -102,12 +109,14 @@ def thread_limit(requested: int | None) -> int:
 
 
 def cache_bytes(level: int) -> int:
-    """The data cache of the first core, whichever we run on, so that every process agrees."""
+    """Return the size of the level 1 or level 2 data cache.
+
+    It is always the first core's, whichever core we run on, so that every process agrees.
+    """
     for index in range(4):
         folder = f"{CPUS}/cpu0/cache/index{index}"
-        if _words(f"{folder}/level") == [str(level)] and _words(f"{folder}/type") != [
-            "Instruction"
-        ]:
+        holds_data = _words(f"{folder}/type") != ["Instruction"]
+        if holds_data and _words(f"{folder}/level") == [str(level)]:
             with suppress(ValueError):
                 return 1024 * int("".join(_words(f"{folder}/size")).removesuffix("K"))
     name = "l1dcachesize" if level == 1 else "l2cachesize"

@@ -1,11 +1,11 @@
-"""Names for the types that the whole package uses."""
+"""Names for the types that the whole package uses, and the bounds of those that are saved."""
 
 import os
 import sys
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, convert
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]  # The kernels compute in float32.
@@ -21,3 +21,8 @@ NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]
+
+
+def restore[Kind](record: object, kind: type[Kind]) -> Kind:
+    """Build a dataclass or other value from its part of a model file, and check its fields."""
+    return convert(record, kind, dec_hook=lambda _, array: array)

@@ -1,22 +1,14 @@
 """`fastnet evaluate` and `fastnet export`."""
 
-from typing import Any
-
 from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import sort_flags
+from fastnet.cli.new_rows import Expected, NoTargetError, read_new_rows
+from fastnet.cli.outputs import check_output
 from fastnet.cli.plots import plot_errors, plot_importance
-from fastnet.cli.report import for_command_line, print_importance, print_json, print_scores, tell
+from fastnet.cli.report import print_importance, print_json, print_scores, tell, with_flag_advice
 from fastnet.cli.shell import command
-from fastnet.cli.sources import (
-    Expected,
-    NoTargetError,
-    SideColumns,
-    check_output,
-    naming_lines,
-    read_new_rows,
-)
+from fastnet.cli.side_columns import SideColumns
 from fastnet.errors import InputError
-from fastnet.inputs.picture_files import are_pictures
 from fastnet.model import Model, load
 
 
@@ -34,31 +26,32 @@ def run_evaluate(
     importance: bool,
     plot: str | None,
     as_json: bool,
-    **flags: Any,
+    exposure: str | None,
+    sides: tuple[str, ...],
+    **flags: object,
 ) -> None:
     check_output(plot, model_file, data)
     check_picture(plot)
     model = load_model(model_file)
-    named = SideColumns.pop(flags, model.state)
+    side_columns = SideColumns.choose(exposure, sides, model.state)
     try:
-        rows = read_new_rows(data, sort_flags(flags)[0], Expected.of_model(model), target)
+        x, y, _ = read_new_rows(data, sort_flags(flags)[0], Expected.of_model(model.state), target)
     except NoTargetError as error:
         cure = command("predict", model_file, data)
-        raise InputError(f"{error}; name it with target=, or run: {cure}") from None
-    rows = named.moved(rows)
-    if are_pictures(rows.x):
-        rows = rows._replace(x=model.read_pictures(rows.x))
-    with naming_lines(rows.y):
-        scores = for_command_line(model.evaluate(rows.x, rows.y, **rows.keywords()))
-        rises = model.importance(rows.x, rows.y, **rows.keywords()) if importance else {}
+        raise InputError(f"{error}; name it with --target, or run: {cure}") from None
+    x, side_values = side_columns.separate(x)
+    rows = model.state.read_data(x, y, sides=side_values)
+    with rows.targets.naming_lines():
+        scores = model.inference.scores(rows)
+        rises = model.inference.importance(rows) if importance else {}
     if plot and rises:
         plot_importance(rises, plot)
     elif plot:
         plot_errors(model, rows, plot)
     if as_json:
-        print_json(scores | ({"importance": rises} if rises else {}))
+        print_json(with_flag_advice(scores) | ({"importance": rises} if rises else {}))
     else:
-        print_scores(model, scores, len(rows.y))
+        print_scores(model, scores, rows.x.count)
         if rises:
             print_importance(rises)
 

@@ -1,7 +1,5 @@
 """`fastnet compare`."""
 
-from typing import Any
-
 import click
 from rich import box
 from rich.console import Console
@@ -10,15 +8,18 @@ from rich.table import Table
 
 from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import sort_flags
+from fastnet.cli.outputs import check_output
 from fastnet.cli.plots import plot_comparison
 from fastnet.cli.report import print_json, tell
-from fastnet.cli.sources import SideColumns, check_output, naming_lines, read_source
+from fastnet.cli.side_columns import SideColumns
+from fastnet.cli.sources import read_source
 from fastnet.cli.status import FAILED
-from fastnet.cli.translation import as_flags
-from fastnet.comparison import compare
-from fastnet.comparison.candidates import common_task, make_candidate
+from fastnet.comparison.candidates import make_candidates, with_common_task
+from fastnet.comparison.contest import run_contest
+from fastnet.comparison.summary import Result
 from fastnet.fitted.summary import TITLES, show
-from fastnet.options.settings import check_options
+from fastnet.messages import with_flags
+from fastnet.options.choices import check_options
 
 COLUMNS = {
     "classification": ("accuracy", "log_loss", "calibration_error", "polarisation"),
@@ -32,7 +33,7 @@ OWN_TITLES = {
 SHARES = ("accuracy", *OWN_TITLES)
 
 
-def _cell(result: dict[str, Any], name: str) -> str:
+def _cell(result: Result, name: str) -> str:
     if not result["test"] or name not in result["test"]:
         return "-" if result["test"] else "diverged"
     mean, spread = result["test"][name], result["spread"][name]
@@ -42,12 +43,14 @@ def _cell(result: dict[str, Any], name: str) -> str:
     return text + (f" \u00b1{100 * spread:.2f}" if name in SHARES else f" \u00b1{spread:.2g}")
 
 
-def _print_table(comparison: dict[str, Any]) -> None:
-    names, table = COLUMNS[comparison["task"]], Table("loss", box=box.SIMPLE_HEAD, pad_edge=False)
+def _print_table(comparison: Result) -> None:
+    names = COLUMNS[comparison["task"]]
+    table = Table("loss", box=box.SIMPLE_HEAD, pad_edge=False)
     for title in ("rate", *((TITLES | OWN_TITLES).get(name, name) for name in names), "samples/s"):
         table.add_column(title, justify="right")
     for result in comparison["results"]:
-        cells, speed = (_cell(result, name) for name in names), result["samples_per_second"]
+        cells = (_cell(result, name) for name in names)
+        speed = result["samples_per_second"]
         table.add_row(escape(result["loss"]), f"{result['lr']:g}", *cells, f"{speed:,.0f}")
     Console(width=160, highlight=False).print(table)
     for result in comparison["results"]:
@@ -66,30 +69,38 @@ def run(
     cluster: str | None,
     plot: str | None,
     as_json: bool,
-    **flags: Any,
+    exposure: str | None,
+    sides: tuple[str, ...],
+    **flags: object,
 ) -> None:
-    named, (dialect, options) = SideColumns.pop(flags), sort_flags(flags)
+    side_columns = SideColumns.choose(exposure, sides)
+    dialect, options = sort_flags(flags)
     check_output(plot, data, test)
     check_picture(plot)
-    candidates = [make_candidate(entry) for entry in losses.split(",")] if losses else []
-    given = check_options(options)
-    given["task"] = common_task(candidates, given)
-    rows, test_rows, _, implied, *_ = read_source(data, target, test, dialect, given, named)
-    if test_rows is None:
+    candidates = make_candidates(losses or None)
+    source = read_source(
+        data,
+        target,
+        test,
+        dialect,
+        check_options(options),
+        side_columns,
+        decide_task=lambda given, targets: with_common_task(given, candidates, targets),
+    )
+    if source.test is None:
         tell("No test rows were given, so a fifth are held out for the scores.")
-    with naming_lines(rows.y):
-        comparison = compare(
-            rows.x,
-            rows.y,
+    with source.training.targets.naming_lines():
+        comparison = run_contest(
+            source.training,
+            source.choices,
             candidates,
             seeds,
-            test=test_rows,
+            test=source.test,
             label_noise=label_noise,
             cluster=cluster,
             progress=True,
-            **options | implied | rows.keywords(),
         )
-    comparison["verdict"] = as_flags(comparison["verdict"])
+    comparison["verdict"] = with_flags(comparison["verdict"])
     if as_json:
         print_json(comparison)
     else:

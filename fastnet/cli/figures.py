@@ -13,7 +13,7 @@ FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
 def check_picture(path: str | None) -> None:
-    """Find out before a long run that its picture could not be drawn."""
+    """Raise an error if a plot cannot be drawn to `path`, so that a long run is not wasted."""
     if path is not None:
         if Path(path).suffix[1:].lower() not in FORMATS:
             raise InputError(unknown_name("picture format", Path(path).suffix, FORMATS))
@@ -22,11 +22,12 @@ def check_picture(path: str | None) -> None:
 
 @contextmanager
 def saved_figure(path: str, panels: float, rows: float = 1) -> Iterator[Any]:
+    """Yield a figure that is `panels` plots wide and `rows` high, and save it after the block."""
     import matplotlib
     from matplotlib.figure import Figure
 
     style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    with matplotlib.rc_context(style):  # users' labels are text, never TeX
+    with matplotlib.rc_context(style):  # Users' labels are plain text, never TeX.
         figure = Figure(figsize=(5.2 * panels, 4.4 * rows), dpi=110, layout="constrained")
         yield figure
         with replacing(path) as file:

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
+from fastnet.messages import flag_of
 from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import describe
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 DIALECT = ("encoding", "decimal", "header", "categorical", "sheet")
 
 
@@ -20,14 +21,14 @@ def _word(text: str) -> int | float | str:
     return text
 
 
-def literal(text: str) -> Any:
-    """What a Python caller would have written. The option's own check follows."""
+def literal(text: str) -> object:
+    """Return what a Python caller would have written. The option's own check comes later."""
     words = tuple(_word(word.strip()) for word in text.split(","))
     return words if len(words) > 1 else words[0]
 
 
 def _together(*decorators: Decorator) -> Decorator:
-    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(command: Callable[..., None]) -> Callable[..., None]:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -35,12 +36,9 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def _training_flag(name: str) -> Decorator:
-    flag, option = flag_of(name), OPTIONS[name]
+    flag = flag_of(name)
+    option = OPTIONS[name]
     if not option.metavar:
         return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=describe(option))
     # Columns' names may hold commas, so their flags are repeated instead.
@@ -93,24 +91,24 @@ report_flags = _together(
 )
 
 
-def sort_flags(flags: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those that were given, as the table's dialect and the training options."""
+def sort_flags(flags: dict[str, object]) -> tuple[dict[str, object], dict[str, object]]:
+    """Sort the flags that were given into the table's dialect and the training options."""
     given = {name: value for name, value in flags.items() if value not in (None, ())}
-    for name in given.keys() & OPTIONS.keys():  # here, so that an error names the flag
+    for name in given.keys() & OPTIONS.keys():  # Checking here makes an error name the flag.
         OPTIONS[name].check(flag_of(name), given[name])
     return {name: given.pop(name) for name in DIALECT if name in given}, given
 
 
 class GroupedCommand(click.Command):
-    """Its help has a section for each group of flags."""
+    """A command whose help has a section for each group of flags."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 name = parameter.name or ""
-                other = "Table options" if name in DIALECT else "Options"
-                sections.setdefault(OPTIONS[name].group if name in OPTIONS else other, []).append(
+                title = "Table options" if name in DIALECT else "Options"
+                sections.setdefault(OPTIONS[name].group if name in OPTIONS else title, []).append(
                     record
                 )
         for title, records in sections.items():

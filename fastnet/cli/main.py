@@ -17,7 +17,6 @@ from fastnet import __version__
 from fastnet.cli.flags import (
     GroupedCommand,
     exposure_flag,
-    flag_of,
     literal,
     report_flags,
     side_flags,
@@ -27,10 +26,10 @@ from fastnet.cli.flags import (
     training_flags,
 )
 from fastnet.cli.status import FAILED, INTERRUPTED, MISTAKE
-from fastnet.cli.translation import as_flags
 from fastnet.errors import DivergenceError, InputError, InputTypeError, MissingExtraError
+from fastnet.messages import flag_of, with_flags
+from fastnet.options.choices import OTHER_NAMES
 from fastnet.options.declaration import OPTIONS
-from fastnet.options.settings import OTHER_NAMES
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -150,20 +149,20 @@ def compare(**flags: Any) -> None:
 
 
 def _exit(status: int, message: object) -> NoReturn:
-    click.echo(f"fastnet: {' '.join(as_flags(message).split())}", err=True)
+    click.echo(f"fastnet: {' '.join(with_flags(message).split())}", err=True)
     sys.exit(status)
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    atexit.register(gc.freeze)  # a last collection of Numba's objects would take 0.1 s
+    atexit.register(gc.freeze)  # A last collection of Numba's objects would take 0.1 s.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's code page may lack a label's letters
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's code page may lack a label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     warn_once = cache(lambda message: click.echo(f"Warning: {message}", err=True))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: warn_once(as_flags(message))
+            warnings.showwarning = lambda message, *_, **__: warn_once(with_flags(message))
             commands.main(arguments, "fastnet", standalone_mode=False, obj=arguments)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -174,18 +173,18 @@ def main(arguments: list[str] | None = None) -> None:
     except click.ClickException as error:
         _exit(MISTAKE, error.format_message())
     except (click.Abort, KeyboardInterrupt) as error:
-        if isinstance(error.__cause__, EOFError):  # click takes any for the end of a prompt
+        if isinstance(
+            error.__cause__, EOFError
+        ):  # click takes any of these for the end of a prompt.
             raise error.__cause__ from None
         _exit(INTERRUPTED, "interrupted")
     except (DivergenceError, MemoryError) as error:
-        _exit(FAILED, str(error) or "out of memory")
+        _exit(FAILED, error if str(error) else "out of memory")
     except OSError as error:
         mistaken = error.errno in (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES)
-        cause = (
-            f"{error.filename}: {os.strerror(error.errno)}"
-            if error.filename and error.errno
-            else error
-        )
+        cause = str(error)
+        if error.filename and error.errno:
+            cause = f"{error.filename}: {os.strerror(error.errno)}"
         _exit(MISTAKE if mistaken else FAILED, cause)
     except (InputError, InputTypeError, MissingExtraError) as error:
         _exit(MISTAKE, error)

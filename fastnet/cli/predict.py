@@ -1,92 +1,103 @@
 """`fastnet predict`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.base.atomic import replacing
+from fastnet.base.types import RawArray, Values
 from fastnet.cli.apply import load_model
 from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import literal, sort_flags
 from fastnet.cli.image_plots import plot_answers
+from fastnet.cli.new_rows import Expected, NewRows, read_new_rows, table_to_apply
+from fastnet.cli.outputs import check_output
 from fastnet.cli.report import describe_predictions, tell
-from fastnet.cli.sources import (
-    Expected,
-    SideColumns,
-    check_output,
-    read_new_rows,
-    read_table_rows,
-    table_to_apply,
-)
+from fastnet.cli.side_columns import SideColumns
+from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
-from fastnet.fitting.holdout import Labelled
+from fastnet.evaluation import questions
 from fastnet.io.datasets import is_picture_source
 from fastnet.io.predictions import write_columns, write_workbook
 from fastnet.model import Model
-from fastnet.options.declaration import OPTIONS
+from fastnet.parsed.sides import EXPOSURE, exposure_of
+from fastnet.tables.frames import UserData
 from fastnet.tables.spelling import is_code
 from fastnet.targets.regression import ValueObjective
-from fastnet.targets.sides import EXPOSURE, exposure_of
 
 SAMPLE_CELLS = 1000
-Columns = dict[str, NDArray[Any]]
+Columns = dict[str, RawArray]
 
 
-def _named(title: str, values: NDArray[Any], names: Any) -> Columns:
+def _named(title: str, values: RawArray, names: Sequence[object]) -> Columns:
     if values.ndim == 1 or (values.shape[1] == 1 and len(names) == 1):
         return {title: values.ravel()}
     return {f"{title}_{name}": column for name, column in zip(names, values.T, strict=True)}
 
 
-def _value_columns(model: Model, rows: Labelled, interval: float | None, asked: Any) -> Columns:
-    x, exposure = rows.x, exposure_of(rows.sides)
-    values, levels = model.predict(x, exposure=exposure), model.config["quantiles"]
-    central = cast(ValueObjective, model.state.objective).central(values)
-    names = model.state.target_names or range(central.shape[1])
-    columns = _named("prediction", central, names)
-    for index, level in enumerate(levels if len(levels) > 1 else ()):
-        columns |= _named(f"quantile_{level:g}", values[:, index :: len(levels)], names)
-    if asked is not None:
-        asked = OPTIONS["quantiles"].check("--quantiles", asked)
-        found = model.predict_quantiles(x, asked, exposure=exposure)
-        for index, level in enumerate(asked):
-            columns |= _named(f"quantile_{level:.15g}", found[..., index], names)
+def _value_columns(
+    model: Model, x: UserData, exposure: Values | None, interval: float | None, quantiles: object
+) -> Columns:
+    state = model.state
+    asked = {"values": questions.predictions(state)}
+    levels = () if quantiles is None else checks.probabilities("--quantiles", quantiles)
+    if levels:
+        asked["quantiles"] = questions.quantiles(state, levels)
     if interval is not None:
-        lower, upper = model.predict_interval(x, interval, exposure=exposure)
-        columns |= _named("lower", lower, names) | _named("upper", upper, names)
+        asked["bounds"] = questions.interval(state, interval)
+    found = dict(zip(asked, model.inference.answer(x, list(asked.values()), exposure), strict=True))
+    central = cast(ValueObjective, state.objective).central(found["values"])
+    names = state.target_names or range(central.shape[1])
+    columns = _named("prediction", central, names)
+    if len(learnt := state.settings.quantiles) > 1:
+        for index, level in enumerate(learnt):
+            columns |= _named(
+                f"quantile_{level:g}", found["values"][:, index :: len(learnt)], names
+            )
+    for index, level in enumerate(levels):
+        columns |= _named(f"quantile_{level:.15g}", found["quantiles"][..., index], names)
+    if interval is not None:
+        for index, title in enumerate(("lower", "upper")):
+            columns |= _named(title, found["bounds"][..., index], names)
     return columns
 
 
-def _threshold(text: str, names: Sequence[str], is_multilabel: bool) -> dict[str, Any]:
+def _threshold(text: str, labels: Sequence[str], is_multilabel: bool) -> dict[str, float]:
     name, is_named, value = text.rpartition("=")
-    chosen = [name] if is_named else names if is_multilabel else names[1:]
-    return dict.fromkeys(chosen, checks.share("--threshold", literal(value)))
+    usual = labels if is_multilabel else labels[1:]
+    return dict.fromkeys([name] if is_named else usual, checks.share("--threshold", literal(value)))
 
 
 def _class_columns(
-    model: Model, classes: NDArray[Any], x: Any, proba: bool, threshold: str | None
+    model: Model, classes: RawArray, x: UserData, proba: bool, threshold: str | None
 ) -> Columns:
-    spelt, names = tuple(map(str, classes.tolist())), model.state.target_names
-    is_multilabel = model.state.objective.targets.form == "multilabel"
+    state = model.state
+    spelt = tuple(map(str, classes.tolist()))
+    names = state.target_names if len(state.target_names) == len(spelt) else spelt
+    is_multilabel = state.objective.encoder.form == "multilabel"
     least = None if threshold is None else _threshold(threshold, spelt, is_multilabel)
-    labels, names = model.predict(x, threshold=least), names if len(names) == len(spelt) else spelt
-    for name, value in least.items() if least and not is_multilabel else ():
-        tell(f"Rows are {name!r} where its probability is at least {value:g}.")
+    asked = [questions.predictions(state, least)]
+    if proba:
+        asked.append(questions.probabilities(state))
+    labels, *probabilities = model.inference.answer(x, asked)
+    if least and not is_multilabel:
+        for name, value in least.items():
+            tell(f"Rows are {name!r} where its probability is at least {value:g}.")
     if labels.ndim == 2 and not is_multilabel:
         labels = np.array(names)[labels.argmax(axis=1)]
     columns = _named("prediction", labels, names)
-    return columns | (_named("proba", model.predict_proba(x), names) if proba else {})
+    return columns | (_named("proba", probabilities[0], names) if proba else {})
 
 
-def _write(copies: Columns, predicted: Columns, out: str | None) -> None:
+def _write(copies: Mapping[str, RawArray], predicted: Columns, out: str | None) -> None:
     for name in copies.keys() & predicted.keys():
         raise InputError(f"--copy {name} would give the output two columns of that name")
-    columns, is_workbook = copies | predicted, Path(out or "").suffix.lower() == ".xlsx"
+    columns = {**copies, **predicted}
+    is_workbook = Path(out or "").suffix.lower() == ".xlsx"
     if out is None:
         write_columns(columns, sys.stdout.buffer)
         return
@@ -108,8 +119,9 @@ def run_predict(
     threshold: str | None,
     proba: bool,
     interval: float | None,
-    quantiles: Any,
-    **flags: Any,
+    quantiles: object,
+    exposure: str | None,
+    **flags: object,
 ) -> None:
     check_output(out, model_file, *data)
     check_output(plot, model_file, out, *data)
@@ -124,38 +136,35 @@ def run_predict(
     for flag, value in {"--interval": interval, "--quantiles": quantiles}.items():
         if value is not None and classes is not None:
             raise InputError(f"{flag} is for regression; for this model's classes use --proba")
-    is_asked, named = flags[EXPOSURE] is not None, SideColumns.pop(flags, model.state)
     if plot and not model.state.framing:
         raise InputError("--plot shows the images that were predicted, but this model has none")
     if copy and not table_to_apply(data[0]):
         raise InputError(f"--copy names a table's column, and {data[0]} is no table")
     files: list[str] = []
-    copies: Columns = {}
     if all(map(is_picture_source, data)):
         from fastnet.inputs.pictures import list_pictures
 
         files = list(map(str, list_pictures(data)))
-        rows = Labelled(model.read_pictures(files), None)
+        x, _, copies = NewRows(Rows(model.read_pictures(files)), None)
     elif len(data) > 1:
         other = next(each for each in data if not is_picture_source(each))
         raise InputError(f"only pictures can be given several at a time, and {other} holds none")
     else:
-        dialect, expected = sort_flags(flags)[0], Expected.of_model(model)
-        if path := table_to_apply(data[0]):
-            rows, copies = read_table_rows(path, dialect, expected, target, False, copy)
-        else:
-            rows = read_new_rows(data[0], dialect, expected, target, labelled=False)
-    if is_asked or (named.keyword == EXPOSURE and named.are_in(rows.x)):
-        rows = named.moved(rows)
-        model.state.objective.check_sides(rows.sides)
+        expected = Expected.of_model(model.state)
+        x, _, copies = read_new_rows(data[0], sort_flags(flags)[0], expected, target, False, copy)
+    side_columns = SideColumns.choose(exposure, (), model.state)
+    sides = None
+    if exposure is not None or (side_columns.keyword == EXPOSURE and side_columns.are_in(x)):
+        x, sides = side_columns.separate(x)
+        model.state.objective.check_sides(sides)
     if classes is None:
-        columns = _value_columns(model, rows, interval, quantiles)
-        tell(describe_predictions(model, rows.sides is not None))
+        columns = _value_columns(model, x, exposure_of(sides), interval, quantiles)
+        tell(describe_predictions(model, sides is not None))
     else:
-        columns = _class_columns(model, classes, rows.x, proba, threshold)
+        columns = _class_columns(model, classes, x, proba, threshold)
     if plot:
-        plot_answers(model, rows.x, files, plot)
-    if files:  # a name that is not valid text cannot be written as it is
+        plot_answers(model, x, files, plot)
+    if files:  # A name that is not valid text cannot be written as it is.
         shown = [name.encode(errors="backslashreplace").decode() for name in files]
         copies = {"file": np.array(shown)}
     _write(copies, columns, out)

@@ -1,13 +1,13 @@
 """Scores and messages for a person to read."""
 
 import json
-from typing import Any
+from collections.abc import Mapping
 
 import click
 
-from fastnet.cli.translation import as_flags
-from fastnet.evaluation.scores import Scores
+from fastnet.fitted.state import Scores
 from fastnet.fitted.summary import headlines, show
+from fastnet.messages import with_flags
 from fastnet.model import Model
 
 MOST_RECALLS = 20
@@ -20,12 +20,14 @@ def tell(*lines: str) -> None:
         click.echo(line, err=True)
 
 
-def for_command_line(scores: Scores) -> Scores:
-    """With any advice in terms of flags."""
-    return {key: as_flags(each) if isinstance(each, str) else each for key, each in scores.items()}
+def with_flag_advice(scores: Scores) -> Scores:
+    """Spell the options in any advice as flags."""
+    return {
+        key: with_flags(each) if isinstance(each, str) else each for key, each in scores.items()
+    }
 
 
-def print_json(result: dict[str, Any]) -> None:
+def print_json(result: Mapping[str, object]) -> None:
     click.echo(json.dumps(result))
 
 
@@ -38,7 +40,7 @@ def describe_predictions(model: Model, has_exposure: bool = True) -> str:
 
 def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") -> None:
     lines = [
-        f"{kind} {title}: {value}" + f" (constant guess: {constant})" * bool(constant)
+        f"{kind} {title}: {value}" + (f" (constant guess: {constant})" if constant else "")
         for title, value, constant in headlines(scores)
     ]
     lines += [
@@ -57,13 +59,14 @@ def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") ->
     if model.classes is None:
         lines.append(describe_predictions(model))
     if "residual_check" in scores:
-        lines.append(scores["residual_check"])
+        lines.append(with_flags(scores["residual_check"]))
     click.echo("\n".join(lines))
 
 
-def print_importance(importance: dict[Any, float]) -> None:
+def print_importance(importance: dict[str | int, float]) -> None:
     shown = {str(name): rise for name, rise in list(importance.items())[:MOST_COLUMNS]}
-    width, largest = max(map(len, shown)), max(*shown.values(), 1e-300)
+    width = max(map(len, shown))
+    largest = max(*shown.values(), 1e-300)
     click.echo("Rise in loss when a column is shuffled:")
     for name, rise in shown.items():
         bar = "#" * round(BAR_LENGTH * max(rise, 0) / largest)

@@ -1,4 +1,4 @@
-"""Commands for the user to copy into a shell."""
+"""Spell out commands for the user to copy into a shell."""
 
 import re
 import shlex
@@ -6,7 +6,10 @@ import sys
 
 
 def _for_cmd(word: str) -> str:
-    """cmd.exe knows only double quotes, and expands %NAME% unless a quote splits the name off."""
+    """Quote a word for Windows' cmd.exe.
+
+    It knows only double quotes, and it expands %NAME% unless a quote follows the percent sign.
+    """
     if re.fullmatch(r"[\w.:/\\+-]+", word):
         return word
     escaped = re.sub(r'(\\*)(["%]|$)', r"\1\1\2", word).replace('"', '""')
@@ -14,4 +17,5 @@ def _for_cmd(word: str) -> str:
 
 
 def command(*words: str) -> str:
+    """Return a `fastnet` command with these arguments, quoted for this system's shell."""
     return " ".join(map(_for_cmd if sys.platform == "win32" else shlex.quote, ["fastnet", *words]))

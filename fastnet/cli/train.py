@@ -7,32 +7,32 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
-import numpy as np
 
 from fastnet.cli.figures import check_picture
 from fastnet.cli.flags import sort_flags
+from fastnet.cli.new_rows import NoTargetError
+from fastnet.cli.outputs import check_output
 from fastnet.cli.plots import plot_history
-from fastnet.cli.report import for_command_line, print_json, print_scores, tell
+from fastnet.cli.report import print_json, print_scores, tell, with_flag_advice
 from fastnet.cli.shell import command
-from fastnet.cli.sources import NoTargetError, SideColumns, check_output, naming_lines, read_source
+from fastnet.cli.side_columns import SideColumns
+from fastnet.cli.sources import Source, read_source
 from fastnet.cli.status import INTERRUPTED
-from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
 from fastnet.fitted.summary import describe_cv_scores
 from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
-from fastnet.fitting.holdout import Labelled, hold_out_test
-from fastnet.fitting.preparation import Extras, choose_recipe
+from fastnet.fitting.preparation import choose_options
 from fastnet.fitting.resuming import resumed_options
 from fastnet.io.datasets import locate
 from fastnet.kernels.compiled import working_clock
 from fastnet.kernels.jobs import run_job
 from fastnet.losses.custom import load_error_function
-from fastnet.options.defaults import FEWEST_TO_FOLD
-from fastnet.options.settings import check_options
-from fastnet.tables.frames import is_frame
+from fastnet.options.choices import Choices, check_options
+from fastnet.options.settling import FEWEST_TO_FOLD
+from fastnet.parsed.data import Data
+from fastnet.parsed.holdout import TEST, TEST_SHARE, hold_out
 from fastnet.training import fit, saved_run
 
 
@@ -42,7 +42,8 @@ def _new_name(data: str) -> str:
 
 
 def _resume_command(checkpoint: Path) -> str:
-    words, kept = iter(click.get_current_context().obj), []
+    words = iter(click.get_current_context().obj)
+    kept = []
     for word in words:
         if word == "--resume":
             next(words)
@@ -51,13 +52,12 @@ def _resume_command(checkpoint: Path) -> str:
     return command(*kept, "--resume", str(checkpoint))
 
 
-def _needs_test_rows(rows: Labelled, given: dict[str, Any], extras: Extras) -> bool:
-    """Not if folds will give a score, nor if the rows are too few to spare any."""
-    if len(rows.y) < FEWEST_TO_FOLD:
+def _needs_test_rows(data: Data, given: Choices) -> bool:
+    """Tell whether a score needs rows of its own. It does not if the members' folds give one."""
+    if data.x.count < FEWEST_TO_FOLD:  # No row can be spared.
         return False
-    x = rows.x if is_frame(rows.x) else Rows(rows.x)
-    chosen = choose_recipe(x, np.arange(len(rows.y)), given, extras)
-    return bool(chosen.get("members", 1) == 1 or chosen.get("validation") == 0)
+    choices = choose_options(data, given)
+    return bool(choices["members"] == 1 or choices["validation"] == 0)
 
 
 def run(
@@ -69,19 +69,20 @@ def run(
     plot: str | None,
     as_json: bool,
     moments: bool,
-    **flags: Any,
+    exposure: str | None,
+    sides: tuple[str, ...],
+    **flags: object,
 ) -> None:
     saved = None if resume is None else saved_run(resume)
-    named, (dialect, options) = SideColumns.pop(flags, saved), sort_flags(flags)
+    side_columns = SideColumns.choose(exposure, sides, saved)
+    dialect, options = sort_flags(flags)
     loss_file = None
-    if ".py:" in str(options.get("loss")):
-        loss_file = options["loss"].rpartition(":")[0]
-        options["loss"] = load_error_function(options["loss"])
+    if ".py:" in (loss := str(options.get("loss"))):
+        loss_file = loss.rpartition(":")[0]
+        options["loss"] = load_error_function(loss)
     given = check_options(options)
     if saved:
-        names = ("seed", "task", "image_shape", "drop", "keep", "recipe", "members", "validation")
-        own = resumed_options(saved, {"loss": None})
-        given = {name: own[name] for name in names if name in own} | given
+        given = resumed_options(saved, given)
         target = target or next(iter(saved.target_names), None)
     is_named = out is not None
     out = out or (model_path(resume) if resume else _new_name(data))
@@ -89,31 +90,32 @@ def run(
     check_output(plot, data, test, loss_file, out, resume)
     check_picture(plot)
     upright = saved is None or saved.upright_emnist
-    read: Callable[[], Any] = partial(
-        read_source, data, target, test, dialect, given, named, upright
+    upright = saved is None or saved.upright_emnist
+    read: Callable[[], Source] = partial(
+        read_source, data, target, test, dialect, given, side_columns, upright_emnist=upright
     )
-    if locate(data).is_dir():  # unpacking IDX files releases the GIL, so kernels load meanwhile
+    if locate(
+        data
+    ).is_dir():  # Unpacking IDX files releases the GIL, so kernels can load meanwhile.
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
             _ = run_job.address
     try:
-        rows, test_rows, columns, implied, decimal, framing = read()
+        rows, test_rows, given = read()
     except NoTargetError as error:
         cure = command(
             "predict", out if is_named else "MODEL", str(test), "--out", "predictions.csv"
         )
         raise InputError(f"{error}. Train without --test, then run: {cure}") from None
-    extras = Extras(columns=columns, all_targets=rows.y, decimal=decimal, framing=framing)
-    if test_rows is None and _needs_test_rows(rows, given | implied, extras):
-        kept, test_rows = hold_out_test(rows, implied["task"], given.get("seed", 0))
-        rows = rows.take(kept)
-        tell(f"No test rows were given, so {len(test_rows.y):,} are held out for the score.")
+    if test_rows is None and _needs_test_rows(rows, given):
+        rows, test_rows = hold_out(rows, given, TEST_SHARE, TEST)
+        tell(f"No test rows were given, so {test_rows.x.count:,} are held out for the score.")
     checkpoints = Checkpoints(out, moments)
 
     began = working_clock()
     try:
-        with naming_lines(rows.y):
-            model = fit(rows, given | implied, extras, saved, True, None, checkpoints)
+        with rows.targets.naming_lines():
+            model = fit(rows, given, saved=saved, progress=True, checkpoints=checkpoints)
     except RunInterrupted:
         place = checkpoints.saved_in
         tell(f"Interrupted. The run is saved in {place}; to finish it: {_resume_command(place)}")
@@ -130,9 +132,8 @@ def run(
         plot_history(model, rows.x, plot)
     scores = model.cv_scores
     if test_rows is not None:
-        with naming_lines(test_rows.y):
-            scores = model.evaluate(test_rows.x, test_rows.y, **test_rows.keywords())
-    scores = scores and for_command_line(scores)
+        with test_rows.targets.naming_lines():
+            scores = model.inference.scores(test_rows)
     if as_json:
         print_json(
             {
@@ -142,7 +143,7 @@ def run(
                 "samples_per_second": speed,
                 "model": out,
                 "predicts": model.predicts,
-                "test": scores,
+                "test": scores and with_flag_advice(scores),
             }
         )
     elif scores is None:
@@ -150,4 +151,4 @@ def run(
     elif test_rows is None:
         print_scores(model, scores, state.row_counts[1], "Cross-validated")
     else:
-        print_scores(model, scores, len(test_rows.y))
+        print_scores(model, scores, test_rows.x.count)

@@ -1,43 +1,45 @@
 """The error functions on trial, each perhaps with its own link, transform or backward pass."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastnet.errors import InputError
 from fastnet.losses.custom import load_error_function
-from fastnet.losses.definition import CLASSIFICATION
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.losses.family import FAMILY, find_error_function
 from fastnet.messages import unknown_name
+from fastnet.options.choices import Choices, check_options
 from fastnet.options.declaration import LINKS
-from fastnet.options.settings import check_options
-from fastnet.targets.tasks import implied_task
+from fastnet.options.settling import with_named_recipe
+from fastnet.parsed.sides import exposure_of
+from fastnet.parsed.targets import Targets
+from fastnet.targets.tasks import implied_task, with_task
 
-VARIATIONS: dict[str, dict[str, Any]] = {
+VARIATIONS: dict[str, dict[str, object]] = {
     **{link: {"output": link} for link in LINKS},
     **{name: {"target_transform": name} for name in ("log", "sqrt")},
     **{name: {"backprop": name} for name in ("exact", "split")},
     "last": {"validation": 0},
 }
-LARGEST_USUAL_COUNT = 100
-FEWEST_ZEROS = 0.05
+LARGEST_USUAL_COUNT = 100  # Whole numbers with a larger median are more likely amounts.
+FEWEST_ZEROS = 0.05  # With this share of zeros, amounts suit the Tweedie loss.
 
 
 class Candidate(NamedTuple):
     label: str
-    options: dict[str, Any]
+    choices: Choices
 
-    def given(self, shared: dict[str, Any]) -> Candidate:
-        """With the shared options, apart from those that belong to another error function."""
-        own = find_error_function(self.options["loss"]).setting
+    def with_shared(self, shared: Choices) -> Candidate:
+        """Add the options that all share, apart from those of another error function."""
+        own = find_error_function(self.choices["loss"]).setting
         foreign = {each.setting for each in FAMILY.values()} - {own}
         kept = {name: value for name, value in shared.items() if name not in foreign}
-        return Candidate(self.label, kept | self.options)
+        return Candidate(self.label, self.choices.with_defaults(kept))
 
 
-def _variation(word: str) -> dict[str, Any]:
+def _variation(word: str) -> dict[str, object]:
     try:
         return VARIATIONS.get(word) or {"target_transform": float(word)}
     except ValueError:
@@ -46,21 +48,18 @@ def _variation(word: str) -> dict[str, Any]:
         ) from None
 
 
-def _from_text(text: str) -> Candidate:
+def _from_text(text: str) -> tuple[str, dict[str, object]]:
     file, in_file, rest = text.rpartition(".py:")
     name, *words = rest.split(":")
-    options: dict[str, Any] = {
+    options: dict[str, object] = {
         "loss": load_error_function(f"{file}.py:{name}") if in_file else name
     }
     for word in words:
         options |= _variation(word)
-    return Candidate(rest, options)
+    return rest, options
 
 
-def make_candidate(entry: Any) -> Candidate:
-    """From text such as "naive:softmax", a custom error function, or a dict of options."""
-    if isinstance(entry, Candidate):
-        return entry
+def _make_candidate(entry: object) -> Candidate:
     if isinstance(entry, str):
         label, options = _from_text(entry.strip())
     else:
@@ -75,30 +74,42 @@ def make_candidate(entry: Any) -> Candidate:
     return Candidate(label, check_options(options))
 
 
-def common_task(candidates: list[Candidate], options: dict[str, Any]) -> str:
-    """A candidate that suits only one task decides for all. Otherwise "auto"."""
-    every = [options, *(options | candidate.options for candidate in candidates)]
-    return next(filter(None, map(implied_task, every)), "auto")
+def make_candidates(losses: Iterable[object] | str | None) -> list[Candidate]:
+    """Each entry is text such as "naive:softmax", a custom error function, or a dict of options."""
+    return list(
+        map(_make_candidate, losses.split(",") if isinstance(losses, str) else losses or ())
+    )
 
 
-def suitable_losses(
-    task: str, y: NDArray[Any], options: dict[str, Any], exposed: bool
-) -> list[str]:
-    if options.get("backprop") == "split":
+def with_common_task(given: Choices, candidates: list[Candidate], targets: Targets) -> Choices:
+    """Decide the task. A candidate that suits only one task decides it for all."""
+    given = with_named_recipe(given)
+    implied = map(implied_task, [given, *(given | each.choices for each in candidates)])
+    task = REGRESSION if targets.sides else next(filter(None, implied), "auto")
+    return with_task(given | {"task": task}, targets)
+
+
+def suitable_losses(targets: Targets, choices: Choices) -> list[str]:
+    y = targets.y
+    if choices["backprop"] == "split":
         return ["squared", "naive"]
-    if task == CLASSIFICATION:
-        one_label = y.ndim == 1 or y.shape[1] == 1 or bool((y.sum(axis=1) == 1).all())
-        free_link = one_label and "output" not in options and "targets" not in options
-        return ["cross_entropy", "squared", "naive", *["naive:softmax"] * free_link]
+    if choices["task"] == CLASSIFICATION:
+        has_one_label = y.ndim == 1 or y.shape[1] == 1 or bool((y.sum(axis=1) == 1).all())
+        losses = ["cross_entropy", "squared", "naive"]
+        if has_one_label and "output" not in choices and "targets" not in choices:
+            losses.append("naive:softmax")
+        return losses
+    is_exposed = exposure_of(targets.sides) is not None
     on_exp = []
-    if options.get("target_transform") is None and "output" not in options and y.min() >= 0:
+    if choices["target_transform"] is None and "output" not in choices and y.min() >= 0:
         is_whole = (y == np.round(y)).all()
-        if is_whole and (exposed or np.median(y[y > 0] if y.any() else y) < LARGEST_USUAL_COUNT):
+        if is_whole and (is_exposed or np.median(y[y > 0] if y.any() else y) < LARGEST_USUAL_COUNT):
             on_exp = ["poisson", "negative_binomial"]
-        elif y.min() == 0 and (exposed or np.mean(y == 0) > FEWEST_ZEROS):
+        elif y.min() == 0 and (is_exposed or np.mean(y == 0) > FEWEST_ZEROS):
             on_exp = ["tweedie"]
-        on_exp += ["gamma"] * bool(y.min() > 0)
-    if exposed:
+        if y.min() > 0:
+            on_exp.append("gamma")
+    if is_exposed:
         return on_exp or ["poisson"]
     losses = ["squared", "naive", "huber", "gaussian", "student", "mixture"]
-    return losses + ["squared:log"] * ("gamma" in on_exp) + on_exp
+    return [*losses, "squared:log", *on_exp] if "gamma" in on_exp else losses + on_exp

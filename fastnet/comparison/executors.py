@@ -7,23 +7,24 @@ from typing import Any
 
 from fastnet.comparison.trial import Outcome, TrialData, run_trial
 from fastnet.errors import InputError, import_extra
+from fastnet.options.choices import Choices
 
-RunAll = Callable[[list[dict[str, Any]]], Iterator[Outcome]]
+RunAll = Callable[[list[Choices]], Iterator[Outcome]]
 CONNECT_SECONDS = 10
 
 
-class _Parcel:
-    """Dask looks inside tuples for its own tasks; it leaves this alone."""
+class _Parcel[Content]:
+    """A wrapper that Dask leaves alone. It would look inside a tuple for tasks of its own."""
 
-    def __init__(self, content: Any) -> None:
+    def __init__(self, content: Content) -> None:
         self.content = content
 
 
-def _same(parcel: _Parcel) -> _Parcel:
+def _same[Content](parcel: _Parcel[Content]) -> _Parcel[Content]:
     return parcel
 
 
-def _run_parcels(data: _Parcel, options: _Parcel) -> Outcome:
+def _run_parcels(data: _Parcel[TrialData], options: _Parcel[Choices]) -> Outcome:
     return run_trial(data.content, options.content)
 
 
@@ -37,7 +38,7 @@ def _connect(address: str) -> Any:
 
 @contextmanager
 def trial_runner(data: TrialData, executor: Any, cluster: str | None) -> Iterator[RunAll]:
-    """Yields a function from trials' options to their outcomes, in order."""
+    """Yield a function that runs trials with the options given, and returns outcomes in order."""
     if executor is None and cluster is None:
         yield lambda trials: (run_trial(data, options) for options in trials)
         return
@@ -47,11 +48,11 @@ def trial_runner(data: TrialData, executor: Any, cluster: str | None) -> Iterato
         executor = executor if cluster is None else stack.enter_context(_connect(cluster))
         parcel = _Parcel(data)
         if hasattr(executor, "scatter"):
-            # As a task and not scattered: the scheduler keeps it, so it outlives any worker.
+            # Dask's scheduler keeps a task's data, so unlike scattered data it outlives any worker.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 parcel = executor.submit(_same, parcel, pure=False)
 
-        def run_all(trials: list[dict[str, Any]]) -> Iterator[Outcome]:
+        def run_all(trials: list[Choices]) -> Iterator[Outcome]:
             futures = [
                 executor.submit(_run_parcels, parcel, _Parcel(options)) for options in trials
             ]

@@ -1,15 +1,16 @@
-"""From the trials' outcomes to means, spreads and a verdict."""
+"""Summarise the trials' outcomes as means, spreads and a verdict."""
 
 import math
 import statistics
 from typing import Any
 
 from fastnet.comparison.trial import Outcome
+from fastnet.messages import message, option
 
-Result = dict[str, Any]
+Result = dict[str, Any]  # It is ready for JSON.
 # Student's t, two-sided 5%, for 1 to 8 degrees of freedom.
 CRITICAL_T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
-METRICS = ("accuracy", "log_loss", "nll", "crps", "r2")  # the first that can tell is used
+METRICS = ("accuracy", "log_loss", "nll", "crps", "r2")  # The first that can tell is used.
 
 
 def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
@@ -44,7 +45,7 @@ def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Re
 
 
 def _within_noise(first: Result, second: Result, metric: str) -> bool | None:
-    """A two-sample t-test on the seeds. None where one seed leaves the noise unknown."""
+    """Make a two-sample t-test on the seeds. Return None if one seed leaves the noise unknown."""
     if min(first["seeds"], second["seeds"]) < 2:
         return None
     error = math.sqrt(sum(each["spread"][metric] ** 2 / each["seeds"] for each in (first, second)))
@@ -60,7 +61,7 @@ def pick_best(results: list[Result]) -> dict[str, Any]:
         return {
             "metric": None,
             "best": None,
-            "verdict": "Every run diverged; lower the rate with lr=.",
+            "verdict": message(t"Every run diverged; lower the rate with {option('lr')}."),
         }
     shared = [name for name in METRICS if all(name in each["test"] for each in sound)]
     metric = next((m for m in shared if any(m in each["beats_constant"] for each in sound)), None)

@@ -1,139 +1,147 @@
-"""One run of one candidate. It may run in another process, so all it takes and gives pickles."""
+"""A trial is one run of one candidate. It may run in another process, so all here must pickle."""
 
-from contextlib import suppress
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from fastnet.base.types import RawArray
 from fastnet.errors import DivergenceError, InputError
-from fastnet.evaluation.scores import Scores
-from fastnet.fitted.state import State
+from fastnet.evaluation import questions
+from fastnet.fitted.state import Scores, State
 from fastnet.fitting.finishing import finish_first_run
-from fastnet.fitting.holdout import Labelled
 from fastnet.fitting.lbfgs import make_run
-from fastnet.fitting.preparation import Extras, prepare, validation_subset
+from fastnet.fitting.preparation import InputCache, prepare, validation_subset
 from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import beats_constant
 from fastnet.fitting.subsets import Subsets
-from fastnet.inputs.learning import Survey
 from fastnet.kernels.compiled import working_clock
-from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.model import Model
+from fastnet.options.choices import Choices
+from fastnet.parsed.data import Data
+from fastnet.parsed.sides import exposure_of
+from fastnet.parsed.targets import as_columns
 from fastnet.targets.regression import ValueObjective
-from fastnet.targets.sides import exposure_of
-from fastnet.targets.values import as_columns
 
 HISTOGRAM_BINS = 40
+Histogram = dict[str, list[float]]
 
 
-class TrialData(NamedTuple):
-    training: Labelled
-    validation: Labelled
-    test: Labelled
-    sample_weight: Any = None
-    columns: Survey = None
+@dataclass(frozen=True)
+class TrialData:
+    """The rows that all trials share. Trials that encode the inputs alike also share that work."""
+
+    training: Data
+    validation: Data
+    test: Data
+    cache: InputCache = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Leave the cache behind, since it may hold addresses in this process's memory."""
+        return TrialData, (self.training, self.validation, self.test)
+
+    def prepare(self, choices: Choices) -> tuple[State, Subsets]:
+        return prepare(self.training, choices, self.validation, cache=self.cache)
 
 
 class Outcome(NamedTuple):
     lr: float
     seed: int
     divergence: str | None = None
-    merit: tuple[float, ...] = (-np.inf, -np.inf)  # on the validation rows
+    merit: tuple[float, ...] = (
+        -np.inf,
+        -np.inf,
+    )  # It is the validation accuracy, and minus the loss.
     test: dict[str, float] | None = None
     samples_per_second: float = 0.0
     curve: tuple[float, ...] = ()
-    histogram: dict[str, list[float]] | None = None
-    beats_constant: tuple[str, ...] = ()  # the scores in which it clearly does
+    histogram: Histogram | None = None
+    beats_constant: tuple[str, ...] = ()  # It clearly beats a constant guess in these scores.
 
 
-def _histogram(values: Any, low: float, high: float) -> dict[str, list[float]]:
+class Measures(NamedTuple):
+    """What a trial reports beyond `Model.evaluate`."""
+
+    scores: dict[str, float]
+    histogram: Histogram
+    beats_constant: tuple[str, ...]
+
+
+def _histogram(values: RawArray, low: float, high: float) -> Histogram:
     counts, edges = np.histogram(np.clip(values, low, high), HISTOGRAM_BINS, (low, high))
     return {"edges": edges.tolist(), "shares": (counts / counts.sum()).tolist()}
 
 
-def _class_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
-    outputs = model.outputs(test.x)
-    measures = {"polarisation": float(np.mean((outputs <= 0.1) | (outputs >= 0.9)))}
-    return measures, _histogram(outputs, 0, 1)
-
-
-def _value_measures(model: Model, test: Labelled) -> tuple[dict[str, float], Any]:
-    y, objective = as_columns(np.asarray(test.y)), cast(ValueObjective, model.state.objective)
-    exposure, reach = exposure_of(test.sides), float(y.std()) or 1.0
-    predicted = objective.central(model.predict(test.x, exposure=exposure))
-    measures = {}
-    with suppress(InputError):  # too few validation rows for such intervals
-        bounds = model.predict_interval(test.x, 0.9, exposure=exposure)
-        lower, upper = (bound.reshape(y.shape) for bound in bounds)
-        measures["coverage"] = float(np.mean((lower <= y) & (y <= upper)))
-    return measures, _histogram(y - predicted, -reach, reach)
-
-
-MEASURES = {CLASSIFICATION: _class_measures, REGRESSION: _value_measures}
-
-
-def _leads(model: Model, data: TrialData, scores: Scores) -> tuple[str, ...]:
-    """The scores in which the model is clearly better than a constant guess on the test rows."""
+def _class_measures(model: Model, test: Data, scores: Scores, has_learnt: bool) -> Measures:
     state, constant = model.state, scores["baseline"]
-    rows = data.validation if "unknown_labels" in scores else data.test
-    has_learnt = beats_constant(state, validation_subset(state, rows))
-    if model.classes is None:
-        return ("nll", "crps", "r2") * has_learnt
+    asked = [questions.outputs(state), questions.probabilities(state)]
+    outputs, probabilities = model.inference.answer(test.x, asked)
     # McNemar's test: only the rows that it does not give the commonest class can gain or lose.
-    targets, count = state.objective.targets, len(data.test.y)
-    chosen = model.predict_proba(data.test.x).argmax(axis=1)
-    differing = count if targets.form == "multilabel" else np.sum(chosen != targets.shares.argmax())
-    gain = (scores["accuracy"] - constant["accuracy"]) * count
-    is_sharper = has_learnt and scores["log_loss"] < constant["log_loss"]
-    return ("accuracy",) * bool(gain > 2 * differing**0.5) + ("log_loss",) * is_sharper
+    encoder = state.objective.encoder
+    differing = np.count_nonzero(probabilities.argmax(axis=1) != encoder.shares.argmax())
+    if encoder.form == "multilabel":
+        differing = np.intp(len(outputs))
+    beats = {
+        "accuracy": (scores["accuracy"] - constant["accuracy"]) * len(outputs) > 2 * differing**0.5,
+        "log_loss": has_learnt and scores["log_loss"] < constant["log_loss"],
+    }
+    polarisation = float(np.mean((outputs <= 0.1) | (outputs >= 0.9)))
+    leads = tuple(name for name in beats if beats[name])
+    return Measures({"polarisation": polarisation}, _histogram(outputs, 0, 1), leads)
+
+
+def _value_measures(
+    model: Model, objective: ValueObjective, test: Data, has_learnt: bool
+) -> Measures:
+    y = as_columns(test.targets.y)
+    exposure = exposure_of(test.targets.sides)
+    asked = [questions.predictions(model.state), questions.interval(model.state, 0.9)]
+    try:
+        predicted, bounds = model.inference.answer(test.x, asked, exposure)
+    except InputError:  # There are too few validation rows for such intervals.
+        predicted, scores = model.predict(test.x, exposure=exposure), {}
+    else:
+        lower, upper = np.unstack(bounds.reshape(*y.shape, 2), axis=2)
+        scores = {"coverage": float(np.mean((lower <= y) & (y <= upper)))}
+    limit = float(y.std()) or 1.0
+    histogram = _histogram(y - objective.central(predicted), -limit, limit)
+    return Measures(scores, histogram, ("nll", "crps", "r2") if has_learnt else ())
 
 
 def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
-    checked, tested = (
-        model.evaluate(rows.x, rows.y, **rows.keywords()) for rows in (data.validation, data.test)
-    )
+    state, objective = model.state, model.state.objective
+    validated, tested = map(model.inference.scores, (data.validation, data.test))
     scores = {name: value for name, value in tested.items() if isinstance(value, float)}
-    objective = model.state.objective
-    if (
-        isinstance(objective, ValueObjective)
-        and objective.noise.counts
-        and not objective.targets.whole
-    ):
-        scores.pop("nll", None)  # it is then no probability, and compares with no density
-    measures, histogram = MEASURES[model.state.settings.task](model, data.test)
+    known_rows = data.validation if "unknown_labels" in tested else data.test
+    has_learnt = beats_constant(state, validation_subset(state, known_rows))
+    if isinstance(objective, ValueObjective):
+        measures = _value_measures(model, objective, data.test, has_learnt)
+        if objective.noise.counts and not objective.encoder.whole:
+            scores.pop("nll", None)  # It is then no probability, and compares with no density.
+    else:
+        measures = _class_measures(model, data.test, tested, has_learnt)
     return Outcome(
-        model.config["lr"],
-        model.config["seed"],
-        merit=(checked.get("accuracy", 0), -checked["loss"]),
-        test=scores | measures,
-        samples_per_second=model.state.samples / seconds,
-        curve=tuple(epoch["validation_score"] for epoch in model.history),
-        histogram=histogram,
-        beats_constant=_leads(model, data, tested),
+        state.settings.lr,
+        state.settings.seed,
+        merit=(validated.get("accuracy", 0), -validated["loss"]),
+        test=scores | measures.scores,
+        samples_per_second=state.samples / seconds,
+        curve=tuple(epoch["validation_score"] for epoch in state.history),
+        histogram=measures.histogram,
+        beats_constant=measures.beats_constant,
     )
 
 
-def prepare_trial(data: TrialData, options: dict[str, Any]) -> tuple[State, Subsets]:
-    return prepare(
-        data.training.x,
-        data.training.y,
-        options,
-        Extras(
-            data.validation, data.sample_weight, sides=data.training.sides, columns=data.columns
-        ),
-    )
-
-
-def run_trial(data: TrialData, options: dict[str, Any]) -> Outcome:
-    """With `validation=0` the last epoch is kept; the validation rows then only choose the rate."""
+def run_trial(data: TrialData, choices: Choices) -> Outcome:
+    """With `validation=0` the last epoch is kept. The validation rows then only choose the rate."""
     began = working_clock()
-    untrained, subsets = prepare_trial(data, options)
-    keep_by: Criterion = "epoch" if options.get("validation") == 0 else "validation_loss"
+    untrained, subsets = data.prepare(choices)
+    keep_by: Criterion = "epoch" if choices["validation"] == 0 else "validation_loss"
     run = make_run(untrained, subsets, keep_by=keep_by, scored=True)
     try:
         with run.team():
             run.train()
             model = Model(finish_first_run(run, untrained))
     except DivergenceError as error:
-        return Outcome(options["lr"], options["seed"], str(error))
+        return Outcome(choices["lr"], choices["seed"], str(error))
     return _measure(model, data, working_clock() - began)

@@ -3,7 +3,7 @@
 import math
 import mmap
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from fastnet.base.limits import MAX_INPUTS, check_limit
 from fastnet.base.types import Indices, RawArray, Values
 from fastnet.errors import InputError, InputTypeError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 ColumnMap = Callable[[Values], Values]
 READABLE_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
@@ -180,6 +183,18 @@ class Rows:
         if self.sparse is not None:
             source.starts, source.indices = self.sparse.starts, self.sparse.columns
         return order
+
+    def as_scipy(self) -> csr_array:
+        """Return sparse rows as a SciPy matrix on the same memory."""
+        from scipy.sparse import csr_array
+
+        assert self.sparse is not None
+        parts = self.sparse.values, self.sparse.columns, self.sparse.starts
+        return csr_array(parts, (self.count, self.width))
+
+    def take(self, order: Indices) -> Rows:
+        """Return a copy of some of the caller's rows."""
+        return Rows(self.array[order] if self.sparse is None else self.as_scipy()[order])
 
     def most_entries(self, rows: int) -> int:
         """Return an upper bound on the non-zeros in any `rows` rows."""

@@ -1,9 +1,9 @@
-"""`fastnet.error_term`."""
+"""`fastnet.error_term`, which computes a loss and its slopes on the caller's own arrays."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastnet.base.types import Array
 from fastnet.engine.error_kernel import ErrorKernel
@@ -11,15 +11,15 @@ from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import FINITE, ErrorFunction
 from fastnet.losses.family import find_error_function
+from fastnet.options.choices import check_options
 from fastnet.options.declaration import OPTIONS
-from fastnet.options.settings import check_options
 from fastnet.targets.labels import SUMS_TO_ONE
 from fastnet.targets.objective import checked_link
 
 _kernel = lru_cache(maxsize=32)(ErrorKernel)
 
 
-def _matrix(values: Any, name: str) -> Array:
+def _matrix(values: ArrayLike, name: str) -> Array:
     array = real_array(values, name)
     if array.ndim != 2 or array.shape[1] == 0:
         raise InputError(f"{name} must be n x k, but its shape is {array.shape}")
@@ -28,7 +28,7 @@ def _matrix(values: Any, name: str) -> Array:
 
 
 def _extremes(array: Array) -> Array:
-    """Enough to check a whole array against an interval: NaN spreads to both."""
+    """Return the minimum and maximum, which suffice to check a range. A NaN makes both NaN."""
     return np.array([array.min(), array.max()]) if array.size else array.ravel()
 
 
@@ -38,15 +38,51 @@ def _default_link(function: ErrorFunction, outputs: int) -> str:
 
 
 def error_term(
-    loss: Any, z: Any, t: Any, output: str | None = None, **options: Any
+    loss: str | ErrorFunction,
+    z: ArrayLike,
+    t: ArrayLike,
+    output: str | None = None,
+    **options: object,
 ) -> tuple[Array, Array]:
-    """Run one error-term kernel on n x k pre-activations `z` and targets `t`.
+    """Compute an error function's loss and error terms, with the kernel that training uses.
 
-    Returns a loss for each row, and dE/dz. Where a target has several outputs, `z` holds each kind
-    in turn, such as the means and then the raw spreads. Side columns follow the targets in `t`.
-    The options are `quantiles`, `huber_delta`, `components` and `tweedie_power`.
+    The error term is dE/dz, the derivative of a row's loss by a pre-activation of the last layer.
+
+    Parameters
+    ----------
+    loss : str or error function
+        The name of a built-in error function, or one made by `fastnet.error_function`.
+    z : array-like of shape (n, k)
+        The pre-activations. If the loss has several outputs for each target, `z` holds each kind
+        in turn, such as all the means and then all the raw spreads.
+    t : array-like of shape (n, m)
+        The targets, followed by any side columns. Classes are given as a column for each.
+    output : {"linear", "sigmoid", "softmax", "exp"}, optional
+        The link that turns `z` into outputs. The default is the loss's link for classes if it has
+        one, which is "sigmoid" for "squared", and otherwise its link for regression. A default
+        "softmax" becomes "sigmoid" if `z` has one column.
+    **options
+        The loss's own setting, if it has one: `quantiles`, `huber_delta`, `components` or
+        `tweedie_power`.
+
+    Returns
+    -------
+    losses : ndarray of float32, shape (n,)
+        The loss of each row.
+    terms : ndarray of float32, shape (n, k)
+        The error terms.
+
+    Examples
+    --------
+    >>> z, t = np.array([[3.0], [0.5]]), np.array([[1.0], [1.0]])
+    >>> losses, terms = fastnet.error_term("squared", z, t, output="linear")
+    >>> losses.tolist()
+    [2.0, 0.125]
+    >>> terms.tolist()
+    [[2.0], [-0.5]]
     """
-    function, z, t = find_error_function(loss), _matrix(z, "z"), _matrix(t, "t")
+    function = find_error_function(loss)
+    z, t = _matrix(z, "z"), _matrix(t, "t")
     link = checked_link(output or _default_link(function, z.shape[1]), function)
     if options.keys() - {function.setting}:
         raise InputTypeError(f"loss {function.name!r} takes no {', '.join(options)}")

@@ -1,41 +1,44 @@
-"""How well probabilities put the rows of a class above the others."""
+"""ROC AUC and average precision: how well probabilities rank one class above the others."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastnet.base.types import Values
+from fastnet.base.types import Flags, Values
 
 
 class Ranking(NamedTuple):
     auc: float
     average_precision: float
-    share: float  # of the rows that are of the class: a constant guess's average precision
+    share: float  # the class's share of the rows, which is a constant guess's average precision
 
 
-def _in_order(beliefs: Values, sizes: Values) -> tuple[Values, Values]:
-    """The beliefs sorted, and the sample weight that lies before each place."""
-    if sizes.min() < sizes.max():  # else the plain sort will do, which is far quicker
-        sizes = sizes[np.argsort(beliefs)]
-    return np.sort(beliefs), np.append(0, np.cumsum(sizes))
+def _in_order(scores: Values, weights: Values) -> tuple[Values, Values]:
+    """Return the scores sorted, and the running sum of their weights, which starts at 0."""
+    if weights.min() < weights.max():  # Equal weights can skip this slow step.
+        weights = weights[np.argsort(scores)]
+    return np.sort(scores), np.append(0, np.cumsum(weights))
 
 
-def rank(beliefs: Values, is_own: NDArray[Any], sample_weight: Values) -> Ranking | None:
-    """None unless some rows are of the class and some are not. Ties count as in scikit-learn."""
+def rank(beliefs: Values, is_own: Flags, sample_weight: Values) -> Ranking | None:
+    """Score the predicted probabilities `beliefs` of a class, whose rows `is_own` marks.
+
+    Return None unless some rows are of the class and some are not. Ties count as in scikit-learn.
+    """
     counted = sample_weight > 0
-    groups = [counted & is_own, counted & ~is_own]
-    if not all(rows.any() for rows in groups):
+    is_positive, is_negative = counted & is_own, counted & ~is_own
+    if not (is_positive.any() and is_negative.any()):
         return None
-    (own, own_mass), (others, other_mass) = (
-        _in_order(beliefs[rows], sample_weight[rows]) for rows in groups
-    )
-    below, up_to = (other_mass[np.searchsorted(others, own, side)] for side in ("left", "right"))
-    found = own_mass[-1] - own_mass[np.searchsorted(own, own)]
-    shares = np.diff(own_mass) / own_mass[-1]
-    precisions = found / np.maximum(found + other_mass[-1] - below, np.finfo(float).tiny)
+    positives, positive_sums = _in_order(beliefs[is_positive], sample_weight[is_positive])
+    negatives, negative_sums = _in_order(beliefs[is_negative], sample_weight[is_negative])
+    below = negative_sums[np.searchsorted(negatives, positives, "left")]
+    up_to = negative_sums[np.searchsorted(negatives, positives, "right")]
+    true_positives = positive_sums[-1] - positive_sums[np.searchsorted(positives, positives)]
+    shares = np.diff(positive_sums) / positive_sums[-1]
+    predicted = true_positives + negative_sums[-1] - below
+    precisions = true_positives / np.maximum(predicted, np.finfo(float).tiny)
     return Ranking(
-        float(np.sum(shares * (below + up_to)) / (2 * other_mass[-1])),
+        float(np.sum(shares * (below + up_to)) / (2 * negative_sums[-1])),
         float(np.sum(shares * precisions)),
-        float(own_mass[-1] / (own_mass[-1] + other_mass[-1])),
+        float(positive_sums[-1] / (positive_sums[-1] + negative_sums[-1])),
     )

@@ -6,26 +6,28 @@ from typing import NamedTuple
 import numpy as np
 
 from fastnet.base.types import Array, Values
-from fastnet.losses.noise import Gaussian, Mixture, Poisson, Tweedie
+from fastnet.losses.noise import Gaussian, Poisson, Tweedie
+from fastnet.messages import join, message, option
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import MAD_TO_DEVIATION, transform
 
-FEWEST_ROWS, MOST_ROWS = 60, 20_000
+FEWEST_ROWS = 60
+MOST_ROWS = 20_000
 HUMP_BINS = 24
 
 
 class Sample(NamedTuple):
-    """Of one target."""
+    """The values and residuals of one target."""
 
     objective: ValueObjective
     y: Values
     centre: Values
-    residuals: Values  # over the spread
-    which: str
+    residuals: Values  # Each is divided by its predicted spread.
+    which: str  # It names the target in a sentence, if there are several.
 
     @property
     def chance(self) -> float:
-        """Thresholds rise by this for few rows."""
+        """The size of chance variation, by which the thresholds rise for few rows."""
         return float(len(self.y) ** -0.5)
 
     @property
@@ -34,50 +36,56 @@ class Sample(NamedTuple):
 
     @property
     def looks_counted(self) -> bool:
-        """Whole amounts of money are not counts: few of them are as small as 1 or 2."""
+        """Whether these are counts. Whole amounts of money are seldom as small as 1 or 2."""
         small = np.isin(self.y, (1, 2)).sum()
         return bool(self.is_whole and small > 0.02 * np.count_nonzero(self.y))
 
 
 def spike_at_zero(sample: Sample) -> str | None:
     y, noise = sample.y, sample.objective.noise
-    zeros, amounts = float(np.mean(y == 0)), len(np.unique(y))
+    zeros = float(np.mean(y == 0))
+    amounts = len(np.unique(y))
     if y.min() < 0 or zeros < 0.1 or amounts < 12 or sample.looks_counted:
         return None
     is_foreseen = np.median(np.abs(sample.centre[y == 0])) < 0.1 * sample.centre.std()
-    if isinstance(noise, Tweedie | Mixture) or zeros * amounts < 4 or is_foreseen:
+    if (
+        isinstance(noise, Tweedie)
+        or sample.objective.function.has_components
+        or zeros * amounts < 4
+        or is_foreseen
+    ):
         return None
-    return (
-        f"The targets{sample.which} have a spike at zero ({zeros:.0%} of them) beside their "
-        "amounts: try loss='tweedie'."
+    return message(
+        t"The targets{sample.which} have a spike at zero ({zeros:.0%} of them) beside their "
+        t"amounts: try {option('loss', 'tweedie')}."
     )
 
 
 def overdispersion(sample: Sample) -> str | None:
     objective = sample.objective
     is_poisson = isinstance(objective.noise, Poisson)
-    is_plain = objective.function.name == "squared" and objective.targets.power is None
+    is_plain = objective.function.name == "squared" and objective.encoder.power is None
     if not (sample.is_whole if is_poisson else is_plain and sample.looks_counted):
         return None
     misses = sample.residuals if is_poisson else sample.y - sample.centre
     ratio = float(np.mean(misses**2) / (1 if is_poisson else sample.y.mean()))
     if not (ratio > 1.25 + 6 * sample.chance and (is_poisson or sample.y.min() == 0)):
         return None
-    return (
-        f"The counts{sample.which} are overdispersed (their variance is {ratio:.1f}x what Poisson "
-        "noise allows): try loss='negative_binomial'."
+    return message(
+        t"The counts{sample.which} are overdispersed (their variance is {ratio:.1f}x what Poisson "
+        t"noise allows): try {option('loss', 'negative_binomial')}."
     )
 
 
 def two_humps(sample: Sample) -> str | None:
-    """A valley in the histogram, well below a peak on each side.
+    """Look for a valley in the histogram, well below a peak on each side.
 
     A target with few values has humps that mean nothing.
     """
     objective, residuals = sample.objective, sample.residuals
-    is_suited = objective.settings.output == "linear" and not isinstance(objective.noise, Mixture)
+    is_suited = objective.settings.output == "linear" and not objective.function.has_components
     low, high = np.quantile(residuals, (0.01, 0.99))
-    step = objective.targets.resolution.max()
+    step = objective.encoder.resolution.max()
     if not is_suited or high - low < 1e-9 or 4 * step > np.abs(sample.y - sample.centre).mean():
         return None
     histogram = np.histogram(residuals, HUMP_BINS, (low, high))[0]
@@ -86,7 +94,7 @@ def two_humps(sample: Sample) -> str | None:
     is_clear = peaks - counts > 3.5 * np.sqrt(peaks + counts)
     if not (is_clear & (counts < 0.6 * peaks) & (peaks > 0.05 * len(residuals))).any():
         return None
-    return f"The residuals{sample.which} have two humps: try loss='mixture'."
+    return message(t"The residuals{sample.which} have two humps: try {option('loss', 'mixture')}.")
 
 
 def growing_spread(sample: Sample) -> str | None:
@@ -97,17 +105,17 @@ def growing_spread(sample: Sample) -> str | None:
     if has_own or not high > (1.5 + 10 * sample.chance) * low > 0:
         return None
     remedies = []
-    if objective.targets.power is None and objective.settings.output == "linear":
+    if objective.encoder.power is None and objective.settings.output == "linear":
         if y.min() > 0:
-            remedies = ["target_transform='log'", "loss='gamma'"]
+            remedies = [option("target_transform", "log"), option("loss", "gamma")]
         elif y.min() == 0:
-            remedies = ["loss='poisson'", "target_transform='sqrt'"]
+            remedies = [option("loss", "poisson"), option("target_transform", "sqrt")]
     elif isinstance(objective.noise, Tweedie):
-        remedies = ["a higher tweedie_power="]
-    remedies.append("loss='gaussian'")
-    return (
-        f"The spread{sample.which} grows with the prediction ({high / low:.1f}x from the lowest "
-        f"third to the highest): try {' or '.join(remedies)}."
+        remedies = [message(t"a higher {option('tweedie_power')}")]
+    remedies.append(option("loss", "gaussian"))
+    return message(
+        t"The spread{sample.which} grows with the prediction ({high / low:.1f}x from the lowest "
+        t"third to the highest): try {join(remedies, ' or ')}."
     )
 
 
@@ -116,12 +124,13 @@ def heavy_tails(sample: Sample) -> str | None:
     residuals, noise = sample.residuals, sample.objective.noise
     robust = MAD_TO_DEVIATION * float(np.median(np.abs(residuals - np.median(residuals))))
     ratio = float(residuals.std()) / robust if robust > 0 else 1.0
-    is_gaussian = isinstance(noise, Gaussian) and not isinstance(noise, Mixture)
+    is_gaussian = isinstance(noise, Gaussian) and not sample.objective.function.has_components
     if not (is_gaussian and ratio > 1.25 + 4 * sample.chance):
         return None
-    return (
-        f"The residuals{sample.which} have heavy tails (their deviation is {ratio:.1f}x what the "
-        "bulk implies): try loss='student', loss='huber' or loss='naive'."
+    student, huber, naive = (option("loss", name) for name in ("student", "huber", "naive"))
+    return message(
+        t"The residuals{sample.which} have heavy tails (their deviation is {ratio:.1f}x what the "
+        t"bulk implies): try {student}, {huber} or {naive}."
     )
 
 
@@ -136,15 +145,15 @@ CHECKS: tuple[Callable[[Sample], str | None], ...] = (
 
 
 def residual_advice(objective: ValueObjective, z: Array, y: Values) -> str | None:
-    """One line of advice, or None."""
+    """Return one line of advice, or None if the residuals look as they should."""
     if len(y) < FEWEST_ROWS:
         return None
     step = -(-len(y) // MOST_ROWS)
-    forecast, y = objective.forecast(z[:, ::step].copy()), y[::step]
+    forecast = objective.forecast(z[:, ::step].copy())
+    y = y[::step]
     centres = forecast.mean
-    residuals = (transform(y, objective.targets.power) - centres) / forecast.average(
-        forecast.spread
-    )
+    spreads = forecast.average(forecast.spread)
+    residuals = (transform(y, objective.encoder.power) - centres) / spreads
     for column in np.flatnonzero(y.min(axis=0) < y.max(axis=0)):
         which = f" of target {column}" if y.shape[1] > 1 else ""
         sample = Sample(objective, y[:, column], centres[:, column], residuals[:, column], which)

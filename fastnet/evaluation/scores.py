@@ -1,123 +1,125 @@
 """Scores of predictions, each beside that of a constant guess."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastnet.base.types import Array, Indices, Values
+from fastnet.base.types import Array, Indices, RawArray, Values
 from fastnet.errors import InputError
 from fastnet.evaluation.ranking import Ranking, rank
 from fastnet.evaluation.reliability import calibration_error, claims_of
 from fastnet.evaluation.residuals import residual_advice
+from fastnet.fitted.state import Scores
 from fastnet.fitted.summary import FIRST_PRECISION
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
-from fastnet.targets.arrays import as_labels
+from fastnet.parsed.sides import exposure_of
+from fastnet.parsed.targets import Targets, as_columns, as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.classification import ClassObjective
-from fastnet.targets.labels import ClassTargets
+from fastnet.targets.labels import ClassEncoder
 from fastnet.targets.objective import Objective
 from fastnet.targets.predictive import CRPS_EDGES, Predictive
 from fastnet.targets.regression import ValueObjective
-from fastnet.targets.sides import Sides, exposure_of
-from fastnet.targets.values import as_columns, binary_unit, r2
+from fastnet.targets.values import binary_unit, r2
 
-Scores = dict[str, Any]
-Chunks = Iterable[tuple[slice, Array]]
+Chunks = Iterable[tuple[slice, Array]]  # Each holds the z of the rows that its slice locates.
 SMALLEST_SHARE = 1e-15
-MOST_RANKED_CELLS = 2**27  # rows x classes, whose probabilities must all be held at once
+MOST_RANKED_CELLS = 2**27  # Ranking holds every row's probabilities in memory, so it has a limit.
 
 
-class Truth(NamedTuple):
-    y: NDArray[Any]
-    sample_weight: Values
-    sides: Sides | None
-
-
-def _log_losses(
-    targets: ClassTargets, logs: Values, y: NDArray[Any], codes: NDArray[Any]
-) -> Values:
+def _log_losses(encoder: ClassEncoder, logs: Values, y: RawArray, codes: Indices) -> Values:
     if y.ndim == 1:
         return np.asarray(-logs[np.arange(len(codes)), codes])
     terms = y * logs
-    if targets.form == "multilabel":
+    if encoder.form == "multilabel":
         terms += (1.0 - y) * np.log(np.maximum(-np.expm1(logs), SMALLEST_SHARE))
     return np.asarray(-terms.sum(axis=1))
 
 
-def _mean(values: NDArray[Any], sample_weight: Values) -> float:
-    return float(np.average(values, weights=sample_weight))
+def _mean(values: RawArray, weights: Values) -> float:
+    return float(np.average(values, weights=weights))
 
 
 def _probability_scores(
-    targets: ClassTargets, shares: Values, y: NDArray[Any], codes: Indices, sample_weight: Values
+    encoder: ClassEncoder, probabilities: Values, y: RawArray, codes: Indices, weights: Values
 ) -> tuple[Scores, Scores]:
-    """With a constant guess's. Of more than two classes, each is set against the rest."""
-    is_multilabel, by_class = targets.form == "multilabel", {}
-    for code, beliefs in enumerate(shares.T):
-        is_own = y[:, code] > 0.5 if is_multilabel else codes == code
-        if ranking := rank(beliefs, is_own, sample_weight):
+    """Return the model's scores and a constant guess's. Each class is ranked against the rest."""
+    is_multilabel = encoder.form == "multilabel"
+    by_class = {}
+    for code, column in enumerate(probabilities.T):
+        is_positive = y[:, code] > 0.5 if is_multilabel else codes == code
+        if ranking := rank(column, is_positive, weights):
             by_class[code] = ranking
-    claims = claims_of(targets, shares, y, codes)
-    scores: Scores = {"calibration_error": calibration_error(claims, sample_weight)}
+    claims = claims_of(encoder, probabilities, y, codes)
+    scores: Scores = {"calibration_error": calibration_error(claims, weights)}
     if not by_class:
         return scores, {}
-    is_pair = shares.shape[1] == len(by_class) == 2 and not is_multilabel
-    mean = by_class[1] if is_pair else Ranking(*np.mean([*by_class.values()], axis=0).tolist())
-    rankings = {"average_precision": mean} | ({FIRST_PRECISION: by_class[0]} if is_pair else {})
+    if probabilities.shape[1] == len(by_class) == 2 and not is_multilabel:
+        rankings = {"average_precision": by_class[1], FIRST_PRECISION: by_class[0]}
+    else:
+        rankings = {"average_precision": Ranking(*np.mean([*by_class.values()], axis=0).tolist())}
     scores |= {name: each.average_precision for name, each in rankings.items()}
-    return {"auc": mean.auc} | scores, {"auc": 0.5} | {
-        name: each.share for name, each in rankings.items()
-    }
+    constant = {name: each.share for name, each in rankings.items()}
+    return {"auc": rankings["average_precision"].auc} | scores, {"auc": 0.5} | constant
 
 
 def _class_scores(
-    objective: ClassObjective, _: Calibration | None, chunks: Chunks, truth: Truth
+    objective: ClassObjective, _: Calibration | None, chunks: Chunks, targets: Targets
 ) -> Scores:
     """A label that the model never saw counts as a miss, and is left out of the losses."""
-    targets, link = objective.targets, objective.settings.output
-    y, sample_weight = as_labels(truth.y), truth.sample_weight
-    targets.check_shape(y)
-    codes, multilabel = targets.codes(y), targets.form == "multilabel"
-    known = codes >= 0
-    if not sample_weight[known].any():
-        objective.encode(y)  # raises, with the classes that the model does know
-    prior = np.log(np.maximum(targets.shares, SMALLEST_SHARE))
-    losses, chosen = np.zeros((3, len(y))), []
-    shares = np.empty((len(prior), len(y) * (len(y) * len(prior) <= MOST_RANKED_CELLS))).T
+    encoder = objective.encoder
+    y = as_labels(targets.y)
+    weights = targets.weights()
+    encoder.check_shape(y)
+    codes = encoder.codes(y)
+    is_known = codes >= 0
+    if not weights[is_known].any():
+        objective.encode(y)  # This raises an error that lists the classes that the model knows.
+    log_priors = np.log(np.maximum(encoder.shares, SMALLEST_SHARE))
+    is_ranked = len(y) * len(log_priors) <= MOST_RANKED_CELLS
+    probabilities = np.empty((len(y) if is_ranked else 0, len(log_priors)), order="F")
+    losses = np.zeros((3, len(y)))  # They are the log loss, the constant's, and the model's own.
+    chosen = []
     for rows, z in chunks:
-        chosen.append(targets.choose(z))
-        kept, out = known[rows], losses[:, rows]
-        z_known, y_known, seen = z[kept], y[rows][kept], codes[rows][kept]
-        logs = targets.log_probabilities(z_known, link)
-        out[0, kept] = _log_losses(targets, logs, y_known, seen)
-        out[1, kept] = _log_losses(targets, np.broadcast_to(prior, logs.shape), y_known, seen)
-        if objective.function.formulas:
-            out[2, kept] = objective.kernel.errors(z_known, objective.encode(y_known))[0]
-        if len(shares):
-            shares[rows] = objective.probabilities(z.copy())
-    log_loss, prior_log_loss, loss = (_mean(each, sample_weight * known) for each in losses)
-    predicted = np.concatenate(chosen)
-    hits = targets.hits(predicted, y) if multilabel else predicted == codes
-    if multilabel:
-        lit, guesses = (y > 0.5) * sample_weight[:, None], targets.hits(targets.shares > 0.5, y)
-        found, present = (lit * predicted).sum(axis=0), lit.sum(axis=0)
-    else:
-        guesses = codes == targets.shares.argmax()
-        found, present = (
-            np.bincount(codes[rows], sample_weight[rows], len(prior)) for rows in (hits, known)
+        chosen.append(encoder.choose(z))
+        kept = is_known[rows]
+        known_y, known_codes = y[rows][kept], codes[rows][kept]
+        logs = encoder.log_probabilities(z[kept], objective.settings.output)
+        out = losses[:, rows]
+        out[0, kept] = _log_losses(encoder, logs, known_y, known_codes)
+        out[1, kept] = _log_losses(
+            encoder, np.broadcast_to(log_priors, logs.shape), known_y, known_codes
         )
-    scores: Scores = {"accuracy": _mean(hits, sample_weight)}
+        if objective.function.formulas:
+            out[2, kept] = objective.losses(z[kept], objective.encode(known_y))
+        if is_ranked:
+            probabilities[rows] = objective.probabilities(z.copy())
+    log_loss, constant_log_loss, loss = (_mean(each, weights * is_known) for each in losses)
+
+    predicted = np.concatenate(chosen)
+    if encoder.form == "multilabel":
+        hits = encoder.hits(predicted, y)
+        constant_hits = encoder.hits(encoder.shares > 0.5, y)
+        positives = (y > 0.5) * weights[:, None]
+        found, present = (positives * predicted).sum(axis=0), positives.sum(axis=0)
+    else:
+        hits = predicted == codes
+        constant_hits = codes == encoder.shares.argmax()
+        found, present = (
+            np.bincount(codes[rows], weights[rows], len(log_priors)) for rows in (hits, is_known)
+        )
+    scores: Scores = {"accuracy": _mean(hits, weights)}
     if objective.function.formulas:
         scores["loss"] = loss
-    if not known.all():
-        scores["unknown_labels"] = int((~known).sum())
-    recall = zip(targets.classes.tolist(), found, present, strict=True)
-    baseline = {"accuracy": _mean(guesses, sample_weight), "log_loss": prior_log_loss}
-    if len(shares):
-        ours, constant = _probability_scores(targets, shares, y, codes, sample_weight)
-        scores, baseline = scores | ours, baseline | constant
+    if not is_known.all():
+        scores["unknown_labels"] = int((~is_known).sum())
+    baseline = {"accuracy": _mean(constant_hits, weights), "log_loss": constant_log_loss}
+    if is_ranked:
+        ours, constant = _probability_scores(encoder, probabilities, y, codes, weights)
+        scores |= ours
+        baseline |= constant
+    recall = zip(encoder.classes.tolist(), found, present, strict=True)
     return scores | {
         "log_loss": log_loss,
         "recall": {str(label): float(hit / count) for label, hit, count in recall if count},
@@ -144,49 +146,56 @@ def _distribution_scores(
         )
 
     found = zip(
-        ("nll", "crps"), objective.ask(z, calibration, score, len(CRPS_EDGES)).T, strict=True
+        ("nll", "crps"),
+        objective.from_distribution(z, calibration, score, len(CRPS_EDGES)).T,
+        strict=True,
     )
     return {name: _mean(each, sample_weight) for name, each in found if np.isfinite(each).all()}
 
 
 def _value_scores(
-    objective: ValueObjective, calibration: Calibration | None, chunks: Chunks, truth: Truth
+    objective: ValueObjective, calibration: Calibration | None, chunks: Chunks, targets: Targets
 ) -> Scores:
-    (y, sample_weight, sides), targets = truth, objective.targets
-    z, encoded = np.concatenate([z for _, z in chunks], axis=1), objective.encode(y, sides)
+    sample_weight = targets.weights()
+    encoded = objective.encode(targets.y, targets.sides)
+    z = np.concatenate([z for _, z in chunks], axis=1)
     scores: Scores = {}
     if objective.function.formulas:
         scores["loss"] = _mean(objective.losses(z, encoded), sample_weight)
-    y, exposure = as_columns(y), exposure_of(sides)
+    y = as_columns(targets.y)
     predicted = objective.central(objective.predict(z, calibration))
     scores |= _fit_scores(predicted, y, sample_weight)
     if calibration and objective.function.noise:
         scores |= _distribution_scores(objective, calibration, z, y, sample_weight)
-    constant = targets.mean * (1 if exposure is None else exposure / targets.exposure)
+    constant = objective.encoder.mean
+    if (exposure := exposure_of(targets.sides)) is not None:
+        constant = constant * (exposure / objective.encoder.exposure)
     scores["baseline"] = _fit_scores(constant, y, sample_weight)
     advice = None if objective.function.sides else residual_advice(objective, z, y)
     return scores | ({"residual_check": advice} if advice else {})
 
 
-def loss_scorer(objective: Objective[Any], truth: Truth) -> Callable[[Chunks], float]:
-    """The mean loss alone, for many predictions of the same targets."""
+def loss_scorer(objective: Objective[Any], targets: Targets) -> Callable[[Chunks], float]:
+    """Return a function that gives only the mean loss, for many predictions of these targets."""
     if not objective.function.formulas:
         raise InputError(
             f"this needs the custom error function {objective.function.name!r}, which files do "
             "not hold; use the model that training returned, or a pickle of it"
         )
-    y, sample_weight, sides = truth
-    if objective.classes is not None:  # as in the scores, a label that is new does not count
+    y = targets.y
+    sample_weight = targets.weights()
+    if objective.classes is not None:  # As in the scores, a new label does not count.
         y = as_labels(y)
-        if (known := objective.targets.codes(y) >= 0).any() and not known.all():
-            y, sample_weight = np.where(known, y, y[known.argmax()]), sample_weight * known
-    encoded = objective.encode(y, sides)
+        if (known := objective.encoder.codes(y) >= 0).any() and not known.all():
+            y = np.where(known, y, y[known.argmax()])
+            sample_weight = sample_weight * known
+    encoded = objective.encode(y, targets.sides)
     return lambda chunks: _mean(
         np.concatenate([objective.losses(z, encoded[rows]) for rows, z in chunks]), sample_weight
     )
 
 
-SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Truth], Scores]] = {
+SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Targets], Scores]] = {
     CLASSIFICATION: _class_scores,
     REGRESSION: _value_scores,
 }

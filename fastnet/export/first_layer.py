@@ -1,117 +1,105 @@
-"""From the graph's inputs to the first layer's z, with all members side by side."""
+"""The part of an exported graph from its inputs to the first layer's z, for all members at once.
 
-from collections.abc import Iterator
-from typing import Any
+Its arrays are `Traced`. They stand in for NumPy's, and are annotated as those.
+"""
 
 import numpy as np
 
+from fastnet.base.types import Array, Indices, RawArray, Values
 from fastnet.export.tracing import Graph, Traced
 from fastnet.fitted.state import State
-from fastnet.inputs.column import Column
-from fastnet.inputs.drift import Drift
-from fastnet.inputs.encoding import TableEncoding
-from fastnet.inputs.tails import Tails
-from fastnet.tables.spelling import MISSING_TEXT
-
-RESPELLINGS = (str, str.lower, str.upper, str.title, str.capitalize)
+from fastnet.inputs.table_encoding import TableEncoding
 
 
-def _category_numbers(rule: Column, text: Traced) -> Any:
-    """A graph can only look text up, so it lists the usual spellings that `predict` would match."""
-    import pandas as pd
-
-    from fastnet.inputs.column_coding import category_numbers
-
-    words = [*rule.categories, *rule.spellings, *MISSING_TEXT, "NaN", "NaT"]
-    words += [f"{word}.0" for word in words if word.isdecimal()]
-    spellings = sorted({respell(word) for word in words for respell in RESPELLINGS})
-    numbers = category_numbers(rule, pd.Series(spellings, dtype=object), Drift())
-    unseen = len(rule.categories)
-    return text.apply(
-        "LabelEncoder",
-        like=np.empty(text.shape, np.int64),
-        domain="ai.onnx.ml",
-        keys_strings=spellings,
-        values_int64s=(numbers % (unseen + 1)).tolist(),
-        default_int64=unseen,
-    )
+def look_up(table: RawArray, indices: Indices | Traced) -> RawArray:
+    """Add `table[indices]` to the graph."""
+    assert isinstance(indices, Traced)
+    found: RawArray = indices.pick_from(table)
+    return found
 
 
 class FirstLayer:
-    """Numbers go through one product. A category looks up its own row of weights."""
+    """Numbers go through one matrix product. A category looks up its own row of weights."""
 
     def __init__(self, graph: Graph, state: State) -> None:
-        self._graph, self._scaling, self._table = graph, state.scaling, state.table
-        bins, firsts = state.scaling.bins, [net.parameters[:1] for net in state.nets]
-        firsts = [bins.fold_gates(each) for each in firsts] if bins else firsts
-        self._weights, self._biases = (
-            np.hstack([first[name] for (first,) in firsts]) for name in ("weights", "biases")
+        self._graph = graph
+        self._encoding = state.encoding
+        self._scaling = state.scaling
+        firsts = [net.parameters[:1] for net in state.nets]
+        if bins := state.scaling.bins:
+            firsts = list(map(bins.fold_gates, firsts))
+        self._weights = np.hstack([first["weights"] for (first,) in firsts])
+        self._biases = np.hstack([first["biases"] for (first,) in firsts])
+
+    # The next three methods are what a column's `export` may call.
+
+    def number_input(self, name: str) -> Values:
+        cells: Values = self._graph.input(name, np.float64, 1)
+        return cells
+
+    def text_input(self, name: str, numbers: dict[str, int], unseen: int) -> Indices:
+        text = self._graph.input(name, object, 1)
+        found: Indices = text.apply(
+            "LabelEncoder",
+            like=np.empty(text.shape, np.int64),
+            domain="ai.onnx.ml",
+            keys_strings=list(numbers),
+            values_int64s=list(numbers.values()),
+            default_int64=unseen,
         )
-        self._terms: list[Any] = []
+        return found
 
-    def _look_up(self, rule: Column, first: int, numbers: Traced) -> None:
+    look_up = staticmethod(look_up)
+
+    def _category_term(self, span: slice, choice: Indices) -> Array:
+        """Return what a category adds to z. The last row of the table is for an unseen one."""
         scaling, bins = self._scaling, self._scaling.bins
-        if bins and rule.levels:
-            top = int(bins.inputs[:first].sum())
-            own = slice(top, top + rule.levels.count)
-            centred = self._weights[own] - bins.centres[own] @ self._weights[own]
-            rows = np.vstack([centred, centred[:1] * 0])  # the last is for level -1
-            numbers = numbers.pick_from(rule.levels.of_category % len(rows))
+        if bins:
+            first = int(bins.inputs[: span.start].sum())
+            span = slice(first, first + bins.levels[span.start])
+            centred = self._weights[span] - bins.centres[span] @ self._weights[span]
+            table = np.vstack([centred, centred[:1] * 0])
         else:
-            own = slice(first, first + rule.width)
-            scaled = self._weights[own] * scaling.scale[own, None]
-            rows = np.vstack([scaled, scaled[:1] * 0]) - scaling.shift[own] @ scaled
-        self._terms.append(numbers[:, 0].pick_from(rows.astype(np.float32)))
+            scaled = self._weights[span] * scaling.scale[span, None]
+            table = np.vstack([scaled, scaled[:1] * 0]) - scaling.shift[span] @ scaled
+        return look_up(table.astype(np.float32), choice[:, 0])
 
-    def _table_numbers(self, table: TableEncoding) -> Iterator[tuple[int, Any]]:
-        """Each of the encoded columns that is a number, with its place."""
-        for rule in table.used:
-            first, is_text = table.spans[rule.name].start, rule.kind == "text"
-            cells = self._graph.input(rule.name, object if is_text else np.float64, 1)
-            if not is_text:
-                yield from enumerate(rule.inputs(cells, Tails.curve), first)
-                continue
-            numbers = _category_numbers(rule, cells)
-            self._look_up(rule, first, numbers)
-            yield from enumerate(
-                map(numbers.pick_from, rule.levels.means if rule.levels else ()), first + 1
-            )
-
-    def _array_numbers(self) -> Any:
-        scaling, width = self._scaling, len(self._scaling.shift)
-        values = self._graph.input("input", np.float32, width).astype(np.float64)
-        if scaling.tails:  # see `scaling.compressed`
-            tails = Tails(*np.transpose(list(scaling.tails.values())))
-            zeros = [each.compress(np.zeros(1))[0] for each in scaling.tails.values()]
-            columns = list(scaling.tails)
-            values = _replaced(values, columns, tails.curve(values[:, columns]) - np.array(zeros))
-        if scaling.knee and (varying := np.flatnonzero(scaling.scale).tolist()):
-            values = _replaced(
-                values, varying, scaling.knee_tails(varying).curve(values[:, varying])
-            )
-        return values
-
-    def _multiply(self, values: Any, places: Any) -> None:
+    def _numbers_term(self, values: Values, positions: Indices) -> Array:
+        """Return what the inputs at these positions add to z."""
         scaling, bins = self._scaling, self._scaling.bins
-        inputs = ((values - scaling.shift[places]) * scaling.scale[places]).astype(np.float32)
+        inputs = ((values - scaling.shift[positions]) * scaling.scale[positions]).astype(np.float32)
         if bins:
             ramps = bins.ramps
-            risen = (inputs[:, np.searchsorted(places, ramps.columns)] - ramps.start) * ramps.slope
-            bounds = (np.where(ramps.is_ramp, *pair) for pair in ((0, -np.inf), (1, np.inf)))
-            places = ramps.inputs
-            inputs = risen.clip(*map(np.float32, bounds)) - bins.centres[places]
-        self._terms.append(inputs @ self._weights[places])
+            risen = (
+                inputs[:, np.searchsorted(positions, ramps.columns)] - ramps.start
+            ) * ramps.slope
+            low = np.where(ramps.is_ramp, 0, -np.inf).astype(np.float32)
+            high = np.where(ramps.is_ramp, 1, np.inf).astype(np.float32)
+            positions = ramps.inputs
+            inputs = risen.clip(low, high) - bins.centres[positions]
+        term: Array = inputs @ self._weights[positions]
+        return term
 
-    def trace(self) -> Any:
-        """Rows x (members x units)."""
-        if self._table is None:
-            self._multiply(self._array_numbers(), np.arange(len(self._scaling.shift)))
-        elif numbers := dict(self._table_numbers(self._table)):
-            self._multiply(np.hstack(list(numbers.values())), np.array(list(numbers)))
-        return sum(self._terms, self._biases)
+    def _table_terms(self, table: TableEncoding) -> list[Array]:
+        terms = []
+        numbers: dict[int, Values] = {}
+        for column in table.used.values():
+            span = table.spans[column.name]
+            exported = column.export(self)
+            if exported.choice is not None:
+                terms.append(self._category_term(span, exported.choice))
+            numbers |= enumerate(exported.numbers, span.stop - len(exported.numbers))
+        if numbers:
+            terms.append(
+                self._numbers_term(np.hstack(list(numbers.values())), np.array(list(numbers)))
+            )
+        return terms
 
-
-def _replaced(values: Any, columns: list[int], others: Any) -> Any:
-    order = np.arange(values.shape[1])
-    order[columns] = len(order) + np.arange(len(columns))
-    return np.hstack([values, others])[:, order]
+    def trace(self) -> Array:
+        """Return z with the members' units side by side."""
+        encoding = self._encoding
+        if isinstance(encoding, TableEncoding):
+            return sum(self._table_terms(encoding), self._biases)
+        values = self._graph.input("input", np.float32, encoding.width).astype(np.float64)
+        values = self._scaling.knee_encoding().export(encoding.export(values))
+        return self._biases + self._numbers_term(values, np.arange(encoding.width))

@@ -1,22 +1,25 @@
-"""Arrays that record what NumPy would do to them, as ONNX nodes.
+"""Arrays that record what NumPy does to them as ONNX nodes.
 
-The formulas round the nets are then exported by running them, and so are written only once.
+The formulas before and after the nets are exported by running them on such arrays, so they need to
+be written only once.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import DTypeLike, NDArray
-from onnx import helper, numpy_helper
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
+from fastnet.base.types import RawArray
 from fastnet.errors import InputError
 
-ROWS = 0  # stands for their number in a shape, so that NumPy works out shapes at no cost
-PREFIX = "fastnet:"  # keeps our names apart from the columns'
-OPERATORS: dict[Any, str] = {
+# This stands for the number of rows in a shape, so that NumPy works out shapes on empty arrays.
+ROWS = 0
+PREFIX = "fastnet:"  # This keeps the graph's own names apart from those of the user's columns.
+OPERATORS: dict[np.ufunc, str] = {
     **{np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.power: "Pow"},
     **{np.negative: "Neg", np.absolute: "Abs", np.sign: "Sign", np.rint: "Round"},
     **{np.exp: "Exp", np.log: "Log", np.sqrt: "Sqrt", np.tanh: "Tanh", np.sin: "Sin"},
@@ -35,168 +38,185 @@ def element_type(dtype: DTypeLike) -> int:
 
 
 class Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.inputs: list[Any] = []
-        self.outputs: list[Any] = []
-        self.constants: list[Any] = []
+    """An ONNX graph under construction."""
 
-    def constant(self, values: Any, dtype: DTypeLike | None = None, name: str = "") -> str:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.inputs: list[ValueInfoProto] = []
+        self.outputs: list[ValueInfoProto] = []
+        self.constants: list[TensorProto] = []
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> str:
+        """Add a constant, and return its name."""
         if np.size(values) == 0:
             raise NotExportableError("a formula that needs the number of rows")
         name = name or f"{PREFIX}constant{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
         return name
 
-    def add(self, operator: str, inputs: Sequence[Any], like: Any, **attributes: Any) -> Any:
-        """One node, whose result has the shape and type of `like`."""
+    def add(
+        self, operator: str, inputs: Sequence[ArrayLike], like: RawArray, **attributes: Any
+    ) -> Traced:
+        """Add one node, and return its result, which has the shape and type of `like`."""
         names = [each.name if isinstance(each, Traced) else self.constant(each) for each in inputs]
         name = f"{PREFIX}{operator}{len(self.nodes)}"
-        results = [name, *[f"{name}.places"] * (operator == "TopK")]
+        results = [name, f"{name}.places"] if operator == "TopK" else [name]
         self.nodes.append(helper.make_node(operator, names, results, name, **attributes))
         return Traced(self, name, like)
 
     def input(self, name: str, dtype: DTypeLike, width: int, rows: str = "n") -> Any:
+        """Add an input, and return a `Traced` that formulas can use in place of an array."""
         self.inputs.append(helper.make_tensor_value_info(name, element_type(dtype), [rows, width]))
         return Traced(self, name, np.empty((ROWS, width), dtype))
 
     def output(self, name: str, values: Any) -> None:
+        """Add an output. `values` is a `Traced`, though its formula is typed for arrays."""
         self.nodes.append(helper.make_node("Identity", [values.name], [name], name))
         shape = ["n", *values.shape[1:]]
         self.outputs.append(helper.make_tensor_value_info(name, element_type(values.dtype), shape))
 
 
-def _like(value: Any) -> Any:
+def _like(value: ArrayLike) -> Any:
+    """Return what NumPy should be given in place of `value` to work out a result's shape."""
     return value.like if isinstance(value, Traced) else value
 
 
-def _cast(value: Any, dtype: DTypeLike) -> Any:
+def _cast(value: ArrayLike, dtype: DTypeLike) -> ArrayLike:
     return value.astype(dtype) if isinstance(value, Traced) else np.asarray(value, dtype)
 
 
 class Traced(NDArrayOperatorsMixin):
-    """A tensor of the graph. `like` is an empty array of its shape and type."""
+    """A tensor of the graph, used as an array. `like` is an empty array of its shape and type."""
 
-    def __init__(self, graph: Graph, name: str, like: NDArray[Any]) -> None:
-        self.graph, self.name, self.like = graph, name, like
+    def __init__(self, graph: Graph, name: str, like: RawArray) -> None:
+        self.graph = graph
+        self.name = name
+        self.like = like
         self.shape, self.dtype, self.ndim = like.shape, like.dtype, like.ndim
 
-    def __array__(self, *_: Any, **__: Any) -> Any:
+    def __array__(self, *_: object, **__: object) -> RawArray:
         raise NotExportableError("a formula that needs its values at once")
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
-        """An operation in place gives a new tensor, which Python binds to the old name."""
-        if method != "__call__" or ufunc not in OPERATORS:
-            return self.__array_function__(
-                ufunc if method == "__call__" else method, (), inputs, {}
-            )
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: ArrayLike, **_: object
+    ) -> object:
+        """Record a ufunc. An operation in place gives a new tensor, bound to the old name."""
+        if method != "__call__":
+            raise NotExportableError(f"a formula with {method}")
+        if ufunc not in OPERATORS:
+            return self.__array_function__(ufunc, (), inputs, {})
         likes = list(map(_like, inputs))
         dtype = np.result_type(*likes)
         return self.graph.add(OPERATORS[ufunc], [_cast(x, dtype) for x in inputs], ufunc(*likes))
 
-    def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        _: object,
+        arguments: Iterable[object],
+        keywords: Mapping[str, object],
+    ) -> object:
         if function not in COMPOSED:
-            raise NotExportableError(f"a formula with {getattr(function, '__name__', function)}")
+            raise NotExportableError(f"a formula with {function.__name__}")
         return COMPOSED[function](*arguments, **keywords)
 
-    def apply(self, operator: str, *others: Any, like: Any = None, **attributes: Any) -> Any:
+    def apply(
+        self, operator: str, *others: ArrayLike, like: RawArray | None = None, **attributes: object
+    ) -> Traced:
+        """Add a node whose first input is this tensor. By default its result has the same shape."""
         like = self.like if like is None else like
         return self.graph.add(operator, [self, *others], like, **attributes)
 
     def __len__(self) -> int:
         return len(self.like)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Traced]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: Any) -> Any:
-        keys, part = list(key) if isinstance(key, tuple) else [key], self
-        keys = [each for each in keys if each is not None]
+    def __getitem__(self, key: Any) -> Traced:
+        keys = [each for each in np.index_exp[key] if each is not None]
+        part = self
         if keys and keys[0] is Ellipsis:
             keys[:1] = [slice(None)] * (self.ndim + 1 - len(keys))
         for axis, each in reversed(list(enumerate(keys))):
             if not (isinstance(each, slice) and each == slice(None)):
-                places = np.arange(part.shape[axis], dtype=np.int64)[each]
-                part = part.apply("Gather", places, like=part.like.take(places, axis), axis=axis)
+                indices = np.arange(part.shape[axis], dtype=np.int64)[each]
+                part = part.apply("Gather", indices, like=part.like.take(indices, axis), axis=axis)
         return part.reshape(*self.like[key].shape)
 
-    def astype(self, dtype: DTypeLike, order: str = "K") -> Any:
+    def astype(self, dtype: DTypeLike, order: str = "K") -> Traced:
         if self.dtype == dtype:
             return self
         return self.apply("Cast", like=self.like.astype(dtype), to=element_type(dtype))
 
-    def copy(self) -> Any:
+    def copy(self) -> Traced:
         return self
 
-    def reshape(self, *shape: int) -> Any:
+    def reshape(self, *shape: int) -> Traced:
         if shape == self.shape:
             return self
         sizes = np.array([-1 if size == ROWS else size for size in shape], np.int64)
         return self.apply("Reshape", sizes, like=self.like.reshape(shape))
 
-    def transpose(self, *axes: int) -> Any:
+    def transpose(self, *axes: int) -> Traced:
         return self.apply("Transpose", like=self.like.transpose(axes), perm=axes)
 
-    def swapaxes(self, first: int, second: int) -> Any:
+    def swapaxes(self, first: int, second: int) -> Traced:
         others = {first: second, second: first}
         return self.transpose(*(others.get(axis, axis) for axis in range(self.ndim)))
 
-    def clip(self, low: Any, high: Any) -> Any:
+    def clip(self, low: ArrayLike, high: ArrayLike | None) -> ArrayLike:
         raised = np.maximum(self, low)
         return raised if high is None else np.minimum(raised, high)
 
-    def _reduced(self, axis: int, keepdims: bool) -> NDArray[Any]:
+    def _reduced(self, axis: int, keepdims: bool) -> RawArray:
+        """Return an empty array with the shape that a reduction over `axis` gives."""
         like = self.like.take([0], axis)
         return like if keepdims else like.squeeze(axis)
 
-    def max(self, axis: int, keepdims: bool = False) -> Any:
+    def max(self, axis: int, keepdims: bool = False) -> Traced:
         like = self._reduced(axis, keepdims)
         return self.apply("ReduceMax", like=like, axes=[axis % self.ndim], keepdims=int(keepdims))
 
-    def sum(self, axis: int, keepdims: bool = False) -> Any:
+    def sum(self, axis: int, keepdims: bool = False) -> Traced:
         like = self._reduced(axis, keepdims)
         axes = np.array([axis % self.ndim], np.int64)
         return self.apply("ReduceSum", axes, like=like, keepdims=int(keepdims))
 
-    def argmax(self, axis: int) -> Any:
+    def argmax(self, axis: int) -> Traced:
         return self.apply("ArgMax", like=self.like.argmax(axis), axis=axis, keepdims=0)
 
-    def pick_from(self, table: NDArray[Any]) -> Any:
-        """`table[self]`."""
+    def pick_from(self, table: RawArray) -> Any:
+        """Record `table[self]`, which NumPy gives no way to intercept."""
         return self.graph.add("Gather", [table, self], table[self.like])
 
 
-def _where(mask: Traced, *choices: Any) -> Any:
+def _where(mask: Traced, *choices: ArrayLike) -> Traced:
     like = np.where(mask.like, *map(_like, choices))
     return mask.apply("Where", *(_cast(each, like.dtype) for each in choices), like=like)
 
 
-def _hstack(parts: Sequence[Traced]) -> Any:
+def _hstack(parts: Sequence[Traced]) -> Traced:
     like = np.hstack([each.like for each in parts])
     return parts[0].graph.add("Concat", [each.astype(like.dtype) for each in parts], like, axis=1)
 
 
-def _split(whole: Traced, count: int, axis: int) -> list[Any]:
+def _split(whole: Traced, count: int, axis: int) -> list[Traced]:
     runs = np.split(np.arange(whole.shape[axis]), count)
     return [whole[(*[slice(None)] * axis, run)] for run in runs]
 
 
-def _sort(values: Traced, axis: int = -1) -> Any:
+def _sort(values: Traced, axis: int = -1) -> Traced:
     return values.apply("TopK", np.array([values.shape[axis]], np.int64), axis=axis, largest=0)
 
 
-def _floor(values: Any) -> Any:
-    nearest = np.rint(values)
-    return nearest - (nearest > values)
-
-
-# Made of the others, since many runtimes lack them for float64.
-COMPOSED: dict[Any, Callable[..., Any]] = {
+# These functions are built from other operators, since many runtimes lack them for float64.
+COMPOSED: dict[object, Callable[..., object]] = {
     np.where: _where,
     np.hstack: _hstack,
     np.split: _split,
     np.sort: _sort,
-    np.floor: _floor,
+    np.floor: lambda values: (nearest := np.rint(values)) - (nearest > values),
     np.zeros_like: lambda values: values * 0,
     np.full_like: lambda values, fill: values * 0 + fill,
     np.isnan: lambda values: (values == values).apply("Not"),

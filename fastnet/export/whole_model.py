@@ -1,24 +1,25 @@
-"""The whole model as one graph: its encoding, its nets, and what makes their z a prediction."""
+"""Export the whole model as one graph: its encoding, its nets, and their final prediction."""
 
 import json
-import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from onnx import helper
+from onnx import NodeProto, TensorProto, helper
 
 from fastnet.base.atomic import replacing
-from fastnet.export.first_layer import FirstLayer
+from fastnet.base.types import Array, FilePath, RawArray, Values
+from fastnet.export.first_layer import FirstLayer, look_up
 from fastnet.export.tracing import PREFIX, ROWS, Graph, NotExportableError, Traced
 from fastnet.fitted.state import State
-from fastnet.targets.labels import ClassTargets
-from fastnet.targets.sides import EXPOSURE
-from fastnet.targets.values import ValueTargets
+from fastnet.parsed.sides import EXPOSURE
+from fastnet.targets.labels import ClassEncoder
 
-OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8  # of 2022, so that older runtimes read it
-MOST_BYTES = 2**31 - 2**20  # that Protocol Buffers can hold
-ACTIVATIONS: dict[str | None, Callable[[Traced], Any]] = {
+# These versions date from 2022, so that whatever runtime a user deploys to can read the file.
+OPSETS = {"": 17, "ai.onnx.ml": 3}
+IR_VERSION = 8
+MOST_BYTES = 2**31 - 2**20  # Protocol Buffers can hold no more.
+ACTIVATIONS: dict[str | None, Callable[[Traced], Traced]] = {
     "sigmoid": lambda z: z.apply("Sigmoid"),
     "tanh": lambda z: z.apply("Tanh"),
     "relu": lambda z: z.apply("Relu"),
@@ -27,9 +28,9 @@ ACTIVATIONS: dict[str | None, Callable[[Traced], Any]] = {
 }
 
 
-def _trace_nets(graph: Graph, state: State) -> Any:
-    """Members x rows x outputs."""
-    z = FirstLayer(graph, state).trace()
+def _trace_nets(graph: Graph, state: State) -> Array:
+    """Return z, with the shape (members, rows, outputs)."""
+    z: Any = FirstLayer(graph, state).trace()
     z = z.reshape(ROWS, len(state.nets), state.widths[1]).swapaxes(0, 1)
     for depth, name in enumerate(state.settings.activation, start=1):
         if name not in ACTIVATIONS:
@@ -39,37 +40,40 @@ def _trace_nets(graph: Graph, state: State) -> Any:
             for group in ("weights", "biases")
         )
         z = ACTIVATIONS[name](z) @ weights + biases[:, None]
-    return z
+    return cast(Array, z)
 
 
-def _add_exposure(graph: Graph, targets: ValueTargets, z: Any) -> Any:
-    """An input with a default, so that leaving it out gives rates, as in `predict`."""
-    name = next(iter(targets.side_names), EXPOSURE)
+def _exposure_input(graph: Graph, names: tuple[str, ...]) -> Values:
+    """Add an input with a default, so that leaving it out gives rates, as in `predict`."""
+    name = next(iter(names), EXPOSURE)
     graph.constant([[1.0]], name=name)
-    offsets = np.log(graph.input(name, np.float64, 1, "n or 1") / targets.exposure)
-    return z + (offsets * (np.arange(z.shape[-1]) < targets.outputs)).astype(np.float32)
+    exposure: Values = graph.input(name, np.float64, 1, "n or 1")
+    return exposure
 
 
-def _labels(targets: ClassTargets, chosen: Any) -> Any:
-    if targets.form == "multilabel":
+def _labels(encoder: ClassEncoder, z: Array) -> RawArray:
+    chosen = encoder.choose(z)
+    if encoder.form == "multilabel":
         return chosen
-    if targets.form != "labels":
-        return (chosen[:, None] == targets.classes).astype(np.int64)
-    classes = np.array(targets.classes.tolist())
-    if targets.classes.dtype.kind in "mM" or classes.dtype.kind not in "biufU":
-        raise NotExportableError(f"labels such as {targets.classes[-1]!r}")
-    return chosen.pick_from(classes.astype(object) if classes.dtype.kind == "U" else classes)
+    if encoder.form != "labels":
+        return cast(RawArray, (chosen[:, None] == encoder.classes).astype(np.int64))
+    classes = np.array(encoder.classes.tolist())
+    if encoder.classes.dtype.kind in "mM" or classes.dtype.kind not in "biufU":
+        raise NotExportableError(f"labels such as {encoder.classes[-1]!r}")
+    return look_up(classes.astype(object) if classes.dtype.kind == "U" else classes, chosen)
 
 
 def _trace(state: State) -> Graph:
-    graph, objective, calibration = Graph(), state.objective, state.calibration
+    graph = Graph()
+    objective, calibration = state.objective, state.calibration
     z = objective.combine(_trace_nets(graph, state), calibration)
     if objective.kernel.exposed:
-        z = _add_exposure(graph, objective.targets, z)
+        exposure = _exposure_input(graph, objective.side_names)
+        z = objective.add_exposure(z, objective.encoder.log_exposure(exposure))
     if objective.classes is None:
         graph.output("prediction", objective.estimates(z, calibration))
     else:
-        graph.output("label", _labels(objective.targets, objective.targets.choose(z)))
+        graph.output("label", _labels(objective.encoder, z))
         graph.output("probabilities", objective.estimates(z, calibration))
     taken = {"", *(each.name for each in graph.outputs)}
     for name in (each.name for each in graph.inputs):
@@ -79,9 +83,10 @@ def _trace(state: State) -> Graph:
     return graph
 
 
-def _without_unused(graph: Graph) -> tuple[list[Any], list[Any]]:
-    """The nodes and constants that an output needs. A formula may also work out a spread."""
-    needed, nodes = {each.name for each in graph.outputs}, []
+def _without_unused(graph: Graph) -> tuple[list[NodeProto], list[TensorProto]]:
+    """Keep what the outputs need. A formula for a mean may also have worked out a spread."""
+    needed = {each.name for each in graph.outputs}
+    nodes = []
     for node in reversed(graph.nodes):
         if node.output[0] in needed:
             needed.update(node.input)
@@ -89,7 +94,7 @@ def _without_unused(graph: Graph) -> tuple[list[Any], list[Any]]:
     return nodes[::-1], [each for each in graph.constants if each.name in needed]
 
 
-def write_onnx(state: State, path: str | os.PathLike[str]) -> None:
+def write_onnx(state: State, path: FilePath) -> None:
     if state.bookmark:
         raise NotExportableError("an unfinished run", "resume it first")
     graph = _trace(state)

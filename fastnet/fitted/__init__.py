@@ -1,1 +1,1 @@
-"""What a trained model is, and its file."""
+"""What a trained model is made of, its summary, and its file."""

@@ -1,15 +1,21 @@
 """Bring the record in an older model file up to the next format version."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fastnet.inputs.far_values import Tails
 from fastnet.inputs.framing import border_of
 from fastnet.targets.calibration import summarise_residuals
 
 Record = dict[str, Any]
+
+
+def _columns(record: Record) -> list[Record]:
+    return list(record["table"]["columns"]) if record["table"] else []
 
 
 def _count_batches(record: Record) -> None:
@@ -19,13 +25,13 @@ def _count_batches(record: Record) -> None:
 
 
 def _table_text(table: Record) -> str:
-    """The encoding as versions 1 and 2 spelt it in a run's fingerprint."""
+    """Spell the encoding as versions 1 and 2 did in a run's fingerprint."""
 
     def spell(fields: Record) -> str:
         plain = {key: tuple(each) if type(each) is list else each for key, each in fields.items()}
         return f"Column({', '.join(f'{key}={each!r}' for key, each in plain.items())})"
 
-    columns = ", ".join(map(spell, table["columns"])) + "," * (len(table["columns"]) == 1)
+    columns = ", ".join(map(spell, table["columns"])) + ("," if len(table["columns"]) == 1 else "")
     rest = f"pixels={table['pixels']!r}, decimal={table['decimal']!r}"
     return f"TableEncoding(columns=({columns}), {rest})"
 
@@ -36,7 +42,7 @@ def _keep_former_rules(record: Record) -> None:
     if record["bookmark"]:
         record["bookmark"].setdefault("rewound", False)
         record["bookmark"]["table_text"] = _table_text(table) if table else "None"
-    for column in table["columns"] if table else ():
+    for column in _columns(record):
         had_gaps = column["flagged"] or "" in column["categories"]
         column.update(gap_share=0.9 * had_gaps, novel_share=0.1, notation="", tails=None)
     if record["calibration"]:
@@ -49,13 +55,13 @@ def _keep_former_rules(record: Record) -> None:
 
 
 def _spell_out_constants(record: Record) -> None:
-    """Version 3 left these to the code: two options to the recipe, and three numbers."""
+    """Version 3 did not save two options and three constants, which were fixed in its code."""
     is_classic = record["settings"]["recipe"] == "classic"
     record["settings"].update(
         init="normal" if is_classic else "glorot", centre_pixels=not is_classic
     )
     record["scaling"]["knee_unit"] = 0.04
-    columns = record["table"]["columns"] if record["table"] else []
+    columns = _columns(record)
     used = sum(column["kind"] in ("number", "date", "text") for column in columns)
     is_sparse = len(record["scaling"]["shift"]) > max(32, 4 * used)
     for column in columns:
@@ -65,7 +71,7 @@ def _spell_out_constants(record: Record) -> None:
 def _allow_members(record: Record) -> None:
     """Version 4 had one net, with no bins or gates, and its dates had no cycles."""
 
-    def by_name(pair: list[Any]) -> Record:
+    def by_name(pair: list[object]) -> Record:
         return {"weights": pair[0], "biases": pair[1], "gates": []}
 
     settings = record["settings"]
@@ -74,7 +80,7 @@ def _allow_members(record: Record) -> None:
     record.update(gates=[], moments=list(map(by_name, record["moments"])), steps=[record["steps"]])
     record.update(strength=1.0, cv_scores=None)
     record["scaling"]["bins"] = None
-    for column in record["table"]["columns"] if record["table"] else ():
+    for column in _columns(record):
         column.update(cycles=[], levels=None)
     if bookmark := record["bookmark"]:
         batch, loss, best = map(bookmark.pop, ("batch", "loss", "best"))
@@ -116,7 +122,7 @@ def _mix_members(record: Record) -> None:
 def _list_spellings(record: Record) -> None:
     """Version 6 kept one spelling of each category, always had moments, and knew only float32."""
     record["settings"]["precision"] = "float32"
-    for column in record["table"]["columns"] if record["table"] else ():
+    for column in _columns(record):
         column["spellings"] = []
 
 
@@ -125,7 +131,33 @@ def _keep_emnist_transposed(record: Record) -> None:
     record["upright_emnist"] = False
 
 
-# The first turns version 1 into version 2, in place.
+def _column_of_its_kind(old: Record) -> Record:
+    if old["kind"] in ("identifier", "empty", "dropped"):
+        return {"kind": "left out", "name": old["name"], "reason": old["kind"]}
+    new = old | {"missing_share": old["gap_share"]}  # Fields that a kind lacks are ignored.
+    if old["kind"] == "text":
+        levels = old["levels"] and dict(zip(("of_category", "means"), old["levels"], strict=True))
+        return new | {"kind": "category", "levels": levels, "unseen_share": old["novel_share"]}
+    new["format"] = [old["kind"] == "date", old["notation"], old["day_first"]]
+    unbounded = [-sys.float_info.max, sys.float_info.max]
+    return new if old["clipped"] == old["sane"] == unbounded else new | {"kind": "clipped"}
+
+
+def _give_columns_kinds(record: Record) -> None:
+    """Version 8 had one form for every column of a table, and kept an array's in its scaling."""
+    table, scaling = record.pop("table"), record["scaling"]
+    if table:
+        record["encoding"] = table | {"columns": list(map(_column_of_its_kind, table["columns"]))}
+    else:
+        compressed = [
+            {"name": str(position), "tails": tails, "seen": tails[:2], "fill": sum(tails[:2]) / 2}
+            | {"origin": Tails(*tails).compress(np.zeros(1)).item()}
+            for position, tails in scaling["tails"]
+        ]
+        record["encoding"] = {"width": len(scaling["shift"]), "compressed": compressed}
+
+
+# Each changes a record in place. The first turns version 1 into version 2.
 MIGRATIONS: list[Callable[[Record], None]] = [
     _count_batches,
     _keep_former_rules,
@@ -134,4 +166,5 @@ MIGRATIONS: list[Callable[[Record], None]] = [
     _mix_members,
     _list_spellings,
     _keep_emnist_transposed,
+    _give_columns_kinds,
 ]

@@ -2,25 +2,34 @@
 
 import hashlib
 import json
-import os
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastnet.base.atomic import replacing
 from fastnet.base.limits import MAX_HEADER_BYTES, check_limit
+from fastnet.base.types import FilePath, RawArray
 from fastnet.errors import InputError
 from fastnet.fitted.migrations import MIGRATIONS, Record
 from fastnet.io.npz import read_npz
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
-Arrays = dict[str, NDArray[Any]]
+# Walking a header of the wrong form can raise any of these.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+Arrays = dict[str, RawArray]
 
 
-def _set_aside(value: Any, name: str, arrays: Arrays) -> Any:
-    """`value` as JSON, with its arrays moved to `arrays`."""
+def as_record(item: Any) -> Record:
+    """Return a dataclass's fields. Unlike `dataclasses.asdict`, this copies no array."""
+    return {each.name: getattr(item, each.name) for each in fields(item)}
+
+
+def _set_aside(value: object, name: str, arrays: Arrays) -> object:
+    """Return `value` ready for JSON. Its arrays move to `arrays`, and leave their names behind."""
+    if is_dataclass(value):
+        value = as_record(value)
     if isinstance(value, np.ndarray):
         if value.dtype.kind == "O":
             return {"$objects": value.tolist()}
@@ -28,12 +37,14 @@ def _set_aside(value: Any, name: str, arrays: Arrays) -> Any:
         return {"$array": name}
     if isinstance(value, dict):
         return {key: _set_aside(each, f"{name}.{key}", arrays) for key, each in value.items()}
-    if isinstance(value, list | tuple) and set(map(type, value)) != {str}:  # text can be long
+    if isinstance(value, list | tuple) and set(map(type, value)) != {
+        str
+    }:  # Lists of text are long.
         return [_set_aside(each, f"{name}.{index}", arrays) for index, each in enumerate(value)]
     return value
 
 
-def _put_back(value: Any, arrays: Arrays) -> Any:
+def _put_back(value: object, arrays: Arrays) -> Any:
     if isinstance(value, list):
         return [_put_back(each, arrays) for each in value]
     if not isinstance(value, dict):
@@ -45,7 +56,7 @@ def _put_back(value: Any, arrays: Arrays) -> Any:
     return {key: _put_back(each, arrays) for key, each in value.items()}
 
 
-def checksum(content: Any, arrays: Arrays) -> str:
+def checksum(content: object, arrays: Arrays) -> str:
     digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
@@ -54,7 +65,7 @@ def checksum(content: Any, arrays: Arrays) -> str:
 
 
 def pack(record: Record) -> Arrays:
-    """The file's members. None needs pickling, since arrays of objects go into the header."""
+    """Return the file's arrays. None needs pickling, since arrays of objects go into the header."""
     arrays: Arrays = {}
     content = {key: _set_aside(value, key, arrays) for key, value in record.items()}
     header = {"format": "fastnet", "format_version": FORMAT_VERSION}
@@ -63,33 +74,33 @@ def pack(record: Record) -> Arrays:
     return {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
 
 
-def write_record(record: Record, path: str | os.PathLike[str]) -> None:
+def write_record(record: Record, path: FilePath) -> None:
     members: dict[str, Any] = pack(record)
     with replacing(path) as file:
         np.savez(file, **members)
 
 
 def holds_unfinished_run(path: Path) -> bool:
-    """From the header alone. False for a finished model, and for any other file."""
+    """Read only the header. Return False for a finished model, and for any other file."""
     try:
         header = read_npz(path, "a fastnet model", packed=False, only="header")["header"]
         return bool(json.loads(header.tobytes())["model"]["bookmark"])
-    except OSError, LookupError, TypeError, ValueError, RecursionError:
+    except (OSError, *MALFORMED):
         return False
 
 
-def read_record(path: str | os.PathLike[str]) -> Record:
+def read_record(path: FilePath) -> Record:
     return unpack(read_npz(path, "a fastnet model", packed=False), path)
 
 
 def unpack(members: Arrays, path: object) -> Record:
-    """The record in the present format. `path` names the source in an error."""
+    """Return the record, migrated to the present format. `path` names the source in an error."""
     arrays = dict(members)
     try:
         check_limit("bytes in the header", arrays["header"].nbytes, MAX_HEADER_BYTES)
         header = json.loads(arrays.pop("header").tobytes())
         is_newer = header["format_version"] > FORMAT_VERSION
-    except KeyError, TypeError, ValueError, RecursionError:
+    except MALFORMED:
         raise InputError(f"{path} is not a fastnet model: it has no readable header") from None
     if is_newer:
         raise InputError(
@@ -105,14 +116,7 @@ def unpack(members: Arrays, path: object) -> Record:
         for migrate in MIGRATIONS[version - 1 :]:
             migrate(record)
         return record
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        RecursionError,
-    ) as error:
+    except MALFORMED as error:
         raise InputError(
             f"{path} is damaged: its header does not fit its arrays ({error})"
         ) from None

@@ -5,29 +5,26 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from fastnet.base.types import Array
-from fastnet.engine.distortion import Distortion
-from fastnet.engine.learner import Descent
-from fastnet.engine.net import Group, Layer, Net, Parameters
+from fastnet.base.types import Array, Count, Share
+from fastnet.engine.net import Net, Parameters
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
 from fastnet.inputs.drift import Drift
-from fastnet.inputs.encoding import TableEncoding
 from fastnet.inputs.framing import Framing
-from fastnet.inputs.learning import encoded_rows
+from fastnet.inputs.learning import Encoding
 from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.scaling import Scaling
-from fastnet.kernels.optimizers import OPTIMIZERS
-from fastnet.options.declaration import LBFGS
-from fastnet.options.settings import Settings, rows_in_batch
+from fastnet.options.settings import Settings
+from fastnet.parsed.data import Data
+from fastnet.parsed.sides import Sides
+from fastnet.parsed.targets import Targets
+from fastnet.tables.frames import UserData
+from fastnet.tables.table import Pictures, Table
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective
 
-Epoch = dict[str, Any]
-GATE_RATE = 5.0
-SPARSITY_RANGE = 20.0
+Epoch = dict[str, Any]  # It is one epoch's record, as `Model.history` shows it.
+Scores = dict[str, Any]  # It is what `Model.evaluate` returns.
 
 
 class History:
@@ -48,7 +45,7 @@ class History:
 
     def __add__(self, epochs: list[Epoch]) -> History:
         self._epochs += epochs
-        if self._epochs[self._length] is not epochs[0]:  # another history has gone on from here
+        if self._epochs[self._length] is not epochs[0]:  # Another history went on from here.
             return History([*self, *epochs])
         longer = History()
         longer._epochs, longer._length = self._epochs, self._length + len(epochs)
@@ -56,50 +53,51 @@ class History:
 
 
 class Place(NamedTuple):
-    """Of one net, within the epoch after those in the history."""
+    """Where one net stands in the epoch after the last in the history."""
 
-    batch: int = 0  # the next
-    loss: float = 0.0  # summed so far
-    best: Parameters | None = None  # at the best epoch before
+    batch: int = 0  # This is the next one to train on.
+    loss: float = 0.0  # It is summed over the epoch so far.
+    best: Parameters | None = None  # These are the parameters of the best earlier epoch.
 
 
 @dataclass(frozen=True)
 class Bookmark:
     """Where an unfinished run stands."""
 
-    fingerprint: str  # of its data
-    places: Sequence[Place]  # one for each net
-    rewound: bool = False  # to its epoch's start, since format 1 did not keep its place soundly
-    table_text: str = "None"  # that formats 1 and 2 put into the fingerprint
+    fingerprint: str  # It is a hash of the run's data.
+    places: Sequence[Place]  # There is one for each net.
+    rewound: bool = False  # Format 1 lost the place, so such a run repeats its epoch.
+    table_text: str = "None"  # Formats 1 and 2 hashed this text into the fingerprint.
 
 
 class OptimizerState(NamedTuple):
-    moments: Sequence[Parameters] = ()  # none before the first step
-    steps: int = 0  # in finished epochs
+    moments: Sequence[Parameters] = ()  # There are none before the first step.
+    steps: int = 0  # Only those of finished epochs count.
 
 
 @dataclass(frozen=True)
 class State:
-    # The encoders: of a frame's columns, of the numbers that they give, and of the targets.
-    table: TableEncoding | None
+    # A row goes through the encoding, the scaling, the nets, the objective and the calibration.
+    encoding: Encoding
     scaling: Scaling
-    objective: Objective[Any]
-    target_names: tuple[str, ...]
     nets: list[Net]
-    optimizers: list[OptimizerState]  # one for each net
+    objective: Objective[Any]
+    optimizers: list[OptimizerState]  # There is one for each net.
+    target_names: tuple[str, ...]
     calibration: Calibration | None = None
-    framing: Framing | None = None  # if the rows are images
+    framing: Framing | None = None  # Only a model of images has one.
     # Models of formats before 8 were given EMNIST's files as stored, and must go on getting that.
     upright_emnist: bool = True
-    # The record of its training.
-    samples: int = 0
+
+    # The rest is the record of its training.
+    samples: Count = 0  # It counts each row once for each epoch and net that trained on it.
     history: History = field(default_factory=History)
-    best_epoch: int | None = None
+    best_epoch: Count | None = None
     bookmark: Bookmark | None = None
-    row_counts: tuple[int, int] = (0, 0)  # for training and validation, in the first run
-    findings: tuple[str, ...] = ()  # about the targets and the result, for the summary
-    strength: float = 1.0  # of the dropout, decay and sparsity, after `relax`
-    cv_scores: dict[str, Any] | None = None  # of each member on its own fold
+    row_counts: tuple[Count, Count] = (0, 0)  # The first run trained on and held out so many.
+    findings: tuple[str, ...] = ()  # These are warnings about the targets and the result.
+    strength: Share = 1.0  # `relax` multiplies the dropout, decay and sparsity by this.
+    cv_scores: Scores | None = None
 
     @property
     def settings(self) -> Settings:
@@ -107,28 +105,40 @@ class State:
 
     @property
     def widths(self) -> tuple[int, ...]:
-        """Of each net."""
+        """The widths of each net, from its inputs to its outputs."""
         return self.nets[0].widths
 
     @property
     def net(self) -> Net:
-        """For code that handles a model of exactly one."""
+        """The net of a model that has exactly one."""
         (net,) = self.nets
         return net
 
-    def picture_rows(self, pictures: Any) -> Array:
+    def picture_rows(self, pictures: UserData) -> Array:
         from fastnet.inputs.pictures import list_pictures, picture_rows
 
         if self.framing is None:
             raise InputError("pictures were given, but the model is not known to be one of images")
         return picture_rows(list_pictures(pictures), self.framing)
 
-    def rows_of(self, x: Any, drift: Drift, read_often: bool = False) -> Rows:
-        """`x` checked and, if it is a table or pictures, encoded."""
-        if type(x) is not np.ndarray and self.framing and are_pictures(x):
-            rows = Rows(self.picture_rows(x))
-        else:
-            rows = encoded_rows(x, self.table, self.scaling, drift, read_often)
+    def read(self, x: UserData) -> Table | Rows:
+        """Check the form of `x`. What this returns can be encoded many times with one parse."""
+        if isinstance(x, Pictures):
+            return Rows(self.picture_rows(x.pictures))
+        if self.framing and are_pictures(x):
+            return Rows(self.picture_rows(x))
+        return self.encoding.read(x)
+
+    def read_data(
+        self, x: UserData, y: UserData, sample_weight: UserData = None, sides: Sides | None = None
+    ) -> Data:
+        """Read labelled rows for this model to score, or to train on further."""
+        inputs = self.read(x)
+        names = self.target_names, self.objective.side_names
+        return Data(inputs, Targets.read(y, inputs.count, sample_weight, sides, *names))
+
+    def encode(self, x: UserData, drift: Drift, read_often: bool = False) -> Rows:
+        rows = self.encoding.encode(self.read(x), drift, read_often=read_often)
         if self.framing:
             drift.notes += self.framing.ink_warnings(rows)
         return rows
@@ -139,63 +149,14 @@ class State:
         return replace(self, optimizers=[OptimizerState()] * len(self.nets))
 
     def of_member(self, index: int) -> State:
-        bookmark, count = self.bookmark, len(self.nets)
+        count = len(self.nets)
         return replace(
             self,
             objective=replace(self.objective, settings=self.settings.changed(members=1)),
             nets=[self.nets[index]],
             optimizers=[self.optimizers[index]],
             samples=self.samples // count,
-            bookmark=bookmark and replace(bookmark, places=[bookmark.places[index]]),
+            bookmark=self.bookmark and replace(self.bookmark, places=[self.bookmark.places[index]]),
             row_counts=self.row_counts if count == 1 else (0, 0),
             cv_scores=None,
         )
-
-
-def make_net(settings: Settings, parameters: Parameters, member: int = 0) -> Net:
-    """The layers that the settings describe, holding these values.
-
-    Tables differ in how much sparsity they want, so the members run from little to much.
-    """
-    place = member / (settings.members - 1) - 0.5 if settings.members > 1 else 0
-    layers, sparsity = [], settings.sparsity * SPARSITY_RANGE**place
-    for values, activation in zip(parameters, [*settings.activation, None], strict=True):
-        groups = {
-            "weights": Group(values["weights"], 1.0, settings.weight_decay, settings.l2, sparsity),
-            "biases": Group(values["biases"], rate=float(settings.bias)),
-        }
-        if "gates" in values:
-            rate = GATE_RATE * settings.gates
-            groups["gates"] = Group(values["gates"], rate, sparsity=sparsity / 2)
-        layers.append(Layer(groups, activation, settings.dropout if activation else 0.0))
-        sparsity = 0.0  # it is for the first layer alone
-    return Net(layers)
-
-
-def member_seed(seed: int, member: int) -> int:
-    """Unlike seed + member, it shares no net with the next seed's model."""
-    return int(np.random.default_rng([seed, 5, member]).integers(2**62)) if member else seed
-
-
-def make_descent(
-    settings: Settings, rows: int, member: int = 0, framing: Framing | None = None
-) -> Descent:
-    """The settings as the engine takes them, for training on this many rows."""
-    if settings.optimizer == LBFGS:  # the learner then only holds the weights, and predicts
-        settings = settings.changed(optimizer="sgd", threads=1)
-    return Descent(
-        optimizer=settings.optimizer,
-        constants=settings.numbers(*OPTIMIZERS[settings.optimizer].options),
-        rate=settings.lr,
-        cosine=settings.schedule == "cosine",
-        epochs=settings.epochs,
-        batch_rows=rows_in_batch(settings.batch_size, rows),
-        shuffle=settings.shuffle,
-        seed=member_seed(settings.seed, member),
-        bfloat16=settings.precision == "bfloat16",
-        sends_raw=settings.backprop == "split",
-        threads=settings.threads if settings.members == 1 else 1,
-        distortion=Distortion(framing.layout, settings.distort)
-        if framing and settings.distort
-        else None,
-    )

@@ -1,15 +1,16 @@
 """A model in a few lines: its task, its net, and what became of each column."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.fitted.state import State
+from fastnet.fitted.state import Scores, State
 from fastnet.messages import list_some
-from fastnet.options.declaration import LBFGS
 from fastnet.options.settings import GIVEN_ROWS, rows_in_batch
 
-FIRST_PRECISION = "first_average_precision"  # of two classes, with the first as the positive one
+FIRST_PRECISION = (
+    "first_average_precision"  # It takes the first of two classes as the positive one.
+)
 TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
@@ -21,7 +22,7 @@ TITLES = {
     "mae": "MAE",
     "rmse": "RMSE",
 }
-DOMINANT_SHARE = 0.85  # a class this common makes accuracy say little of the others
+DOMINANT_SHARE = 0.85  # With a class this common, accuracy says little of the others.
 CV_CAVEAT = (
     "Each row was scored by the members that held it out. That is a little optimistic, since these "
     "rows also chose the epoch, the bins and the calibration, and a little pessimistic, since all "
@@ -38,22 +39,22 @@ def show(name: str, value: float) -> str:
 class Headline(NamedTuple):
     title: str
     value: str
-    constant: str | None  # the same for a constant guess
+    constant: str | None  # It is the same score for a constant guess.
 
 
-def headlines(scores: dict[str, Any]) -> list[Headline]:
-    """The main scores, the most telling first."""
-    constant, titles = scores["baseline"], dict(TITLES)
-    if FIRST_PRECISION in scores:  # show the rarer class's, since the other's is always high
-        is_first = constant[FIRST_PRECISION] < 0.5
-        title = f"average precision for {list(scores['recall'])[not is_first]!r}"
-        titles[FIRST_PRECISION if is_first else "average_precision"] = title
-        del titles["average_precision" if is_first else FIRST_PRECISION]
+def headlines(scores: Scores) -> list[Headline]:
+    """Return the main scores, the most telling first."""
+    constant = scores["baseline"]
+    titles = dict(TITLES)
+    if FIRST_PRECISION in scores:  # Show the rarer class's, since the other's is always high.
+        rare = 0 if constant[FIRST_PRECISION] < 0.5 else 1
+        names = [FIRST_PRECISION, "average_precision"]
+        titles[names[rare]] = f"average precision for {list(scores['recall'])[rare]!r}"
+        del titles[names[1 - rare]]
     names = [name for name in titles if name in scores]
     if constant.get("accuracy", 0) >= DOMINANT_SHARE:
-        names.sort(
-            key=lambda name: {"log_loss": 1, "calibration_error": 1, "accuracy": 2}.get(name, 0)
-        )
+        ranks = {"log_loss": 1, "calibration_error": 1, "accuracy": 2}
+        names.sort(key=lambda name: ranks.get(name, 0))
     return [
         Headline(
             titles[name],
@@ -65,37 +66,45 @@ def headlines(scores: dict[str, Any]) -> list[Headline]:
 
 
 def _describe_task(state: State) -> str:
-    (trained, held), line = state.row_counts, f"Task: {state.objective.describe()}"
+    trained, held_out = state.row_counts
+    line = f"Task: {state.objective.describe()}"
     if trained:
+        line += f"; {trained:,} rows for training"
+    if held_out:
         in_folds = state.settings.members > 1 and state.settings.validation != GIVEN_ROWS
-        use = "of them also held out in turn" if in_folds else "for validation"
-        line += f"; {trained:,} rows for training" + (f", {held:,} {use}" if held else "")
+        line += (
+            f", {held_out:,} {'of them also held out in turn' if in_folds else 'for validation'}"
+        )
     return line
 
 
 def _describe_net(state: State) -> str:
-    settings, trained = state.settings, state.row_counts[0]
-    batch = rows_in_batch(settings.batch_size, trained) if trained else settings.batch_size
-    steps = f", rate {settings.lr:g}, batch {batch}" * (settings.optimizer != LBFGS)
-    parts = [
-        *[f"{settings.members} members"] * (settings.members > 1),
-        *[f"up to {settings.bins} bins"] * (settings.bins > 0),
-        *["gates"] * settings.gates,
-    ]
+    settings = state.settings
+    parts = list(dict.fromkeys(settings.activation or ["linear"]))
+    if settings.members > 1:
+        parts.append(f"{settings.members} members")
+    if settings.bins:
+        parts.append(f"up to {settings.bins} bins")
+    if settings.gates:
+        parts.append("gates")
+    solver = settings.optimizer
+    if settings.solver.takes_steps:
+        trained = state.row_counts[0]
+        batch = rows_in_batch(settings.batch_size, trained) if trained else settings.batch_size
+        solver += f", rate {settings.lr:g}, batch {batch}"
     return (
-        f"Net: {'-'.join(map(str, state.widths))} "
-        f"{', '.join([*dict.fromkeys(settings.activation or ['linear']), *parts])}; "
-        f"{settings.loss} error on {settings.output} outputs; {settings.optimizer}{steps}; "
-        f"recipe {settings.recipe}"
+        f"Net: {'-'.join(map(str, state.widths))} {', '.join(parts)}; {settings.loss} error on "
+        f"{settings.output} outputs; {solver}; recipe {settings.recipe}"
     )
 
 
 def _describe_lone_classes(state: State) -> list[str]:
-    if (classes := state.objective.classes) is None or state.objective.targets.form == "shares":
+    classes, encoder = state.objective.classes, state.objective.encoder
+    if classes is None or encoder.form == "shares":
         return []
-    lone = classes[np.round(state.objective.targets.shares * state.row_counts[0]) == 1].tolist()
+    lone = classes[np.round(encoder.shares * state.row_counts[0]) == 1].tolist()
     listed = list_some(list(map(repr, lone)), 20)
-    return [f"Classes with a single training row, too few to learn from: {listed}"] * bool(lone)
+    return [f"Classes with a single training row, too few to learn from: {listed}"] if lone else []
 
 
 def describe_cv_scores(state: State) -> list[str]:
@@ -106,17 +115,16 @@ def describe_cv_scores(state: State) -> list[str]:
 
 
 def summarise(state: State) -> str:
-    settings, lines = state.settings, [_describe_task(state), _describe_net(state)]
+    settings = state.settings
+    lines = [_describe_task(state), _describe_net(state)]
     if isinstance(shape := settings.image_shape, tuple):
         scaled = ", so all their pixels share one scale" if settings.scale else ""
         lines.append(f"The rows are images of {shape[0]} x {shape[1]}{scaled}.")
     if settings.distort:
         lines.append(f"Each epoch distorts them afresh, from a strength of {settings.distort:g}.")
     if state.objective.kernel.exposed:
-        named = "".join(f" ({name})" for name in state.objective.targets.side_names)
+        named = "".join(f" ({name})" for name in state.objective.side_names)
         lines.append(f"Each row's mean is its rate times its exposure{named}.")
-    if tails := state.scaling.tails:
-        lines.append(f"Far values compressed: {list_some([f'column {at}' for at in tails], 20)}")
-    lines += state.table.notes() if state.table else ()
+    lines += state.encoding.notes()
     lines += _describe_lone_classes(state)
     return "\n".join([*lines, *describe_cv_scores(state), *state.findings])

@@ -1,1 +1,1 @@
-"""From data and options to a trained state: held-out rows, starting weights and the run loop."""
+"""Train a model: prepare the data, draw the first weights, run the epochs and finish."""

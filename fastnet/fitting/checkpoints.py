@@ -1,6 +1,5 @@
 """Save a run as it goes, when it is told to stop, and at its end."""
 
-import os
 import signal
 import sys
 import threading
@@ -9,16 +8,16 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from fastnet.base.atomic import check_writable, clear_drafts, is_stream
+from fastnet.base.types import FilePath
 from fastnet.fitted.archive import save_state
 from fastnet.fitted.model_file import holds_unfinished_run
 from fastnet.fitted.state import Epoch, State
 from fastnet.fitting.run import Observer, Run
 
 SECONDS_BETWEEN_SAVES = 10.0
-SAVING_SHARE = 0.02  # of the time, at most, for nets so large that a save is slow
+SAVING_SHARE = 0.02  # A net that is slow to save spends at most this share of the time on it.
 UNFINISHED = ".unfinished"
 
 
@@ -30,8 +29,8 @@ def _beside(path: Path, mark: str) -> Path:
     return path.with_name(f"{path.stem}{mark}{path.suffix}")
 
 
-def checkpoint_path(path: str | os.PathLike[str]) -> Path:
-    """Where a run that ends in `path` is kept meanwhile: there, unless that would lose a file."""
+def checkpoint_path(path: FilePath) -> Path:
+    """Return where a run is kept until it ends: in `path`, or beside it if that holds a file."""
     place = Path(path)
     while place.exists() and not is_stream(place) and not holds_unfinished_run(place):
         place = _beside(place, UNFINISHED)
@@ -39,22 +38,22 @@ def checkpoint_path(path: str | os.PathLike[str]) -> Path:
 
 
 def model_path(checkpoint: str) -> str:
-    """The file that a checkpoint was put beside, or else the checkpoint's own."""
+    """Return the file that a checkpoint was put beside, or else the checkpoint's own path."""
     path = Path(checkpoint)
     return str(path.with_name(path.name.replace(UNFINISHED, "") or path.name))
 
 
 class Checkpoints:
-    def __init__(self, path: str | os.PathLike[str], keeps_moments: bool = True) -> None:
+    def __init__(self, path: FilePath, keeps_moments: bool = True) -> None:
         check_writable(path)
-        self._keeps_moments = keeps_moments  # in the finished model
+        self._keeps_moments = keeps_moments  # This applies only to the finished model.
         self.path = Path(path)
-        self.saved_in = self.path  # where the last save went
+        self.saved_in = self.path  # The last save went here.
         self.fingerprint = ""
         self._stop = False
         self._due = 0.0
 
-    def _note_signal(self, *_: Any) -> None:
+    def _note_signal(self, *_: object) -> None:
         self._stop = True
 
     def _save_for_certain(self, state: State, path: Path) -> None:
@@ -82,10 +81,13 @@ class Checkpoints:
     @contextmanager
     def watch(self, fingerprint: str) -> Iterator[Observer]:
         """A signal is only noted. The observer acts on it between jobs, when the run is whole."""
-        self.fingerprint, self._due = fingerprint, time.monotonic() + SECONDS_BETWEEN_SAVES
-        heard = (signal.SIGINT, signal.SIGTERM)
+        self.fingerprint = fingerprint
+        self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
+        signals = (signal.SIGINT, signal.SIGTERM)
         in_main = threading.current_thread() is threading.main_thread()
-        earlier = {number: signal.signal(number, self._note_signal) for number in heard if in_main}
+        earlier = {
+            number: signal.signal(number, self._note_signal) for number in signals if in_main
+        }
         try:
             yield self._poll
         finally:
@@ -95,11 +97,11 @@ class Checkpoints:
     def finish(self, state: State) -> None:
         """Save the finished model, and remove the checkpoint beside it."""
         self._save_for_certain(state if self._keeps_moments else state.without_moments(), self.path)
-        if (spent := checkpoint_path(self.path)) != self.path:
-            clear_drafts(spent)
+        if (checkpoint := checkpoint_path(self.path)) != self.path:
+            clear_drafts(checkpoint)
             with suppress(OSError):
-                spent.unlink()
+                checkpoint.unlink()
 
     def warnings(self) -> list[str]:
         moved = f"Another program holds {self.path} open, so the model is in {self.saved_in}."
-        return [moved] * (self.saved_in != self.path)
+        return [] if self.saved_in == self.path else [moved]

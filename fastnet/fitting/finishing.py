@@ -1,43 +1,46 @@
-"""From a run's last epoch to a finished model: check it, correct its mean, and calibrate it."""
+"""Turn a run's last epoch into a finished model: check it, correct its mean, and calibrate it."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from fastnet.engine.runner import Examples
-from fastnet.evaluation.scores import SCORES, Scores, Truth
-from fastnet.fitted.state import State
+from fastnet.evaluation.scores import SCORES
+from fastnet.fitted.state import Scores, State
 from fastnet.fitting.run import Run
-from fastnet.fitting.soundness import check_blow_up, check_rate, finite_outputs, signal_findings
+from fastnet.fitting.soundness import check_blow_up, check_rate, signal_findings
 from fastnet.fitting.subsets import row_shares, sample_rows
 from fastnet.options.settings import GIVEN_ROWS
 from fastnet.targets.calibration import MOST_RESIDUALS, Calibration
 from fastnet.targets.intercepts import bias_shifts
-from fastnet.targets.objective import HeldOut
+from fastnet.targets.objective import CalibrationRows
+from fastnet.targets.regression import ValueObjective
 
-MOST_MEAN_CELLS = 2**24  # outputs that are held at once to match the mean
+MOST_MEAN_CELLS = 2**24  # To match the mean, at most so many outputs are held in memory.
 
 
 def _calibrate(run: Run) -> Calibration | None:
-    if run.objective.units is None:
+    objective, old = run.objective, run.start.calibration
+    if not isinstance(objective, ValueObjective):
         return None
-    (examples, y), old = run.validation or run.training, run.start.calibration
+    examples, targets = run.validation or run.training
     if old and not run.validation and not old.yields_to(len(examples.order), run.samples):
-        return old if run.objective.misses_mean else replace(old, lift=None)  # the net has moved
+        # The net has moved, so a correction of its mean stays only if the loss always needs one.
+        return old if objective.misses_mean else replace(old, lift=None)
     sample = sample_rows(examples, MOST_RESIDUALS)
-    z = finite_outputs(run, sample, run.validation is not None)
-    rows = HeldOut(z, y[sample.order], run.validation is not None)
-    if folds := run.given_subsets.folds:
-        turns = sum(map(len, folds)) / len(examples.order)
-        rivals = None if turns >= 2 else finite_outputs(run, sample, held_out=False)
-        rows = rows._replace(rivals=rivals, lack=1 / turns - 1 / len(folds))
-    return run.objective.calibrate(rows, run.samples)
+    z = run.held_out_z(sample) if run.validation else run.finite(run.forward(sample))
+    rows = CalibrationRows(z, targets.y[sample.order], run.validation is not None)
+    if folds := run.subsets.folds:
+        members_per_row = sum(len(fold.held_out) for fold in folds) / len(examples.order)
+        joint_z = None if members_per_row >= 2 else run.finite(run.forward(sample))
+        rows = rows._replace(joint_z=joint_z, ensemble_gap=1 / members_per_row - 1 / len(folds))
+    return objective.calibrate(rows, run.samples)
 
 
-def _own_rows(run: Run) -> Examples:
-    """The rows of `x`, with those held out of it."""
+def _rows_of_x(run: Run) -> Examples:
+    """Return the training rows together with any that were held out of them."""
     examples = run.training.examples
-    if run.validation and run.settings.validation != GIVEN_ROWS and not run.given_subsets.folds:
+    if run.validation and run.settings.validation != GIVEN_ROWS and not run.subsets.folds:
         order = np.sort(np.concatenate([examples.order, run.validation.examples.order]))
         examples = examples._replace(order=order)
     most = MOST_MEAN_CELLS // (run.start.widths[-1] * len(run.members))
@@ -45,65 +48,64 @@ def _own_rows(run: Run) -> Examples:
 
 
 def _keeps_noisy_epoch(run: Run) -> bool:
-    """Whether validation chose an epoch at whose end the rate had not died away."""
+    """Tell whether validation chose an epoch at whose end the rate had not yet died away."""
     ended_at_zero = run.settings.schedule == "cosine" and run.best_epoch == run.settings.epochs
     was_chosen = run.validation is not None and run.keep_by != "epoch" and len(run.history) > 1
     return was_chosen and not ended_at_zero
 
 
-def _match_means(run: Run) -> Calibration | None:
-    """Calibrate, and make the mean prediction the mean target."""
-    objective, kernel, settings = run.objective, run.objective.kernel, run.settings
-    is_off = _keeps_noisy_epoch(run) or settings.dropout > 0  # dropout trains another net
-    shifts = is_off and settings.bias and kernel.outputs == kernel.targets
-    # Without a choice of epoch the weights stay as the steps left them, so predictions are lifted.
+def _calibrate_and_match_mean(run: Run) -> Calibration | None:
+    """Make the mean prediction equal the mean target, by the output biases or by the calibration.
+
+    Choosing the best epoch on a few rows can bias the mean, and so can dropout. Then the biases are
+    shifted. Otherwise the weights stay as the steps left them, and the predictions are lifted.
+    """
+    objective, settings = run.objective, run.settings
+    kernel = objective.kernel
+    is_biased = _keeps_noisy_epoch(run) or settings.dropout > 0
+    shifts = is_biased and settings.bias and kernel.outputs == kernel.targets
     ended_noisy = settings.schedule == "constant" or len(run.history) == 1
     can_lift = objective.units is not None and settings.output in ("linear", "exp")
     lifts = objective.misses_mean or (ended_noisy and can_lift and settings.scale and not shifts)
     if objective.function.learns != "mean" or not (shifts or lifts):
         return _calibrate(run)
-    examples = _own_rows(run)
-    z, shares = run.forward(examples), row_shares(examples)
+    examples = _rows_of_x(run)
+    z = run.forward(examples)
+    shares = row_shares(examples)
     if shifts and np.isfinite(z).all():
         moves = bias_shifts(kernel, z, examples.targets[examples.order], shares)
         run.adjust_outputs(1.0, moves)
         z += moves
     calibration = _calibrate(run)
-    if calibration and lifts:
-        return objective.match_mean(calibration, z, run.training.y[examples.order], shares)
+    if calibration and lifts and isinstance(objective, ValueObjective):
+        return objective.match_mean(calibration, z, run.training.targets.y[examples.order], shares)
     return calibration
 
 
-def _temper(run: Run) -> None:
-    """Make the probabilities as sure as the held-out rows bear out."""
-    if run.tempers and run.validation:
-        z = finite_outputs(run, run.validation.examples, held_out=True)
-        run.adjust_outputs(*run.temper(run.validation, z))
-
-
 def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
-    if not (run.validation and run.given_subsets.folds):
+    if not (run.validation and run.subsets.folds):
         return None
-    (examples, y), given = run.validation, run.given_subsets.sample_weight
-    sizes = np.ones(len(examples.order)) if given is None else given[examples.order]
-    chunks = [(slice(None), run.forward_held_out(examples))]
-    sides = run.given_subsets.sides
-    truth = Truth(y[examples.order], sizes, sides and sides.take(examples.order))
-    return SCORES[run.settings.task](run.objective, calibration, chunks, truth)
+    examples, targets = run.validation
+    chunks = [(slice(None), run.held_out_z(examples))]
+    return SCORES[run.settings.task](
+        run.objective, calibration, chunks, targets.take(examples.order)
+    )
 
 
-def finish(run: Run, match_means: bool = False) -> State:
-    """`match_means` is for a run on all the data, which a `partial_fit` chunk is not."""
+def finish(run: Run, match_mean: bool = False) -> State:
+    """`match_mean` is for a run on all the data, which a `partial_fit` on some of it is not."""
     run.check_weights(len(run.history))
     run.restore_best()
     check_blow_up(run)
-    _temper(run)
-    return run.state(_match_means(run) if match_means else _calibrate(run))
+    if run.fits_temperature and run.validation:
+        examples = run.validation.examples
+        run.adjust_outputs(*run.fit_temperature(examples, run.held_out_z(examples)))
+    return run.state(_calibrate_and_match_mean(run) if match_mean else _calibrate(run))
 
 
 def finish_first_run(run: Run, untrained: State) -> State:
-    """With the checks that need a whole run from the initial weights."""
+    """Finish with the checks and scores that need a whole run from the initial weights."""
     check_rate(run, untrained)
-    state = finish(run, match_means=True)
+    state = finish(run, match_mean=True)
     findings = state.findings + signal_findings(run)
     return replace(state, findings=findings, cv_scores=_cross_validate(run, state.calibration))

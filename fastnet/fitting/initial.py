@@ -1,50 +1,70 @@
-"""A net's starting weights."""
+"""The weights that the nets start from."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastnet.base.limits import check_network
-from fastnet.base.types import Array, Values
-from fastnet.engine.bins import Bins
-from fastnet.engine.net import Parameters, by_layer, check_parameters
+from fastnet.base.types import Array
+from fastnet.engine.net import Net, Parameters, by_layer, check_parameters
 from fastnet.engine.rows import real_array
+from fastnet.engine.runner import Examples
 from fastnet.errors import InputError
-from fastnet.fitted.state import member_seed
+from fastnet.fitted.nets import make_net, member_seed
+from fastnet.fitting.subsets import constant_guess
+from fastnet.inputs.scaling import Scaling
 from fastnet.kernels.activations import ACTIVATIONS
-from fastnet.kernels.optimizers import OPTIMIZERS
+from fastnet.messages import option
 from fastnet.options.settings import Settings
+from fastnet.tables.frames import UserData
+from fastnet.targets.objective import Objective
 
 # Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows
 # that is worth 0.7 points, and on denser images it keeps the naive rule's classes alive.
 QUIET_BIAS = -4.0
-ROWS_PER_INPUT = 100
-SMALL_DEVIATION = 0.2  # of the first layer's z
-FURTHEST_GUESS = 8.0  # so that a class with no rows yet can still be learnt
+ROWS_PER_INPUT = 100  # With fewer, the first layer starts smaller.
+SMALL_DEVIATION = 0.2  # Under init="small", the first layer's z starts with this deviation.
+FURTHEST_GUESS = (
+    8.0  # Output biases start within this, so a class with no rows can still be learnt.
+)
 
 
-class Situation(NamedTuple):
-    """What starting weights depend on, apart from the settings."""
+class InitialValues(NamedTuple):
+    """The weights and biases that the caller gave, as an array for each layer."""
 
-    widths: tuple[int, ...]
-    rows: int
-    pixels: bool
-    bins: Bins | None
-    constant_guess: Callable[[], Values]  # as the first outputs' z
+    weights: Sequence[UserData] | None = None
+    biases: Sequence[UserData] | None = None
+
+    @property
+    def are_given(self) -> bool:
+        return self.weights is not None or self.biases is not None
+
+    @property
+    def hidden(self) -> tuple[int, ...] | None:
+        return None if self.weights is None else tuple(map(len, self.weights[1:]))
 
 
-def _random_weights(situation: Situation, settings: Settings, member: int) -> list[Array]:
-    widths, rows, pixels, bins, _ = situation
-    generator = np.random.default_rng([member_seed(settings.seed, member), 1])
+NO_VALUES = InitialValues()
+
+
+def _gains(settings: Settings, scaling: Scaling, rows: int, first_width: int) -> list[float]:
+    """Return how many times Glorot's size each layer's weights are drawn."""
     gains = [*(ACTIVATIONS[name].gain for name in settings.activation), 1.0]
     if settings.init == "small":
-        variance = (bins.variance if bins else widths[0]) or 1
-        gains[0] = SMALL_DEVIATION * ((widths[0] + widths[1]) / (2 * variance)) ** 0.5
-    elif not pixels:  # a small table could never unlearn a rough random function of its columns
-        gains[0] = max(gains[0] * min(rows / (ROWS_PER_INPUT * widths[0]), 1) ** 0.5, 1)
+        variance = (scaling.bins.variance if scaling.bins else scaling.width) or 1
+        gains[0] = SMALL_DEVIATION * ((scaling.width + first_width) / (2 * variance)) ** 0.5
+    elif not settings.image_shape:  # A small table could never unlearn a rough random function.
+        gains[0] = max(gains[0] * min(rows / (ROWS_PER_INPUT * scaling.width), 1) ** 0.5, 1)
+    return gains
+
+
+def _random_weights(
+    widths: tuple[int, ...], gains: list[float], settings: Settings, member: int
+) -> list[Array]:
+    generator = np.random.default_rng([member_seed(settings.seed, member), 1])
     layers = []
     for (fan_in, fan_out), gain in zip(pairwise(widths), gains, strict=True):
         if settings.init == "normal":
@@ -56,44 +76,47 @@ def _random_weights(situation: Situation, settings: Settings, member: int) -> li
     return layers
 
 
-def _centre_biases(parameters: Parameters, settings: Settings, pixels: bool) -> None:
-    """Cancel what each layer gets from the one below when its z is 0."""
+def _centre_biases(parameters: Parameters, settings: Settings) -> None:
+    """Cancel what each layer gets from the one below when that one's z is 0."""
     centres = [ACTIVATIONS[name].centre for name in settings.activation]
-    optimizer = OPTIMIZERS.get(settings.optimizer)
-    adaptive = optimizer and optimizer.adaptive  # the others would crawl on the flat tail
-    if pixels and adaptive and settings.activation[:1] == ("sigmoid",) and settings.hidden[0] >= 64:
+    has_many_sigmoids = settings.activation[:1] == ("sigmoid",) and settings.hidden[0] >= 64
+    # An optimiser that is not adaptive would crawl on the sigmoid's flat tail.
+    if settings.image_shape and has_many_sigmoids and settings.solver.rule.adaptive:
         parameters[0]["biases"][:] = QUIET_BIAS
         centres[0] = 1 / (1 + math.exp(-QUIET_BIAS))
     for depth, centre in enumerate(centres, start=1):
         parameters[depth]["biases"] -= centre * parameters[depth]["weights"].sum(axis=0)
 
 
-def _as_layers(given: Sequence[Any], name: str) -> list[Array]:
+def _as_layers(given: Sequence[UserData], name: str) -> list[Array]:
     with np.errstate(over="ignore"):
         return [real_array(layer, name).astype(np.float32) for layer in given]
 
 
-def initial_parameters(
-    situation: Situation, settings: Settings, member: int, weights: Any, biases: Any
-) -> Parameters:
-    """Given values are checked. Biases that are not given start at 0 beside given weights."""
-    widths = situation.widths
+def initial_nets(
+    objective: Objective[Any], scaling: Scaling, examples: Examples, given: InitialValues
+) -> list[Net]:
+    """Return a net for each member. Beside given weights, biases that are not given start at 0."""
+    settings = objective.settings
+    widths = (scaling.width, *settings.hidden, objective.kernel.outputs)
     check_network(widths, settings.members)
-    zeros = [np.zeros(width, np.float32) for width in widths[1:]]
-    parameters = by_layer(
-        _random_weights(situation, settings, member)
-        if weights is None
-        else _as_layers(weights, "weights"),
-        zeros if biases is None else _as_layers(biases, "biases"),
-    )
-    check_parameters(parameters, widths)
-    if not settings.bias and any(layer["biases"].any() for layer in parameters):
-        raise InputError("biases were given, but so was bias=False")
-    if weights is None and biases is None and settings.bias:
-        _centre_biases(parameters, settings, situation.pixels)
-        if settings.init == "small":
-            guess = situation.constant_guess().clip(-FURTHEST_GUESS, FURTHEST_GUESS)
-            parameters[-1]["biases"][: len(guess)] += guess
-    if situation.bins:
-        parameters[0]["gates"] = np.ones(len(situation.bins.levels), np.float32)
-    return parameters
+    gains = _gains(settings, scaling, len(examples.order), widths[1])
+    guess = constant_guess(objective.kernel, examples) if settings.init == "small" else np.zeros(0)
+    nets = []
+    for member in range(settings.members):
+        if given.weights is None:
+            weights = _random_weights(widths, gains, settings, member)
+        else:
+            weights = _as_layers(given.weights, "weights")
+        biases = map(np.zeros, widths[1:]) if given.biases is None else given.biases
+        parameters = by_layer(weights, _as_layers(list(biases), "biases"))
+        check_parameters(parameters, widths)
+        if not settings.bias and any(layer["biases"].any() for layer in parameters):
+            raise InputError(t"biases were given, but so was {option('bias', False)}")
+        if settings.bias and not given.are_given:
+            _centre_biases(parameters, settings)
+            parameters[-1]["biases"][: len(guess)] += guess.clip(-FURTHEST_GUESS, FURTHEST_GUESS)
+        if scaling.bins:
+            parameters[0]["gates"] = np.ones(len(scaling.shift), np.float32)
+        nets.append(make_net(settings, parameters, member))
+    return nets

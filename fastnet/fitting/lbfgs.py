@@ -17,17 +17,17 @@ from fastnet.errors import DivergenceError
 from fastnet.fitted.state import State
 from fastnet.fitting.run import Observer, Run, StoppingRule, out_of_epochs_or_patience
 from fastnet.fitting.subsets import Subsets
-from fastnet.options.declaration import LBFGS
+from fastnet.messages import option
 
-TEAM_WORK = 2**21  # multiply-adds in one gradient that repay waking a team
+TEAM_WORK = 2**21  # A gradient of so many multiply-adds repays waking the other threads.
 MOST_LINE_STEPS = 50
 LARGEST_WEIGHT = OVERFLOWN_LOSS = 1e30
-CONVERGED, SEARCH_FAILED = 0, 2  # SciPy's statuses
+CONVERGED, SEARCH_FAILED = 0, 2  # These are SciPy's status codes.
 
 
 @cache
 def _solver() -> tuple[Any, Any]:
-    """SciPy's optimisers take a third of a second to import, which other runs are spared."""
+    """SciPy's optimisers take a third of a second to import, so do it only when needed."""
     from scipy.optimize import minimize
     from threadpoolctl import ThreadpoolController
 
@@ -35,7 +35,7 @@ def _solver() -> tuple[Any, Any]:
 
 
 class LbfgsRun(Run):
-    tolerance = 1e-5  # it has converged once no part of the gradient is larger
+    tolerance = 1e-5  # It has converged once no part of the gradient is larger.
     most_evaluations = 2**31 - 1
     has_converged = False
 
@@ -51,29 +51,31 @@ class LbfgsRun(Run):
     def train(
         self, stop: StoppingRule = out_of_epochs_or_patience, observers: Sequence[Observer] = ()
     ) -> None:
-        arena, groups = self.learner.arena, self.start.net.layers
+        arena = self.learner.arena
         parameters = arena.read(arena.buffer[0])
         free = [
             (depth, name, group.l2 / self.epoch_rows)
-            for depth, layer in enumerate(groups)
+            for depth, layer in enumerate(self.start.net.layers)
             for name, group in layer.groups.items()
             if group.rate
         ]
         arrays = [parameters[depth][name] for depth, name, _ in free]
         sizes = [array.size for array in arrays]
-        penalties, cuts = np.repeat([l2 for *_, l2 in free], sizes), np.cumsum(sizes)[:-1]
+        penalties = np.repeat([l2 for *_, l2 in free], sizes)
+        cuts = np.cumsum(sizes)[:-1]
 
         def place(point: Values) -> float:
-            """Put it into `parameters`, and return its penalty."""
+            """Write the solver's flat vector into `parameters`, and return its L2 penalty."""
             for array, values in zip(arrays, np.split(point, cuts), strict=True):
                 array.reshape(-1)[:] = values.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
             return float(np.einsum("i,i,i", penalties, point, point)) / 2
 
         def evaluate(point: Values) -> tuple[float, Values]:
-            penalty, (loss, slopes) = place(point), self._gradient.by_weights(parameters)
+            penalty = place(point)
+            loss, slopes = self._gradient.by_weights(parameters)
             self.objective.kernel.report_exception()
             flat = np.concatenate([slopes[depth][name].ravel() for depth, name, _ in free])
-            if not (math.isfinite(loss) and np.isfinite(flat).all()):  # the search steps back
+            if not (math.isfinite(loss) and np.isfinite(flat).all()):  # The search steps back.
                 return OVERFLOWN_LOSS, np.zeros_like(point)
             return loss + penalty, flat + penalties * point
 
@@ -88,7 +90,8 @@ class LbfgsRun(Run):
 
         if stop(self):
             return
-        (minimize, blas), began = _solver(), len(self.history)
+        minimize, blas = _solver()
+        began = len(self.history)
         start = np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
         limits = {"gtol": self.tolerance, "maxfun": self.most_evaluations, "maxiter": MAX_EPOCHS}
         # BLAS's threads would fight ours for the cores, and their number would change the bits.
@@ -102,13 +105,15 @@ class LbfgsRun(Run):
                 options=limits | {"maxls": MOST_LINE_STEPS},
             )
         if result.fun == OVERFLOWN_LOSS:
-            raise DivergenceError("the untrained net's loss is not finite; try scale='auto'")
+            raise DivergenceError(
+                t"the untrained net's loss is not finite; try {option('scale', 'auto')}"
+            )
         # A line search that finds nothing lower has reached the limit of float32.
         self.has_converged = result.status in (CONVERGED, SEARCH_FAILED)
-        if len(self.history) == began:  # it began at a minimum
+        if len(self.history) == began:  # It began at a minimum.
             with suppress(StopIteration):
                 end_iteration(result)
 
 
 def make_run(state: State, subsets: Subsets, **options: Any) -> Run:
-    return (LbfgsRun if state.settings.optimizer == LBFGS else Run)(state, subsets, **options)
+    return (Run if state.settings.solver.takes_steps else LbfgsRun)(state, subsets, **options)

@@ -1,4 +1,4 @@
-"""Spare a run the columns that none of its rows use, such as most of a hashed vocabulary."""
+"""Leave out of a run the columns that none of its rows use, as most of a hashed vocabulary."""
 
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ FEWEST_COLUMNS = 2**14
 
 
 class LiveColumns(NamedTuple):
-    """The others have a scale of 0, so their weights neither matter nor learn."""
+    """The columns in use. The others have a scale of 0, so their weights neither act nor learn."""
 
-    columns: Indices | None = None  # None for all
+    columns: Indices | None = None  # None stands for all of them.
 
     @classmethod
     def find(cls, scaling: Scaling, *subsets: Subset | None) -> LiveColumns:
@@ -40,13 +40,13 @@ class LiveColumns(NamedTuple):
         sparse = subset.examples.rows.sparse
         if self.columns is None or sparse is None:
             return subset
-        places = np.full(sparse.width, -1, np.int32)
-        places[self.columns] = np.arange(len(self.columns))
-        columns = places[sparse.columns]
+        positions = np.full(sparse.width, -1, np.int32)
+        positions[self.columns] = np.arange(len(self.columns))
+        columns = positions[sparse.columns]
         kept = columns >= 0
         starts = np.append(0, np.cumsum(kept, dtype=np.int64))[sparse.starts]
         rows = Rows(Compressed(starts, columns[kept], sparse.values[kept], len(self.columns)))
-        return Subset(subset.examples._replace(rows=rows), subset.y)
+        return Subset(subset.examples._replace(rows=rows), subset.targets)
 
     def narrow(self, parameters: Parameters) -> Parameters:
         if self.columns is None:
@@ -55,7 +55,7 @@ class LiveColumns(NamedTuple):
         return [first | {"weights": first["weights"][self.columns]}, *others]
 
     def widen(self, parameters: Parameters, width: int) -> Parameters:
-        """With zeros for the other columns, which is what they start from if they come into use."""
+        """Give the other columns weights of 0, which they start from if they come into use."""
         if self.columns is None:
             return parameters
         first, *others = parameters

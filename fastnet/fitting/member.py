@@ -9,7 +9,8 @@ from fastnet.base.types import Array
 from fastnet.engine.arena import Arena
 from fastnet.engine.learner import Learner
 from fastnet.engine.net import Net, Parameters
-from fastnet.fitted.state import OptimizerState, Place, State, make_descent
+from fastnet.fitted.nets import make_descent
+from fastnet.fitted.state import OptimizerState, Place, State
 from fastnet.fitting.live_columns import LiveColumns
 from fastnet.fitting.moments import StoredMoments
 from fastnet.fitting.subsets import Subsets
@@ -21,7 +22,7 @@ def _read(arena: Arena, live: LiveColumns, width: int, flat: Array) -> Parameter
 
 
 class Member:
-    """`subsets` hold only the `live` columns. `spare` is a learner that it may take over."""
+    """`subsets` hold only the `live` columns. `earlier` is a learner that it may use again."""
 
     def __init__(
         self,
@@ -30,14 +31,16 @@ class Member:
         subsets: Subsets,
         settings: Settings,
         live: LiveColumns,
-        spare: Learner | None,
+        earlier: Learner | None,
     ) -> None:
-        self._net, self._live, self._width = state.nets[index], live, len(state.scaling.scale)
-        self.training, self.validation, *_ = subsets.of_member(index)
+        self._net = state.nets[index]
+        self._live = live
+        self.training, self.validation, _ = subsets.of_member(index)
         self.initial = live.narrow(self._net.parameters)
-        self.learner = self._make_learner(state, index, settings, spare)
-        self.arena, (moments, self.steps) = self.learner.arena, state.optimizers[index]
-        self._read = partial(_read, self.arena, live, self._width)
+        self.learner = self._make_learner(state, index, settings, earlier)
+        self.arena = self.learner.arena
+        moments, self.steps = state.optimizers[index]
+        self._read = partial(_read, self.arena, live, state.encoding.width)
         self.arena.write(self.arena.buffer[0], self.initial)
         if isinstance(moments, StoredMoments) and moments.arena is self.arena:
             self.arena.buffer[1:] = moments.rows
@@ -51,42 +54,47 @@ class Member:
         self._jobs: Iterator[tuple[int, float]] | None = None
 
     def _make_learner(
-        self, state: State, index: int, settings: Settings, spare: Learner | None
+        self, state: State, index: int, settings: Settings, earlier: Learner | None
     ) -> Learner:
         scaling, examples = state.scaling, self.training.examples
         net = self._net.with_parameters(self.initial)
         inputs = self._live.narrow_inputs(scaling.inputs)
         descent = make_descent(settings, len(examples.order), index, state.framing)
         job = net, descent, state.objective.kernel, inputs
-        if spare and spare.take_over(*job, examples):
-            return spare
+        if earlier and earlier.take_over(*job, examples):
+            return earlier
         density = scaling.density and scaling.density * (len(scaling.scale) / len(inputs.scale))
         return Learner(*job, density, examples, self.validation and self.validation.examples.rows)
 
     @property
     def share_done(self) -> float:
-        """Of the present epoch."""
+        """How much of the present epoch is done."""
         return self.batch / self.learner.steps_per_epoch
 
     def advance(self, epoch: int, strength: float) -> None:
-        """One more job of this epoch, if any is left."""
+        """Run one more job of this epoch, if any is left."""
         if self.share_done < 1:
             self._jobs = self._jobs or self.learner.run_epoch(
                 epoch, self.steps, self.batch, self.loss, strength
             )
             self.batch, self.loss = next(self._jobs)
 
+    def forward_held_out(self) -> Array:
+        assert self.validation is not None
+        return self.learner.forward(self.validation.examples)
+
     def end_epoch(self, is_best: bool) -> None:
         if is_best:
             self._best[:] = self.arena.buffer[0]
         self.steps += self.learner.steps_per_epoch
-        self.batch, self.loss, self._jobs = 0, 0.0, None
+        self.batch, self.loss, _ = Place()
+        self._jobs = None
 
     def restore_best(self) -> None:
         self.arena.buffer[0] = self._best
 
     def trained(self, goes_on: bool) -> tuple[Net, OptimizerState]:
-        """`goes_on` says that the arena may change afterwards."""
+        """Return the net as it is now. `goes_on` says that training may yet change the arena."""
         flat, moments = self.arena.buffer[0], self.arena.buffer[1:]
         stored = StoredMoments(moments.copy() if goes_on else moments, self.arena, self._read)
         return self._net.with_parameters(self._read(flat)), OptimizerState(stored, self.steps)

@@ -9,10 +9,12 @@ from fastnet.engine.net import Parameters
 
 
 class StoredMoments(Sequence[Parameters]):
-    """Most models never need theirs, and `partial_fit` can copy them straight back."""
+    """Most models never need their moments, and `partial_fit` can copy them straight back."""
 
     def __init__(self, rows: Array, arena: Arena, read: Callable[[Array], Parameters]) -> None:
-        self.rows, self.arena, self._read = rows, arena, read
+        self.rows = rows
+        self.arena = arena
+        self._read = read
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,9 +1,8 @@
-"""Threads that each take whole members, and so meet no barrier within a job."""
+"""Threads that each train whole members, and so never wait for each other within a job."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
 
 
 class Pool:
@@ -13,7 +12,7 @@ class Pool:
 
     @contextmanager
     def started(self) -> Iterator[None]:
-        """Outside this, the calling thread does all the work."""
+        """Start the threads. Outside this block, the calling thread does all the work."""
         try:
             if self._helpers:
                 self._executor = ThreadPoolExecutor(self._helpers, "fastnet")
@@ -29,7 +28,7 @@ class Pool:
         """The calling thread works too. A future for each item would cost as much as a job."""
         if self._executor is None:
             return list(map(work, items))
-        results: list[Any] = [None] * len(items)
+        results = {}
         waiting = iter(range(len(items)))
 
         def drain() -> None:
@@ -40,4 +39,4 @@ class Pool:
         drain()
         for helper in helpers:
             helper.result()
-        return results
+        return [results[index] for index in range(len(items))]

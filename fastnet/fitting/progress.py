@@ -33,7 +33,7 @@ def _in_notebook() -> bool:
 
 @contextmanager
 def _terminal_progress(run: Run) -> Iterator[Observer]:
-    """A bar on a terminal, and everywhere a line for some of the epochs."""
+    """Print a line for some of the epochs. On a terminal, also show a bar."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     console.print(summarise(run.start))
     epochs = run.settings.epochs
@@ -54,8 +54,9 @@ def _terminal_progress(run: Run) -> Iterator[Observer]:
 
 @contextmanager
 def _notebook_progress(run: Run) -> Iterator[Observer]:
-    """One output that is redrawn. As plain HTML it needs no widgets, and is kept on saving."""
-    epochs, due = run.settings.epochs, 0.0
+    """Redraw one output. As plain HTML it needs no widgets, and is saved with the notebook."""
+    epochs = run.settings.epochs
+    due = 0.0
 
     def picture(done: float) -> dict[str, str]:
         line = _describe_epoch(run.history[-1], epochs) if len(run.history) else "training"

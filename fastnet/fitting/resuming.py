@@ -2,14 +2,15 @@
 
 import hashlib
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fastnet.errors import InputError
 from fastnet.fitted.state import State
 from fastnet.fitting.subsets import Subsets
-from fastnet.options.settings import GIVEN_ROWS, check_options
+from fastnet.messages import option
+from fastnet.options.choices import Choices, check_options
+from fastnet.options.settings import GIVEN_ROWS
 
 OTHER_DATA = "cannot resume: the data, or the rows held out, differ from the saved run's"
 
@@ -20,9 +21,9 @@ REWOUND = (
 
 
 def fingerprint(state: State, subsets: Subsets, table_text: str = "None") -> str:
-    """A hash of the data, by which a resumed run knows its own."""
-    classes = getattr(state.objective.targets, "classes", np.zeros(0))
-    shift = getattr(state.objective.targets, "shift", np.zeros(0))
+    """Hash the encoded data, so that a resumed run can tell whether it is the same."""
+    classes = getattr(state.objective.encoder, "classes", np.zeros(0))
+    shift = getattr(state.objective.encoder, "shift", np.zeros(0))
     digest = hashlib.sha256(f"({classes.tolist()!r}, {shift.tolist()!r}, {table_text})".encode())
     examples = [subset.examples for subset in (subsets.training, subsets.validation) if subset]
     for rows, order, targets, sample_weight in examples:
@@ -30,35 +31,38 @@ def fingerprint(state: State, subsets: Subsets, table_text: str = "None") -> str
         for array in (order, targets, sample_weight):
             digest.update(b"" if array is None else array.tobytes())
     for rows in dict.fromkeys(each.rows for each in examples):
-        pieces: Any = rows.sparse[:3] if rows.sparse else (chunk for _, chunk in rows.chunks())
-        for piece in pieces:
-            digest.update(piece.data)
+        if sparse := rows.sparse:
+            for part in (sparse.starts, sparse.columns, sparse.values):
+                digest.update(part.data)
+        else:
+            for _, chunk in rows.chunks():
+                digest.update(chunk.data)
     return digest.hexdigest()
 
 
-def resumed_options(saved: State, given: dict[str, Any]) -> dict[str, Any]:
+def resumed_options(saved: State, given: Choices) -> Choices:
+    """Return the saved run's options, overridden by those given. `take_up` refuses a change."""
     if saved.bookmark is None:
         raise InputError("that model's run is finished, so there is nothing to resume")
-    options = dict(vars(saved.settings))
-    if options["validation"] == GIVEN_ROWS:
-        del options["validation"]
     if not saved.objective.function.formulas and "loss" not in given:
         raise InputError(
-            f"the run used the custom error function {options['loss']!r}; give it again"
+            f"the run used the custom error function {saved.settings.loss!r}; give it again"
         )
-    return check_options(options | {"loss": saved.objective.function}) | given
+    options = saved.settings.as_dict() | {"loss": saved.objective.function}
+    if options["validation"] == GIVEN_ROWS:
+        del options["validation"]
+    return check_options(options) | given
 
 
 def take_up(saved: State, fresh: State, subsets: Subsets) -> State:
-    """The saved run, once it is clear that this call describes the same one."""
+    """Return the saved run, once it is clear that this call describes the same one."""
     bookmark = saved.bookmark
     if not bookmark or bookmark.fingerprint != fingerprint(fresh, subsets, bookmark.table_text):
         raise InputError(OTHER_DATA)
-    before, now = vars(saved.settings), vars(fresh.settings)
-    for name in before.keys() - {"threads"}:
-        if before[name] != now[name]:
-            raise InputError(
-                f"cannot resume with {name}={now[name]!r}: the run has {before[name]!r}"
-            )
-    findings = fresh.findings + (REWOUND,) * (bookmark.rewound or REWOUND in saved.findings)
+    for name, before in saved.settings.as_dict().items():
+        if (now := getattr(fresh.settings, name)) != before and name != "threads":
+            raise InputError(t"cannot resume with {option(name, now)}: the run has {before!r}")
+    findings = fresh.findings
+    if bookmark.rewound or REWOUND in saved.findings:
+        findings += (REWOUND,)
     return replace(saved, objective=fresh.objective, row_counts=fresh.row_counts, findings=findings)

@@ -1,11 +1,14 @@
-"""The one run loop: epochs, validation and the best weights, with a stopping rule and observers."""
+"""The loop over epochs. It validates after each, and keeps the weights of the best.
+
+The engine works in *jobs* of a few milliseconds, so that Ctrl-C and progress bars stay lively.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
@@ -16,40 +19,40 @@ from fastnet.engine.partition import count_weights
 from fastnet.engine.runner import Examples
 from fastnet.errors import DivergenceError, InputError
 from fastnet.fitted.state import Bookmark, Epoch, State
-from fastnet.fitting.holdout import locate_in_folds
 from fastnet.fitting.live_columns import LiveColumns
 from fastnet.fitting.member import Member
 from fastnet.fitting.pool import Pool
-from fastnet.fitting.subsets import Subset, Subsets, row_shares, sample_rows
-from fastnet.kernels.operands.touched import TOUCHED
+from fastnet.fitting.subsets import Subset, Subsets, locate_in_folds, row_shares, sample_rows
 from fastnet.losses.definition import CLASSIFICATION
+from fastnet.messages import message, option
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
 
-STEPS_BETWEEN_CHECKS = 32  # a weight or moment that is not finite stays so
-MOST_KEPT_CELLS = 2**18  # a learner that is kept for reuse keeps its rows alive
-POOL_WORK = 2**21  # multiply-adds in a member's epoch that repay handing it to another thread
-NOISY = 0.2  # the unexplained share of the variance below which `relax` begins
-TEMPERED_CELLS = 2**16  # outputs that a temperature is fitted to
+STEPS_BETWEEN_CHECKS = 32  # A weight that is not finite stays so, so checks can be rare.
+MOST_KEPT_CELLS = 2**18  # A learner kept for reuse keeps its rows alive, so they must be few.
+POOL_WORK = 2**21  # An epoch of so many multiply-adds repays giving a member to another thread.
+NOISY = 0.2  # `relax` begins once less than this share of the variance is unexplained.
+TEMPERATURE_CELLS = 2**16  # A temperature is fitted to at most so many outputs.
 
-StoppingRule = Callable[["Run"], bool]  # asked before each epoch
-Observer = Callable[["Run", Epoch | None], None]  # told after each job; the last brings the record
-Criterion = Literal["validation_loss", "validation_score", "epoch"]
+StoppingRule = Callable[["Run"], bool]  # It is asked before each epoch.
+# It is told after each job. An epoch's last job brings that epoch's record.
+Observer = Callable[["Run", Epoch | None], None]
+Criterion = Literal["validation_loss", "validation_score", "epoch"]  # "epoch" keeps the last.
 
 
 def out_of_epochs_or_patience(run: Run) -> bool:
-    done, patience = len(run.history), run.settings.patience
-    stale = (
-        run.best_epoch is not None and patience is not None and done - run.best_epoch >= patience
-    )
-    return bool(run.epochs_done >= run.settings.epochs or stale)
+    patience = run.settings.patience
+    if patience and run.best_epoch and len(run.history) - run.best_epoch >= patience:
+        return True
+    return run.epochs_done >= run.settings.epochs
 
 
 class Run:
-    """Trains on from `state`, with its own settings unless others are given.
+    """Training that goes on from `state`, with its own settings unless others are given.
 
-    Its members go through the epochs in step, and all keep the best by `keep_by`. With `scored`,
-    each record also has a "validation_score". `spares` are an earlier run's `reusable_learners`.
+    The members go through the epochs in step, and all keep the epoch that is best by `keep_by`.
+    If `scored`, each epoch's record also has a "validation_score". `learners` are those of an
+    earlier run, which this one uses again if it can.
     """
 
     def __init__(
@@ -60,42 +63,46 @@ class Run:
         *,
         keep_by: Criterion = "validation_loss",
         scored: bool = False,
-        spares: Sequence[Learner] = (),
+        learners: Sequence[Learner] = (),
     ) -> None:
         self.start = state
         self.objective = state.objective
         self.settings = settings or state.settings
         if not self.objective.function.formulas:
             raise InputError(
-                f"this model was trained with the custom error function {state.settings.loss!r}, "
-                "which files do not hold; give it again as loss="
+                t"this model was trained with the custom error function {state.settings.loss!r}, "
+                t"which files do not hold; give it again as {option('loss')}"
             )
+        self.subsets = subsets
+        self.keep_by = keep_by
+        self._scored = scored
         live = LiveColumns.find(state.scaling, subsets.training, subsets.validation)
-        self.given_subsets, self.keep_by, self._scored = subsets, keep_by, scored
         self.training = live.narrow_subset(subsets.training)
         self.validation = subsets.validation and live.narrow_subset(subsets.validation)
         narrow = Subsets(self.training, self.validation, subsets.folds)
         self.members = [
-            Member(state, index, narrow, self.settings, live, spares[index] if spares else None)
+            Member(state, index, narrow, self.settings, live, learners[index] if learners else None)
             for index in range(len(state.nets))
         ]
         is_long = len(self.training.examples.order) * count_weights(state.widths) > POOL_WORK
         threads = min(len(self.members), thread_limit(self.settings.threads)) if is_long else 1
         self._pool = Pool(threads)
         self.epoch_rows = sum(len(member.training.examples.order) for member in self.members)
-        self.tempers = self.settings.calibrate and self.settings.task == CLASSIFICATION
-        self.history, self.strength = state.history, state.strength
+        self.fits_temperature = self.settings.calibrate and self.settings.task == CLASSIFICATION
+        self.history = state.history
+        self.strength = state.strength
         # A resumed run counts its epochs from the start. Further training counts from here.
         self._earlier_epochs = 0 if state.bookmark else len(state.history)
         self.best_epoch = state.best_epoch if self.validation else None
+        self._held_out_z: Array | None = None
 
     @property
     def learner(self) -> Learner:
-        """The first member's. The others differ only in their rows and seeds."""
+        """The first member's learner. The others differ only in their rows and seeds."""
         return self.members[0].learner
 
     def team(self) -> AbstractContextManager[None]:
-        """The threads. Training, and anything else that runs the nets, must happen within it."""
+        """Start the threads. Training, and all else that runs the nets, must happen within this."""
         return self._pool.started() if len(self.members) > 1 else self.learner.team()
 
     def train(
@@ -117,14 +124,14 @@ class Run:
 
     @property
     def share_done(self) -> float:
-        """Of the present epoch."""
+        """How much of the present epoch is done."""
         return min(member.share_done for member in self.members)
 
     def _end_epoch(self, loss: float) -> Epoch:
         number = len(self.history) + 1
-        # Where steps visit few of the weights, a sweep of them all must wait for the end.
+        # If steps visit only a few of the weights, checking them all would be the slowest part.
         is_due = number % -(-STEPS_BETWEEN_CHECKS // self.learner.steps_per_epoch) == 0
-        if is_due and self.learner.runner.layout.operands[0] is not TOUCHED:
+        if is_due and self.learner.sweeps_weights:
             self.check_weights()
         record: Epoch = {"epoch": number, "loss": loss / self.epoch_rows}
         if self.validation:
@@ -141,38 +148,45 @@ class Run:
     def _combined(self, z: Array, examples: Examples) -> Array:
         with np.errstate(all="ignore"):
             z = self.objective.combine(z)
-        kernel = self.objective.kernel
-        if kernel.exposed:
-            z[..., : kernel.targets] += examples.targets[examples.order, -1:]
+        if self.objective.kernel.exposed:
+            z = self.objective.add_exposure(z, examples.targets[examples.order])
         return z
 
     def forward(self, examples: Examples) -> Array:
-        """The members' z, as the objective combines them."""
+        """Return the z of all the members, as the objective combines them."""
         found = self._pool.map(lambda member: member.learner.forward(examples), self.members)
         return self._combined(np.stack(found) if found[1:] else found[0][None], examples)
 
-    @cached_property
-    def _fold_places(self) -> Indices:
-        return locate_in_folds(self.given_subsets.folds)
+    def finite(self, z: Array) -> Array:
+        if not np.isfinite(z).all():
+            raise self.divergence("the outputs are no longer finite", len(self.history))
+        return z
 
-    def forward_held_out(self, examples: Examples) -> Array:
-        """For some of the validation rows, the z of the members that never trained on each."""
-        if not self.given_subsets.folds:
-            return self.forward(examples)
-        places, order = self._fold_places, cast(Subset, self.validation).examples.order
-        if examples.order is not order:
-            places = places[:, np.searchsorted(order, examples.order)]
-        found = self._pool.map(
-            lambda member: member.learner.forward(cast(Subset, member.validation).examples),
-            self.members,
-        )
-        return self._combined(np.concatenate(found).take(places, axis=0), examples)
+    @cached_property
+    def _fold_positions(self) -> Indices:
+        return locate_in_folds(self.subsets.folds)
+
+    def _forward_held_out(self, validation: Examples) -> Array:
+        """Return each validation row's z, from those members that never trained on it."""
+        if not self.subsets.folds:
+            return self.forward(validation)
+        found = self._pool.map(Member.forward_held_out, self.members)
+        return self._combined(np.concatenate(found).take(self._fold_positions, axis=0), validation)
+
+    def held_out_z(self, sample: Examples) -> Array:
+        """Return the z of some validation rows once training is over. They are computed once."""
+        assert self.validation is not None
+        whole = self.validation.examples
+        if self._held_out_z is None:
+            self._held_out_z = self.finite(self._forward_held_out(whole))
+        return self._held_out_z.take(np.searchsorted(whole.order, sample.order), axis=-2)
 
     def _validate(self, subset: Subset) -> Epoch:
-        (examples, y), z = subset, self.forward_held_out(subset.examples)
+        examples = subset.examples
+        z = self._forward_held_out(examples)
         targets = examples.targets.take(examples.order, 0)
-        if self.tempers:  # an epoch is not blamed for what calibration will mend
-            factor, shifts = self.temper(subset, z)
+        if self.fits_temperature:  # An epoch is not blamed for what calibration will mend.
+            factor, shifts = self.fit_temperature(examples, z)
             z = z * factor + shifts
         record = {"validation_loss": self.mean_loss(examples, z, targets)}
         if not math.isfinite(record["validation_loss"]):
@@ -182,17 +196,16 @@ class Run:
         if self.settings.relax:
             self.strength = min(self.objective.unexplained(z, targets) / NOISY, 1.0)
         if self._scored:
-            score = self.objective.score(z, y[examples.order]) if accuracy is None else accuracy
-            record["validation_score"] = score
+            y = subset.targets.y[examples.order]
+            record["validation_score"] = (
+                self.objective.score(z, y) if accuracy is None else accuracy
+            )
         return record
 
-    def temper(self, subset: Subset, z: Array) -> tuple[float, Array]:
-        """`Objective.temper`, from the subset's z."""
-        examples = subset.examples
-        sample = sample_rows(examples, TEMPERED_CELLS // z.shape[1] + 1).order
-        return self.objective.temper(
-            z[np.searchsorted(examples.order, sample)], examples.targets[sample]
-        )
+    def fit_temperature(self, examples: Examples, z: Array) -> tuple[float, Array]:
+        sample = sample_rows(examples, TEMPERATURE_CELLS // z.shape[1] + 1).order
+        positions = np.searchsorted(examples.order, sample)
+        return self.objective.fit_temperature(z[positions], examples.targets[sample])
 
     def mean_loss(self, examples: Examples, z: Array, targets: Array) -> float:
         losses = self.objective.losses(z, targets)
@@ -218,10 +231,12 @@ class Run:
         self, symptom: str, epoch: int | None = None, safe_rate: float = 0.1
     ) -> DivergenceError:
         rate = self.learner.schedule.rate
-        also = " or scale='auto'" if self.settings.scale is None else ""
+        cure = option("lr", float(f"{min(rate / 10, safe_rate):.3g}"))
+        if self.settings.scale is None:
+            cure = message(t"{cure} or {option('scale', 'auto')}")
         return DivergenceError(
-            f"training diverged in epoch {epoch or len(self.history) + 1}: {symptom}. "
-            f"The learning rate was {rate:g}; try lr={min(rate / 10, safe_rate):.3g}{also}"
+            t"training diverged in epoch {epoch or len(self.history) + 1}: {symptom}. "
+            t"The learning rate was {rate:g}; try {cure}"
         )
 
     def check_weights(self, epoch: int | None = None) -> None:
@@ -229,12 +244,16 @@ class Run:
             raise self.divergence("the weights are no longer finite", epoch)
 
     def restore_best(self) -> None:
-        for member in self.members if self.best_epoch else ():
-            member.restore_best()
+        if self.best_epoch:
+            for member in self.members:
+                member.restore_best()
 
     def adjust_outputs(self, factor: float, shifts: Array) -> None:
+        """Change the last layer so that it gives z * factor + shifts."""
         for member in self.members:
             member.arena.adjust_outputs(factor, shifts)
+        if self._held_out_z is not None:
+            self._held_out_z = self._held_out_z * factor + shifts
 
     def state(self, calibration: Calibration | None, bookmark: Bookmark | None = None) -> State:
         goes_on = bool(bookmark or self.reusable_learners)
@@ -253,7 +272,7 @@ class Run:
         )
 
     def snapshot(self, fingerprint: str) -> State:
-        """The run as it stands, such that going on from it gives the bits of an unbroken run."""
+        """Return the run as it stands. Resuming it gives the same bits as an unbroken run."""
         self.check_weights()
         places = [member.place(self.best_epoch is not None) for member in self.members]
         return self.state(None, Bookmark(fingerprint, places))

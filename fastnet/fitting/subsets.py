@@ -1,69 +1,83 @@
-"""The rows of a run, and samples of them."""
+"""The encoded rows that a run trains and validates on, and samples of them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastnet.base.types import Indices, Values
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.runner import Examples
+from fastnet.parsed.splits import Fold, Split
+from fastnet.parsed.targets import Targets
 from fastnet.targets.intercepts import mean_target
 from fastnet.targets.links import unlink
-from fastnet.targets.sides import Sides
 
 
 class Subset(NamedTuple):
-    """Training or validation rows, with the targets also as the caller gave them."""
+    """Some rows as the engine reads them, with the targets also as the caller gave them."""
 
     examples: Examples
-    y: NDArray[Any]
+    targets: Targets
 
-    def only(self, order: Indices) -> Subset:
-        return Subset(self.examples._replace(order=order), self.y)
+    def only(self, rows: Indices) -> Subset:
+        return Subset(self.examples._replace(order=rows), self.targets)
 
 
 class Subsets(NamedTuple):
     training: Subset
     validation: Subset | None = None
-    # The training rows that each member holds out, if any. Together they are `validation`.
-    folds: Sequence[Indices] = ()
-    # The caller's own, with no class weights, to score the folds.
-    sample_weight: Values | None = None
-    sides: Sides | None = None
+    # If there are folds, each member holds out its own part of `training`, and together these parts
+    # are `validation`. Otherwise all the members use both subsets whole.
+    folds: Sequence[Fold] = ()
+
+    @classmethod
+    def of_split(cls, whole: Subset, split: Split) -> Subsets:
+        validation = whole.only(split.held_out) if len(split.held_out) else None
+        return cls(whole.only(split.training), validation, split.folds if split.folds[1:] else ())
 
     def of_member(self, member: int) -> Subsets:
         if not self.folds:
             return self
-        order, fold = self.training.examples.order, self.folds[member]
-        kept = np.delete(order, np.searchsorted(order, fold))
-        return Subsets(self.training.only(kept), self.training.only(fold))
+        fold = self.folds[member]
+        return Subsets(self.training.only(fold.training), self.training.only(fold.held_out))
+
+
+def locate_in_folds(folds: Sequence[Fold]) -> Indices:
+    """For each held-out row, return its positions among all the folds' held-out rows in a line.
+
+    The shape is (most folds that any row is in, rows). A row in fewer folds repeats its positions.
+    """
+    rows = np.concatenate([fold.held_out for fold in folds])
+    counts = np.bincount(rows)
+    counts = counts[counts > 0]
+    repeats = np.arange(counts.max())[:, None] % counts
+    return np.asarray(np.argsort(rows, kind="stable")[counts.cumsum() - counts + repeats])
 
 
 def sample_rows(examples: Examples, most: int) -> Examples:
-    """Evenly spaced rows, each as likely as it is heavy, so that they need no sample weights."""
+    """Pick evenly spaced rows. Heavier ones are picked more often, so the sample has no weights."""
     order = examples.order
     if examples.sample_weight is None:
         count = min(most, len(order))
-        return examples._replace(
-            order=order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]
-        )
-    sizes = examples.sample_weight[order].astype(float)
-    total = np.cumsum(sizes)
-    count = min(most, round(total[-1] ** 2 / (sizes * sizes).sum())) if total[-1] else 1
-    places = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
-    return examples._replace(order=order[places], sample_weight=None)
+        positions = (2 * np.arange(count) + 1) * len(order) // (2 * count)
+    else:
+        weights = examples.sample_weight[order].astype(float)
+        total = np.cumsum(weights)
+        count = min(most, round(total[-1] ** 2 / (weights * weights).sum())) if total[-1] else 1
+        positions = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
+    return examples._replace(order=order[positions], sample_weight=None)
 
 
 def row_shares(examples: Examples) -> Values:
-    """Each row's share of the total sample weight."""
-    _, order, _, sample_weight = examples
-    sizes = np.ones(len(order)) if sample_weight is None else sample_weight[order].astype(float)
-    return np.asarray(sizes / (sizes.sum() or 1))
+    """Return each row's share of the total sample weight."""
+    if examples.sample_weight is None:
+        return np.ones(len(examples.order)) / len(examples.order)
+    weights = examples.sample_weight[examples.order].astype(float)
+    return np.asarray(weights / (weights.sum() or 1))
 
 
 def constant_guess(kernel: ErrorKernel, examples: Examples) -> Values:
-    """The z that gives each target's mean."""
+    """Return the z whose output is each target's mean."""
     mean = mean_target(kernel, examples.targets[examples.order], row_shares(examples))
     return unlink(kernel.link, mean)

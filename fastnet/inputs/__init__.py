@@ -1,1 +1,1 @@
-"""Encoders from the caller's `x` to rows of numbers. Each is plain data."""
+"""Encoders, which turn the rows that a user gives into the numbers that a net reads."""

@@ -1,4 +1,8 @@
-"""The cycles in a date. Each gives its phase, which bins can cut, and that as a sine and cosine."""
+"""Inputs for the weekly, yearly and daily cycles of a date.
+
+Each cycle gives its *phase*, the share of the cycle that has passed, which can be cut into bins. It
+also gives the phase's sine and cosine, which do not jump where the cycle starts again.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -7,25 +11,30 @@ import numpy as np
 
 from fastnet.base.types import Values
 
-CYCLE_INPUTS = 3
-LEAST_COVERED = 0.8  # of a cycle. Within less, its phase only repeats the date itself.
-MILLISECONDS = 86_400_000  # in a day
-DAYS_BEFORE_1970 = 719_162  # since the year 1 began
-GREGORIAN_DAYS = 146_097  # after which the calendar repeats
+CYCLE_INPUTS = 3  # the phase, its sine and its cosine
+# Dates must span this share of a cycle. Over less, the phase only repeats the date itself.
+LEAST_COVERED = 0.8
+DAY_MILLISECONDS = 86_400_000
+DAYS_BEFORE_1970 = 719_162  # the days from the start of the year 1
+GREGORIAN_DAYS = 146_097  # the days in 400 years, after which the calendar repeats
 
 
 class Cycle(NamedTuple):
-    days: float
-    phase: Callable[[Values], Values]  # from days since 1970 to [0, 1)
+    days: float  # the cycle's length
+    phase: Callable[[Values], Values]  # It maps days since 1970 to [0, 1).
 
 
-def _in_week(days: Values) -> Values:
-    day: Values = np.floor(days) + 3  # 1970 began on a Thursday
+def _week_phase(days: Values) -> Values:
+    day: Values = np.floor(days) + 3  # 1970 began on a Thursday.
     return day % 7 / 7
 
 
-def _in_year(days: Values) -> Values:
-    """Whole centuries and years are taken off. In each run of four, the last is a day longer."""
+def _year_phase(days: Values) -> Values:
+    """Return the day of the year divided by 366.
+
+    Whole centuries are subtracted, and then whole years. Both come in runs of four, of which the
+    last is a day longer.
+    """
     day: Values = np.floor(days) + DAYS_BEFORE_1970
     for period, part in ((GREGORIAN_DAYS, 36_524), (1461, 365)):
         day = day - np.floor(day / period) * period
@@ -33,19 +42,20 @@ def _in_year(days: Values) -> Values:
     return day / 366
 
 
-def _in_day(days: Values) -> Values:
-    moment: Values = np.rint(days * MILLISECONDS)
-    return moment % MILLISECONDS / MILLISECONDS
+def _day_phase(days: Values) -> Values:
+    moment: Values = np.rint(days * DAY_MILLISECONDS)
+    return moment % DAY_MILLISECONDS / DAY_MILLISECONDS
 
 
 CYCLES = {
-    "weekday": Cycle(7, _in_week),
-    "place in the year": Cycle(365, _in_year),
-    "time of day": Cycle(1, _in_day),
+    "weekday": Cycle(7, _week_phase),
+    "place in the year": Cycle(365, _year_phase),
+    "time of day": Cycle(1, _day_phase),
 }
 
 
 def find_cycles(days: Values) -> tuple[str, ...]:
+    """Name the cycles that these dates cover well enough, and in which their phase varies."""
     return tuple(
         name
         for name, cycle in CYCLES.items()

@@ -1,12 +1,11 @@
-"""Tell pictures from other data, without the time that it takes to import Pillow."""
+"""Recognise pictures and their files without importing Pillow, which is slow."""
 
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-# The last are known only so that they are refused by name, and not skipped.
+# The last three cannot be read. They are listed so that such files are refused, and not skipped.
 SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".pgm", ".ppm", ".pbm", ".heic", ".heif", ".avif"),
@@ -14,6 +13,7 @@ SUFFIXES = (
 
 
 def visible(folder: Path) -> list[Path]:
+    """List a folder in order of name, without hidden entries or those that macOS adds to a zip."""
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
 
 
@@ -26,8 +26,8 @@ def is_picture_file(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def are_pictures(x: Any) -> bool:
-    """Whether `x` is a path or one of Pillow's images, or a list of those."""
+def are_pictures(x: object) -> bool:
+    """Tell whether `x` is a path or a Pillow image, or a list of those."""
     first = x[0] if isinstance(x, list | tuple) and x else x
     pillow = sys.modules.get("PIL.Image")
     return isinstance(first, str | os.PathLike) or bool(pillow and isinstance(first, pillow.Image))

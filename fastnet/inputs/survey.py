@@ -1,109 +1,48 @@
-"""Decide what each column is, from all the rows: a sample would hide that one counts them."""
+"""Decide what kind each column of a table is.
 
-import re
+This looks at all the rows, before any are held out. In a sample, row numbers would have gaps and
+pass for measurements.
+"""
+
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from fastnet.inputs.column import Column
-from fastnet.tables import cells
-from fastnet.tables.frames import column_names, find_column
-from fastnet.tables.spelling import likeness
-
-FEWEST_TO_IDENTIFY = 20
-FEWEST_MISSED_REPEATS = 15  # no repeat at all, where so many are expected, is not chance
-MOST_REPEATS = 0.03  # some rows may have been entered twice
-YEARS = (1700, 2100)
-_TIME_NAME = re.compile(
-    r"t|x|(.*[\W_]|.*[a-z](?=[A-Z]))?"
-    r"(?i:(time(step|stamp)?|date|year|quarter|month|week|day|hour|minute|second|step|period|age)s?)"
-    r"([\W_](?i:index|number|num|no))?"
-)
+from fastnet.base.types import RawArray
+from fastnet.inputs.columns import KINDS, Column, LeftOut
+from fastnet.tables.frames import find_column
+from fastnet.tables.table import Table
 
 
-def _is_time(name: str, known: cells.Numbers) -> bool:
-    """Time is counted out as rows are: by its name, as years, or as dates such as 20240131."""
-    is_date = (known // 100 % 100 <= 12).all() and (known % 100 <= 31).all()
-    years = known // 10_000 if is_date and known.min() > YEARS[1] else known
-    return bool(_TIME_NAME.fullmatch(name) or YEARS[0] <= years.min() <= years.max() <= YEARS[1])
-
-
-def _numbers_rows(name: str, values: cells.Numbers, in_class_order: bool) -> bool:
-    """Whole numbers that lie so close that, had they been measured, more would be equal."""
-    known = values[~np.isnan(values)]
-    if len(known) < FEWEST_TO_IDENTIFY or (known != np.round(known)).any():
-        return False
-    steps = np.diff(known)
-    if in_class_order and steps[0] and np.mean(steps == steps[0]) > 1 - MOST_REPEATS:
-        return True  # even steps down a sorted file give the class away, whatever they count
-    distinct = np.unique(known)
-    repeats, span = len(known) - len(distinct), np.ptp(distinct)
-    room = max(2 * len(known), len(known) ** 2 / (2 * FEWEST_MISSED_REPEATS * (1 + repeats)))
-    is_packed = repeats <= MOST_REPEATS * len(known) and span < room
-    return bool(is_packed and np.diff(distinct).min() == 1 and not _is_time(name, distinct))
-
-
-def _could_number_rows(column: pd.Series) -> bool:
-    """A quick look, which spares most columns of a wide table from being read."""
-    first = np.asarray(column.values[: 4 * FEWEST_TO_IDENTIFY], np.float64)
-    first = first[~np.isnan(first)]
-    return len(set(first.tolist())) >= 0.9 * len(first) and bool((first == np.round(first)).all())
-
-
-def _names_rows(column: pd.Series) -> bool:
-    spelt, codes = cells.text_spellings(column)
-    filled = int(np.array([cell != "" for cell in spelt])[codes].sum())
-    if filled < FEWEST_TO_IDENTIFY or len(spelt) <= 0.9 * filled:
-        return False
-    return len(set(map(likeness, filter(None, spelt)))) > 0.9 * filled
-
-
-def _survey_column(column: pd.Series, kept: bool, in_class_order: bool) -> tuple[Column, bool]:
-    """The column if it is used, and whether it only identifies the rows."""
-    name, reading = str(column.name), cells.find_reading(column)
-    used = Column(name, reading.kind, notation=reading.notation, day_first=reading.day_first)
-    if reading.kind == "text":
-        return used, not kept and _names_rows(column)
-    if reading.kind == "date" or (column.dtype.kind in "iuf" and not _could_number_rows(column)):
-        return used, False
-    values = cells.read_values(column, reading)  # refuses a stray cell, before any training
-    return used, not kept and reading == cells.Reading("number") and _numbers_rows(
-        name, values, in_class_order
-    )
-
-
-def _is_sorted(labels: NDArray[Any]) -> bool:
-    """Whether each class's rows stand together."""
+def _is_sorted(labels: RawArray) -> bool:
+    """Tell whether the rows of each class stand together."""
     firsts = labels[np.flatnonzero(labels[1:] != labels[:-1]) + 1]
     return 0 < len(firsts) == len(set(firsts.tolist()) - {labels[0]})
 
 
 def survey_columns(
-    frame: Any, drop: Collection[str], keep: Collection[str], labels: NDArray[Any] | None
+    table: Table, drop: Collection[str], keep: Collection[str], labels: RawArray | None
 ) -> tuple[Column, ...]:
-    """Each column's name and kind, and how its cells are spelt."""
-    names, in_class_order = column_names(frame), labels is not None and _is_sorted(labels)
-    dropped, kept = ({find_column(names, name) for name in each} for each in (drop, keep))
-    found = {
-        name: _survey_column(column, name in kept, in_class_order)
-        for name, (_, column) in zip(names, frame.items(), strict=True)
-        if name not in dropped
-    }
+    """Return a column of the right kind for each, with nothing learnt yet. Text is parsed here."""
+    dropped = {find_column(table.names, name) for name in drop}
+    kept = {find_column(table.names, name) for name in keep}
+    is_sorted_by_class = labels is not None and _is_sorted(labels)
 
-    def is_alone(name: str) -> bool:
-        """If nothing else varies, a count must be the measurement."""
-        others = (column for label, column in frame.items() if str(label) in found.keys() - {name})
-        return all(column.nunique(dropna=False) < 2 for column in others)
+    def is_all_that_varies(name: str) -> bool:
+        others = (at for at, other in enumerate(table.names) if other not in {name, *dropped})
+        return all(table.column(at).series.nunique(dropna=False) < 2 for at in others)
 
-    def decide(name: str) -> Column:
+    def survey(position: int, name: str) -> Column:
         if name in dropped:
-            return Column(name, "dropped")
-        used, identifies = found[name]
-        if identifies and (used.kind == "text" or not is_alone(name)):
-            return Column(name, "identifier")
-        return used
+            return LeftOut(name, "dropped")
+        cells = table.column(position)
+        column = next(filter(None, (kind.recognise(cells) for kind in reversed(KINDS.values()))))
+        if not cells.holds_numbers:
+            column.parse(cells)
+        if name in kept or not column.identifies_rows(cells, is_sorted_by_class):
+            return column
+        # If nothing else varies, numbers that count up must be the measurement.
+        is_measured = not column.is_text and is_all_that_varies(name)
+        return column if is_measured else LeftOut(name, "identifier")
 
-    return tuple(map(decide, names))
+    return tuple(survey(position, name) for position, name in enumerate(table.names))

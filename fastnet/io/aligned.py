@@ -1,4 +1,4 @@
-"""Tables whose columns are set apart by spaces, as in UCI's .data files."""
+"""Read tables whose columns are separated by spaces, as in UCI's .data files."""
 
 import csv
 import re
@@ -12,15 +12,19 @@ _WORD = re.compile(rb'"[^"]*"(?!\S)|\S+')
 
 
 def _words(line: bytes) -> list[bytes]:
+    """Split a line at its spaces, except for those inside quotes."""
     return _WORD.findall(line) if b'"' in line else line.split()
 
 
-def _is_plain(word: str, separator: str) -> bool:
+def _could_be_cell(word: str, separator: str) -> bool:
     return separator not in word or is_number(word) or word.startswith('"')
 
 
 def is_aligned(data: bytes, separator: str, one_column: bool) -> bool:
-    """Whether spaces part the cells, and not `separator`. `one_column` says that one would do."""
+    """Tell whether the cells are separated by spaces rather than by `separator`.
+
+    `one_column` says whether the caller would accept a table of a single column.
+    """
     lines = sample_lines(data)
     split = [[word.decode() for word in _words(line.encode())] for line in lines]
     counts = Counter(map(len, split))
@@ -30,17 +34,19 @@ def is_aligned(data: bytes, separator: str, one_column: bool) -> bool:
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     words = [word for row in split[1:] or split for word in row]
     if 2 * sum(len(row) > 1 for row in rows) < len(rows):
-        is_whole = any(is_number(line.strip()) for line in lines)  # such as 1 200
-        return not one_column or (all(map(is_number, words)) and not is_whole)
+        is_one_number = any(is_number(line.strip()) for line in lines)  # 1 200 is one number.
+        return not one_column or (all(map(is_number, words)) and not is_one_number)
     # A decimal comma, or a tab before the last column, may pass for the separator.
-    could_pass = separator == "," or (separator == "\t" and max(map(len, rows)) == 2)
-    if not (could_pass and len(counts) == 1 and all(_is_plain(word, separator) for word in words)):
+    may_be_mistaken = separator == "," or (separator == "\t" and max(map(len, rows)) == 2)
+    are_cells = all(_could_be_cell(word, separator) for word in words)
+    if not (may_be_mistaken and len(counts) == 1 and are_cells):
         return False
+    # The separator is the wrong one if it often leaves several numbers in one cell.
     cells = [cell.strip() for row in rows[1:] or rows for cell in row]
-    crowded = (cell for cell in cells if not is_number(cell) and not is_date(cell))
-    return 2 * sum(sum(map(is_number, cell.split())) > 1 for cell in crowded) >= len(rows)
+    others = (cell for cell in cells if not is_number(cell) and not is_date(cell))
+    return 2 * sum(sum(map(is_number, cell.split())) > 1 for cell in others) >= len(rows)
 
 
 def with_tabs(data: bytes) -> bytes:
-    """Line for line."""
+    """Separate the cells by tabs instead. Every line keeps its number, for error messages."""
     return b"\n".join(b"\t".join(_words(line)) for line in data.split(b"\n"))

@@ -1,6 +1,5 @@
 """Data sets by name or path: bundled ones, IDX folders, .npz files and tables."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastnet.base import checks
+from fastnet.base.types import FilePath
 from fastnet.errors import InputError
 from fastnet.inputs.framing import Framing
 from fastnet.inputs.images import Shape
@@ -17,6 +17,7 @@ from fastnet.io.idx import IDX_NAME, find_idx_files, is_emnist, read_idx_pair
 from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.messages import unknown_name
+from fastnet.tables.frames import UserData
 
 BUNDLED_TARGETS = {"mnist": None, "penguins": "species", "diamonds": "price"}
 _NPZ_NAMES = {"x": "x_train", "y": "y_train"}
@@ -24,20 +25,25 @@ _NPZ_NAMES = {"x": "x_train", "y": "y_train"}
 
 @dataclass(frozen=True)
 class Dataset:
-    """What a source holds. A subset that it lacks is None."""
+    """What `load_dataset` returns. A part that the source lacks is None.
 
-    x_train: Any = None
-    y_train: Any = None
-    x_test: Any = None
-    y_test: Any = None
-    task: str | None = None  # where the format decides it
-    image_shape: tuple[int, int] | None = None  # of IDX images, whose rows come flat
-    # Of a table's file: its decimal mark, what was skipped, and whether a number is spelt two ways
-    # among the targets.
-    decimal: str | None = None
+    Attributes
+    ----------
+    x_train, y_train, x_test, y_test : arrays, or data frames and their columns
+    notes : list of str
+        What was skipped or changed while reading.
+    """
+
+    x_train: UserData = None
+    y_train: UserData = None
+    x_test: UserData = None
+    y_test: UserData = None
+    task: str | None = None  # Some formats hold only classes.
+    image_shape: tuple[int, int] | None = None  # IDX images come as flat rows, of this shape.
+    decimal: str | None = None  # It is the decimal mark of a table's file.
     notes: Sequence[str] = ()
-    respelt_targets: bool = False
-    framing: Framing | None = None  # by which a folder's pictures were read
+    respelt_targets: bool = False  # Some number among the targets is spelt two ways.
+    framing: Framing | None = None  # It says how a folder's pictures were read.
 
 
 def bundled_folder(name: str) -> Path:
@@ -46,7 +52,7 @@ def bundled_folder(name: str) -> Path:
     return (package if (package / "data").is_dir() else package.parent) / "data" / name
 
 
-def locate(source: str | os.PathLike[str]) -> Path:
+def locate(source: FilePath) -> Path:
     if isinstance(source, str) and source in BUNDLED_TARGETS:
         if Path(source).is_dir() and find_idx_files(Path(source)):
             raise InputError(
@@ -62,7 +68,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 
 def _read_idx_set(place: Path, test_only: bool, upright: bool) -> Dataset:
-    """A file that is named is the one to score or predict. Test images train only if named."""
+    """Read a folder, or the set of one named file. If that holds test images, use only those."""
     files = find_idx_files(place)
     found: dict[str, Any] = {}
     if place.is_file():
@@ -100,8 +106,8 @@ def _read_arrays(path: Path) -> Dataset:
     return Dataset(**found)
 
 
-def table_files(source: str | os.PathLike[str]) -> dict[str, Path]:
-    """The source's tables by subset, "train" or "test". Empty if it holds arrays."""
+def table_files(source: FilePath) -> dict[str, Path]:
+    """Return the source's tables under "train" and "test", or none if it holds arrays."""
     path = locate(source)
     if isinstance(source, str) and BUNDLED_TARGETS.get(source):
         return {subset: path / f"{subset}.csv.gz" for subset in ("train", "test")}
@@ -109,8 +115,8 @@ def table_files(source: str | os.PathLike[str]) -> dict[str, Path]:
     return {} if path.is_dir() or is_file_of_arrays or is_picture_file(path) else {"train": path}
 
 
-def is_picture_source(source: str | os.PathLike[str]) -> bool:
-    """Whether it is a picture, or a folder with some and with no IDX files."""
+def is_picture_source(source: FilePath) -> bool:
+    """Tell whether it is a picture, or a folder with some and with no IDX files."""
     path = locate(source)
     if source in BUNDLED_TARGETS or (path.is_dir() and find_idx_files(path)):
         return False
@@ -143,17 +149,35 @@ def read_arrays(path: Path, test_only: bool = False, upright: bool = True) -> Da
 
 
 def load_dataset(
-    source: str | os.PathLike[str],
+    source: FilePath,
     target: str | int | None = None,
     *,
     image_shape: Shape | None = None,
     **dialect: Any,
 ) -> Dataset:
-    """A bundled set (mnist, penguins, diamonds), IDX files, an .npz file, a table, or a folder with
-    a subfolder of pictures for each class, which are brought to `image_shape`.
+    """Read a data set.
 
-    A table comes as a data frame and its `target` column. `dialect` takes `encoding`, `decimal`,
-    `header`, `categorical` and `sheet`.
+    Parameters
+    ----------
+    source : str or path
+        A bundled set ("mnist", "penguins" or "diamonds"), a table's file, an .npz file, IDX files,
+        or a folder with a subfolder of pictures for each class.
+    target : str or int, optional
+        The name or position of a table's target column.
+    image_shape : (height, width), optional
+        The size that a folder's pictures are brought to.
+    **dialect
+        What a table's file leaves open: `encoding`, `decimal`, `header`, `categorical`, `sheet`.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> data = fastnet.load_dataset("diamonds")
+    >>> data.y_train.name, data.x_train.shape[1]
+    ('price', 9)
     """
     files = table_files(source)
     if not files:

@@ -1,4 +1,8 @@
-"""Find the shape of a delimited text file: its separator, its title and its header."""
+"""Find the structure of a delimited text file: its separator, its title and its header.
+
+The *title* is any text above the table, and the *header* is the row of column names. A *record* is
+the text of one row, which may span several lines.
+"""
 
 import csv
 import io
@@ -8,11 +12,12 @@ from itertools import islice, pairwise, takewhile
 
 from fastnet.errors import InputError
 from fastnet.io.records import Records
+from fastnet.messages import option
 from fastnet.tables.spelling import is_missing, is_number
 
-SEPARATORS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers
+SEPARATORS = "\t;|,"  # On a tie the first wins, since commas also occur inside numbers.
 SAMPLE_LINES = 100
-LONGEST_TITLE = 30
+LONGEST_TITLE = 30  # the most records that may stand above the table
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')
 
@@ -23,13 +28,16 @@ def cells_of(text: str, separator: str) -> list[str]:
 
 
 def sample_lines(data: bytes) -> list[str]:
-    """The first few that are not blank."""
+    """Return the first few lines that are not blank."""
     lines = (line.decode()[:100_000] for line in islice(io.BytesIO(data), SAMPLE_LINES))
     return [line for line in lines if line.strip()]
 
 
 def find_separator(data: bytes, decimal: str | None) -> str:
-    """The one that gives the most lines the same number of fields."""
+    """Return the separator that gives the most lines the same number of fields.
+
+    A first line such as `sep=;` overrules that.
+    """
     sample = sample_lines(data)
     if hint := _SEPARATOR_HINT.fullmatch("".join(sample[:1])):
         if not hint[1].isascii():
@@ -42,12 +50,12 @@ def find_separator(data: bytes, decimal: str | None) -> str:
 
     best = max(SEPARATORS, key=agreement)
     if best == decimal and not any('"' in line for line in sample):
-        return ";"  # one column of decimal commas
+        return ";"  # The file is one column of numbers with decimal commas.
     return best if agreement(best) else ","
 
 
 def count_title_records(records: Records, separator: str, header: bool | None) -> int:
-    """How many records above the table fill too few of its columns to belong to it."""
+    """Count the records above the table, which fill too few of its columns to belong to it."""
     rows = [cells_of(text, separator) for text in records[: LONGEST_TITLE + 1].texts()]
     width = Counter(records.fields[:SAMPLE_LINES].tolist()).most_common(1)[0][0]
     usual = max(sum(map(bool, row)) for row in rows)
@@ -58,21 +66,20 @@ def count_title_records(records: Records, separator: str, header: bool | None) -
         return filled < usual and filled <= max(2, usual // 2) and not is_index_header
 
     titles = len(list(takewhile(could_be_title, rows)))
-    below = [cell for cell in rows[titles] if cell]
     columns = list(zip(*rows[titles + 1 :], strict=False))
-    if (
-        titles
-        and header is not False
-        and has_header(rows[titles], columns)
-        and not all(map(is_number, below))
-    ):
+    has_words = any(cell and not is_number(cell) for cell in rows[titles])
+    if titles and header is not False and has_words and has_header(rows[titles], columns):
         return titles
     # With no header below them, full-width records are rows that lack some cells.
     return len(list(takewhile(lambda row: len(row) < width and could_be_title(row), rows)))
 
 
 def _could_be_years(numbers: list[str], columns: list[tuple[str, ...]]) -> bool:
-    """Three or more consecutive whole numbers, each longer than any whole part below it."""
+    """Tell whether `numbers` could be years that name the columns.
+
+    They must be three or more consecutive four-digit numbers, and no cell below them may have four
+    digits before its decimal mark.
+    """
     if len(numbers) < 3 or not all(map(str.isdecimal, numbers)) or not columns:
         return False
     counts_up = all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
@@ -81,14 +88,15 @@ def _could_be_years(numbers: list[str], columns: list[tuple[str, ...]]) -> bool:
 
 
 def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
-    """Whether `first` names the sampled `columns` below it. None if it could be either."""
+    """Tell whether the row `first` names the `columns` below it. Return None if that is unclear."""
     named = [cell for cell in first if not is_missing(cell)]
     numbers = [cell for cell in named if is_number(cell)]
     if len(numbers) > 2 and numbers == [str(position) for position in range(len(numbers))]:
-        return True  # as a data frame's default names are
+        return True  # These are a data frame's default column names.
     if len(numbers) == len(named):
         return None if _could_be_years(numbers, columns) else False
-    repeats, all_distinct = [], True
+    repeats = []
+    all_distinct = True
     for cell, column in zip(first, columns, strict=False):
         present = [each for each in column if not is_missing(each)]
         if not is_missing(cell) and not is_number(cell):
@@ -104,24 +112,23 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
 
 
 def check_field_counts(records: Records, separator: str, spelt: str) -> None:
-    """A separator at the end of every record is harmless. Any other difference shifts cells.
+    """Raise InputError if records differ in their number of fields, which would shift cells.
 
+    An extra separator at the end of the first record alone, or of all the others, is harmless.
     `spelt` is the separator as the user's file has it.
     """
     wanted = records.fields[0]
 
-    def trail(some: Records) -> bool:
+    def end_with_separator(some: Records) -> bool:
         return all(text.rstrip("\n ").endswith(separator) for text in some.texts())
 
     surplus = records.fields[1:] - wanted
-    if (
-        not surplus.any()
-        or ((surplus == 1).all() and trail(records[1:]))
-        or ((surplus == -1).all() and trail(records[:1]))
-    ):
+    extra_in_body = (surplus == 1).all() and end_with_separator(records[1:])
+    extra_in_first = (surplus == -1).all() and end_with_separator(records[:1])
+    if not surplus.any() or extra_in_body or extra_in_first:
         return
-    misfit = 1 + int((surplus != 0).argmax())
-    line, fields = records.lines[misfit], records.fields[misfit]
+    first_bad = 1 + int((surplus != 0).argmax())
+    line, fields = records.lines[first_bad], records.fields[first_bad]
     cure = "fill in the separators, or delete the line"
     if fields > wanted:
         cure = f"remove the surplus, or put quotes round a cell that holds {spelt!r}"
@@ -131,12 +138,14 @@ def check_field_counts(records: Records, separator: str, spelt: str) -> None:
 
 
 def refuse_totals(records: Records, separator: str) -> None:
-    """A last row headed "Total" is not a sample, unless other rows are headed so too."""
+    """Raise InputError if the last row starts with a word such as "Total", and no other has it."""
     title = next(filter(None, cells_of(records[-1:].texts()[0], separator)), "")
     if _TOTAL.fullmatch(title) and len(records) > 2 and title.encode() not in records[:-1].joined():
         raise InputError(f"line {records.lines[-1]} looks like a row of totals; delete it")
 
 
 def refuse_second_header(header: str, body: Records) -> None:
-    for line in body.lines_of(header)[:1]:
-        raise InputError(f"line {line} repeats the header; delete it, or give header=False")
+    if lines := body.lines_of(header):
+        raise InputError(
+            t"line {lines[0]} repeats the header; delete it, or give {option('header', False)}"
+        )

@@ -1,4 +1,4 @@
-"""Read the arrays of an .npz file without trusting what it claims."""
+"""Read the arrays of an .npz file, without trusting the sizes that it claims."""
 
 import lzma
 import math
@@ -7,16 +7,17 @@ import tokenize
 import zipfile
 import zlib
 from compression import zstd
-from typing import IO, Any
+from typing import IO
 
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 
 from fastnet.base.limits import MAX_FILE_BYTES, check_limit
+from fastnet.base.types import FilePath, RawArray
 from fastnet.errors import InputError
 
 MOST_DEFLATION = 1032  # the best ratio that zlib can reach
-_DAMAGE = (
+# Reading a damaged file can raise any of these.
+_DAMAGE_ERRORS = (
     ValueError,
     TypeError,
     EOFError,
@@ -32,7 +33,7 @@ _DAMAGE = (
 )
 
 
-def _read_member(member: IO[bytes], info: zipfile.ZipInfo) -> NDArray[Any]:
+def _read_member(member: IO[bytes], info: zipfile.ZipInfo) -> RawArray:
     old = npy.read_magic(member) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
     if dtype.hasobject:
@@ -45,20 +46,26 @@ def _read_member(member: IO[bytes], info: zipfile.ZipInfo) -> NDArray[Any]:
 
 
 def read_npz(
-    path: str | os.PathLike[str], what: str, packed: bool = True, only: str | None = None
-) -> dict[str, NDArray[Any]]:
-    """`what` names the kind of file in an error. With `packed` it may be compressed."""
+    path: FilePath, what: str, packed: bool = True, only: str | None = None
+) -> dict[str, RawArray]:
+    """Return the file's arrays by name, or just the one named `only`.
+
+    `what` names the kind of file in an error message. `packed` says whether it may be compressed.
+    """
     with open(path, "rb") as file:  # noqa: PTH123
         try:
             with zipfile.ZipFile(file) as archive:
-                members, arrays = archive.infolist(), {}
+                members = archive.infolist()
                 total = sum(info.file_size for info in members)
                 check_limit("bytes claimed", total, MAX_FILE_BYTES)
                 if total > os.fstat(file.fileno()).st_size * (MOST_DEFLATION if packed else 20):
                     raise InputError(f"it claims {total:,} bytes, far more than its size allows")
-                for info in members if only is None else [archive.getinfo(f"{only}.npy")]:
+                if only is not None:
+                    members = [archive.getinfo(f"{only}.npy")]
+                arrays = {}
+                for info in members:
                     with archive.open(info) as member:
                         arrays[info.filename.removesuffix(".npy")] = _read_member(member, info)
                 return arrays
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise InputError(f"{path} is not {what}, or is damaged: {error}") from None

@@ -1,12 +1,12 @@
-"""A folder with a subfolder of pictures for each class."""
+"""Read a data set from a folder that has a subfolder of pictures for each class."""
 
-from contextlib import suppress
+import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastnet.base.types import RawArray
 from fastnet.engine.distortion import ImageLayout
 from fastnet.errors import InputError
 from fastnet.inputs.framing import FAINT, Framing, Pixels, border_of
@@ -17,14 +17,21 @@ from fastnet.inputs.pictures import naming, read_colours
 from fastnet.messages import list_some
 
 SUBSETS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-LARGEST_KEPT_SIDE = 64
-DRAWING_SHAPE, PHOTOGRAPH_SHAPE = (28, 28), (32, 32)
-LOOKED_AT = 40
+LARGEST_KEPT_SIDE = 64  # Pictures of one size are not resized if no side is longer than this.
+DRAWING_SHAPE = (28, 28)
+PHOTOGRAPH_SHAPE = (32, 32)
+SAMPLE_PICTURES = 40  # the most pictures that are read to choose a framing
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return list(filter(Path.is_dir, visible(folder)))
 
 
 class ClassFolder(NamedTuple):
+    """The picture files under a folder, each labelled with the name of its subfolder."""
+
     files: list[Path]
-    labels: NDArray[Any]
+    labels: RawArray
     skipped: list[Path]  # files that are not pictures
 
     @classmethod
@@ -33,64 +40,62 @@ class ClassFolder(NamedTuple):
             raise InputError(
                 f"{folder} has no class; give a folder with a subfolder for each class"
             )
-        found = [
-            (path, each.name)
-            for each in visible(folder)
-            if each.is_dir()
-            for path in files_under(each)
-        ]
+        found = [(path, each.name) for each in _subfolders(folder) for path in files_under(each)]
         pictures = [(path, label) for path, label in found if is_picture_file(path)]
         loose = [path.name for path in visible(folder) if path.is_file() and is_picture_file(path)]
         if loose or not pictures:
-            strays = f"; these have no class: {list_some(loose, 3)}" * bool(loose)
+            strays = f"; these have no class: {list_some(loose, 3)}" if loose else ""
             raise InputError(f"{folder} needs a subfolder of pictures for each class{strays}")
         labels = np.array([label for _, label in pictures])
-        if all(
-            label.isdecimal() and str(int(label)) == label and len(label) < 18
-            for label in set(labels)
-        ):
+        # Labels become numbers only if they all read back the same, which 007 would not.
+        if all(re.fullmatch("0|[1-9][0-9]{0,16}", label) for label in set(labels)):
             labels = labels.astype(np.int64)
         skipped = [path for path, _ in found if not is_picture_file(path)]
         return cls([path for path, _ in pictures], labels, skipped)
 
     def notes(self) -> list[str]:
         names = list_some(list(map(str, self.skipped)), 3)
-        return [f"Skipped files that are not pictures: {names}"] * bool(self.skipped)
+        return [f"Skipped files that are not pictures: {names}"] if self.skipped else []
 
 
 def scan_subsets(folder: Path) -> dict[str, ClassFolder]:
-    """By "train" or "test". A folder is one set, unless it has those with classes inside."""
-    named = {
-        SUBSETS.get(each.name.lower()): each
-        for each in (visible(folder) if folder.is_dir() else ())
-        if each.is_dir()
-    }
-    if "train" not in named or not any(each.is_dir() for each in visible(named["train"])):
-        return {"train": ClassFolder.scan(folder)}
-    return {name: ClassFolder.scan(each) for name, each in named.items() if name}
+    """Return the folder's subsets, keyed by "train" or "test".
+
+    The whole folder is the training set, unless it has a training subfolder with classes inside.
+    """
+    if folder.is_dir():
+        named = {SUBSETS.get(each.name.lower()): each for each in _subfolders(folder)}
+        if "train" in named and _subfolders(named["train"]):
+            return {name: ClassFolder.scan(each) for name, each in named.items() if name}
+    return {"train": ClassFolder.scan(folder)}
 
 
 def unused_folders(folder: Path, subsets: dict[str, ClassFolder]) -> list[str]:
+    """Return a note that names the subfolders from which no picture was taken, if there are any."""
     used = {path.relative_to(folder).parts[0] for each in subsets.values() for path in each.files}
-    names = [each.name for each in visible(folder) if each.is_dir() and each.name not in used]
-    return [f"Skipped folders: {list_some(names, 5)}"] * bool(names)
+    names = [each.name for each in _subfolders(folder) if each.name not in used]
+    return [f"Skipped folders: {list_some(names, 5)}"] if names else []
 
 
 def _is_drawing(colours: Pixels) -> bool:
-    """Whether it has a little ink, of about one colour, on a bare ground."""
-    with suppress(InputError):
+    """Tell whether a picture is a little ink, of about one colour, on a plain background."""
+    try:
         ink = find_ink(colours)
-        is_even = colours[ink > 0.9].std(axis=0).max() < 0.12 if (ink > 0.9).any() else False
-        return bool(
-            is_even and np.mean(ink > FAINT) < 0.4 and np.mean(border_of(ink[None]) > FAINT) < 0.1
-        )
-    return False
+    except InputError:
+        return False
+    is_one_colour = (ink > 0.9).any() and colours[ink > 0.9].std(axis=0).max() < 0.12
+    is_sparse = np.mean(ink > FAINT) < 0.4 and np.mean(border_of(ink[None]) > FAINT) < 0.1
+    return bool(is_one_colour and is_sparse)
 
 
 def choose_framing(files: list[Path], shape: Shape | None) -> Framing:
-    """Small pictures of one size are kept as they are. Drawings are framed as MNIST's were."""
+    """Choose how pictures become images of one size, from a sample of them.
+
+    Small pictures of one size are kept as they are. Drawings are cropped and centred as MNIST's
+    digits were, and anything else is resized.
+    """
     sample = []
-    for path in files[:: -(-len(files) // LOOKED_AT)]:
+    for path in files[:: -(-len(files) // SAMPLE_PICTURES)]:
         with naming(path, 0):
             sample.append(read_colours(path))
     (size, *others) = {colours.shape[:2] for colours in sample}
@@ -105,11 +110,7 @@ def choose_framing(files: list[Path], shape: Shape | None) -> Framing:
 
 def describe(framing: Framing) -> str:
     height, width, channels, _ = framing.layout
-    how = (
-        "cropped to their ink, in grey"
-        if framing.is_inked
-        else "in grey"
-        if channels == 1
-        else "in colour"
-    )
+    how = "in grey" if channels == 1 else "in colour"
+    if framing.is_inked:
+        how = "cropped to their ink, in grey"
     return f"The pictures are read at {height} x {width}, {how}."

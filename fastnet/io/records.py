@@ -1,5 +1,7 @@
 """Cut delimited text into records and count their fields, with no Python object for each.
 
+A *record* is the text of one row. It spans several lines if a quoted cell holds a newline.
+
 pandas reads the cells, but cannot name the line of a short row. The csv module could do both, at
 five times the cost of the whole read. Even counting the fields with it would add 80%.
 """
@@ -12,6 +14,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from fastnet.base.types import Flags
 from fastnet.errors import InputError
 
 Numbers = NDArray[np.intp]
@@ -20,18 +23,18 @@ NEWLINE, QUOTE = b'\n"'
 
 @dataclass(frozen=True)
 class Records:
-    """Spans of `data`, which is UTF-8 with a bare newline after every line."""
+    """Records as spans of `data`, which is UTF-8 with a bare newline after every line."""
 
     data: bytes
     starts: Numbers
     stops: Numbers
-    lines: Numbers  # where each starts, counted from 1
-    fields: Numbers
+    lines: Numbers  # the line on which each record starts, counted from 1
+    fields: Numbers  # the number of fields in each record
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, which: slice | NDArray[np.bool_] | Numbers) -> Records:
+    def __getitem__(self, which: slice | Flags | Numbers) -> Records:
         columns = (self.starts, self.stops, self.lines, self.fields)
         return Records(self.data, *(column[which] for column in columns))
 
@@ -39,25 +42,24 @@ class Records:
         spans = zip(self.starts.tolist(), self.stops.tolist(), strict=True)
         return [self.data[start:stop].decode() for start, stop in spans]
 
-    def _gaps(self) -> Numbers:
-        return np.flatnonzero(self.starts[1:] != self.stops[:-1])
-
     def joined(self) -> bytes:
-        gaps = self._gaps()
+        """Return the records' bytes end to end. Adjacent records are copied in one slice."""
+        gaps = np.flatnonzero(self.starts[1:] != self.stops[:-1])
         runs = zip(self.starts[[0, *gaps + 1]], self.stops[[*gaps, -1]], strict=True)
         return b"".join(self.data[start:stop] for start, stop in runs)
 
     def lines_of(self, text: str) -> list[int]:
-        """Where a record is exactly `text`."""
+        """Return the line numbers of the records that are exactly `text`."""
         wanted = text.encode()
-        if self.data.count(wanted) < 2:  # it was taken from `data`, so it is there once
+        if self.data.count(wanted) < 2:  # The text came from `data`, so it is there once.
             return []
-        alike = self[self.stops - self.starts == len(wanted)]
-        return [line for line, each in zip(alike.lines, alike.texts(), strict=True) if each == text]
+        same_length = self[self.stops - self.starts == len(wanted)]
+        pairs = zip(same_length.lines, same_length.texts(), strict=True)
+        return [line for line, each in pairs if each == text]
 
 
 def _read_quoted(lines: Records, first: int, separator: str) -> tuple[int, int]:
-    """How many fields and lines the record at `first` has."""
+    """Parse the record that starts at line index `first`, and count its fields and its lines."""
     rest = (lines.data[lines.starts[n] : lines.stops[n]].decode() for n in range(first, len(lines)))
     reader = csv.reader(chain(rest, ["\0"]), delimiter=separator, skipinitialspace=True)
     try:
@@ -78,10 +80,14 @@ def _read_quoted(lines: Records, first: int, separator: str) -> tuple[int, int]:
 
 
 def _find_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
-    """Each line as a record, and the lines whose quotes do more than wrap a whole cell."""
+    """Return each line as a record, and the indices of the lines that need a real parser.
+
+    Those are the lines whose quotes do more than wrap a whole cell.
+    """
     bounds = re.escape(separator).encode() + b"\n"
     unwrapped = re.sub(b'"(?<![^%b]")[^"\n]*"(?=[%b])' % (bounds, bounds), b"", data)
     content = bytes(set(range(256)) - {ord(separator), NEWLINE, QUOTE})
+    # Only the separators, newlines and remaining quotes are kept.
     skeleton = np.frombuffer(unwrapped.translate(None, content), np.uint8)
     ends = np.flatnonzero(skeleton == NEWLINE)
     stops = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE) + 1
@@ -90,26 +96,30 @@ def _find_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
     return lines, np.unique(np.searchsorted(ends, np.flatnonzero(skeleton == QUOTE)))
 
 
-def _set_blanks_apart(records: Records, separator: str) -> tuple[Records, Records]:
+def _split_off_blanks(records: Records, separator: str) -> tuple[Records, Records]:
+    """Return the records that hold something, and those that are blank."""
     blank = separator + ' \t\n"\xa0'
     is_blank = np.isin(np.arange(256), list(blank.encode()))
-    raw, suspects = np.frombuffer(records.data, np.uint8), np.arange(len(records))
+    raw = np.frombuffer(records.data, np.uint8)
+    candidates = np.arange(len(records))
+    # The first few bytes rule out nearly all records, so that few need to be decoded.
     for offset in range(8):
-        places = np.minimum(records.starts[suspects] + offset, records.stops[suspects] - 1)
-        suspects = suspects[is_blank[raw[places]]]
+        places = np.minimum(records.starts[candidates] + offset, records.stops[candidates] - 1)
+        candidates = candidates[is_blank[raw[places]]]
     kept = np.ones(len(records), bool)
-    texts = records[suspects].texts()
-    kept[suspects] = [bool(t.lstrip(blank)) or t.strip() == '""' for t in texts]  # one missing cell
+    texts = records[candidates].texts()
+    # A record of just "" is kept, because it is a row with one missing cell.
+    kept[candidates] = [bool(t.lstrip(blank)) or t.strip() == '""' for t in texts]
     return records[kept], records[~kept]
 
 
 def find_records(data: bytes, separator: str) -> tuple[Records, Records]:
-    """The filled records and the blank ones. Only tangled quotes need a real parser."""
-    lines, tangled = _find_lines(data, separator)
-    opens = np.ones(len(lines), bool)
-    for first in tangled.tolist():
-        if opens[first]:
+    """Return the records of `data` that hold something, and those that are blank."""
+    lines, quoted_lines = _find_lines(data, separator)
+    starts_record = np.ones(len(lines), bool)
+    for first in quoted_lines.tolist():
+        if starts_record[first]:
             lines.fields[first], span = _read_quoted(lines, first, separator)
             lines.stops[first] = lines.stops[first + span - 1]
-            opens[first + 1 : first + span] = False
-    return _set_blanks_apart(lines[opens], separator)
+            starts_record[first + 1 : first + span] = False
+    return _split_off_blanks(lines[starts_record], separator)

@@ -1,4 +1,4 @@
-"""Files of tables as data frames. A text file's frame is indexed by line."""
+"""Read a table's file as a data frame. A text file's frame is indexed by line."""
 
 import csv
 import gzip
@@ -20,11 +20,12 @@ from fastnet.io.aligned import is_aligned, with_tabs
 from fastnet.io.records import Numbers, Records, find_records
 from fastnet.io.typed_tables import read_arff, read_parquet
 from fastnet.io.workbooks import WORKBOOK_SUFFIXES, read_sheet
-from fastnet.tables import cells
-from fastnet.tables.frames import column_names, find_column, loosely
+from fastnet.messages import join, message, option
+from fastnet.tables.cells import Cells
+from fastnet.tables.frames import distinct_names, find_column, loosely
 from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_number
 
-Sample = list[tuple[str, ...]]  # some cells of each column
+Sample = list[tuple[str, ...]]  # It holds some cells of each column.
 SAMPLE_CELLS = 20_000
 DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
@@ -52,13 +53,13 @@ class Dialect:
     decimal: str | None = None
     header: bool | None = None
     categorical: Collection[str] = ()
-    sheet: str | None = None  # of a workbook
-    one_column: bool = False  # whether a single column would be enough, as it may be to predict
-    usual_decimal: str | None = None  # decides only what the file leaves open
-    empty_rows: bool = False  # whether a row of empty cells is a row, as it is to predict
+    sheet: str | None = None  # It names one of a workbook's sheets.
+    one_column: bool = False  # A single column would be enough, as it may be for predicting.
+    usual_decimal: str | None = None  # It decides only what the file leaves open.
+    empty_rows: bool = False  # A row of empty cells counts as a row, as it must for predicting.
 
 
-class Table(NamedTuple):
+class TableFile(NamedTuple):
     """A frame, and what its file was like."""
 
     frame: pd.DataFrame
@@ -74,18 +75,17 @@ def _read_as_utf8(path: Path, encoding: str) -> bytes:
             data = decompress(data)
         except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
             raise InputError(f"it is not a sound {path.suffix} file: {error}") from None
-    cure = (
-        "save it as UTF-8 CSV, or give its encoding, such as encoding='cp1252' or encoding='utf-16'"
-    )
+    examples = [option("encoding", name) for name in ("cp1252", "utf-16")]
+    cure = message(t"save it as UTF-8 CSV, or give its encoding, such as {join(examples, ' or ')}")
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not {encoding} text; {cure}") from None
+        raise InputError(t"line {line} is not {encoding} text; {cure}") from None
     except LookupError:
         raise InputError(f"unknown text encoding {encoding!r}") from None
     if "\0" in text:
-        raise InputError(f"it holds zero bytes, so it is not {encoding} text; {cure}")
+        raise InputError(t"it holds zero bytes, so it is not {encoding} text; {cure}")
     text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     return (text if text.endswith("\n") else text + "\n").encode()
 
@@ -99,9 +99,9 @@ def _sample_columns(records: Records, separator: str, unlike: str = "") -> Sampl
 
 
 def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
-    """Columns are numbered. Those in `text` keep their spelling, for `tables.cells` to read."""
+    """Return numbered columns. Those in `text` keep their spelling, for `tables.cells` to read."""
     places = range(records.fields[0])
-    if decimal == separator:  # pandas cannot read such numbers
+    if decimal == separator:  # pandas cannot read such numbers.
         decimal, text = ".", set(places)
     missing: Any = {place: {""} if place in text else _MISSING for place in places}
     frame: pd.DataFrame = pd.read_csv(
@@ -122,7 +122,7 @@ def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd
 
 
 def _text_columns(names: list[str], sample: Sample, as_text: Collection[str]) -> set[int]:
-    """Those asked for, by name or position, and any that pandas might retype, such as true."""
+    """Find the columns that were asked for as text, and any that pandas might retype, like true."""
     asked = {loosely(name) for name in as_text}
     return {
         place
@@ -140,7 +140,7 @@ def _name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _empty_rows(records: Records, blanks: Records, columns: int) -> Numbers:
-    """The lines of rows whose cells are all empty. In one column, a bare line is such a row."""
+    """Return the lines of rows whose cells are all empty. In one column, a bare line is one."""
     if columns > 1:
         return blanks.lines[blanks.fields > 1]
     return blanks[blanks.lines < records.lines.max(initial=0)].lines
@@ -153,18 +153,21 @@ def _read_text(
     dialect: Dialect,
     as_text: Collection[str],
     spelt: str = "",
-) -> Table:
+) -> TableFile:
     records, blanks = find_records(data, separator)
     if not records:
         raise InputError("it is empty")
     titles = delimited.count_title_records(records, separator, dialect.header)
     records = records[titles:]
     delimited.check_field_counts(records, separator, spelt or separator)
-    top, first = records.lines[0], records[:1].texts()[0]
-    names, sample = delimited.cells_of(first, separator), _sample_columns(records, separator, first)
+    top = records.lines[0]
+    first = records[:1].texts()[0]
+    names = delimited.cells_of(first, separator)
+    sample = _sample_columns(records, separator, first)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
     if header is None:
-        raise InputError(f"line {top} could be names or data; give header=True or header=False")
+        yes, no = option("header", True), option("header", False)
+        raise InputError(t"line {top} could be names or data; give {yes} or {no}")
     if header:
         records = records[1:]
         delimited.refuse_second_header(first, records)
@@ -189,30 +192,34 @@ def _read_text(
         blanks.lines < records.lines.max(initial=0)
     )
     blank = len(np.setdiff1d(blanks.lines[inner], empty))
-    notes = [f"{path.name}: skipped the title above line {top}."] * bool(titles)
-    notes += [f"{path.name} has no header, so its columns are numbered from 0."] * (not header)
-    notes += [f"{path.name}: skipped {blank:,} blank row(s) between others."] * (blank > 0)
-    return Table(frame, decimal, header, notes)
+    notes = []
+    if titles:
+        notes.append(f"{path.name}: skipped the title above line {top}.")
+    if not header:
+        notes.append(f"{path.name} has no header, so its columns are numbered from 0.")
+    if blank:
+        notes.append(f"{path.name}: skipped {blank:,} blank row(s) between others.")
+    return TableFile(frame, decimal, header, notes)
 
 
 def _is_libsvm(data: bytes) -> bool:
-    """One pair on every line is more likely a time of day."""
+    """Look for index:value pairs. Exactly one on every line is more likely a time of day."""
     lines = [line for line in delimited.sample_lines(data) if not line.startswith("#")]
     pairs = {line.count(":") for line in lines}
     return max(pairs, default=0) > 0 and pairs != {1} and all(map(_LIBSVM_ROW.fullmatch, lines))
 
 
-def _read_file(path: Path, dialect: Dialect, as_text: Collection[str]) -> Table:
+def _read_file(path: Path, dialect: Dialect, as_text: Collection[str]) -> TableFile:
     if path.suffix.lower() in (".parquet", ".pq"):
-        return Table(read_parquet(path, as_text))
+        return TableFile(read_parquet(path, as_text))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        named = () if dialect.empty_rows else as_text  # rows to predict need no target
+        named = () if dialect.empty_rows else as_text  # Rows to predict need no target.
         data, decimal, notes = read_sheet(path, dialect.sheet, named, dialect.decimal)
         table = _read_text(path, data, "\t", replace(dialect, decimal=decimal), as_text)
         return table._replace(notes=[*notes, *table.notes])
     data = _read_as_utf8(path, dialect.encoding)
     if _ARFF.match(data):
-        return Table(read_arff(data.decode()))
+        return TableFile(read_arff(data.decode()))
     if _is_libsvm(data):
         raise InputError(
             "it is in libsvm's format, which does not say how many columns it has; in Python, read "
@@ -224,15 +231,15 @@ def _read_file(path: Path, dialect: Dialect, as_text: Collection[str]) -> Table:
     return _read_text(path, data, separator, dialect, as_text)
 
 
-def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> Table:
+def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> TableFile:
     """Columns in `as_text`, by name or position, keep their spelling even if they look numeric."""
     try:
         table = _read_file(path, dialect, [*as_text, *dialect.categorical])
-        names = column_names(table.frame)
+        names = distinct_names(table.frame.columns)
         for name in (find_column(names, each) for each in dialect.categorical):
             table.frame[name] = table.frame[name].astype("category")
     except _FILE_FAULTS as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(t"{path}: {error}") from None
     return table
 
 
@@ -245,8 +252,11 @@ def respell_numbers(
     """
     if decimal != ",":
         return frame
-    frame, spared = frame.copy(deep=False), set(map(loosely, text))
+    frame = frame.copy(deep=False)
+    categories = set(map(loosely, text))
     for name, column in frame.items():
         if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
-            frame[name] = column if loosely(name) in spared else cells.with_decimal_points(column)
+            frame[name] = (
+                column if loosely(name) in categories else Cells(column).with_decimal_points()
+            )
     return frame

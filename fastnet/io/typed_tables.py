@@ -1,4 +1,4 @@
-"""Tables whose files say what type each column has: Parquet and ARFF."""
+"""Read the table formats that state each column's type: Parquet and ARFF."""
 
 import csv
 import io
@@ -13,15 +13,16 @@ from fastnet.tables.frames import loosely
 
 
 def read_parquet(path: Path, as_text: Collection[str]) -> pd.DataFrame:
-    damage = import_extra("pyarrow", "parquet").ArrowException
+    """Read a Parquet file. Long whole numbers in the columns `as_text` keep all their digits."""
+    arrow_error = import_extra("pyarrow", "parquet").ArrowException
     try:
         frame = pd.read_parquet(path)
-        # Whole numbers with gaps come as floats, which cannot hold a long id.
+        # Whole numbers with missing values come as floats, which cannot hold a long id.
         for name, column in frame.select_dtypes(float).items():
             if loosely(name) in map(loosely, as_text) and column.abs().max() >= 2**53:
                 exact = pd.read_parquet(path, columns=[str(name)], dtype_backend="numpy_nullable")
                 frame[name] = exact[name].array
-    except damage as error:
+    except arrow_error as error:
         raise InputError(f"it is not a sound Parquet file: {error}") from None
     keeps_index = None not in frame.index.names
     return frame.reset_index(drop=not keeps_index, allow_duplicates=True).rename(columns=str)
@@ -30,20 +31,14 @@ def read_parquet(path: Path, as_text: Collection[str]) -> pd.DataFrame:
 def read_arff(text: str) -> pd.DataFrame:
     from scipy.io import arff
 
+    parse_errors = arff.ArffError, csv.Error
     try:
         records, declared = arff.loadarff(io.StringIO(text))
-    except (
-        arff.ArffError,
-        csv.Error,
-        NotImplementedError,
-        LookupError,
-        ValueError,
-        StopIteration,
-    ) as error:
+    except (*parse_errors, NotImplementedError, LookupError, ValueError, StopIteration) as error:
         raise InputError(f"SciPy cannot read this ARFF file ({error!r}); save it as CSV") from None
     rows = re.split(r"(?im)^\s*@data\b", text, maxsplit=1)[-1]
     for row in re.sub(r"""'[^'\n]*'|"[^"\n]*"|%.*""", "", rows).splitlines():
-        if row.rstrip(" ,").count(",") >= len(declared.names()):  # SciPy would drop the surplus
+        if row.rstrip(" ,").count(",") >= len(declared.names()):  # SciPy would drop the surplus.
             raise InputError(f"the ARFF row {row[:60]!r} has more fields than there are attributes")
     frame = pd.DataFrame(records)
     for name, kind in zip(declared.names(), declared.types(), strict=True):

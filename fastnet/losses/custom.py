@@ -1,4 +1,4 @@
-"""Error functions that users write."""
+"""Error functions that users write: checking their slopes, pickling them and loading them."""
 
 import itertools
 import math
@@ -14,21 +14,24 @@ from typing import Any, cast, overload
 from fastnet.base import checks
 from fastnet.base.limits import MAX_ARGUMENTS
 from fastnet.errors import InputError, InputTypeError
-from fastnet.losses.definition import ErrorFunction, on_every_link
+from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import ALIASES, FAMILY
-from fastnet.losses.formula import Scalar, describe_call, each_scalar
+from fastnet.losses.formula import Scalar, describe_call, each_scalar, on_every_link
 from fastnet.messages import unknown_name
 
-# Uneven numbers, so that no pair of them lands on a kink at a round residual.
-_OUTPUTS = (0.313, 0.071, 0.589, 0.937, -0.419, 1.63, -2.87, 4.21)
-_TARGETS = (0.0, 1.0, 0.01, 0.99, 0.4377, -1.1903, 2.2791)
-_SIDES = (0.0, 1.0, 2.3719, 137.1)
-_STEP = 1e-6
+# Slopes are checked at these values. They are irregular, so that no pair of them lands on a kink at
+# a round residual.
+_TEST_OUTPUTS = (0.313, 0.071, 0.589, 0.937, -0.419, 1.63, -2.87, 4.21)
+_TEST_TARGETS = (0.0, 1.0, 0.01, 0.99, 0.4377, -1.1903, 2.2791)
+_TEST_SIDES = (0.0, 1.0, 2.3719, 137.1)
+_STEP = 1e-6  # the step of the finite differences
 LAZY_IMPORT: Any = getattr(types, "LazyImportType", ())  # Python 3.14 has no lazy imports.
 
 
 @dataclass(frozen=True, eq=False)
 class CustomErrorFunction(ErrorFunction):
+    """An error function made from a user's Python function. Calling it calls that function."""
+
     def __call__(self, *arguments: float) -> tuple[float, ...]:
         return self.source(*arguments)
 
@@ -36,17 +39,20 @@ class CustomErrorFunction(ErrorFunction):
     def source(self) -> Scalar:
         return cast(Scalar, self.formulas["linear"].source)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """By value, so that a worker that cannot import the user's script can still run it."""
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the code itself, so that a worker need not import the user's script."""
         import cloudpickle
 
         form = self.outputs_per_target(()), self.sides, self.scales_targets
         return _unpickle, (self.name, cloudpickle.dumps(self.source), *form)
 
 
-@cache  # so that a worker compiles it once
-def _unpickle(name: str, pickled: bytes, *form: Any) -> CustomErrorFunction:
-    """Pickles name this function, so it must keep its name and place."""
+@cache  # A worker then compiles each function only once.
+def _unpickle(name: str, pickled: bytes, *form: *tuple[int, int, bool]) -> CustomErrorFunction:
+    """Rebuild a pickled error function.
+
+    Pickles name this function, so it must keep its name and place.
+    """
     import cloudpickle
 
     return _define(name, cloudpickle.loads(pickled), *form)
@@ -55,7 +61,8 @@ def _unpickle(name: str, pickled: bytes, *form: Any) -> CustomErrorFunction:
 def _define(
     name: str, function: Scalar, outputs: int = 1, sides: int = 0, scaled: bool = True
 ) -> CustomErrorFunction:
-    formula, is_simple = each_scalar(function, outputs, sides), (outputs, sides) == (1, 0)
+    formula = each_scalar(function, outputs, sides)
+    is_simple = outputs == 1 and sides == 0
     return CustomErrorFunction(
         name,
         on_every_link(formula) if is_simple else {"linear": formula},
@@ -69,8 +76,8 @@ def _define(
     )
 
 
-def _value(function: Scalar, arguments: list[float], outputs: int) -> tuple[float, ...] | None:
-    """The loss and slopes, or None outside the function's domain."""
+def _evaluate(function: Scalar, arguments: list[float], outputs: int) -> tuple[float, ...] | None:
+    """Return the loss and its slopes, or None outside the function's domain."""
     try:
         result = function(*arguments)
     except ArithmeticError, AssertionError, ValueError:
@@ -87,7 +94,7 @@ def _value(function: Scalar, arguments: list[float], outputs: int) -> tuple[floa
 
 
 def _resolve_lazy_imports(function: FunctionType, seen: set[FunctionType]) -> None:
-    """Import what `function` and its helpers name. Numba cannot compile a pending `lazy import`."""
+    """Run the lazy imports that `function` and its helpers use, since Numba cannot do so."""
     seen.add(function)
     codes = [function.__code__]
     while codes:
@@ -102,26 +109,29 @@ def _resolve_lazy_imports(function: FunctionType, seen: set[FunctionType]) -> No
                 _resolve_lazy_imports(helper, seen)
 
 
-def _trial_points(outputs: int, sides: int) -> Iterator[list[float]]:
+def _test_points(outputs: int, sides: int) -> Iterator[list[float]]:
+    """Yield the lists of arguments at which a function's slopes are checked."""
     for first, target, side in itertools.product(
-        range(len(_OUTPUTS)), _TARGETS, range(len(_SIDES) if sides else 1)
+        range(len(_TEST_OUTPUTS)), _TEST_TARGETS, range(len(_TEST_SIDES) if sides else 1)
     ):
-        values = [_OUTPUTS[(first + 3 * k) % len(_OUTPUTS)] for k in range(outputs)]
-        yield [*values, target, *(_SIDES[(side + k) % len(_SIDES)] for k in range(sides))]
+        values = [_TEST_OUTPUTS[(first + 3 * k) % len(_TEST_OUTPUTS)] for k in range(outputs)]
+        yield [*values, target, *(_TEST_SIDES[(side + k) % len(_TEST_SIDES)] for k in range(sides))]
 
 
 def _check_slopes(function: Scalar, outputs: int, sides: int) -> None:
-    checked = 0
-    for point, k in itertools.product(_trial_points(outputs, sides), range(outputs)):
+    """Raise InputError unless the slopes agree with finite differences of the loss."""
+    checked = False
+    for point, k in itertools.product(_test_points(outputs, sides), range(outputs)):
         before, here, after = (
-            _value(function, [*point[:k], point[k] + step, *point[k + 1 :]], outputs)
+            _evaluate(function, [*point[:k], point[k] + step, *point[k + 1 :]], outputs)
             for step in (-_STEP, 0, _STEP)
         )
         if before and here and after:
-            checked += 1
-            claimed, measured = here[1 + k], (after[0] - before[0]) / (2 * _STEP)
+            checked = True
+            claimed = here[1 + k]
+            measured = (after[0] - before[0]) / (2 * _STEP)
             if not math.isclose(claimed, measured, rel_tol=1e-4, abs_tol=1e-7 * (1 + abs(here[0]))):
-                by = f" by {function.__code__.co_varnames[k]}" * (outputs > 1)
+                by = f" by {function.__code__.co_varnames[k]}" if outputs > 1 else ""
                 raise InputError(
                     f"the slope of {function.__name__}{by} is wrong "
                     f"{describe_call(function, point)}: it returns {claimed:.6g}, but its loss "
@@ -141,18 +151,52 @@ def error_function(
 ) -> Callable[[Scalar], CustomErrorFunction]: ...
 def error_function(
     function: Scalar | None = None, *, outputs: int = 1, sides: int = 0, scaled: bool = True
-) -> Any:
-    """Make `function(output, target) -> (loss, slope by output)` usable as `loss=`.
+) -> CustomErrorFunction | Callable[[Scalar], CustomErrorFunction]:
+    """Turn a Python function into an error function that can be passed as `loss=`.
 
-    With more `outputs` or with `sides`, it is `function(*outputs, target, *sides)`, and returns the
-    loss and a slope for each output. Unless `scaled`, it gets the target in its own units.
-    Numba compiles it, so it may use arithmetic, `if` and the `math` module.
+    Use it as a decorator, with or without arguments. The function's slopes are checked against
+    finite differences at once. Numba compiles it, so it may use arithmetic, `if` and the `math`
+    module.
+
+    Parameters
+    ----------
+    function : callable, optional
+        A function `(output, target) -> (loss, slope)` on plain floats, where the slope is the
+        derivative of the loss by the output. With several outputs or with side columns, it is
+        `(*outputs, target, *sides) -> (loss, *slopes)`, with one slope for each output.
+    outputs : int, default 1
+        The number of the net's outputs for each target, such as 2 for a mean and a spread.
+    sides : int, default 0
+        The number of side columns: further data about each row, such as whether it is censored.
+        Their values are passed to `train` as `sides=`, and reach the function unscaled.
+    scaled : bool, default True
+        Whether the function gets the scaled target. If False, it gets the target in its own
+        units, as a likelihood of counts needs.
+
+    Returns
+    -------
+    CustomErrorFunction or callable
+        The error function, which can still be called like `function`. If `function` is omitted,
+        the result is a decorator.
+
+    Examples
+    --------
+    >>> @fastnet.error_function
+    ... def quartic(output, target):
+    ...     residual = output - target
+    ...     return residual**4 / 4, residual**3
+    >>> quartic(3.0, 1.0)
+    (4.0, 8.0)
+    >>> x = np.linspace(-1, 1, 200).reshape(-1, 1)
+    >>> model = fastnet.train(x, 2 * x[:, 0], loss=quartic, epochs=5)
+    >>> model.predict(x).shape
+    (200,)
     """
     if function is None:
         return partial(error_function, outputs=outputs, sides=sides, scaled=scaled)
     outputs = checks.whole(1, MAX_ARGUMENTS)("outputs", outputs)
     sides = checks.whole(0, MAX_ARGUMENTS)("sides", sides)
-    source = getattr(function, "py_func", function)  # it may be @numba.njit already
+    source = getattr(function, "py_func", function)  # It may be under @numba.njit already.
     if not isinstance(source, FunctionType):
         raise InputTypeError(f"an error function must be a def or a lambda, not {function!r}")
     name = source.__name__
@@ -167,14 +211,14 @@ def error_function(
 
 
 def load_error_function(reference: str) -> ErrorFunction:
-    """Run the Python file in "FILE.py:NAME" and take the error function of that name from it."""
+    """Run the Python file in "FILE.py:NAME", and return its error function of that name."""
     file, _, name = reference.rpartition(":")
     if not Path(file).is_file():
         raise InputError(f"the error function's file {file} does not exist")
     try:
         defined = runpy.run_path(file)
     except Exception as error:
-        raise InputError(f"{file} failed to load: {type(error).__name__}: {error}") from error
+        raise InputError(t"{file} failed to load: {type(error).__name__}: {error}") from error
     functions = {key: each for key, each in defined.items() if callable(each) and key[0] != "_"}
     if name not in functions:
         raise InputError(f"{file} has an {unknown_name('function', name, functions)}")

@@ -1,41 +1,48 @@
-"""What makes up an error function."""
+"""The definition of an error function, and of the targets that it accepts.
+
+A *link* is the function that turns the last layer's pre-activations into outputs.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastnet.base.types import Flags, RawArray
 from fastnet.errors import InputError
 from fastnet.losses.formula import Formula
 from fastnet.losses.noise import Noise
+from fastnet.messages import message
 
 TASKS = CLASSIFICATION, REGRESSION = "classification", "regression"
 
 
 class Domain(NamedTuple):
-    """The valid targets."""
+    """A set of valid targets."""
 
     description: str
-    contains: Callable[[NDArray[Any]], NDArray[np.bool_]]
+    contains: Callable[[RawArray], Flags]
 
-    def check(self, targets: NDArray[Any], user: str) -> None:
+    def check(self, targets: RawArray, user: str) -> None:
+        """Raise TargetError for the first invalid target. `user` names what needs these targets."""
         inside = self.contains(targets)
         if not inside.all():
             place = tuple(np.argwhere(~inside)[0])
-            raise TargetError(int(place[0]), f"is {targets[place]:g}, but {user} needs {self[0]}")
+            problem = message(t"is {targets[place]:g}, but {user} needs {self.description}")
+            raise TargetError(int(place[0]), problem)
 
 
 class TargetError(InputError):
     """One row's target cannot be used. A caller that read a file can name the line instead."""
 
     def __init__(self, row: int, problem: str) -> None:
-        Exception.__init__(self, row, problem)  # Pickling rebuilds it from these arguments.
-        self.row, self.problem = row, problem
+        super().__init__(t"the target in row {row} {problem}")
+        self.row = row
+        self.problem = problem
 
-    def __str__(self) -> str:
-        return f"the target in row {self.row} {self.problem}"
+    def __reduce__(self) -> tuple[object, ...]:
+        return TargetError, (self.row, self.problem)
 
 
 FINITE = Domain("finite targets", np.isfinite)
@@ -46,27 +53,26 @@ POSITIVE = Domain("targets above 0", lambda t: t > 0)
 
 @dataclass(frozen=True, eq=False)
 class ErrorFunction:
+    """A loss, with everything that training and prediction need to know about it."""
+
     name: str
-    formulas: Mapping[str, Formula]  # by link
-    class_link: str | None = None  # the default link for each task that it suits
-    value_link: str | None = None
+    formulas: Mapping[str, Formula]  # the formula for each link that it supports
+    class_link: str | None = None  # the default link for classification, if it suits that
+    value_link: str | None = None  # the default link for regression, if it suits that
     domain: Domain = FINITE
     learns: str = "mean"  # what a net with no inputs would predict
-    weighs_rows: bool = False  # its mean counts a row for less where the noise is larger
-    noise: Noise | None = None
-    adam_rate: float = 0.01
-    sgd_rate: float = 0.1  # at batch 32 and above
+    weighs_rows: bool = False  # whether noisier rows count for less in the mean that it learns
+    noise: Noise | None = None  # the noise model whose likelihood it is
+    adam_rate: float = 0.01  # the default learning rate for Adam
+    sgd_rate: float = 0.1  # the default learning rate for SGD, at batches of 32 or more
     soft_targets: bool = False  # whether sigmoid outputs aim short of 0 and 1
     allows_split: bool = False  # whether backprop="split" is defined
-    signed: bool = False  # in a split pass, units step on their error's sign
+    signed: bool = False  # whether, in that backward pass, units use only their error's sign
     setting: str | None = None  # the option whose values are the formula's constants
-    setting_per_output: bool = False  # each of its values gets a copy of the target
-    outputs_per_target: Callable[[tuple[float, ...]], int] = lambda _: 1  # from those values
-    sides: int = 0  # columns of side data that follow the targets
+    setting_per_output: bool = False  # whether each of those values gets its own copy of the target
+    # This takes the values of `setting`, and returns the number of outputs for each target.
+    outputs_per_target: Callable[[tuple[float, ...]], int] = lambda _: 1
+    sides: int = 0  # the number of side columns, which follow the targets
     scales_targets: bool = True
-    has_components: bool = False  # Its outputs describe a mixture's components, in no fixed order.
-    needs_counts: bool = False  # Its likelihood changes with the unit unless targets are whole.
-
-
-def on_every_link(formula: Formula) -> dict[str, Formula]:
-    return dict.fromkeys(("sigmoid", "softmax", "linear"), formula)
+    has_components: bool = False  # whether its outputs are a mixture's components, in any order
+    needs_counts: bool = False  # whether its likelihood depends on the unit unless t is whole

@@ -1,17 +1,16 @@
-"""The built-in error functions. z is an output's pre-activation, o its value, t its target."""
+"""The built-in error functions.
+
+Each formula here takes one output's pre-activation z, its value o after the link, its target t, and
+a constant such as Huber's delta. It returns the loss and its slope, which is dE/do where
+`by_output` is true and dE/dz otherwise.
+"""
 
 from fastnet.errors import InputError, InputTypeError
 from fastnet.kernels.language import Vec, where
 from fastnet.kernels.maths import clip, exp, log1p, sign
 from fastnet.losses import learned, noise
-from fastnet.losses.definition import (
-    NON_NEGATIVE,
-    POSITIVE,
-    UNIT_INTERVAL,
-    ErrorFunction,
-    on_every_link,
-)
-from fastnet.losses.formula import each_output
+from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, ErrorFunction
+from fastnet.losses.formula import each_output, on_every_link
 from fastnet.messages import unknown_name
 
 
@@ -205,12 +204,19 @@ def find_error_function(loss: object) -> ErrorFunction:
 
 
 def custom_form(function: ErrorFunction) -> tuple[int, int]:
-    """All that a file keeps of a custom function, beside its name: its outputs and sides."""
+    """Return a custom function's numbers of outputs and side columns.
+
+    A model file keeps only these and the function's name.
+    """
     return (1, 0) if function.name in FAMILY else (function.outputs_per_target(()), function.sides)
 
 
 def find_saved_function(name: str, outputs: int, sides: int) -> ErrorFunction:
-    """A built-in, or a stand-in for a custom function: it can predict, but not score or train."""
+    """Return the error function that a model file names.
+
+    A custom function is not in the file, so it gets a stand-in, with which a model can predict but
+    cannot score or train.
+    """
     return FAMILY.get(name) or ErrorFunction(
         name,
         {},

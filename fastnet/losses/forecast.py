@@ -1,21 +1,25 @@
-"""What a regression's members say of each row, before any calibration."""
+"""The distribution that a regression model gives each row, before any calibration.
 
+A *member* is one of the nets in the model's ensemble.
+"""
+
+from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.base.types import Values
+from fastnet.base.types import Indices, Values
 
 ONE = np.ones((1, 1, 1))
 
 
 class Units(NamedTuple):
-    """Of each target, after any transform."""
+    """The scaling and resolution of each target, after any transform."""
 
     shift: Values
     scale: Values
-    resolution: Values  # the step between its values, or 0
+    resolution: Values  # the step between the target's values, or 0
 
 
 class Forecast(NamedTuple):
@@ -25,13 +29,16 @@ class Forecast(NamedTuple):
     """
 
     centre: Values
-    spread: Values  # proportional to the noise's size
-    shape: Values = ONE  # whatever else the noise model needs
-    shares: Values = ONE  # within a member
+    spread: Values  # a size in proportion to the noise's
+    shape: Values = ONE  # the noise model's further parameter, if it has one
+    shares: Values = ONE  # the components' mixture weights, which sum to 1 within a member
     members: int = 1
 
     def average(self, values: Values) -> Values:
-        """Over the components. NumPy's own sum would round otherwise for a single row."""
+        """Return the weighted mean of `values` over the components.
+
+        They are added one by one, because NumPy's sum would round differently for a single row.
+        """
         weighted = values if self.shares is ONE else values * self.shares
         total: Values = reduce(np.add, weighted)
         return total / self.members
@@ -42,19 +49,20 @@ class Forecast(NamedTuple):
 
     @property
     def width(self) -> Values:
-        """A rough size, which a rare and distant component hardly moves."""
+        """The rough width of the mixture, which a rare and distant component hardly changes."""
         return np.hypot(self.average(self.spread), self.average(np.abs(self.centre - self.mean)))
 
-    def member(self, index: int) -> Forecast:
-        centre, spread, shape, shares = (
-            each if len(each) == 1 else each[index :: self.members] for each in self[:4]
-        )
-        return Forecast(centre, spread, shape, shares)
+    def _map(self, change: Callable[[Values], Values], members: int) -> Forecast:
+        """Return a forecast with `change` applied to each array that is not one broadcast value."""
+        arrays = self.centre, self.spread, self.shape, self.shares
+        centre, spread, shape, shares = (a if a.size == 1 else change(a) for a in arrays)
+        return Forecast(centre, spread, shape, shares, members)
 
-    def part(self, cells: Any) -> Forecast:
-        """Some cells of rows x targets, counted row after row, as the rows of one target."""
-        centre, spread, shape, shares = (
-            each if each.size == 1 else each.reshape(len(each), -1).take(cells, axis=1)[..., None]
-            for each in self[:4]
-        )
-        return Forecast(centre, spread, shape, shares, self.members)
+    def member(self, index: int) -> Forecast:
+        """Return the forecast of one member alone."""
+        return self._map(lambda each: each if len(each) == 1 else each[index :: self.members], 1)
+
+    def select(self, cells: Indices) -> Forecast:
+        """Return some cells as the rows of one target. `cells` index the flat rows x targets."""
+        column = cells[:, None]
+        return self._map(lambda each: each.reshape(len(each), -1).take(column, 1), self.members)

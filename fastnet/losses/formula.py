@@ -1,12 +1,16 @@
-"""The one signature of every loss, and the shorter forms that are turned into it."""
+"""The signature that every loss formula has, and ways to build one from a simpler function.
+
+A formula takes a `Row`, writes the *error terms* (the slopes of the loss), and returns the loss.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastnet.kernels.language import Floats, Matrix, Vec, at, inline, load, store
 
-Scalar = Callable[..., tuple[float, ...]]
+Scalar = Callable[..., tuple[float, ...]]  # a user's function, which works on plain floats
+OutputFormula = Callable[[Vec, Vec, Vec, Vec], tuple[Vec, Vec]]
 
 
 class Row(NamedTuple):
@@ -16,23 +20,27 @@ class Row(NamedTuple):
     """
 
     outputs: int
-    z: Matrix  # the pre-activations; on softmax, log o
+    z: Matrix  # the pre-activations, or log o under softmax
     o: Matrix  # the outputs, after the link
-    terms: Matrix
+    terms: Matrix  # the error terms, which the formula writes
     targets: int
     t: Matrix  # the targets, then any side data
-    losses: Floats  # where the result will go; until then it is free
+    losses: Floats  # where the loss will be stored, and scratch space until then
     constants: Floats
     resolutions: Floats  # the step between each target's values, or 0
-    lanes: int  # that hold real rows
-    exception: Floats  # receives 1 and its arguments, if a user's function raises
+    lanes: int  # the number of vector lanes that hold real rows
+    exception: Floats  # set to 1 and the arguments if a user's function raises
 
 
 class Formula(NamedTuple):
-    function: Callable[[Row], Vec]  # returns the loss
+    function: Callable[[Row], Vec]  # It writes the error terms and returns the loss.
     name: str
-    by_output: bool = False  # its terms are dE/do, and the link's Jacobian is applied to them
+    by_output: bool = False  # whether it writes dE/do, to which the link's Jacobian is applied
     source: Scalar | None = None  # the user's function that it was made from
+
+
+def on_every_link(formula: Formula) -> dict[str, Formula]:
+    return dict.fromkeys(("sigmoid", "softmax", "linear"), formula)
 
 
 @inline
@@ -46,16 +54,14 @@ def put(values: Matrix, index: int, value: Vec) -> None:
 
 
 def row_formula(function: Callable[[Row], Vec]) -> Formula:
-    """Declare a formula whose terms are dE/dz."""
+    """Declare a formula that reads a whole row, and whose error terms are dE/dz."""
     return Formula(inline(function), function.__name__)
 
 
-def each_output(
-    by_output: bool,
-) -> Callable[[Callable[[Vec, Vec, Vec, Vec], tuple[Vec, Vec]]], Formula]:
-    """Declare a sum over the outputs, from `(z, o, t, constant) -> (loss, term)` for one."""
+def each_output(by_output: bool) -> Callable[[OutputFormula], Formula]:
+    """Declare a formula that sums `(z, o, t, constant) -> (loss, term)` over the outputs."""
 
-    def declare(function: Callable[[Vec, Vec, Vec, Vec], tuple[Vec, Vec]]) -> Formula:
+    def declare(function: OutputFormula) -> Formula:
         def summed(row: Row) -> Vec:
             total = Vec(0.0)
             for k in range(row.outputs):
@@ -71,25 +77,32 @@ def each_output(
 
 
 def describe_call(function: Scalar, arguments: Sequence[float]) -> str:
+    """Name a call's arguments for an error message, as in "at output=0.3, target=1"."""
     names = ("output", "target") if len(arguments) == 2 else function.__code__.co_varnames
     return "at " + ", ".join(f"{n}={value:.6g}" for n, value in zip(names, arguments, strict=False))
 
 
-def _reader(count: int) -> Callable[[Floats, int], Any]:
-    """Reads a tuple of evenly spaced numbers. Numba must know its length as it compiles."""
+def _reader(count: int) -> Callable[[Floats, int], tuple[float, ...]]:
+    """Build a function that reads `count` evenly spaced numbers into a tuple.
+
+    It is built by recursion, because Numba must know a tuple's length when it compiles.
+    """
     if count == 0:
         return inline(lambda values, step: ())
     rest = _reader(count - 1)
     return inline(lambda values, step: (values[0],) + rest(values + step, step))  # noqa: RUF005
 
 
-def _writer(count: int) -> Callable[[Floats, int, Any], None]:
-    """The reverse. A user's tuple may mix types, so Numba cannot loop over it."""
+def _writer(count: int) -> Callable[[Floats, int, tuple[float, ...]], None]:
+    """Build a function that writes a tuple of `count` numbers to evenly spaced addresses.
+
+    It is built by recursion, because Numba cannot loop over a tuple of mixed types.
+    """
     if count == 0:
         return inline(lambda values, step, numbers: None)
     rest = _writer(count - 1)
 
-    def write(values: Floats, step: int, numbers: Any) -> None:
+    def write(values: Floats, step: int, numbers: tuple[float, ...]) -> None:
         values[0] = numbers[0]
         rest(values + step, step, numbers[1:])
 
@@ -97,15 +110,16 @@ def _writer(count: int) -> Callable[[Floats, int, Any], None]:
 
 
 def each_scalar(function: Scalar, outputs: int, sides: int) -> Formula:
-    """The same from a user's `(*outputs, target, *sides) -> (loss, *slopes)`, on plain floats."""
+    """Build a formula from a user's function `(*outputs, target, *sides) -> (loss, *slopes)`."""
     read_outputs, read_sides = _reader(outputs), _reader(sides)
     write_slopes, write_arguments = _writer(outputs), _writer(outputs + 1 + sides)
 
     @inline
-    def guarded(arguments: Any, terms: Floats, step: int, exception: Floats) -> float:
-        """An exception cannot leave compiled code, so Python is told of it through memory.
+    def guarded(arguments: tuple[float, ...], terms: Floats, step: int, exception: Floats) -> float:
+        """Call the user's function, write its slopes, and return its loss.
 
-        This is a function of its own because Numba leaves a loop after an `except`.
+        An exception cannot leave compiled code, so it is reported to Python through memory. This is
+        a function of its own because Numba leaves a loop after an `except`.
         """
         loss, raised = math.nan, True
         try:
@@ -120,15 +134,15 @@ def each_scalar(function: Scalar, outputs: int, sides: int) -> Formula:
         return loss
 
     def summed(row: Row) -> Vec:
-        losses = row.losses
-        store(losses, Vec(0.0))
-        step, side = row.targets * row.o.stride, at(row.t, row.targets, 0).data
+        store(row.losses, Vec(0.0))
+        step = row.targets * row.o.stride
+        side = at(row.t, row.targets, 0).data
         for k in range(row.targets):
             o, t, terms = at(row.o, k, 0).data, at(row.t, k, 0).data, at(row.terms, k, 0).data
             for lane in range(row.lanes):
                 given = (t[lane],) + read_sides(side + lane, row.t.stride)  # noqa: RUF005
                 arguments = read_outputs(o + lane, step) + given
-                losses[lane] += guarded(arguments, terms + lane, step, row.exception)
-        return load(losses)
+                row.losses[lane] += guarded(arguments, terms + lane, step, row.exception)
+        return load(row.losses)
 
     return Formula(inline(summed), "custom", by_output=True, source=inline(function))

@@ -1,6 +1,8 @@
-"""Formulas whose outputs describe the noise, as well as its centre.
+"""Loss formulas whose outputs describe the noise as well as its centre.
 
-The outputs come in groups, each with one for every target. Constants are left out of each loss.
+The outputs come in groups, such as means and then spreads, and each group has one output for every
+target. A *raw* output is unbounded, and `_bounded_log` turns it into the log of a parameter. Each
+loss is a negative log-likelihood without its constant terms. docs/error-functions.md derives them.
 """
 
 import math
@@ -11,51 +13,60 @@ from fastnet.kernels.maths import clip, exp, log, log_ratio, sigmoid, stirling_e
 from fastnet.losses.formula import Row, get, put, row_formula
 
 
-class Span(NamedTuple):
-    """The logs of a parameter's bounds. Its own log is a sigmoid between, so it cannot run away."""
+class LogRange(NamedTuple):
+    """The logs of a parameter's bounds. A sigmoid keeps the parameter's log between them."""
 
     low: float
     high: float
-    offset: float
+    offset: float  # the sigmoid's argument when the raw output is 0
 
 
-def _span(low: float, start: float, high: float) -> Span:
-    """A raw output of 0 gives `start`."""
+def _log_range(low: float, start: float, high: float) -> LogRange:
+    """Return the range from `low` to `high` in which a raw output of 0 gives `start`."""
     low, start, high = map(math.log, (low, start, high))
-    return Span(low, high, math.log((start - low) / (high - start)))
+    return LogRange(low, high, math.log((start - low) / (high - start)))
 
 
-RAW_SLOPE = 0.5
-# Spreads are shares of the target's scale.
-GAUSSIAN_SPREAD, SPREAD = _span(0.005, 1.0, 10.0), _span(0.0005, 0.5, 10.0)
-FREEDOM = _span(0.7, 8.0, 300.0)  # Student's degrees of freedom
-SIZE = _span(0.005, 2.0, 10_000.0)  # the negative binomial's
-# A Gaussian this many steps wide has a peak density of one per step, as a certainty has.
-STEP_SPREAD = 1 / math.sqrt(2 * math.pi)
-WIDEST_FLOOR = 5.0
-FAR = 6.0  # spreads, beyond which a component's penalty grows only in proportion
+RAW_SLOPE = 0.5  # the factor on a raw output, inside the sigmoid
+# Spreads are measured in units of the target's scale.
+GAUSSIAN_SPREAD = _log_range(0.005, 1.0, 10.0)
+SPREAD = _log_range(0.0005, 0.5, 10.0)  # the spread of a mixture's component or of Student's t
+FREEDOM = _log_range(0.7, 8.0, 300.0)  # Student's degrees of freedom
+SIZE = _log_range(0.005, 2.0, 10_000.0)  # the negative binomial's size
+# A Gaussian whose spread is this many steps of the target's resolution has a peak density of one
+# per step, which amounts to certainty.
+SPREAD_PER_STEP = 1 / math.sqrt(2 * math.pi)
+MAX_SPREAD_FLOOR = 5.0  # However coarse the resolution, the least spread is at most this.
+# Beyond this many spreads, a component's penalty grows linearly instead of quadratically.
+FAR = 6.0
 
 
 @inline
-def _bounded_log(raw: Vec, span: Span, low: float) -> tuple[Vec, Vec]:
-    """With its slope by `raw`."""
-    place, length = sigmoid(raw * RAW_SLOPE + span.offset), span.high - low
-    return low + length * place, place * (1.0 - place) * (length * RAW_SLOPE)
+def _bounded_log(raw: Vec, bounds: LogRange, low: float) -> tuple[Vec, Vec]:
+    """Return a parameter's log, and that log's slope by `raw`, which the chain rule needs."""
+    fraction = sigmoid(raw * RAW_SLOPE + bounds.offset)
+    length = bounds.high - low
+    return low + length * fraction, fraction * (1.0 - fraction) * (length * RAW_SLOPE)
 
 
 @inline
 def lowest_log_spread(resolution: float) -> float:
-    """Below the target's own resolution, a density could grow without limit and say nothing."""
-    spread = min(resolution * STEP_SPREAD, WIDEST_FLOOR)
+    """Return the log of the least spread that is allowed for a target of this resolution.
+
+    With a spread below the step between the target's values, the density could grow without limit
+    while the fit became no better.
+    """
+    spread = min(resolution * SPREAD_PER_STEP, MAX_SPREAD_FLOOR)
     return math.log(spread) if spread > math.exp(SPREAD.low) else SPREAD.low
 
 
 @row_formula
 def gaussian(row: Row) -> Vec:
-    """The groups are means and raw spreads."""
-    total, span = Vec(0.0), GAUSSIAN_SPREAD
+    """Compute the Gaussian loss. The outputs are the means, then the raw spreads."""
+    total = Vec(0.0)
     for k in range(row.targets):
-        log_spread, chain = _bounded_log(get(row.z, row.targets + k), span, span.low)
+        raw = get(row.z, row.targets + k)
+        log_spread, chain = _bounded_log(raw, GAUSSIAN_SPREAD, GAUSSIAN_SPREAD.low)
         precision = exp(-log_spread)
         residual = (get(row.z, k) - get(row.t, k)) * precision
         put(row.terms, k, residual * precision)
@@ -66,17 +77,21 @@ def gaussian(row: Row) -> Vec:
 
 @row_formula
 def mixture(row: Row) -> Vec:
-    """Each component's means, then each one's raw spreads, then each one's logits.
+    """Compute the loss of a Gaussian mixture.
 
-    Once a component's mean and spread are read, their places hold its posterior and prior share.
+    The outputs are every component's means, then their raw spreads, then their logits. Once a
+    component's mean and spread have been read, their slots in `z` are reused for its posterior and
+    prior weight.
     """
-    total, third = Vec(0.0), row.outputs // 3
+    total = Vec(0.0)
+    third = row.outputs // 3
     for target in range(row.targets):
         low = lowest_log_spread(row.resolutions[target])
         top_prior = top_posterior = Vec(-math.inf)
         for k in range(target, third, row.targets):
             log_spread, chain = _bounded_log(get(row.z, third + k), SPREAD, low)
-            precision, logit = exp(-log_spread), get(row.z, 2 * third + k)
+            precision = exp(-log_spread)
+            logit = get(row.z, 2 * third + k)
             residual = (get(row.z, k) - get(row.t, target)) * precision
             slope = clip(residual, -FAR, FAR)
             joint = logit - slope * (residual - 0.5 * slope) - log_spread
@@ -91,7 +106,8 @@ def mixture(row: Row) -> Vec:
             posterior = exp(get(row.z, k) - top_posterior)
             put(row.z, third + k, prior)
             put(row.z, k, posterior)
-            priors, posteriors = priors + prior, posteriors + posterior
+            priors += prior
+            posteriors += posterior
         prior_unit, posterior_unit = 1.0 / priors, 1.0 / posteriors
         total += top_prior - top_posterior + log(priors * posterior_unit)
         for k in range(target, third, row.targets):
@@ -104,22 +120,23 @@ def mixture(row: Row) -> Vec:
 
 @row_formula
 def student(row: Row) -> Vec:
-    """The groups are centres, raw spreads and raw degrees of freedom."""
-    total, count = Vec(0.0), row.targets
+    """Compute Student's t loss. The outputs are centres, raw spreads and raw degrees of freedom."""
+    total = Vec(0.0)
+    count = row.targets
     for k in range(count):
         low = lowest_log_spread(row.resolutions[k])
         log_spread, spread_chain = _bounded_log(get(row.z, count + k), SPREAD, low)
         log_freedom, freedom_chain = _bounded_log(get(row.z, 2 * count + k), FREEDOM, FREEDOM.low)
-        precision, freedom = exp(-log_spread), exp(log_freedom)
+        precision = exp(-log_spread)
+        freedom = exp(log_freedom)
         residual = clip((get(row.z, k) - get(row.t, k)) * precision, -1e15, 1e15)
-        square, half = residual * residual, 0.5 * freedom
+        square = residual * residual
+        half = 0.5 * freedom
         weight = (freedom + 1.0) / (freedom + square)
         tail = log_ratio(freedom + square, freedom, square)
         step = log_ratio(freedom + 1.0, freedom, Vec(1.0))
-        (lower, lower_slope), (upper, upper_slope) = (
-            stirling_error(half),
-            stirling_error(half + 0.5),
-        )
+        lower, lower_slope = stirling_error(half)
+        upper, upper_slope = stirling_error(half + 0.5)
         by_log_freedom = half * (tail - step + lower_slope - upper_slope)
         by_log_freedom += half / (freedom + 1.0) - 0.5 * weight * square
         put(row.terms, k, weight * residual * precision)
@@ -131,19 +148,25 @@ def student(row: Row) -> Vec:
 
 @row_formula
 def negative_binomial(row: Row) -> Vec:
-    """The groups are log means and raw sizes. The variance is mean + mean^2 / size."""
+    """Compute the negative binomial loss. The outputs are the log means, then the raw sizes.
+
+    The variance is mean + mean^2 / size.
+    """
     total = Vec(0.0)
     for k in range(row.targets):
-        unit = 1.0 / (row.resolutions[k] or 1.0)  # this likelihood is of the counts themselves
-        count, mean = get(row.t, k) * unit, clip(get(row.o, k) * unit, 1e-15, 1e15)
+        unit = 1.0 / (row.resolutions[k] or 1.0)  # This likelihood needs the unscaled counts.
+        count = get(row.t, k) * unit
+        mean = clip(get(row.o, k) * unit, 1e-15, 1e15)
         log_size, chain = _bounded_log(get(row.z, row.targets + k), SIZE, SIZE.low)
-        size, miss = exp(log_size), mean - count
-        expected, found = size + mean, size + count
-        by_size = log_ratio(expected, found, miss)
-        by_count = log_ratio(count * expected, mean * found, -size * miss)
-        (lower, lower_slope), (upper, upper_slope) = stirling_error(size), stirling_error(found)
-        by_log_size = size * (by_size - miss / expected + lower_slope - upper_slope)
-        put(row.terms, k, size * miss / expected)
-        put(row.terms, row.targets + k, (by_log_size - 0.5 * count / found) * chain)
-        total += size * by_size + count * by_count + 0.5 * log(found / size) + lower - upper
+        size = exp(log_size)
+        residual = mean - count
+        with_mean, with_count = size + mean, size + count
+        by_size = log_ratio(with_mean, with_count, residual)
+        by_count = log_ratio(count * with_mean, mean * with_count, -size * residual)
+        lower, lower_slope = stirling_error(size)
+        upper, upper_slope = stirling_error(with_count)
+        by_log_size = size * (by_size - residual / with_mean + lower_slope - upper_slope)
+        put(row.terms, k, size * residual / with_mean)
+        put(row.terms, row.targets + k, (by_log_size - 0.5 * count / with_count) * chain)
+        total += size * by_size + count * by_count + 0.5 * log(with_count / size) + lower - upper
     return total

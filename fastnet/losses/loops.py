@@ -1,8 +1,10 @@
-"""Run a formula over a strip of rows."""
+"""Kernels that run a loss formula over a strip of rows, one vector of rows at a time.
+
+A *strip* holds some rows transposed, so that each output's values lie side by side.
+"""
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import Matrix, Vec, store
@@ -42,18 +44,20 @@ def given_terms(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     return t * z, t
 
 
-# Its targets are its error terms, so the backward pass can start from any slopes by z.
+# This passes its targets on as error terms, so that a backward pass can start from any dE/dz.
 GIVEN_TERMS = ErrorFunction("given_terms", {"linear": given_terms})
 
 _BUILT_IN = {
     formula: kernel(_strip_loop(formula), formula.name)
-    for formula in dict.fromkeys(
-        f for error in (*FAMILY.values(), GIVEN_TERMS) for f in error.formulas.values()
-    )
+    for error in (*FAMILY.values(), GIVEN_TERMS)
+    for formula in error.formulas.values()
 }
 
 
 @cache
-def formula_kernel(formula: Formula) -> Kernel[..., Any]:
-    """A user's formula is compiled alone and never cached on disk, since its source can change."""
+def formula_kernel(formula: Formula) -> Kernel[[OutputStage, int], None]:
+    """Return the kernel that runs a formula.
+
+    A user's formula is compiled alone and never cached on disk, because its source can change.
+    """
     return _BUILT_IN.get(formula) or Kernel(_strip_loop(formula), f"custom{id(formula)}", False)

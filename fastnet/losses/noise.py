@@ -1,12 +1,13 @@
-"""The likelihood behind each error function for regression.
+"""Noise models: the likelihood behind each error function for regression.
 
-A net gives each row a centre, and perhaps a spread and a shape. What is left, such as the size of
-the noise, is one factor a target, the *dispersion*, fitted to held-out rows.
+A net gives each row a *centre*, and perhaps a *spread* (the noise's size) and a *shape* (one more
+parameter). The spread is then multiplied by one factor for each target, the *dispersion*, which is
+fitted to held-out rows. A target's *resolution* is the step between its values.
 """
 
 import math
 from importlib import import_module
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -15,15 +16,18 @@ from fastnet.losses import learned
 from fastnet.losses.forecast import ONE, Forecast, Units
 
 
-def special() -> Any:
-    """SciPy's special functions take a tenth of a second to import, which classes are spared."""
+def special() -> ModuleType:
+    """Return `scipy.special`.
+
+    It takes a tenth of a second to import, so it waits until a regression needs it.
+    """
     return import_module("scipy.special")
 
 
-def _bounded(raw: Values, span: learned.Span, low: Any) -> Values:
-    place = 0.5 + 0.5 * np.tanh((raw * learned.RAW_SLOPE + span.offset) / 2)
-    bounded: Values = np.exp(low + (span.high - low) * place)
-    return bounded
+def _bounded(raw: Values, bounds: learned.LogRange, low: Values | float) -> Values:
+    """Turn raw outputs into a bounded parameter, as the formulas in `learned` do."""
+    fraction = 0.5 + 0.5 * np.tanh((raw * learned.RAW_SLOPE + bounds.offset) / 2)
+    return np.exp(low + (bounds.high - low) * fraction)
 
 
 def _spread(raw: Values, units: Units) -> Values:
@@ -34,58 +38,57 @@ def _spread(raw: Values, units: Units) -> Values:
 class Noise:
     """Noise whose density is exp(-penalty(r / s)) / (s * area), for a residual r and a spread s.
 
-    A model with no likelihood uses this class itself, for its centre.
+    An error function with no likelihood uses this base class itself, to find its centre.
     """
 
-    area = 1.0
-    counts = False  # it gives probabilities of whole numbers
-    has_density = True  # that is exact, and so can be reported
-    is_pivotal = True  # a residual over its spread has the same distribution in every row
-    fits_dispersion = True  # by likelihood; else it is the residuals' deviation
+    area = 1.0  # the integral of exp(-penalty)
+    counts = False  # whether it gives probabilities of whole numbers
+    has_density = True  # whether its density is exact, and so can be reported
+    is_pivotal = True  # whether residual / spread has the same distribution in every row
+    fits_dispersion = True  # whether to fit it by likelihood, or use the residuals' deviation
     learns_spread = False  # whether the net gives each row a spread of its own
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
-        """From members x rows x outputs."""
+        """Build a forecast from the nets' outputs, which are members x rows x outputs."""
         centre = outputs[..., : len(units.scale)] * units.scale + units.shift
         return Forecast(centre, np.full_like(centre, units.scale))
 
     def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
-        """With its noise times `factor`, but never denser than the target's resolution allows."""
-        return forecast._replace(
-            spread=np.maximum(forecast.spread * factor, resolution / self.area)
-        )
+        """Scale the noise by `factor`, but keep its density within one per step of `resolution`."""
+        spread = np.maximum(forecast.spread * factor, resolution / self.area)
+        return forecast._replace(spread=spread)
 
     def penalty(self, residuals: Values, shape: Values) -> Values:
         return np.abs(residuals)
 
-    def below(self, residuals: Values, shape: Values) -> Values:
-        """The probability of a lower residual."""
+    def standard_cdf(self, residuals: Values, shape: Values) -> Values:
+        """Return the probability of a lower residual, for residuals divided by their spread."""
         raise NotImplementedError
 
     def quadrature(self) -> tuple[Values, Values] | None:
-        """Residuals and their shares, for taking a mean. None leaves it to the held-out ones."""
+        """Return residuals and weights for taking a mean, or None to use held-out residuals."""
         return None
 
     def costs(self, targets: Values, forecast: Forecast) -> Values:
-        """Minus the log of each component's density."""
+        """Return the negative log density of each component at the targets."""
         residuals = (targets - forecast.centre) / forecast.spread
         return self.penalty(residuals, forecast.shape) + np.log(forecast.spread * self.area)
 
     def cdfs(self, targets: Values, forecast: Forecast) -> Values:
-        """Each component's. Between the values that a target can take, it rises smoothly."""
-        return self.below((targets - forecast.centre) / forecast.spread, forecast.shape)
+        """Return each component's cdf. It rises smoothly between the values a target can take."""
+        return self.standard_cdf((targets - forecast.centre) / forecast.spread, forecast.shape)
 
-    def previous(self, targets: Values) -> Values:
-        """Where the cdf stood before it took in each target's own probability."""
+    def value_before(self, targets: Values) -> Values:
+        """Return the values at which the cdf has not yet taken in each target's probability."""
         return targets - 1 if self.counts else targets
 
     def nll(self, targets: Values, forecast: Forecast) -> Values:
-        """Rows x targets."""
+        """Return the whole mixture's negative log-likelihood, as rows x targets."""
         costs = self.costs(targets, forecast)
         if len(costs) == 1:
             return np.asarray(costs[0])
         least = costs.min(axis=0)
-        return np.asarray(least - np.log(forecast.average(np.exp(least - costs))))
+        return least - np.log(forecast.average(np.exp(least - costs)))
 
 
 class Gaussian(Noise):
@@ -94,11 +97,13 @@ class Gaussian(Noise):
     def penalty(self, residuals: Values, shape: Values) -> Values:
         return residuals**2 / 2
 
-    def below(self, residuals: Values, shape: Values) -> Values:
+    def standard_cdf(self, residuals: Values, shape: Values) -> Values:
         return np.asarray(special().ndtr(residuals))
 
 
 class LearnedGaussian(Gaussian):
+    """Gaussian noise whose spread the net gives for each row."""
+
     learns_spread = True
 
     def quadrature(self) -> tuple[Values, Values]:
@@ -106,34 +111,30 @@ class LearnedGaussian(Gaussian):
         return nodes, masses / masses.sum()
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
-        (mean, raw), span = np.split(outputs, 2, axis=2), learned.GAUSSIAN_SPREAD
-        spread = _bounded(raw, span, span.low) * units.scale
+        mean, raw = np.split(outputs, 2, axis=2)
+        spread = _bounded(raw, learned.GAUSSIAN_SPREAD, learned.GAUSSIAN_SPREAD.low) * units.scale
         return Forecast(mean * units.scale + units.shift, spread)
 
 
 class Mixture(LearnedGaussian):
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
-        members, rows, targets, count = *outputs.shape[:2], len(units.scale), int(constants[0])
-        groups = outputs.reshape(members, rows, 3, count, targets).transpose(2, 3, 0, 1, 4)
-        mean, raw, logits = groups.copy()
+        members, rows, _ = outputs.shape
+        count = int(constants[0])
+        groups = outputs.reshape(members, rows, 3, count, len(units.scale))
+        mean, raw, logits = groups.transpose(2, 3, 0, 1, 4).copy()
         powers = np.exp(np.maximum(logits - logits.max(axis=0), -600))
-        centre, spread, shares = (
-            each.reshape(count * members, rows, targets)
-            for each in (
-                mean * units.scale + units.shift,
-                _spread(raw, units),
-                powers / sum(powers),
-            )
-        )
-        return Forecast(centre, spread, shares=shares)
+        shape = count * members, rows, len(units.scale)
+        centre = (mean * units.scale + units.shift).reshape(*shape)
+        shares = (powers / sum(powers)).reshape(*shape)
+        return Forecast(centre, _spread(raw, units).reshape(*shape), shares=shares)
 
 
 class Student(Noise):
-    """The shape is the degrees of freedom."""
+    """Student's t noise. The shape is the degrees of freedom."""
 
     area = Gaussian.area
     learns_spread = True
-    is_pivotal = False  # since each row has a shape of its own
+    is_pivotal = False  # Each row has a shape of its own.
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         centre, raw_spread, raw_freedom = np.split(outputs, 3, axis=2)
@@ -141,18 +142,18 @@ class Student(Noise):
         return Forecast(centre * units.scale + units.shift, _spread(raw_spread, units), freedom)
 
     def penalty(self, residuals: Values, shape: Values) -> Values:
-        half, log_gamma = shape / 2, special().gammaln
-        excess = np.log(half) / 2 + log_gamma(half) - log_gamma(half + 0.5)
+        half = shape / 2
+        excess = np.log(half) / 2 + special().gammaln(half) - special().gammaln(half + 0.5)
         return np.asarray((half + 0.5) * np.log1p(residuals**2 / shape) + excess)
 
-    def below(self, residuals: Values, shape: Values) -> Values:
+    def standard_cdf(self, residuals: Values, shape: Values) -> Values:
         return np.asarray(special().stdtr(shape, residuals))
 
 
 class Laplace(Noise):
     area = 2.0
 
-    def below(self, residuals: Values, shape: Values) -> Values:
+    def standard_cdf(self, residuals: Values, shape: Values) -> Values:
         tail = np.exp(-np.abs(residuals)) / 2
         return np.where(residuals < 0, tail, 1 - tail)
 
@@ -164,7 +165,7 @@ class Huber(Noise):
         slope = np.clip(residuals, -1, 1)
         return slope * (residuals - slope / 2)
 
-    def below(self, residuals: Values, shape: Values) -> Values:
+    def standard_cdf(self, residuals: Values, shape: Values) -> Values:
         size = np.abs(residuals)
         middle = Gaussian.area * (special().ndtr(np.minimum(size, 1)) - 0.5)
         outer = math.exp(-0.5) - np.exp(0.5 - np.maximum(size, 1))
@@ -172,10 +173,10 @@ class Huber(Noise):
 
 
 class AsymmetricLaplace(Noise):
-    """The shape is the quantile's level."""
+    """The noise behind the quantile loss. The shape is the quantile's level."""
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
-        """Centred on the level nearest the median. The outer levels show how wide a row is."""
+        """Take the level nearest the median as the centre, and the spread from the outer two."""
         levels = np.sort(constants)
         ordered = np.sort(outputs.reshape(*outputs.shape[:2], len(units.scale), len(levels)))
         middle = int(np.argmin(np.abs(levels - 0.5)))
@@ -190,7 +191,7 @@ class AsymmetricLaplace(Noise):
     def penalty(self, residuals: Values, shape: Values) -> Values:
         return residuals * (shape - (residuals < 0)) - np.log(shape * (1 - shape))
 
-    def below(self, residuals: Values, shape: Values) -> Values:
+    def standard_cdf(self, residuals: Values, shape: Values) -> Values:
         decay = np.exp(-residuals * (shape - (residuals < 0)))
         return np.where(residuals < 0, shape * decay, 1 - (1 - shape) * decay)
 
@@ -205,7 +206,7 @@ def _gamma_cdfs(targets: Values, mean: Values, shape: Values) -> Values:
 
 
 class Gamma(Noise):
-    """The spread is the deviation."""
+    """Gamma noise. The spread is the standard deviation."""
 
     area = Gaussian.area
     is_pivotal = False
@@ -221,10 +222,11 @@ class Gamma(Noise):
 
 
 class Tweedie(Noise):
-    """A Poisson number of gamma amounts. The spread is the deviation, and the shape the power.
+    """The total of a Poisson number of gamma amounts.
 
-    The density is an infinite series. This keeps its chance of 0, its mean and its variance, and
-    takes the amounts above 0 as one gamma.
+    The spread is the standard deviation, and the shape is the Tweedie power. The true density is an
+    infinite series. This approximation keeps its probability of 0, its mean and its variance, and
+    treats the totals above 0 as one gamma distribution.
     """
 
     has_density = is_pivotal = False
@@ -236,29 +238,33 @@ class Tweedie(Noise):
     def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
         return forecast._replace(spread=forecast.spread * factor)
 
-    def _parts(self, forecast: Forecast) -> tuple[Values, Values, Values, Values]:
-        """The mean number of amounts, the chance of any, and their total's mean and shape."""
+    def _parameters(self, forecast: Forecast) -> tuple[Values, Values, Values, Values]:
+        """Return the Poisson rate, P(total > 0), and the mean and shape of the totals above 0."""
         variation = (forecast.spread / forecast.centre) ** 2
         rate = 1 / ((2 - forecast.shape) * variation)
         chance = -np.expm1(-rate)
         return rate, chance, forecast.centre / chance, 1 / (chance * variation - np.exp(-rate))
 
     def costs(self, targets: Values, forecast: Forecast) -> Values:
-        rate, chance, mean, shape = self._parts(forecast)
+        rate, chance, mean, shape = self._parameters(forecast)
         positive = _gamma_costs(np.where(targets > 0, targets, mean), mean, shape) - np.log(chance)
         return np.where(targets > 0, positive, rate)
 
     def cdfs(self, targets: Values, forecast: Forecast) -> Values:
-        rate, chance, mean, shape = self._parts(forecast)
+        rate, chance, mean, shape = self._parameters(forecast)
         zeros = np.exp(np.minimum(targets, 0) / mean - rate)
-        return np.asarray(zeros + chance * _gamma_cdfs(targets, mean, shape))
+        return zeros + chance * _gamma_cdfs(targets, mean, shape)
 
-    def previous(self, targets: Values) -> Values:
+    def value_before(self, targets: Values) -> Values:
         return np.where(targets > 0, targets, -1e100)
 
 
 class Poisson(Noise):
-    """Its spread plays no part in the likelihood, but sizes the misses that lie beyond it."""
+    """Poisson counts.
+
+    The spread plays no part in the likelihood. It only gives a scale to residuals that are too
+    large for the likelihood to rank.
+    """
 
     counts = True
     fits_dispersion = is_pivotal = False
@@ -278,7 +284,7 @@ class Poisson(Noise):
 
 
 class NegativeBinomial(Noise):
-    """The spread is the deviation, and the shape the size."""
+    """Overdispersed counts. The spread is the standard deviation, and the shape is the size."""
 
     counts = True
     is_pivotal = False
@@ -293,12 +299,12 @@ class NegativeBinomial(Noise):
         return forecast._replace(spread=np.sqrt(mean + mean * mean / size), shape=size)
 
     def costs(self, targets: Values, forecast: Forecast) -> Values:
-        mean, size, log_gamma = forecast.centre, forecast.shape, special().gammaln
+        mean, size = forecast.centre, forecast.shape
+        log_gamma = special().gammaln
         ways = log_gamma(targets + size) - log_gamma(size) - log_gamma(targets + 1)
         return np.asarray(size * np.log1p(mean / size) + targets * np.log1p(size / mean) - ways)
 
     def cdfs(self, targets: Values, forecast: Forecast) -> Values:
         mean, size = forecast.centre, forecast.shape
-        return np.asarray(
-            special().betainc(size, np.maximum(targets + 1, 1e-300), size / (size + mean))
-        )
+        chance = size / (size + mean)
+        return np.asarray(special().betainc(size, np.maximum(targets + 1, 1e-300), chance))

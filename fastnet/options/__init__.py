@@ -1,1 +1,5 @@
-"""Each option, declared once, and the defaults that fill in the rest."""
+"""The training options.
+
+`declaration` lists them. A caller's are checked into `Choices`, and `settling` fills in the rest
+to give the frozen `Settings` of a run.
+"""

@@ -6,23 +6,22 @@ from typing import Annotated, Any, NamedTuple, TypedDict, get_args
 from fastnet.base import checks
 from fastnet.base.limits import MAX_BINS, MAX_COMPONENTS, MAX_EPOCHS, MAX_MEMBERS, MAX_WIDTH
 from fastnet.kernels.activations import ACTIVATIONS
-from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.losses.definition import TASKS, ErrorFunction
 from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
+from fastnet.options.solvers import SOLVERS
 
-LBFGS = "lbfgs"  # an optimiser that takes the whole gradient, and so has no kernel
 LINKS = ("sigmoid", "softmax", "linear", "exp")
 
 
 class Derived(NamedTuple):
-    """A default that `options.defaults` works out from the data and the other options."""
+    """A default that `options.settling` works out from the data and the other options."""
 
     rule: str
 
 
 class Kind(NamedTuple):
-    """Of value: its check, and how the command line spells it. A switch has no spelling."""
+    """A kind of value: how it is checked, and how `--help` shows it. A switch shows nothing."""
 
     check: checks.Check
     metavar: str
@@ -52,10 +51,10 @@ WIDTHS = Kind(
     checks.or_word(checks.several(checks.whole(1, MAX_WIDTH)), **{"none": (), "": ()}), "N,...|none"
 )
 ACTIVATION_NAMES = Kind(checks.several(checks.one_of(ACTIVATIONS)), "|".join(ACTIVATIONS))
-LOSS = Kind(lambda _, value: value, "|".join([*FAMILY, "FILE.py:NAME"]))  # checked once it is used
+LOSS = Kind(lambda _, value: value, "|".join([*FAMILY, "FILE.py:NAME"]))  # It is checked on use.
 OFF_ON = Kind(checks.several(checks.finite, 2), "OFF,ON")
 POWER = Kind(checks.or_word(checks.finite, log=0.0, sqrt=0.5, none=None), "log|sqrt|POWER")
-LEVELS = Kind(checks.several(checks.probability, least=1), "LEVEL,...")
+LEVELS = Kind(checks.probabilities, "LEVEL,...")
 BY_LABEL = Kind(checks.weights_by_label, "balanced|LABEL=WEIGHT,...")
 SCALE = Kind(checks.or_word(checks.one_of(("auto", "none")), auto="auto", none=None), "auto|none")
 IMAGE_SHAPE = Kind(checks.shape_or_false, "HEIGHT,WIDTH|none")
@@ -81,7 +80,7 @@ class NetOptions(TypedDict, total=False):
         str | Sequence[str] | None,
         ACTIVATION_NAMES,
         "One for all hidden layers, or one for each.",
-        Derived("sigmoid"),
+        ("sigmoid",),
     ]
     bias: Annotated[bool | None, SWITCH, "Whether units have biases.", True]
     init: Annotated[
@@ -100,7 +99,7 @@ class ErrorOptions(TypedDict, total=False):
     targets: Annotated[
         Reals, OFF_ON, "What sigmoid outputs aim at for classes.", Derived("by the loss")
     ]
-    task: Annotated[str | None, one_of("auto", *TASKS), "What the targets are.", Derived("auto")]
+    task: Annotated[str | None, one_of("auto", *TASKS), "What the targets are.", "auto"]
     target_transform: Annotated[str | float | None, POWER, "Fit this function of the target.", None]
     quantiles: Annotated[Reals, LEVELS, "The levels for the quantile loss.", (0.5,)]
     huber_delta: Annotated[
@@ -121,7 +120,7 @@ class ErrorOptions(TypedDict, total=False):
 class StepOptions(TypedDict, total=False):
     optimizer: Annotated[
         str | None,
-        one_of(*OPTIMIZERS, LBFGS),
+        one_of(*SOLVERS),
         "The rule for a step.",
         Derived("adam, or lazy_adam for a very wide sparse matrix"),
     ]
@@ -132,10 +131,17 @@ class StepOptions(TypedDict, total=False):
     lr: Annotated[
         float | None, ABOVE_ZERO, "The peak learning rate.", Derived("by loss and optimiser")
     ]
-    schedule: Annotated[str | None, one_of("cosine", "constant"), "The rate's course.", "cosine"]
+    schedule: Annotated[
+        str | None,
+        one_of("cosine", "constant"),
+        "How the learning rate changes over the run.",
+        "cosine",
+    ]
     epochs: Annotated[int | None, EPOCHS, "Passes over the data.", Derived("by its size")]
-    batch_size: Annotated[int | str | None, BATCH, "Rows to a step.", 128]
-    weight_decay: Annotated[float | None, PENALTY, "Decoupled decay. It spares biases.", 0.0]
+    batch_size: Annotated[int | str | None, BATCH, "The number of rows in each step.", 128]
+    weight_decay: Annotated[
+        float | None, PENALTY, "Decoupled decay of the weights, not the biases.", 0.0
+    ]
     l2: Annotated[float | None, PENALTY, "An L2 penalty on the weights.", 0.0]
     dropout: Annotated[float | None, SHARE, "The share of hidden units dropped at a step.", 0.0]
     sparsity: Annotated[
@@ -155,7 +161,7 @@ class StepOptions(TypedDict, total=False):
 
 class RunOptions(TypedDict, total=False):
     validation: Annotated[
-        float | tuple[Any, Any] | None,
+        float | tuple[object, ...] | None,
         SHARE,
         "The share of rows that each net holds out to pick the best epoch. 0 keeps the last.",
         Derived("about a tenth"),
@@ -187,12 +193,12 @@ class InputOptions(TypedDict, total=False):
 
 
 class Options(NetOptions, ErrorOptions, StepOptions, RunOptions, InputOptions):
-    """For `**options: Unpack[Options]`, from which editors complete the keywords."""
+    """All the options. Editors complete the keywords of `**options: Unpack[Options]` from this."""
 
 
 class Option(NamedTuple):
     group: str
-    type: Any
+    type: object
     check: checks.Check
     metavar: str
     help: str

@@ -1,83 +1,97 @@
-"""Check the options that a caller gives, and hold those that a run uses."""
+"""The options of one run, once all are decided. `options.settling` makes them."""
 
-from collections.abc import Iterable, Mapping
-from types import SimpleNamespace
-from typing import Any
+from typing import Literal, NamedTuple, Self
 
-from fastnet.errors import InputTypeError
-from fastnet.messages import unknown_name
-from fastnet.options.declaration import OPTIONS, Derived
+from msgspec import Struct, structs
 
-GIVEN_ROWS = "given"  # `validation`, when the caller supplied the rows
-_FIXED_DEFAULTS = {
-    name: each.default for name, each in OPTIONS.items() if not isinstance(each.default, Derived)
-}
-# What scikit-learn, Keras, PyTorch and the boosting libraries call our options.
-OTHER_NAMES = {
-    "alpha": "l2",
-    "beta_1": "betas",
-    "beta_2": "betas",
-    "early_stopping": "patience",
-    "early_stopping_rounds": "patience",
-    "eps": "epsilon",
-    "eval_set": "validation",
-    "hidden_layer_sizes": "hidden",
-    "layers": "hidden",
-    "learning_rate": "lr",
-    "learning_rate_init": "lr",
-    "max_iter": "epochs",
-    "max_bin": "bins",
-    "max_bins": "bins",
-    "n_estimators": "members",
-    "n_iter_no_change": "patience",
-    "n_jobs": "threads",
-    "objective": "loss",
-    "random_seed": "seed",
-    "random_state": "seed",
-    "solver": "optimizer",
-    "validation_data": "validation",
-    "validation_fraction": "validation",
-    "validation_split": "validation",
-    "verbose": "progress",
-}
+from fastnet.options.solvers import SOLVERS, Solver
+
+GIVEN_ROWS = "given"  # This is the `validation` setting when the caller supplied the rows.
 
 
-class Settings(SimpleNamespace):
-    """Every option of one run as an attribute, checked and with its default filled in."""
+class Settings(Struct, frozen=True):
+    """Every option, with the type that it has after its check. `declaration` explains each."""
 
-    @classmethod
-    def of(cls, chosen: Mapping[str, Any]) -> Settings:
-        """`chosen` must hold every option whose default is derived."""
-        complete = {**_FIXED_DEFAULTS, **chosen}
-        return cls(**{name: complete[name] for name in OPTIONS})
+    recipe: str
+    hidden: tuple[int, ...]
+    activation: tuple[str, ...]
+    bias: bool
+    init: str
+    members: int
+    bins: int
+    gates: bool
+    loss: str
+    output: str
+    targets: tuple[float, float]
+    task: str
+    target_transform: float | None
+    quantiles: tuple[float, ...]
+    huber_delta: float
+    components: int
+    tweedie_power: float
+    backprop: str
+    class_weight: Literal["balanced"] | tuple[tuple[object, float], ...] | None
+    optimizer: str
+    momentum: float
+    nesterov: bool
+    betas: tuple[float, float]
+    epsilon: float
+    lr: float
+    schedule: str
+    epochs: int
+    batch_size: int | Literal["full"]
+    weight_decay: float
+    l2: float
+    dropout: float
+    sparsity: float
+    relax: bool
+    precision: str
+    shuffle: bool
+    validation: float | str
+    patience: int | None
+    calibrate: bool
+    seed: int
+    threads: int | None
+    scale: str | None
+    image_shape: tuple[int, int] | Literal[False]
+    distort: float
+    centre_pixels: bool
+    drop: tuple[str, ...]
+    keep: tuple[str, ...]
 
-    def changed(self, **changes: Any) -> Settings:
-        return Settings(**vars(self) | changes)
+    @property
+    def solver(self) -> Solver:
+        return SOLVERS[self.optimizer]
+
+    def as_dict(self) -> dict[str, object]:
+        return structs.asdict(self)
+
+    def changed(self, **changes: object) -> Self:
+        return structs.replace(self, **changes)
 
     def numbers(self, *names: str) -> tuple[float, ...]:
-        """These options' values in one row, as kernels take them."""
+        """Return the values of these options as one flat tuple, as the kernels take them."""
         values = (getattr(self, name) for name in names)
-        return tuple(float(x) for v in values for x in (v if isinstance(v, tuple) else [v]))
+        tuples = (value if isinstance(value, tuple) else (value,) for value in values)
+        return tuple(float(number) for each in tuples for number in each)
 
 
-def uses_bins(options: Mapping[str, Any]) -> bool:
-    """Gates need the binned operand too, which then cuts nothing."""
-    return bool(options.get("bins") or options.get("gates"))
+class InputSettings(NamedTuple):
+    """All that the options tell the encoders of the inputs.
+
+    These are settled first, because the default net depends on the number of inputs.
+    """
+
+    scaled: bool
+    centres_columns: bool
+    centres_pixels: bool
+    saturates: bool  # The net has units that level off, as sigmoids do.
+    binned: bool  # The first layer reads bins and levels. Gates need that too, even with 0 bins.
+    bins: int
+    image_shape: tuple[int, int] | bool | None
+    target_transform: float | None
+    threads: int | None
 
 
 def rows_in_batch(batch_size: int | str, rows: int) -> int:
     return rows if isinstance(batch_size, str) else min(batch_size, rows)
-
-
-def check_options(given: Mapping[str, Any], also_known: Iterable[str] = ()) -> dict[str, Any]:
-    """The options in their plain form. `also_known` are the caller's other keywords, to suggest."""
-    checked = {}
-    for name, value in given.items():
-        if name not in OPTIONS:
-            known = [*OPTIONS, *also_known]
-            raise InputTypeError(unknown_name("option", name, known, len(known), OTHER_NAMES))
-        if value is not None:
-            checked[name] = OPTIONS[name].check(name, value)
-        elif name == "scale":
-            checked[name] = None
-    return checked

@@ -2,52 +2,54 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fastnet.base.types import RawArray
 from fastnet.engine.learner import Learner
 from fastnet.errors import InputError
-from fastnet.fitted.state import OptimizerState, State, make_net
+from fastnet.fitted.nets import make_net
+from fastnet.fitted.state import OptimizerState, State
+from fastnet.fitting.continuing import prepare_more
 from fastnet.fitting.finishing import finish
-from fastnet.fitting.holdout import Labelled
 from fastnet.fitting.lbfgs import LbfgsRun, make_run
-from fastnet.fitting.preparation import (
-    Extras,
-    hold_out_subset,
-    prepare,
-    prepare_more,
-    validation_subset,
-)
+from fastnet.fitting.preparation import prepare, validation_subset
 from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import check_rate
 from fastnet.fitting.subsets import Subsets
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.model import Model
+from fastnet.options.choices import Choices
+from fastnet.options.settling import one_for_each_layer
+from fastnet.parsed.data import Data
+from fastnet.parsed.holdout import choose_splitter
 from fastnet.sklearn.parameters import MLPParameters
 from fastnet.sklearn.stopping import fit_by_lbfgs, fit_by_steps
 from fastnet.sklearn.units import fold_scaling, with_coefficients
+from fastnet.tables.frames import UserData
 
 LINK_NAMES = {"sigmoid": "logistic", "linear": "identity"}
 ANY_NUMBERS = {"accept_sparse": True, "ensure_all_finite": False}
-FEWEST_TO_SCALE = 30  # rows in a first `partial_fit`
+FEWEST_TO_SCALE = 30  # A first `partial_fit` with fewer rows learns no scaling.
 
 
 class BaseMLP(MLPParameters, BaseEstimator):
-    _dtype = np.dtype(np.float64)  # of the coefficients: the first X's, if that is float32
-    _spares: Sequence[Learner] = ()  # the last `partial_fit`'s, since building one is slow
-    _streamed: tuple[Any, ...] | None = None  # its parameters, which need no second check
+    _dtype = np.dtype(np.float64)  # The coefficients are float32 only if the first X was.
+    _learners: Sequence[Learner] = ()  # `partial_fit` keeps them, since building one is slow.
+    _streamed: tuple[object, ...] | None = None  # The last `partial_fit` had these parameters.
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _is_plain(self, X: Any) -> bool:
-        """scikit-learn's checks take longer than a small call's work, and such an X passes them."""
+    def _is_plain(self, X: UserData) -> bool:
+        """Tell whether X would pass scikit-learn's checks, which take longer than a small call."""
         is_matrix = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) > 0
         return (
             is_matrix
@@ -55,13 +57,14 @@ class BaseMLP(MLPParameters, BaseEstimator):
             and not hasattr(self, "feature_names_in_")
         )
 
-    def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
+    def _checked(self, X: UserData, y: UserData, reset: bool) -> tuple[UserData, UserData]:
         """fastnet looks for NaN and mismatched lengths itself, as it reads the rows."""
         if reset or not (self._is_plain(X) and type(y) is np.ndarray):
             X, y = validate_data(self, X, y, reset=reset, multi_output=True, **ANY_NUMBERS)
         return X, y
 
     def _model(self) -> Model:
+        """Return the model, with any arrays that the user has put into `coefs_` since the fit."""
         if not hasattr(self, "model_"):
             check_is_fitted(self, "model_")
         pairs = zip([*self.coefs_, *self.intercepts_], self._published, strict=True)
@@ -70,6 +73,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         return self.model_
 
     def _publish(self, state: State) -> None:
+        """Set the fitted attributes."""
         self.model_: Model = Model(state)
         coefs, intercepts = fold_scaling(state, self._dtype)
         self.coefs_, self.intercepts_ = coefs, intercepts
@@ -86,82 +90,98 @@ class BaseMLP(MLPParameters, BaseEstimator):
         for array in getattr(self, "_published", ()):
             array.flags.writeable = False
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in super().__getstate__().items() if name != "_spares"}
+    def __getstate__(self) -> dict[str, object]:
+        return {name: each for name, each in super().__getstate__().items() if name != "_learners"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
         self._lock_coefficients()
 
-    def _begin(self, X: Any, y: Any, extras: Extras, more_to_come: bool) -> tuple[State, Subsets]:
-        options = self._epoch_options(more_to_come)
-        if more_to_come and X.shape[0] < FEWEST_TO_SCALE:
-            options["scale"] = None
-        extras = extras._replace(several_labels=True)
-        state, subsets = prepare(X, y, options, extras)
-        self._dtype = X.dtype if X.dtype == np.float32 else BaseMLP._dtype
-        if more_to_come:  # these rows do not show the whole range
+    def _begin(self, data: Data, validation: Data | None, partial: bool) -> tuple[State, Subsets]:
+        choices = self._epoch_options(partial)
+        if partial and data.x.count < FEWEST_TO_SCALE:
+            choices |= {"scale": None}
+        state, subsets = prepare(data, choices, validation)
+        if partial:  # These rows do not show the whole range.
             state = replace(state, scaling=replace(state.scaling, peak=0.0, knee=0.0))
-        self.t_, self.n_iter_ = 0, 0
+        self.t_ = self.n_iter_ = 0
         self.loss_curve_: list[float] = []
-        self.validation_scores_: Any = None
-        self.validation_loss_curve_: Any = None
+        self.validation_scores_: list[float] | None = None
+        self.validation_loss_curve_: list[float] | None = None
         return state, subsets
 
-    def _check_warm_start(self, y: Any) -> None:
+    def _check_warm_start(self, y: RawArray) -> None:
         """Refuse targets that the earlier fit's outputs do not suit."""
 
-    def _with_options(self, state: State, options: dict[str, Any]) -> State:
-        settings, layers = state.settings, options["hidden"]
-        options["activation"] *= len(layers) if len(options["activation"]) == 1 else 1
-        options["loss"] = find_error_function(options["loss"]).name
+    def _with_options(self, state: State, choices: Choices) -> State:
+        """Apply the parameters that may change between two fits, and refuse a change to others."""
+        settings = state.settings
+        choices |= {
+            "activation": one_for_each_layer(choices["activation"], choices["hidden"]),
+            "loss": find_error_function(choices["loss"]).name,
+        }
         for name in ("hidden", "activation", "loss", "optimizer"):
-            if options[name] != getattr(settings, name):
+            if choices[name] != getattr(settings, name):
                 raise InputError(f"{name} has changed since the last fit, so training cannot go on")
-        unset = {"class_weight": None, "threads": None}  # `check_options` leaves out what is None
-        options = unset | options | {"scale": settings.scale, "seed": settings.seed}
-        settings = settings.changed(**options)
-        objective = state.objective.with_settings(settings)
+        kept = {name: getattr(settings, name) for name in ("scale", "seed", "validation")}
+        settings = settings.changed(
+            **choices.with_defaults({"class_weight": None, "threads": None}) | kept
+        )
         net = make_net(settings, state.net.parameters)
+        objective = state.objective.with_settings(settings)
         return replace(state, objective=objective, nets=[net], best_epoch=None)
 
-    def _go_on(self, X: Any, y: Any, extras: Extras, partial: bool) -> tuple[State, Subsets]:
-        state, parameters, share = self._model().state, self._parameters(), 0.0
+    def _go_on(self, data: Data, validation: Data | None, partial: bool) -> tuple[State, Subsets]:
+        state = self._model().state
+        parameters = self._parameters()
+        choices = None
         if not (partial and parameters and parameters == self._streamed):
-            options = self._epoch_options(partial)
-            share = options.pop("validation")
-            state = self._with_options(state, options)
+            choices = self._epoch_options(partial)
+            state = self._with_options(state, choices)
         if not partial:
-            self._check_warm_start(y)
-            state, self.n_iter_ = replace(state, optimizers=[OptimizerState()]), 0
-        state, training = prepare_more(state, Labelled(X, y), extras.sample_weight)
-        if extras.validation is not None:
-            return state, Subsets(training, validation_subset(state, extras.validation))
-        return state, hold_out_subset(training, share, state.settings) if share else Subsets(
-            training
+            self._check_warm_start(data.targets.y)
+            state = replace(state, optimizers=[OptimizerState()])
+            self.n_iter_ = 0
+        state, subset = prepare_more(state, data)
+        if validation:
+            return state, Subsets(subset, validation_subset(state, validation))
+        if not (choices and choices["validation"]):
+            return state, Subsets(subset)
+        splitter = choose_splitter(data, choices | {"seed": state.settings.seed})
+        return state, Subsets.of_split(
+            subset, splitter.split(subset.examples.order, choices["validation"], 1)
         )
 
-    def _epoch_options(self, partial: bool) -> dict[str, Any]:
-        options = self._options()
+    def _epoch_options(self, partial: bool) -> Choices:
+        choices = self._options()
         if partial and (self.early_stopping or self.learning_rate == "cosine"):
             culprit = "early_stopping=True" if self.early_stopping else "learning_rate='cosine'"
             raise InputError(f"partial_fit does not support {culprit}")
-        return options | {"epochs": 1} if partial else options
+        return choices | {"epochs": 1} if partial else choices
 
-    def _fit(self, X: Any, y: Any, extras: Extras, partial: bool) -> Self:
+    def _fit(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData,
+        partial: bool,
+        classes: UserData = None,
+        validation_rows: tuple[UserData, UserData] | None = None,
+    ) -> Self:
         goes_on = hasattr(self, "model_") and (partial or self.warm_start)
         X, y = self._checked(X, y, reset=not goes_on)
-        if extras.validation is not None:
-            X_val, y_val = extras.validation
-            extras = extras._replace(validation=self._checked(X_val, y_val, reset=False))
-        state, subsets = (self._go_on if goes_on else self._begin)(X, y, extras, partial)
-        stops_early = self._stops_early
-        keep_by: Criterion = "validation_score" if stops_early else "epoch"
-        spares, self._spares, held_out = self._spares, (), subsets.validation
-        run = make_run(
-            state, subsets, keep_by=keep_by, scored=True, spares=spares if partial else ()
-        )
-        if stops_early and (not held_out or len(held_out.examples.order) < 2):
+        data = Data.read(X, y, sample_weight, classes=classes, is_multilabel=True)
+        validation = None
+        if validation_rows:
+            validation = data.read_tuple(self._checked(*validation_rows, reset=False), "validation")
+        state, subsets = (self._go_on if goes_on else self._begin)(data, validation, partial)
+        if not goes_on:
+            self._dtype = X.dtype if X.dtype == np.float32 else BaseMLP._dtype
+        keep_by: Criterion = "validation_score" if self._stops_early else "epoch"
+        learners = self._learners if partial else ()
+        self._learners = ()  # A failed run may leave them unsound.
+        run = make_run(state, subsets, keep_by=keep_by, scored=True, learners=learners)
+        if self._stops_early and (not run.validation or len(run.validation.examples.order) < 2):
             raise InputError(
                 "The validation set is too small. Increase 'validation_fraction' or the size of "
                 "your dataset."
@@ -176,35 +196,54 @@ class BaseMLP(MLPParameters, BaseEstimator):
             if not partial:
                 check_rate(run, state)
             self._publish(finish(run))
-        self._spares = run.reusable_learners if partial else ()
+        self._learners = run.reusable_learners if partial else ()
         self._streamed = self._parameters() if partial else None
-        earlier = getattr(self, "best_loss_", None) if goes_on else None
-        losses = (
-            self.loss_curve_
-            if earlier is None
-            else [earlier, *self.loss_curve_[-state.settings.epochs :]]
+        losses = self.loss_curve_
+        if goes_on and (earlier_best := getattr(self, "best_loss_", None)) is not None:
+            losses = [earlier_best, *losses[-state.settings.epochs :]]
+        self.best_loss_ = None if self._stops_early else min(losses)
+        self.best_validation_score_ = (
+            max(self.validation_scores_ or ()) if self._stops_early else None
         )
-        self.best_loss_ = None if stops_early else min(losses)
-        self.best_validation_score_ = max(self.validation_scores_) if stops_early else None
         return self
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        *,
+        X_val: UserData = None,
+        y_val: UserData = None,
     ) -> Self:
-        """`X_val` and `y_val` take the place of `validation_fraction`."""
+        """Train the net.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, features)
+        y : array of shape (rows,) or (rows, outputs)
+        sample_weight : array or number, optional
+        X_val, y_val : optional
+            Your own validation rows, which take the place of `validation_fraction`.
+
+        Returns
+        -------
+        self
+        """
         if (X_val is None) != (y_val is None):
             raise InputError("give both X_val and y_val, or neither")
-        validation = None if X_val is None else (X_val, y_val)
-        return self._fit(X, y, Extras(validation, sample_weight), partial=False)
+        validation_rows = None if X_val is None else (X_val, y_val)
+        return self._fit(X, y, sample_weight, partial=False, validation_rows=validation_rows)
 
-    def _apply(self, method: str, X: Any) -> Any:
+    def _apply(self, method: str, X: UserData) -> RawArray:
         model = self._model()
         if not self._is_plain(X):
             X = validate_data(self, X, reset=False, **ANY_NUMBERS)
-        result = getattr(model, method)(X)
+        result: RawArray = getattr(model, method)(X)
         is_label = method == "predict" and self.task == CLASSIFICATION
         is_single = not is_label and X.dtype == self._dtype == np.float32
         return result.astype(np.float32) if is_single else result
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: UserData) -> RawArray:
+        """Return a label or a value for each row of `X`."""
         return self._apply("predict", X)

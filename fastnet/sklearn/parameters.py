@@ -1,5 +1,6 @@
 """The estimators' parameters: scikit-learn's names and defaults, and the options they stand for."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cache
@@ -13,10 +14,10 @@ from sklearn.utils import check_random_state
 from fastnet.base import checks
 from fastnet.base.processor import usable_cores
 from fastnet.losses.definition import ErrorFunction
-from fastnet.options.declaration import LBFGS, OPTIONS
-from fastnet.options.defaults import STEP_OPTIONS
+from fastnet.options.choices import FIXED_DEFAULTS, Choices, check_options
+from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import choices, entry
-from fastnet.options.settings import check_options
+from fastnet.options.solvers import SOLVERS
 
 THEIR_NAMES = {
     "logistic": "sigmoid",
@@ -24,31 +25,33 @@ THEIR_NAMES = {
     "squared_error": "squared",
     "absolute_error": "naive",
 }
-FIXED_TYPES = {str, int, float, bool, tuple, type(None)}
+IMMUTABLE_TYPES = {str, int, float, bool, tuple, type(None)}
+SEEDS = 2**31 - 1
 POLICIES = ("constant", "invscaling", "adaptive", "cosine")
 
 
-def option(name: str, default: Any) -> Any:
-    """A parameter that is one of fastnet's options, and shares its check and help."""
+def option(name: str, default: object) -> Any:
+    """Declare a parameter that is one of fastnet's options, and shares its check and help."""
     help_text = OPTIONS[name].help + choices(OPTIONS[name])
     return field(
         default=default, metadata={"option": name, "check": OPTIONS[name].check, "help": help_text}
     )
 
 
-def own(default: Any, help_text: str, check: checks.Check | None = None) -> Any:
+def own(default: object, help_text: str, check: checks.Check | None = None) -> Any:
+    """Declare a parameter that is not simply one of fastnet's options."""
     return field(default=default, metadata={"check": check, "help": help_text})
 
 
 def lists_parameters[Estimator: type](cls: Estimator) -> Estimator:
     entries = (entry(each.name, each.type, each.metadata["help"]) for each in fields(cls))
-    cls.__doc__ = "\n".join([cls.__doc__ or "", "\nParameters\n----------", *entries])
+    cls.__doc__ = "\n".join([inspect.getdoc(cls) or "", "\nParameters\n----------", *entries])
     return cls
 
 
 @cache
 def _checks(cls: type) -> list[tuple[str, str, checks.Check]]:
-    """Each checked parameter, with its option's name or "" if it is no option."""
+    """List each parameter that has a check, with its option's name or else ""."""
     checked = (each for each in fields(cls) if each.metadata.get("check"))
     return [
         (each.name, each.metadata.get("option", ""), each.metadata["check"]) for each in checked
@@ -56,11 +59,11 @@ def _checks(cls: type) -> list[tuple[str, str, checks.Check]]:
 
 
 @cache
-def _getter(cls: type) -> Callable[[Any], tuple[Any, ...]]:
+def _getter(cls: type) -> Callable[[object], tuple[object, ...]]:
     return attrgetter(*(each.name for each in fields(cls)))
 
 
-def _translate(value: Any) -> Any:
+def _translate(value: object) -> object:
     if isinstance(value, list | tuple):
         return tuple(map(_translate, value))
     return THEIR_NAMES.get(value, value) if isinstance(value, str) else value
@@ -73,7 +76,7 @@ class MLPParameters:
     _: KW_ONLY
     solver: str = option("optimizer", "adam")
     alpha: float = option("l2", 0.0001)
-    batch_size: int | str = own("auto", "Rows to a step; auto is 200.")
+    batch_size: int | str = own("auto", "The number of rows in each step; auto is 200.")
     learning_rate: str = own(
         "constant", f"The schedule: {', '.join(POLICIES)}.", checks.one_of(POLICIES)
     )
@@ -102,41 +105,46 @@ class MLPParameters:
     task: ClassVar[str]
 
     @property
+    def _takes_steps(self) -> bool:
+        solver = SOLVERS.get(str(self.solver))  # An unknown one is refused later, by `fit`.
+        return solver is None or solver.takes_steps
+
+    @property
     def _stops_early(self) -> bool:
-        return self.early_stopping and self.solver != LBFGS
+        return self.early_stopping and self._takes_steps
 
-    def _parameters(self) -> tuple[Any, ...] | None:
-        """To tell quickly that none has changed. None if any of them could change in place."""
-        values = _getter(cast(Any, type(self)))(self)
-        return values if set(map(type, values)) <= FIXED_TYPES else None
+    def _parameters(self) -> tuple[object, ...] | None:
+        """Return the values, to tell quickly that none changes. Return None if any is mutable."""
+        values = _getter(cast(type, type(self)))(self)
+        return values if set(map(type, values)) <= IMMUTABLE_TYPES else None
 
-    def _options(self) -> dict[str, Any]:
-        """Checked, under scikit-learn's names."""
-        options: dict[str, Any] = {}
-        for parameter, name, check in _checks(cast(Any, type(self))):
+    def _options(self) -> Choices:
+        """Translate the parameters into fastnet's options. An error uses scikit-learn's name."""
+        options = {}
+        for parameter, name, check in _checks(cast(type, type(self))):
             value = getattr(self, parameter)
             if value is None and parameter != "scale":
-                value = getattr(type(self), parameter)  # the default
-            value = _translate(value) if name in ("loss", "activation") else value
-            options[name] = None if value is None else check(parameter, value)
-        del options[""]
+                value = getattr(type(self), parameter)  # This is the default.
+            if name in ("loss", "activation"):
+                value = _translate(value)
+            checked = None if value is None else check(parameter, value)
+            if name and (checked is not None or name == "scale"):
+                options[name] = checked
         if self.solver != "sgd":
             options.update(momentum=0.0, nesterov=False)
-        if options.get("class_weight") is None:
-            options.pop("class_weight", None)
-        seed, threads = self.random_state, self.n_jobs
+        seed = self.random_state
+        threads = self.n_jobs
         derived = {
             "task": self.task,
             "batch_size": 200 if self.batch_size == "auto" else self.batch_size,
             "schedule": "cosine" if self.learning_rate == "cosine" else "constant",
             "betas": (self.beta_1, self.beta_2),
-            "seed": seed
-            if isinstance(seed, Integral)
-            else check_random_state(seed).randint(2**31 - 1),
+            "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(SEEDS),
             "threads": max(usable_cores() + 1 + threads, 1) if threads and threads < 0 else threads,
             "validation": self.validation_fraction if self._stops_early else 0,
         }
-        options |= check_options(derived)
-        if self.solver == LBFGS:  # as in scikit-learn, it ignores the other solvers' parameters
-            options |= {"schedule": "constant", **STEP_OPTIONS, "dropout": options["dropout"]}
-        return options
+        # As in scikit-learn, a solver ignores the parameters that belong to the others.
+        solver = SOLVERS[str(options["optimizer"])]
+        ignored = {*solver.fixed, *solver.defaults} - {"epochs", "dropout"}
+        defaults = {name: solver.defaults.get(name, FIXED_DEFAULTS[name]) for name in ignored}
+        return Choices(options) | check_options(derived) | defaults

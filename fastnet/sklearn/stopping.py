@@ -24,7 +24,8 @@ def _loss_unit(run: Run) -> float:
     """scikit-learn averages a regression's loss over the outputs, in the target's units."""
     if run.objective.units is None:
         return 1.0
-    scale, power = run.objective.units[1], {"squared": 2, "naive": 1}.get(run.settings.loss, 0)
+    _, scale = run.objective.units
+    power = {"squared": 2, "naive": 1}.get(run.settings.loss, 0)
     return float((scale**power).sum()) / len(scale) ** 2
 
 
@@ -32,14 +33,18 @@ class EstimatorRules:
     """An observer that fills in the estimator's curves, and a stopping rule that follows them."""
 
     def __init__(self, estimator: Any, run: Run, warns: bool) -> None:
-        self._estimator, self._unit, self._warns = estimator, _loss_unit(run), warns
+        self._estimator = estimator
+        self._unit = _loss_unit(run)
+        self._warns = warns
         self._policy = estimator.learning_rate if estimator.solver == "sgd" else "constant"
-        self._best, self._stalled = -np.inf, 0
+        self._best = -np.inf
+        self._stalled = 0  # It counts the epochs since the last improvement.
 
     def observe(self, run: Run, record: Epoch | None) -> None:
         if record is None:
             return
-        estimator, loss = self._estimator, record["loss"] + _penalty(run)
+        estimator = self._estimator
+        loss = record["loss"] + _penalty(run)
         estimator.n_iter_ += 1
         estimator.t_ += len(run.training.examples.order)
         estimator.loss_ = loss * self._unit
@@ -54,12 +59,13 @@ class EstimatorRules:
         self._best = max(self._best, merit)
 
     def stop(self, run: Run) -> bool:
-        """If the run goes on, this also sets the next epoch's rate."""
+        """Tell whether to stop. If the run goes on, also set the next epoch's rate."""
         estimator, schedule, settings = self._estimator, run.learner.schedule, run.settings
         if self._stalled > estimator.n_iter_no_change:
             if self._policy != "adaptive" or schedule.rate <= SLOWEST_RATE:
                 return True
-            schedule.rate, self._stalled = schedule.rate / 5, 0
+            schedule.rate /= 5
+            self._stalled = 0
         if run.epochs_done >= settings.epochs:
             if self._warns and settings.schedule == "constant":
                 message = f"max_iter ({settings.epochs}) was reached before the loss converged"

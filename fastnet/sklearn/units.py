@@ -1,29 +1,33 @@
 """`coefs_` act on the user's own units, so the model's scaling is folded into them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
 
+from fastnet.base.types import RawArray
 from fastnet.engine.net import by_group, by_layer, check_parameters
 from fastnet.fitted.state import State
+from fastnet.inputs.array_encoding import ArrayEncoding
 from fastnet.inputs.scaling import Scaling
 
-Layers = list[NDArray[Any]]
+Layers = list[RawArray]
 
 
-def fold_scaling(state: State, dtype: np.dtype[Any]) -> tuple[Layers, Layers]:
+def fold_scaling(state: State, dtype: DTypeLike) -> tuple[Layers, Layers]:
+    """Return weights and biases that take raw inputs, and give outputs in the target's units."""
     weights, biases = (
         [layer.astype(np.float64) for layer in each] for each in by_group(state.net.parameters)
     )
     weights[0] *= state.scaling.scale[:, None]
     shift = state.scaling.shift.copy()
-    for column, tails in (state.scaling.tails or {}).items():  # see `scaling.compressed`
-        shift[column] += tails.compress(np.zeros(1))[0]
+    assert isinstance(state.encoding, ArrayEncoding)
+    for position, column in state.encoding.by_position.items():
+        shift[position] += column.origin
     biases[0] -= np.einsum("i,ij->j", shift, weights[0])
     if units := state.objective.units:
-        (centre, scale), means = units, slice(len(units[1]))
+        centre, scale = units
+        means = slice(len(scale))
         if state.settings.output == "exp":
             biases[-1][means] += np.log(scale)
         else:
@@ -34,20 +38,21 @@ def fold_scaling(state: State, dtype: np.dtype[Any]) -> tuple[Layers, Layers]:
 
 
 def with_coefficients(state: State, weights: Layers, biases: Layers) -> State:
-    """The state whose folded coefficients are these."""
+    """Return a state that has these coefficients, and so needs no scaling."""
     parameters = by_layer(
         *([np.array(layer, np.float32) for layer in each] for each in (weights, biases))
     )
     check_parameters(parameters, state.net.widths)
     objective, scaling = state.objective, state.scaling
     if units := objective.units:
-        unscaled = replace(objective.targets, shift=units[0] * 0, scale=np.ones_like(units[1]))
-        objective = replace(objective, targets=unscaled)
+        unscaled = replace(objective.encoder, shift=units[0] * 0, scale=np.ones_like(units[1]))
+        objective = replace(objective, encoder=unscaled)
     shift, scale = np.zeros_like(scaling.shift), np.ones_like(scaling.scale)
     scaling = Scaling(shift, scale, scaling.pixels, scaling.density, peak=0.0, faint=0.0)
     return replace(
         state,
         objective=objective,
+        encoding=ArrayEncoding(len(shift)),
         scaling=scaling,
         nets=[state.net.with_parameters(parameters)],
         calibration=None,

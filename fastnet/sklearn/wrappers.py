@@ -5,21 +5,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fastnet.base.types import RawArray
 from fastnet.errors import InputError
 from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import choices, describe
 from fastnet.sklearn.base import ANY_NUMBERS
 from fastnet.sklearn.kinds import Classifier, Regressor, flat_target
 from fastnet.sklearn.parameters import lists_parameters, own
-from fastnet.tables.frames import as_pandas, is_frame
+from fastnet.tables.frames import UserData, as_pandas, is_frame, is_series
 from fastnet.training import train
 
 
 def _parameters(*left_out: str) -> Any:
-    """A base class with a parameter for each option. As in `train`, None asks the recipe."""
+    """Make a base class with a parameter for each option. As in `train`, None is the default."""
     declared = [
         (name, each.type, own("auto" if name == "scale" else None, describe(each) + choices(each)))
         for name, each in OPTIONS.items()
@@ -31,58 +33,79 @@ def _parameters(*left_out: str) -> Any:
 class Wrapper(BaseEstimator):
     task: ClassVar[str]
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _inputs(self, X: Any, reset: bool) -> Any:
+    def _inputs(self, X: UserData, reset: bool) -> UserData:
         """A frame stays as it is, with its text and gaps."""
         if is_frame(frame := as_pandas(X)):
             return validate_data(self, frame, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, **ANY_NUMBERS)
 
-    def _targets(self, y: Any) -> Any:
+    def _targets(self, y: UserData) -> UserData:
         if y is None:
             raise InputError("this estimator requires y to be passed, but the target y is None")
         y = as_pandas(y)
-        return y if hasattr(y, "iloc") or hasattr(y, "toarray") else np.asarray(y)
+        return y if is_frame(y) or is_series(y) or hasattr(y, "toarray") else np.asarray(y)
 
-    def _train(self, X: Any, y: Any, **data: Any) -> Self:
+    def _train(self, X: UserData, y: UserData, **data: UserData) -> Self:
         X, y = self._inputs(X, reset=True), self._targets(y)
         self.model_ = train(X, y, **data, task=self.task, **self.get_params(deep=False))
         return self
 
-    def _apply(self, method: str, X: Any, **keywords: Any) -> Any:
+    def _apply(self, method: str, X: UserData, **keywords: UserData) -> RawArray:
         check_is_fitted(self, "model_")
-        return getattr(self.model_, method)(self._inputs(X, reset=False), **keywords)
+        result: RawArray = getattr(self.model_, method)(self._inputs(X, reset=False), **keywords)
+        return result
 
 
 @lists_parameters
 @dataclass(repr=False, eq=False)
 class FastnetClassifier(Classifier, Wrapper, _parameters("target_transform")):  # type: ignore[misc]
-    """`fastnet.train` for classes. `model_` is the trained `fastnet.Model`."""
+    """`fastnet.train` for classes. After `fit`, `model_` is the trained `fastnet.Model`.
 
-    def _targets(self, y: Any) -> Any:
-        with np.errstate(invalid="ignore"):  # on its way to refusing an infinite label
+    Examples
+    --------
+    >>> data = fastnet.load_dataset("penguins")
+    >>> FastnetClassifier().fit(data.x_train, data.y_train).score(data.x_test, data.y_test) > 0.9
+    True
+    """
+
+    def _targets(self, y: UserData) -> UserData:
+        with np.errstate(invalid="ignore"):  # It would warn before it refuses an infinite label.
             check_classification_targets(y := super()._targets(y))
         return flat_target(y)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
+        """Train as `fastnet.train` does, and return self."""
         self.classes_ = self._train(X, y, sample_weight=sample_weight).model_.classes
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: UserData) -> RawArray:
+        """Return a label for each row of `X`."""
         return self._apply("predict", X)
 
 
 @lists_parameters
 @dataclass(repr=False, eq=False)
 class FastnetRegressor(Regressor, Wrapper, _parameters("class_weight", "targets")):  # type: ignore[misc]
-    """`fastnet.train` for amounts. `model_` is the trained `fastnet.Model`."""
+    """`fastnet.train` for amounts. After `fit`, `model_` is the trained `fastnet.Model`.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 200)[:, None]
+    >>> FastnetRegressor().fit(x, 3 * x[:, 0]).score(x, 3 * x[:, 0]) > 0.9
+    True
+    """
+
+    def fit(
+        self, X: UserData, y: UserData, sample_weight: UserData = None, exposure: UserData = None
+    ) -> Self:
+        """Train as `fastnet.train` does, and return self."""
         return self._train(X, y, sample_weight=sample_weight, exposure=exposure)
 
-    def predict(self, X: Any, exposure: Any = None) -> Any:
+    def predict(self, X: UserData, exposure: UserData = None) -> RawArray:
+        """Return a value for each row of `X`. Without an `exposure`, a model of rates takes 1."""
         return self._apply("predict", X, exposure=exposure)

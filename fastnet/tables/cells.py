@@ -1,191 +1,230 @@
-"""Read a data frame's column as numbers, dates or text."""
+"""Read one column of a data frame as numbers, dates or text. Each distinct cell is parsed once."""
 
 import unicodedata
 from collections import Counter
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fastnet.base.types import Indices, Values
 from fastnet.errors import InputError, InputTypeError
-from fastnet.tables import quantities
-from fastnet.tables.dates import find_day_first, is_date, parse_date
+from fastnet.messages import message, option
+from fastnet.tables import dates, quantities
+from fastnet.tables.quantities import CellFormat
 from fastnet.tables.spelling import MISSING_TEXT, comma_to_point, is_missing, parse_number
 
-Numbers = NDArray[np.float64]
-MOST_CODES = 12  # "36 months" and "60 months" are fine as categories
+MOST_CODES = 12  # So few distinct amounts, such as "36 months" and "60 months", can be categories.
 MOST_STRAY_WORDS = 5
 
 
 class Spellings(NamedTuple):
-    """A column's distinct cells, so that each is parsed once."""
+    """A column as its distinct cells, and for each row the position of its own among them."""
 
-    cells: list[str]  # trimmed; "" for a missing one
-    codes: NDArray[np.intp]  # for each row
-
-
-class Reading(NamedTuple):
-    """How a column's cells are read."""
-
-    kind: str  # number, date or text
-    notation: str = ""  # see `quantities`
-    day_first: bool | None = None
+    distinct: list[str]  # They are trimmed, and a missing cell is "".
+    codes: NDArray[np.intp]
 
 
-def place(column: pd.Series, row: int) -> str:
-    """A file's frame is indexed by line."""
-    where = f"line {column.index[row]}" if column.index.name == "line" else f"row {row}"
-    return f"{where}, column {column.name!r}"
+def _as_text(value: object) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return unicodedata.normalize("NFC", str(value).strip())
 
 
-def _as_categories(column: pd.Series) -> str:
-    return f"declare the column a category (for a file, categorical=[{column.name!r}])"
+def _is_nearly_all(counts: Counter[str], matching: set[str]) -> bool:
+    """Tell whether the cells that do not match are strays: rare, or a few words among many."""
+    rows = sum(counts[cell] for cell in matching)
+    stray_rows = counts.total() - rows
+    stray_words = len(counts) - len(matching)
+    is_rare = stray_rows < rows and stray_rows <= max(2, rows / 9)
+    return is_rare or (len(matching) > MOST_CODES and stray_words <= MOST_STRAY_WORDS)
 
 
-def _as_text(value: Any) -> str:
-    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value)) if is_whole else unicodedata.normalize("NFC", str(value).strip())
+class Cells:
+    """One column of a table. It keeps what it has parsed, and so do rows that are taken from it."""
 
+    def __init__(self, series: pd.Series) -> None:
+        self.series = series
+        self._numbers: dict[CellFormat, Values] = {}
 
-def spellings(column: pd.Series) -> Spellings:
-    try:
-        codes, distinct = pd.factorize(column)
-    except TypeError, NotImplementedError:
-        raise InputTypeError(f"column {column.name!r} holds lists or records; drop it") from None
-    return Spellings([*map(_as_text, distinct.tolist()), ""], codes % (len(distinct) + 1))
+    def take(self, rows: Indices) -> Cells:
+        taken = Cells(self.series.iloc[rows])
+        taken._numbers = {form: values[rows] for form, values in self._numbers.items()}
+        if not self._numbers and "spellings" in vars(self):
+            taken.spellings = Spellings(self.spellings.distinct, self.spellings.codes[rows])
+        return taken
 
+    @property
+    def name(self) -> str:
+        return str(self.series.name)
 
-def as_spelt(column: pd.Series) -> NDArray[Any]:
-    """Each cell as text, with none trimmed or taken for missing."""
-    codes, distinct = pd.factorize(column)
-    texts = [each if isinstance(each, str) else _as_text(each) for each in distinct.tolist()]
-    return np.array([*texts, ""], object)[codes]
+    @property
+    def is_categorical(self) -> bool:
+        """Whether the user declared the column to be categories."""
+        return isinstance(self.series.dtype, pd.CategoricalDtype)
 
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether the column's type is numeric or boolean, so that there is nothing to parse."""
+        return self.series.dtype.kind in "biuf"
 
-def is_declared_text(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.CategoricalDtype)
+    def locate(self, row: int) -> str:
+        """Name a cell for a message. A frame that was read from a file is indexed by line."""
+        index = self.series.index
+        where = f"line {index[row]}" if index.name == "line" else f"row {row}"
+        return f"{where}, column {self.series.name!r}"
 
-
-def text_spellings(column: pd.Series) -> Spellings:
-    """Every spelling of "missing" becomes "", unless the column is declared categorical."""
-    cells, codes = spellings(column)
-    if not is_declared_text(column):
-        cells = ["" if cell.lower() in MISSING_TEXT else cell for cell in cells]
-    return Spellings(cells, codes)
-
-
-def _prevails(counts: Counter[str], good: set[str]) -> bool:
-    """Whether the other cells are strays: they are rare, or a few words among many values."""
-    rows = sum(counts[cell] for cell in good)
-    strays, words = counts.total() - rows, len(counts) - len(good)
-    is_rare = strays < rows and strays <= max(2, rows / 9)
-    return is_rare or (len(good) > MOST_CODES and words <= MOST_STRAY_WORDS)
-
-
-def _refuse_measures(column: pd.Series, counts: Counter[str], plain: set[str]) -> None:
-    """As categories, amounts would lose their order, and a new one would mean nothing."""
-    measures = quantities.find_measures(counts.keys() - plain)
-    is_censored = len(plain) > 1 and any(map(quantities.is_bound, measures))
-    are_codes = (
-        len(counts) <= MOST_CODES and counts.total() >= 2 * len(counts) - 1 and not is_censored
-    )
-    if measures and not are_codes and _prevails(counts, measures | plain):
-        example = next(cell for cell in counts if cell in measures)
-        raise InputError(
-            f"column {column.name!r} holds amounts such as {example!r}, which is not a plain "
-            f"number; write them as numbers in one unit, or {_as_categories(column)}"
-        )
-
-
-def _count_filled(spelt: Spellings) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for cell, count in zip(spelt.cells, np.bincount(spelt.codes).tolist(), strict=False):
-        if not is_missing(cell):
-            counts[cell] += count
-    return counts
-
-
-def with_decimal_points(column: pd.Series) -> pd.Series:
-    """A column of a file that has decimal commas, such that it reads the same with points."""
-    cells, codes = spelt = spellings(column)
-    counts = _count_filled(spelt)
-    respelt = {cell: point for cell in counts if (point := comma_to_point(cell))}
-    dotted = {cell for cell in counts.keys() - respelt.keys() if parse_number(cell) is not None}
-    dtype = "object"
-    if _prevails(counts, set(respelt)):
-        # Such a stray is refused when it is read, which a dropped column never is.
-        respelt |= {cell: f"{cell} (a point among decimal commas)" for cell in dotted}
-    elif dotted and _prevails(counts, dotted | respelt.keys()):  # codes, such as 1.1 and 1.10
-        respelt, dtype = dict.fromkeys(filter(is_missing, cells), ""), "category"
-    else:
-        return column
-    values = np.array([respelt.get(cell, cell) or np.nan for cell in cells], object)
-    return pd.Series(values[codes], column.index, dtype, column.name)
-
-
-def find_reading(column: pd.Series) -> Reading:
-    """A few stray cells do not make a column text: they are refused when it is read."""
-    if is_declared_text(column) or column.dtype.kind == "b":
-        return Reading("text")
-    if column.dtype.kind in "iufmM":
-        kind = column.dtype.kind
-        return Reading("date" if kind == "M" else "number", quantities.LONG_CLOCK * (kind == "m"))
-    counts = _count_filled(spellings(column))
-    plain = {cell for cell in counts if parse_number(cell) is not None}
-    if _prevails(counts, plain):
-        currencies = Counter(quantities.notation_of(cell) for cell in counts if cell in plain)
-        return Reading(
-            "number", max(filter(None, currencies), key=currencies.__getitem__, default="")
-        )
-    if _prevails(counts, set(filter(is_date, counts))):
+    @cached_property
+    def spellings(self) -> Spellings:
         try:
-            return Reading("date", day_first=find_day_first(counts))
-        except InputError as error:
-            raise InputError(f"column {column.name!r}: {error}") from None
-    for clock in (quantities.LONG_CLOCK, quantities.SHORT_CLOCK):
-        times = {cell for cell in counts if ":" in cell and quantities.notation_of(cell) == clock}
-        if _prevails(counts, times):
-            return Reading("number", clock)
-    _refuse_measures(column, counts, plain)
-    return Reading("text")
+            codes, distinct = pd.factorize(self.series)
+        except TypeError, NotImplementedError:
+            raise InputTypeError(f"column {self.name!r} holds lists or records; drop it") from None
+        return Spellings([*map(_as_text, distinct.tolist()), ""], codes % (len(distinct) + 1))
 
+    @property
+    def words(self) -> Spellings:
+        """The spellings, with each word for "missing" as "", unless the column is categorical."""
+        distinct, codes = self.spellings
+        if not self.is_categorical:
+            distinct = ["" if cell.lower() in MISSING_TEXT else cell for cell in distinct]
+        return Spellings(distinct, codes)
 
-def _parse(column: pd.Series, reading: Reading) -> Numbers:
-    cells, codes = spellings(column)
-    parsed = []
-    for code, cell in enumerate(cells):
-        try:
-            if reading.kind == "date":
-                value = parse_date(cell, reading.day_first)
-            else:
-                value = quantities.parse_quantity(cell, reading.notation)
-            if value is None and not is_missing(cell):
-                notation = reading.notation and f" in {reading.notation}"
-                raise InputError(
-                    f"{cell!r} is not a {reading.kind}{notation}; correct or empty the cell, or "
-                    f"train again and {_as_categories(column)}"
-                )
-        except InputError as error:
-            raise InputError(f"{place(column, int((codes == code).argmax()))}: {error}") from None
-        parsed.append(value)
-    return np.array(parsed, np.float64)[codes]
+    def as_spelt(self) -> NDArray[np.object_]:
+        """Return each cell as text, with none trimmed or taken for missing."""
+        codes, distinct = pd.factorize(self.series)
+        texts = [each if isinstance(each, str) else _as_text(each) for each in distinct.tolist()]
+        return np.array([*texts, ""], object)[codes]
 
+    def _count_filled(self) -> Counter[str]:
+        distinct, codes = self.spellings
+        counts: Counter[str] = Counter()
+        for cell, count in zip(distinct, np.bincount(codes).tolist(), strict=False):
+            if not is_missing(cell):
+                counts[cell] += count
+        return counts
 
-def read_values(column: pd.Series, reading: Reading) -> Numbers:
-    """Numbers, with durations in seconds, or days since 1970. NaN where a cell is missing."""
-    kind = column.dtype.kind
-    counts_seconds = reading.kind == "number" and reading.notation != quantities.SHORT_CLOCK
-    if kind == "M" and reading.kind == "date":
-        moments = pd.DatetimeIndex(column).to_numpy("M8[us]")  # in UTC, if it has a zone
-        values = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-    elif kind == "m" and counts_seconds:
-        values = column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-    elif kind in "biuf" and counts_seconds:
-        values = column.to_numpy(np.float64, na_value=np.nan)
-    else:
-        values = _parse(column, reading)
-    if np.isinf(values).any():
-        row = int(np.isinf(values).argmax())
-        raise InputError(f"{place(column, row)} is infinite; empty the cell")
-    return np.asarray(values, np.float64)
+    def with_decimal_points(self) -> pd.Series:
+        """Respell a column that has decimal commas, so that it reads the same with points."""
+        counts = self._count_filled()
+        distinct, codes = self.spellings
+        respelt = {cell: point for cell in counts if (point := comma_to_point(cell))}
+        dotted = {cell for cell in counts.keys() - respelt.keys() if parse_number(cell) is not None}
+        if _is_nearly_all(counts, set(respelt)):
+            # A stray point is spoilt, not refused here, because the user may yet drop the column.
+            respelt |= {cell: f"{cell} (a point among decimal commas)" for cell in dotted}
+            dtype = "object"
+        elif dotted and _is_nearly_all(counts, dotted | respelt.keys()):
+            # In such a file, cells like 1.1 and 1.10 are codes.
+            respelt = dict.fromkeys(filter(is_missing, distinct), "")
+            dtype = "category"
+        else:
+            return self.series
+        values = np.array([respelt.get(cell, cell) or np.nan for cell in distinct], object)
+        return pd.Series(values[codes], self.series.index, dtype, self.series.name)
+
+    @cached_property
+    def _iso_days(self) -> Values:
+        """For each distinct cell, its days since 1970 if it is an ISO date, and otherwise NaN."""
+        return dates.parse_iso_dates(self.spellings.distinct)
+
+    @cached_property
+    def format(self) -> CellFormat | None:
+        """How the cells spell numbers or dates, or None if they are text.
+
+        A few stray cells do not make a column text. They are refused when it is parsed.
+        """
+        kind = self.series.dtype.kind
+        if self.is_categorical or kind == "b":
+            return None
+        if kind in "iufmM":
+            return CellFormat(kind == "M", quantities.LONG_CLOCK if kind == "m" else "")
+        distinct = self.spellings.distinct
+        others = np.flatnonzero(np.isnan(self._iso_days))
+        if len(others) < len(distinct) and all(is_missing(distinct[code]) for code in others):
+            return CellFormat(is_date=True)
+        return self._judge_spellings(self._count_filled())
+
+    def _judge_spellings(self, counts: Counter[str]) -> CellFormat | None:
+        plain = {cell for cell in counts if parse_number(cell) is not None}
+        if _is_nearly_all(counts, plain):
+            signs = Counter(quantities.notation_of(cell) for cell in counts if cell in plain)
+            return CellFormat(notation=max(filter(None, signs), key=signs.__getitem__, default=""))
+        if _is_nearly_all(counts, set(filter(dates.is_date, counts))):
+            try:
+                return CellFormat(is_date=True, day_first=dates.find_day_first(counts))
+            except InputError as error:
+                raise InputError(f"column {self.name!r}: {error}") from None
+        for clock in (quantities.LONG_CLOCK, quantities.SHORT_CLOCK):
+            times = {
+                cell for cell in counts if ":" in cell and quantities.notation_of(cell) == clock
+            }
+            if _is_nearly_all(counts, times):
+                return CellFormat(notation=clock)
+        self._refuse_measures(counts, plain)
+        return None
+
+    def _how_to_declare(self) -> str:
+        declared = option("categorical", [self.series.name])
+        return message(t"declare the column a category (for a file, {declared})")
+
+    def _refuse_measures(self, counts: Counter[str], plain: set[str]) -> None:
+        """Refuse amounts with units. As categories they would lose their order."""
+        measures = quantities.find_measures(counts.keys() - plain)
+        is_censored = len(plain) > 1 and any(map(quantities.is_bound, measures))
+        is_repetitive = len(counts) <= MOST_CODES and counts.total() >= 2 * len(counts) - 1
+        are_codes = is_repetitive and not is_censored
+        if measures and not are_codes and _is_nearly_all(counts, measures | plain):
+            example = next(cell for cell in counts if cell in measures)
+            raise InputError(
+                t"column {self.name!r} holds amounts such as {example!r}, which is not a plain "
+                t"number; write them as numbers in one unit, or {self._how_to_declare()}"
+            )
+
+    def _parse_cell(self, cell: str, form: CellFormat) -> float | None:
+        if form.is_date:
+            value = dates.parse_date(cell, form.day_first)
+        else:
+            value = quantities.parse_quantity(cell, form.notation)
+        if value is None and not is_missing(cell):
+            wanted = "date" if form.is_date else "number"
+            notation = f" in {form.notation}" if form.notation else ""
+            raise InputError(
+                t"{cell!r} is not a {wanted}{notation}; correct or empty the cell, or train again "
+                t"and {self._how_to_declare()}"
+            )
+        return value
+
+    def _parse_text(self, form: CellFormat) -> Values:
+        distinct, codes = self.spellings
+        parsed = self._iso_days.copy() if form.is_date else np.full(len(distinct), np.nan)
+        for code in np.flatnonzero(np.isnan(parsed)).tolist():
+            try:
+                parsed[code] = self._parse_cell(distinct[code], form)
+            except InputError as error:
+                raise InputError(t"{self.locate(int((codes == code).argmax()))}: {error}") from None
+        return parsed[codes]
+
+    def _parse(self, form: CellFormat) -> Values:
+        kind = self.series.dtype.kind
+        if kind == "M" and form.is_date:
+            return dates.days_since_1970(pd.DatetimeIndex(self.series))
+        # A typed column counts seconds, and the unit of a short clock such as 1:30 is unknown.
+        if kind in "biufm" and not form.is_date and form.notation != quantities.SHORT_CLOCK:
+            typed = self.series.dt.total_seconds() if kind == "m" else self.series
+            return typed.to_numpy(np.float64, na_value=np.nan)
+        return self._parse_text(form)
+
+    def numbers(self, form: CellFormat) -> Values:
+        """Return a number for each row: seconds for durations, days for dates, NaN if missing."""
+        if form in self._numbers:
+            return self._numbers[form]
+        values = self._parse(form)
+        if np.isinf(values).any():
+            row = int(np.isinf(values).argmax())
+            raise InputError(f"{self.locate(row)} is infinite; empty the cell")
+        if not self.holds_numbers:  # Keeping a copy of those would cost memory and save nothing.
+            self._numbers[form] = values
+        return values

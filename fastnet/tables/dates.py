@@ -1,21 +1,23 @@
 """How people spell dates. Once the order of day and month is known, each cell stands alone."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pandas as pd
 
+from fastnet.base.types import Values
 from fastnet.errors import InputError
 
-EPOCH, DAY = datetime(1970, 1, 1, tzinfo=UTC), timedelta(days=1)
-FIRST_SHORT_YEAR = 1969  # as in POSIX, so that a two-digit year never depends on today's date
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+FIRST_SHORT_YEAR = 1969  # This is POSIX's rule, so a two-digit year never depends on today's date.
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
 _YEAR, _TIME = r"(?P<year>\d\d(?:\d\d)?)", r"(?:,?[ T](?P<time>\d\d?:\d\d.*))?"
-_FORMS = _YEAR_FIRST, _SHORT, *_ = tuple(
+_FORMS = tuple(
     re.compile(form + _TIME, re.IGNORECASE)
     for form in (
         r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)",
@@ -24,6 +26,24 @@ _FORMS = _YEAR_FIRST, _SHORT, *_ = tuple(
         rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 )
+_SHORT = _FORMS[1]  # Only this form leaves the order of day and month open.
+# pandas would also take "2024" or "today" for a date, so only cells of this form are given to it.
+_ISO = re.compile(
+    r"(?a)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[-+]\d\d:\d\d)?)?"
+)
+
+
+def days_since_1970(moments: pd.DatetimeIndex) -> Values:
+    """Count in UTC if the moments have a time zone. A missing one gives NaN."""
+    days: Values = (moments.to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    return days
+
+
+def parse_iso_dates(cells: Sequence[str]) -> Values:
+    """Parse all the ISO 8601 dates at once, as days since 1970. Any other cell gives NaN."""
+    dates = np.array([cell if _ISO.fullmatch(cell) else None for cell in cells], object)
+    moments = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce", cache=False)
+    return days_since_1970(moments)
 
 
 def _match(cell: str) -> re.Match[str] | None:
@@ -44,7 +64,7 @@ def _ambiguous(example: str) -> InputError:
 
 
 def find_day_first(cells: Iterable[str]) -> bool | None:
-    """Whether dates such as 01/02/2024 start with the day. None if there are no such dates."""
+    """Tell whether dates such as 01/02/2024 start with the day. Return None if there are none."""
     matches = list(filter(None, map(_SHORT.fullmatch, cells)))
     if not matches:
         return None
@@ -61,7 +81,7 @@ def _day_and_month(match: re.Match[str], day_first: bool | None) -> tuple[int, i
         month = match["month"].lower()
         return int(match["day"]), int(month) if month.isdecimal() else _MONTHS.index(month[:3]) + 1
     first, second = int(match["first"]), int(match["second"])
-    if day_first is None:  # training saw no such dates, so the cell must speak for itself
+    if day_first is None:  # Training saw no such dates, so the cell itself must show the order.
         if first != second and max(first, second) <= 12 and match["mark"] != ".":
             raise _ambiguous(match[0])
         day_first = match["mark"] == "." or first > 12
@@ -79,15 +99,11 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 def parse_date(cell: str, day_first: bool | None) -> float | None:
-    """Days since 1970, in UTC."""
+    """Return the days since 1970 in UTC, or None if the cell is no date."""
     if not (match := _match(cell)):
         return None
-    if match.re is _YEAR_FIRST:
-        try:
-            return (_in_utc(datetime.fromisoformat(cell)) - EPOCH) / DAY
-        except ValueError:
-            pass  # such as 2024/1/5
-    (day, month), year = _day_and_month(match, day_first), int(match["year"])
+    day, month = _day_and_month(match, day_first)
+    year = int(match["year"])
     if len(match["year"]) == 2:
         year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
     # pandas reads more kinds of time, such as 3:05 pm, but is slower.
@@ -96,5 +112,5 @@ def parse_date(cell: str, day_first: bool | None) -> float | None:
             time = read(f"1970-01-01 {match['time'] or '00:00'}")
             since_midnight = _in_utc(time) - EPOCH
             within = timedelta(seconds=since_midnight.total_seconds())
-            return (datetime(year, month, day, tzinfo=UTC) - EPOCH + within) / DAY
+            return (datetime(year, month, day, tzinfo=UTC) - EPOCH + within) / timedelta(days=1)
     return None

@@ -1,28 +1,35 @@
-"""Any library's data frame as a pandas one, and its columns by name."""
+"""Turn any library's data frame into a pandas one, and find its columns by name."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeIs
 
-import numpy as np
-
+from fastnet.base.types import Indices
 from fastnet.errors import InputError
 from fastnet.messages import unknown_name
 
+if TYPE_CHECKING:
+    import narwhals
+    import pandas as pd
 
-def is_frame(data: object) -> bool:
+# What a caller may give as rows or as a column: an array, a list, a sparse matrix, a frame of any
+# library, and so on. These share no interface, so each is checked as it is read.
+UserData = Any
+
+
+def is_frame(data: object) -> TypeIs[pd.DataFrame]:
     """Tell whether this is a pandas frame, without the time that it takes to import pandas."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
-def is_series(data: object) -> bool:
+def is_series(data: object) -> TypeIs[pd.Series]:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.Series)
 
 
-def _pandas_column(column: Any) -> Any:
-    """Through NumPy, since Polars's own conversion needs pyarrow."""
+def _pandas_column(column: narwhals.Series[Any]) -> pd.Series:
+    """Convert through NumPy, since Polars' own conversion needs pyarrow."""
     import narwhals
     import pandas as pd
 
@@ -34,8 +41,8 @@ def _pandas_column(column: Any) -> Any:
     return pd.Series(column.to_numpy(), name=column.name)
 
 
-def as_pandas(data: Any) -> Any:
-    """A Polars, Arrow or other frame or column as pandas's. Anything else stays as it is."""
+def as_pandas(data: UserData) -> UserData:
+    """Convert a frame or column of Polars, Arrow or another library. Leave all else as it is."""
     if hasattr(type(data), "__dask_graph__"):  # Narwhals takes Dask's frames but not its columns.
         return data.compute()
     is_foreign = hasattr(type(data), "columns") or hasattr(type(data), "__arrow_c_stream__")
@@ -57,54 +64,9 @@ def as_pandas(data: Any) -> Any:
     return pd.DataFrame({each.name: _pandas_column(each) for each in frame.iter_columns()})
 
 
-class OneRow(NamedTuple):
-    """One row of a table. Making a frame of it would take longer than predicting from it."""
-
-    names: list[str]
-    cells: list[Any]
-
-    def column(self, place: int) -> Any:
-        import pandas as pd
-
-        return pd.Series([self.cells[place]], name=self.names[place])
-
-
-def _is_dict(x: Any) -> bool:
-    return isinstance(x, Mapping) and not hasattr(x, "tocsr")  # one of SciPy's formats is a dict
-
-
-def _plain(cell: Any) -> Any:
-    return cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "biufU" else cell
-
-
-def as_table(x: Any) -> Any:
-    """As `as_pandas`. A dict or a Series of cells is a OneRow, and a dict of columns a frame."""
-    if not (_is_dict(x) or is_series(x)):
-        return as_pandas(x)
-    cells = list(map(_plain, x.values() if _is_dict(x) else x.tolist()))
-    if all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in cells):
-        return OneRow(_distinct_names(x.keys()), cells)
-    import pandas as pd
-
-    try:
-        return pd.DataFrame(dict(x))
-    except ValueError as error:
-        raise InputError(f"x must hold one row's cells, or whole columns: {error}") from None
-
-
-def as_matrix(x: Any) -> Any:
-    """For a model that knows its columns only by position. A Series is one row."""
-    if _is_dict(x):
-        raise InputError("the model was trained on an array, so a dict's names mean nothing to it")
-    return x.to_numpy()[None] if is_series(x) else as_pandas(x)
-
-
-def column_names(frame: Any) -> list[str]:
-    return _distinct_names(frame.columns)
-
-
-def _distinct_names(given: Iterable[Any]) -> list[str]:
-    names = list(map(str, given))
+def distinct_names(labels: Iterable[object]) -> list[str]:
+    """Return the columns' names as text, and refuse a name that two columns share."""
+    names = list(map(str, labels))
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"two columns are named {twice!r}; rename one")
@@ -112,12 +74,12 @@ def _distinct_names(given: Iterable[Any]) -> list[str]:
 
 
 def loosely(name: object) -> str:
-    """A column's name without the differences that people do not mean."""
+    """Return a column's name without its case and extra spaces, which people do not mean."""
     return " ".join(str(name).split()).casefold()
 
 
 def find_column(names: Sequence[str], wanted: str | int) -> str:
-    """By name, then by name in any letter case, then by position from 0 (or -1 for the last)."""
+    """Look for the exact name, then for it in any case, then for a position such as 0 or -1."""
     wanted = str(wanted)
     if wanted in names:
         return wanted
@@ -129,3 +91,19 @@ def find_column(names: Sequence[str], wanted: str | int) -> str:
     if wanted.removeprefix("-").isdecimal() and -len(names) <= int(wanted) < len(names):
         return names[int(wanted)]
     raise InputError(unknown_name("column", wanted, names))
+
+
+def names_of(data: UserData) -> tuple[str, ...]:
+    """Return the names of a frame's columns or of a Series. An array has none."""
+    names = data.columns if is_frame(data) else [getattr(data, "name", None)]
+    return tuple(str(name) for name in names if name is not None)
+
+
+def file_lines(data: UserData) -> Indices | None:
+    """Return each row's line number, if this frame or column was read from a text file."""
+    is_from_file = (is_frame(data) or is_series(data)) and data.index.name == "line"
+    return data.index.to_numpy() if is_from_file else None
+
+
+def name_row(lines: Indices | None, row: int) -> str:
+    return f"in row {row}" if lines is None else f"on line {lines[row]}"

@@ -2,11 +2,25 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from fastnet.tables.spelling import CURRENCY, parse_number
 
-# A column's notation is one of these, a currency, or "" for plain numbers.
-LONG_CLOCK, SHORT_CLOCK = "h:mm:ss", "h:mm or m:ss"
+LONG_CLOCK = "h:mm:ss"
+SHORT_CLOCK = "h:mm or m:ss"
+
+
+class CellFormat(NamedTuple):
+    """How the cells of one column spell their numbers or dates."""
+
+    is_date: bool = False
+    notation: str = ""  # It is one of the two clocks, a currency, or "" for plain numbers.
+    day_first: bool | None = None  # It is None unless there are dates such as 01/02/2024.
+
+    @property
+    def is_clock(self) -> bool:
+        return self.notation in (LONG_CLOCK, SHORT_CLOCK)
+
 
 _CURRENCY = re.compile(CURRENCY)
 _CLOCK = re.compile(
@@ -34,7 +48,7 @@ _AFFIXED = re.compile(
 
 
 def _read_clock(match: re.Match[str]) -> float:
-    """In the last field's unit, which is why a column must keep to two fields or to three."""
+    """Return a duration in the unit of its last field. So a column cannot mix the two clocks."""
     value = int(match["first"])
     if match["half"]:
         value = value % 12 + 12 * (match["half"] in "pP")
@@ -46,6 +60,7 @@ def _read_clock(match: re.Match[str]) -> float:
 
 
 def notation_of(cell: str) -> str:
+    """Return the clock or the currency that a cell is written in, or "" for neither."""
     if clock := _CLOCK.fullmatch(cell):
         return LONG_CLOCK if clock["third"] else SHORT_CLOCK
     currency = _CURRENCY.search(cell)
@@ -53,7 +68,7 @@ def notation_of(cell: str) -> str:
 
 
 def parse_quantity(cell: str, notation: str) -> float | None:
-    """None for a cell in another notation. An amount may leave its currency out."""
+    """Return None for a cell in another notation. An amount may leave its currency out."""
     if notation in (LONG_CLOCK, SHORT_CLOCK):
         clock = _CLOCK.fullmatch(cell)
         return _read_clock(clock) if clock and notation_of(cell) == notation else None
@@ -61,11 +76,12 @@ def parse_quantity(cell: str, notation: str) -> float | None:
 
 
 def is_bound(cell: str) -> bool:
+    """Tell whether a cell gives only a bound or an estimate, as >20 and ~5 do."""
     return _BOUND.fullmatch(cell) is not None
 
 
 def find_measures(cells: Iterable[str]) -> set[str]:
-    """The cells that are numbers with a bound, with known units, or with the commonest unit."""
+    """Return the cells that are numbers with a bound, a known unit, or the commonest unit."""
     measures: set[str] = set()
     by_unit: dict[str, list[str]] = {}
     for cell in cells:

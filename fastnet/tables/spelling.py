@@ -1,31 +1,35 @@
-"""How people spell numbers, categories and missing values."""
+"""Recognise the ways in which people spell numbers, categories and missing values in a table."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from fastnet.errors import InputError
+from fastnet.messages import option
 
-# In a text column these mean "missing". "None" and "-" are often real categories there.
+# These cells mean "missing" in a text column, where "None" and "-" are often real categories.
 MISSING_TEXT = frozenset(
     ["", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "nat", "?", "\\n"]
 )
 MISSING_NUMBER = MISSING_TEXT | {"none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"}
 
+# These are the codes and abbreviations of currencies.
 _CODES = (
     "AED|ARS|AUD|BDT|BGN|BHD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|DZD|EGP|ETB|GHS|HKD|HRK|HUF|IDR|ILS|INR|"
     "IQD|IRR|ISK|JOD|JPY|KES|KRW|KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NPR|NZD|OMR|PEN|PHP|PKR|PLN|QAR|RMB|"
     "RON|RSD|RUB|SAR|SEK|SGD|THB|TND|TRY|TWD|TZS|UAH|UGX|UYU|VND|XAF|XOF|ZAR|"
     r"Rs\.?|Rp\.?|RM|KSh|Tk|[Kk]r\.?|z\u0142|K\u010d"
 )
-# Most codes, straight before whole digits as in CAD12, are more likely part of a name.
+# A currency code directly before a whole number, as in CAD12, is more likely part of a name.
+# USD, EUR and GBP are the exceptions.
 CURRENCY = rf"(?:(?:[A-Z]{{1,2}})?\$|[\u00a3\u00a5\u20a0-\u20bf]|USD|EUR|GBP|(?:{_CODES})(?!\d+$))"
-_GROUP_MARKS = " '\u2019\xa0\u202f"
+_GROUP_MARKS = " '\u2019\xa0\u202f"  # Like a comma or point, these can separate thousands.
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    groups, point = f"[{thousands}{_GROUP_MARKS}]", re.escape(decimal)
-    lakhs = rf"[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"  # as in India
+    groups = f"[{thousands}{_GROUP_MARKS}]"
+    point = re.escape(decimal)
+    lakhs = rf"[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"  # India writes 12,34,567.
     whole = rf"(?:[1-9]\d{{0,2}}(?:{groups}\d{{3}})+|{lakhs}|\d+)"
     digits = rf"(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     sign = "[-+\u2212]?"
@@ -38,7 +42,10 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def parse_number(cell: str, decimal: str = ".") -> float | None:
-    """Takes thousands marks, a currency, a percent sign, and brackets for a negative."""
+    """Return the number in a cell, or None if it is not one.
+
+    It may have thousands separators, a currency, a percent sign, or brackets for a negative.
+    """
     match = _NUMBERS[decimal].fullmatch(cell)
     if match is None or cell.startswith("(") != cell.endswith(")"):
         return None
@@ -48,7 +55,7 @@ def parse_number(cell: str, decimal: str = ".") -> float | None:
 
 
 def comma_to_point(cell: str) -> str | None:
-    """A number with a decimal comma, spelt with a point. None for any other cell."""
+    """Respell a number that has a decimal comma with a point. Return None for any other cell."""
     if not (match := _NUMBERS[","].fullmatch(cell)):
         return None
     first, stop = match.span("digits")
@@ -64,32 +71,41 @@ def is_missing(cell: str) -> bool:
 
 
 def without_zero_fraction(cell: str) -> str:
-    """10.0 is how 10 is written once its column has had a gap."""
+    """Turn "10.0" into "10". Programs write the former once a column has a missing value."""
     return cell.partition(".")[0] if "." in cell and re.fullmatch(r"-?\d+\.0+", cell) else cell
 
 
 def likeness(cell: str) -> str:
-    """Equal for words that differ only in case, spacing or a final stop. Short codes stay apart."""
+    """Return a key that is equal for words that differ only in case, spacing or a final full stop.
+
+    Codes of one or two characters keep their case and their full stop.
+    """
     plain = without_zero_fraction(" ".join(unicodedata.normalize("NFKC", cell).split()))
     return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
 
 
 def first_lookalike(cells: Sequence[str]) -> tuple[int, str] | None:
-    """The place of the first cell that is an earlier one spelt another way, and that one."""
+    """Find the first cell that is another spelling of an earlier one.
+
+    Return its index and the earlier spelling, or None if there is no such cell.
+    """
     first_spellings: dict[str, str] = {}
-    for place, cell in enumerate(cells):
+    for index, cell in enumerate(cells):
         if (first := first_spellings.setdefault(likeness(cell), cell)) != cell:
-            return place, first
+            return index, first
     return None
 
 
-def _pointed(cell: str) -> str:
-    """A file's reader respells a column of amounts, though in training they were categories."""
+def _with_decimal_point(cell: str) -> str:
+    """Respell a cell as the file reader respells numbers with a decimal comma.
+
+    The reader may do that to a column whose cells were categories in training.
+    """
     return comma_to_point(cell) or cell
 
 
-def _gist(cell: str) -> Hashable:
-    """Looser than `likeness`: numbers by their value, and short codes in any case."""
+def _loose_key(cell: str) -> Hashable:
+    """Return a looser key than `likeness`: numbers match by value, and short codes in any case."""
     word = likeness(cell).casefold()
     if not is_code(word.lstrip("0")):
         for decimal in ".,":
@@ -99,43 +115,50 @@ def _gist(cell: str) -> Hashable:
 
 
 def find_alike(known: Sequence[str], cells: Sequence[str]) -> list[int]:
-    """Each cell's place in `known`: as spelt, or else the only one that is alike. -1 for none."""
-    keys: tuple[Callable[[str], Hashable], ...] = (likeness, _pointed, _gist)
-    exact = {each: place for place, each in enumerate(known)}
+    """Return each cell's index in `known`, or -1 if it has none.
+
+    An exact match wins. Otherwise ever looser spellings are tried, and a match must be unique.
+    """
+    exact = {each: index for index, each in enumerate(known)}
     found = [exact.get(cell, -1) for cell in cells]
-    for key in keys:
-        if any(cell and place < 0 for place, cell in zip(found, cells, strict=True)):
-            places: dict[Hashable, int] = {}
-            for place, each in enumerate(map(key, known)):
-                places[each] = -1 if each in places else place
+    for key in (likeness, _with_decimal_point, _loose_key):
+        if any(cell and index < 0 for index, cell in zip(found, cells, strict=True)):
+            indices: dict[Hashable, int] = {}
+            for index, each in enumerate(map(key, known)):
+                indices[each] = -1 if each in indices else index
             pairs = zip(found, cells, strict=True)
-            found = [place if place >= 0 else places.get(key(cell), -1) for place, cell in pairs]
+            found = [index if index >= 0 else indices.get(key(cell), -1) for index, cell in pairs]
     return found
 
 
 def is_code(cell: str) -> bool:
-    """Digits that a number would not give back: 007, or more than a float holds."""
+    """Tell whether a cell's digits would be lost in a float, as with 007 or with 16 or more."""
     return re.match(r"0\d|\d{16,}$", cell) is not None
 
 
 def find_decimal_mark(cells: Iterable[str], separator: str, usual: str | None) -> str:
-    """The mark under which more cells are numbers. 1,234 and 1.234 are numbers under both."""
-    votes, doubtful = {".": 0, ",": 0}, {}
+    """Return the decimal mark under which more of the cells are numbers.
+
+    Cells such as 1,234 and 1.234 are numbers under both. A tie goes to `usual`, or else to the mark
+    that the file's `separator` suggests. If the cells contradict that, raise InputError.
+    """
+    votes = {".": 0, ",": 0}
+    ambiguous = {}
     for cell in cells:
         if "," in cell or "." in cell:
             marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
             if len(marks) == 1:
                 votes[marks[0]] += 1
             elif marks:
-                doubtful["," if "," in cell else "."] = cell
+                ambiguous["," if "," in cell else "."] = cell
     if votes["."] != votes[","]:
         return max(votes, key=votes.__getitem__)
-    if usual or not doubtful:
+    if usual or not ambiguous:
         return usual or "."
     expected = "," if separator == ";" else "."
-    if doubtful.keys() == {expected}:
+    if ambiguous.keys() == {expected}:
         return expected
     raise InputError(
-        f"in {max(doubtful.values())!r} the mark could set off decimals or thousands; "
-        "give the decimal mark with decimal=',' or decimal='.'"
+        t"in {max(ambiguous.values())!r} the mark could set off decimals or thousands; "
+        t"give the decimal mark with {option('decimal', ',')} or {option('decimal', '.')}"
     )

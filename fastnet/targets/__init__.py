@@ -1,1 +1,1 @@
-"""Encoders from the caller's `y` to what the kernels read, and from outputs back again."""
+"""Encoders that turn the user's targets into what the kernels read, and outputs back again."""

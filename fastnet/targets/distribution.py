@@ -1,74 +1,83 @@
-"""A forecast's cumulative distribution and its inverse, whatever the noise model."""
+"""A forecast's cumulative distribution function (cdf) and its inverse, for any noise model.
 
-from dataclasses import dataclass
+A *share* is a value of the cdf, from 0 to 1. A *position* is a share stretched over the whole real
+line by `to_position`. A *cell* is one target of one row.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastnet.base.types import Values
+from fastnet.base.types import Flags, Indices, Values
 from fastnet.losses.forecast import ONE, Forecast
 from fastnet.losses.noise import Noise, special
 
-TRUST = 1 - 1e-6
+TRUST = 1 - 1e-6  # the noise model's usual weight in the blend
 MOST_STEPS = 200
-TOLERANCE = 1e-7  # in widths
-FURTHEST = 36.0  # the asinh of a residual
+TOLERANCE = 1e-7  # the precision of a root, in widths of the forecast
+BRACKET = 36.0  # The search is for the asinh of a residual, and stays within this of 0.
 
 
 def to_share(positions: Values) -> Values:
-    """The cdf of a distribution with very heavy tails."""
+    """Turn positions into shares. This is the cdf of a distribution with very heavy tails."""
     return np.asarray(0.5 + 0.5 * positions / (1 + np.abs(positions)))
 
 
 def to_position(shares: Values) -> Values:
-    return np.asarray((shares - 0.5) / np.maximum(np.minimum(shares, 1 - shares), 1e-17))
+    """Turn shares into positions. This is the inverse of `to_share`."""
+    return (shares - 0.5) / np.maximum(np.minimum(shares, 1 - shares), 1e-17)
 
 
-class Search(NamedTuple):
-    """For many roots at once, by secant steps within a bracket.
+class RootSearch(NamedTuple):
+    """The state of many searches for a root, each by secant steps within a bracket.
 
-    SciPy's needs a bracket first.
+    SciPy's root finder would first need a search for each bracket.
     """
 
-    here: Values
-    before: Values
-    missed: Values  # at `before`
+    point: Values
+    last_point: Values
+    last_error: Values  # the function's value at `last_point`
     low: Values
     high: Values
-    longest: Values  # step that counts as progress
-    is_going: NDArray[np.bool_]
+    max_step: Values  # A secant step must be shorter than this to count as progress.
+    is_active: Flags
 
     @classmethod
-    def start(cls, guess: Values) -> Search:
-        missed, low, high, longest = (
-            np.full_like(guess, each) for each in (np.nan, -FURTHEST, FURTHEST, np.inf)
-        )
-        return cls(guess, guess, missed, low, high, longest, np.ones(guess.shape, bool))
+    def start(cls, guess: Values) -> RootSearch:
+        initial = (np.full_like(guess, each) for each in (np.nan, -BRACKET, BRACKET, np.inf))
+        return cls._make([guess, guess, *initial, np.ones(guess.shape, bool)])
 
-    def step(self, miss: Values) -> Search:
-        """A step that would leave the bracket, or that is slow to shrink, halves it instead."""
-        here, is_first = self.here, np.isnan(self.missed)
-        low, high = np.where(miss < 0, here, self.low), np.where(miss < 0, self.high, here)
+    def step(self, error: Values) -> RootSearch:
+        """Move on, given the function's value at `point`.
+
+        If a secant step would leave the bracket, or the steps shrink too slowly, bisect instead.
+        """
+        point = self.point
+        is_first = np.isnan(self.last_error)
+        low = np.where(error < 0, point, self.low)
+        high = np.where(error < 0, self.high, point)
         with np.errstate(all="ignore"):
-            slope = (miss - self.missed) / (np.sinh(here) - np.sinh(self.before))
-            after = np.arcsinh(np.sinh(here) - miss / np.where(is_first, 1, slope))
-        is_sound = (low <= after) & (after <= high) & (np.abs(after - here) < self.longest)
-        is_sound &= is_first | np.isfinite(slope)
-        reach = 1 + np.abs(here)  # the first bracket is far too wide to halve
-        after = np.where(is_sound, after, ((low + high) / 2).clip(here - reach, here + reach))
-        after = np.where(self.is_going, after, here)
-        longest = np.where(is_first, np.inf, np.abs(here - self.before) / 2)
-        return Search(after, here, miss, low, high, longest, np.abs(after - here) > TOLERANCE)
+            slope = (error - self.last_error) / (np.sinh(point) - np.sinh(self.last_point))
+            new = np.arcsinh(np.sinh(point) - error / np.where(is_first, 1, slope))
+        is_safe = (low <= new) & (new <= high) & (np.abs(new - point) < self.max_step)
+        is_safe &= is_first | np.isfinite(slope)
+        reach = 1 + np.abs(point)  # The first bracket is far too wide to bisect.
+        new = np.where(is_safe, new, ((low + high) / 2).clip(point - reach, point + reach))
+        new = np.where(self.is_active, new, point)
+        max_step = np.where(is_first, np.inf, np.abs(point - self.last_point) / 2)
+        is_active = np.abs(new - point) > TOLERANCE
+        return RootSearch(new, point, error, low, high, max_step, is_active)
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """The forecast, with a share `trust`, blended with very heavy tails.
+    """A blend of the forecast, with weight `trust`, and a distribution with very heavy tails.
 
-    Real targets fall where a noise model's cdf has rounded to 0 or 1. The blend still ranks those,
-    by their distance. With no trust, a position is just the residual over the width.
+    Some real targets fall where a noise model's cdf has rounded to 0 or 1. The blend still ranks
+    those by their distance. If `trust` is 0, a position is just the residual divided by the
+    forecast's width.
     """
 
     noise: Noise
@@ -83,13 +92,12 @@ class Distribution:
     def width(self) -> Values:
         return self.forecast.width
 
-    def part(self, cells: Any) -> Distribution:
-        """See `Forecast.part`."""
-        part = Distribution(self.noise, self.forecast.part(cells), self.trust)
-        vars(part).update(
-            mean=self.mean.take(cells)[:, None], width=self.width.take(cells)[:, None]
-        )
-        return part
+    def select(self, cells: Indices) -> Distribution:
+        """Return the distribution of some cells, as `Forecast.select` does."""
+        selected = Distribution(self.noise, self.forecast.select(cells), self.trust)
+        for name in ("mean", "width"):  # Fill in the cached properties.
+            vars(selected)[name] = getattr(self, name).take(cells)[:, None]
+        return selected
 
     def cdf(self, values: Values) -> Values:
         blend = (1 - self.trust) * to_share((values - self.mean) / self.width)
@@ -98,39 +106,52 @@ class Distribution:
         return blend
 
     def position_of_targets(self, targets: Values) -> Values:
-        """A count could lie anywhere within its step of the cdf, so rows are spread over it."""
+        """Return the position of each target in its own distribution.
+
+        The cdf of counts rises in steps, so a count gets a random position within its step.
+        """
         shares = self.cdf(targets)
-        if self.trust and (previous := self.noise.previous(targets)) is not targets:
+        if self.trust and (previous := self.noise.value_before(targets)) is not targets:
             shares += np.random.default_rng(0).random(shares.shape) * (self.cdf(previous) - shares)
         return to_position(shares)
 
-    def locate(self, positions: Values, which: NDArray[np.int64]) -> Values:
-        """Any x rows x targets: the values at those `positions` whose number each cell is given."""
-        forecast = self.forecast
+    def locate(self, positions: Values, which: Indices) -> Values:
+        """Return the values at some positions, as n x rows x targets.
+
+        `positions` has n rows, and `which` says which of its columns each cell uses.
+        """
         if not self.trust:
             residuals = positions[:, which]
-        elif len(forecast.centre) == 1 and self.noise.is_pivotal:  # one search serves all rows
-            unit = Forecast(0 * ONE, ONE, forecast.shape)
-            standard = Distribution(self.noise, unit, self.trust)
+        elif len(self.forecast.centre) == 1 and self.noise.is_pivotal:
+            # One search serves all rows.
+            standard = replace(self, forecast=Forecast(0 * ONE, ONE, self.forecast.shape))
             residuals = standard._solve(positions.reshape(-1, 1, 1))[:, 0, 0]
             residuals = residuals.reshape(positions.shape)[:, which]
         else:
             residuals = self._solve(positions[:, which])
-        return np.asarray(self.mean + self.width * residuals)
+        return self.mean + self.width * residuals
 
     def _solve(self, positions: Values) -> Values:
-        """For residuals over the width. The cdf's probit is nearly straight in those."""
-        probit, rows = special().ndtri, np.arange(positions.size)
+        """Return the residuals, divided by the width, that lie at these positions.
+
+        The search is on the probit of the cdf, which is nearly linear in them.
+        """
+        probit = special().ndtri
+        rows = np.arange(positions.size)
         wanted = probit(to_share(positions.reshape(-1, 1)).clip(1e-16, 1 - 1e-16))
-        live = self.part(rows % (self.mean.size or 1))
-        found, search = np.empty_like(wanted), Search.start(np.arcsinh(wanted))
+        remaining = self.select(rows % (self.mean.size or 1))
+        found = np.empty_like(wanted)
+        search = RootSearch.start(np.arcsinh(wanted))
         for _ in range(MOST_STEPS):
-            shares = live.cdf(live.mean + live.width * np.sinh(search.here))
+            shares = remaining.cdf(remaining.mean + remaining.width * np.sinh(search.point))
             search = search.step(probit(shares.clip(0, 1)) - wanted)
-            found[rows], going = search.here, search.is_going[:, 0]
-            if not going.any():
+            found[rows] = search.point
+            active = search.is_active[:, 0]
+            if not active.any():
                 break
-            if 4 * going.sum() <= 3 * len(going):
-                live, rows, wanted = live.part(np.flatnonzero(going)), rows[going], wanted[going]
-                search = Search._make(each[going] for each in search)
+            # Drop the finished searches once they are a quarter of those that remain.
+            if 4 * active.sum() <= 3 * len(active):
+                remaining = remaining.select(np.flatnonzero(active))
+                rows, wanted = rows[active], wanted[active]
+                search = RootSearch._make(each[active] for each in search)
         return np.asarray(np.sinh(found)).reshape(positions.shape)

@@ -1,27 +1,28 @@
-"""Class targets: from labels to what the kernels read, and from outputs back to labels."""
+"""Class targets: turn labels into what the kernels read, and outputs back into labels."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.base.limits import MAX_OUTPUTS, check_limit
-from fastnet.base.types import Array, Indices
+from fastnet.base.types import Array, Count, Finite, Flags, Indices, RawArray, Values
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
-from fastnet.messages import unknown_name
+from fastnet.messages import option, unknown_name
+from fastnet.tables.frames import UserData
 from fastnet.tables.spelling import find_alike, first_lookalike
 
+# `y` held a label a row, a one-hot matrix, class shares that sum to 1, or several labels a row.
 Form = Literal["labels", "one_hot", "shares", "multilabel"]
 SUMS_TO_ONE = Domain("each row's targets to sum to 1", lambda sums: np.abs(sums - 1) < 1e-4)
 
 
-def distinct(labels: NDArray[Any]) -> NDArray[Any]:
-    """The sorted classes. Hashing is far quicker than sorting a column of Python strings."""
+def distinct(labels: RawArray) -> RawArray:
+    """Return the sorted classes. Hashing is far quicker than sorting a column of Python strings."""
     if labels.dtype.kind != "O":
         return np.unique(labels)
     try:
@@ -35,7 +36,7 @@ def distinct(labels: NDArray[Any]) -> NDArray[Any]:
     return np.array(found, object)
 
 
-def matrix_form(y: NDArray[Any]) -> Form:
+def matrix_form(y: RawArray) -> Form:
     UNIT_INTERVAL.check(real_array(y, "y"), "a matrix of classes")
     if not SUMS_TO_ONE.contains(y.sum(axis=1, dtype=np.float64)).all():
         return "multilabel"
@@ -43,16 +44,16 @@ def matrix_form(y: NDArray[Any]) -> Form:
 
 
 @dataclass(frozen=True)
-class ClassTargets:
+class ClassEncoder:
     form: Form
-    classes: NDArray[Any]
-    outputs: int
-    shares: NDArray[np.float64]  # of the training rows, for the constant guess
-    class_weights: NDArray[np.float64]
-    threshold: float = 0.0  # the pre-activation halfway between off and on
+    classes: RawArray
+    outputs: Count
+    shares: Values  # Each class has this share of the training rows.
+    class_weights: Values
+    threshold: Finite = 0.0  # It is the z whose output is halfway between off and on.
 
     @staticmethod
-    def find_classes(y: NDArray[Any], declared: Any) -> tuple[Form, NDArray[Any]]:
+    def find_classes(y: RawArray, declared: UserData) -> tuple[Form, RawArray]:
         if y.ndim == 2:
             if declared is not None and np.asarray(declared).tolist() != list(range(y.shape[1])):
                 raise InputError("classes= names labels, but y is a matrix; give y as labels")
@@ -66,7 +67,7 @@ class ClassTargets:
         return "labels", classes
 
     def lookalikes(self) -> list[str]:
-        """A warning, if two classes may be one that is spelt two ways."""
+        """Warn if two classes may be one that is spelt two ways."""
         labels = self.classes.tolist() if self.classes.dtype.kind in "OU" else []
         if not (found := first_lookalike(list(map(str, labels)))):
             return []
@@ -76,13 +77,13 @@ class ClassTargets:
             "declare both in classes=."
         ]
 
-    def codes(self, y: NDArray[Any]) -> Indices:
-        """Each row's class number (the likeliest, for a matrix); -1 for a label never seen."""
+    def codes(self, y: RawArray) -> Indices:
+        """Return each row's class number, or -1 if it is unknown. A matrix gives its largest."""
         if y.ndim == 2:
             return np.asarray(y.argmax(axis=1))
         count = len(self.classes)
         if y.dtype.kind in "iu" and np.array_equal(self.classes, np.arange(count)):
-            return np.where((y >= 0) & (y < count), y.astype(np.int64), -1)  # no search is needed
+            return np.where((y >= 0) & (y < count), y.astype(np.int64), -1)  # This needs no search.
         if y.dtype.kind in "biuf" and self.classes.dtype.kind in "biuf":
             codes = np.searchsorted(self.classes, y).clip(max=len(self.classes) - 1)
             return np.where(self.classes[codes] == y, codes, -1)
@@ -93,7 +94,7 @@ class ClassTargets:
             numbers.update(zip(others, alike, strict=True))
         return np.array([numbers[label] for label in labels], np.int64)
 
-    def check_shape(self, y: NDArray[Any]) -> None:
+    def check_shape(self, y: RawArray) -> None:
         columns = len(self.classes)
         if y.shape[1:] != (columns,) and (y.ndim == 2 or self.form in ("shares", "multilabel")):
             raise InputError(f"y of shape {y.shape} does not fit this model's {columns} classes")
@@ -105,7 +106,7 @@ class ClassTargets:
         """Whether the kernels get class numbers rather than a target for each output."""
         return self.outputs > 1 and self.form in ("labels", "one_hot")
 
-    def encode(self, y: NDArray[Any], off: float, on: float) -> Array:
+    def encode(self, y: RawArray, off: float, on: float) -> Array:
         self.check_shape(y)
         if self.form in ("shares", "multilabel"):
             return np.ascontiguousarray(off + (on - off) * y.astype(np.float64), np.float32)
@@ -116,25 +117,28 @@ class ClassTargets:
             raise TargetError(row, f"is an {unknown_name('class', label, self.classes)}")
         return (codes if self.labelled else np.where(codes, on, off)).astype(np.float32)[:, None]
 
-    def choose(self, z: Array) -> NDArray[Any]:
-        """Class numbers, or a flag for each label, from pre-activations."""
+    def choose(self, z: Array) -> RawArray:
+        """Return each row's class number or, with several labels a row, a flag for each label."""
         if self.form == "multilabel":
             return (z > self.threshold).astype(np.int64)
-        return (
-            (z[:, 0] > self.threshold).astype(np.int64) if self.outputs == 1 else z.argmax(axis=1)
-        )
+        if self.outputs == 1:
+            return (z[:, 0] > self.threshold).astype(np.int64)
+        return z.argmax(axis=1)
 
-    def hits(self, chosen: NDArray[Any], y: NDArray[Any]) -> NDArray[np.bool_]:
+    def hits(self, chosen: RawArray, y: RawArray) -> Flags:
         """With several labels a row, a hit needs all of them right."""
         if self.form == "multilabel":
             return np.asarray((chosen == (y > 0.5)).all(axis=1))
         return np.asarray(chosen == self.codes(y))
 
-    def choose_above(self, threshold: Any) -> Callable[[NDArray[np.float64]], NDArray[Any]]:
-        """Like `choose`, from probabilities. `threshold` is a number, or one by label."""
-        is_multilabel, labels = self.form == "multilabel", self.classes.tolist()
+    def choose_above(self, threshold: object) -> Callable[[Values], RawArray]:
+        """Return a `choose` that works on probabilities. `threshold` is a number, or a dict."""
+        is_multilabel = self.form == "multilabel"
+        labels = self.classes.tolist()
         if len(labels) > 2 and not is_multilabel:
-            raise InputError(f"threshold= needs two classes, but the model has {len(labels)}")
+            raise InputError(
+                t"{option('threshold')} needs two classes, but the model has {len(labels)}"
+            )
         least = np.full(len(labels), 0.5 if is_multilabel else np.nan)
         if not isinstance(threshold, Mapping):
             threshold = dict.fromkeys(labels if is_multilabel else labels[1:], threshold)
@@ -143,21 +147,22 @@ class ClassTargets:
         if is_multilabel:
             return lambda shares: (shares >= least).astype(np.int64)
         if len(threshold) != 1:
-            raise InputError("threshold= takes one of the two classes")
+            raise InputError(t"{option('threshold')} takes one of the two classes")
         own = int(np.nanargmax(least))
         return lambda shares: np.where(shares[:, own] >= least[own], own, 1 - own)
 
-    def decode(self, chosen: NDArray[Any]) -> NDArray[Any]:
+    def decode(self, chosen: RawArray) -> RawArray:
         if self.form == "labels":
             return self.classes.take(chosen)
         if self.form == "multilabel":
             return chosen
         return np.asarray(chosen[:, None] == self.classes, np.int64)
 
-    def log_probabilities(self, z: Array, link: str) -> NDArray[np.float64]:
-        """From z, never from stored outputs, which can all round to 0."""
+    def log_probabilities(self, z: Array, link: str) -> Values:
+        """Work from z, because float32 outputs can all round to 0."""
         logs = z.astype(np.float64)
-        if self.outputs == 1 or self.form == "multilabel":  # so that 0.5 is where `choose` turns
+        if self.outputs == 1 or self.form == "multilabel":
+            # This puts a probability of 0.5 where `choose` changes its answer.
             logs += 0.5 * (link == "linear") - self.threshold
         if self.outputs == 1:
             logs = np.hstack([(link == "linear") - logs, logs])
@@ -171,20 +176,22 @@ class ClassTargets:
         return logs
 
 
-def class_number(labels: list[Any], label: Any, option: str) -> int:
-    """The command line gives every label as text."""
+def class_number(labels: list[object], label: object, keyword: str) -> int:
+    """Find a label as it is, or else as text, which is how the command line gives every label."""
     if label in labels:
         return labels.index(label)
     if label in (spelt := list(map(str, labels))):
         return spelt.index(label)
-    raise InputError(f"{option}= names an {unknown_name('class', label, labels)}")
+    raise InputError(t"{option(keyword)} names an {unknown_name('class', label, labels)}")
 
 
 def weigh_classes(
-    class_weight: Any, classes: NDArray[Any], shares: NDArray[np.float64]
-) -> NDArray[np.float64]:
+    class_weight: Literal["balanced"] | tuple[tuple[object, float], ...] | None,
+    classes: RawArray,
+    shares: Values,
+) -> Values:
     class_weights = np.ones(len(classes))
-    if class_weight == "balanced":
+    if isinstance(class_weight, str):
         return np.divide(1 / len(classes), shares, out=class_weights, where=shares > 0)
     labels = classes.tolist()
     for label, weight in class_weight or ():

@@ -1,45 +1,39 @@
-"""What a net is asked to fit. Classes and values share this one interface."""
+"""What a net is asked to fit. Classification and regression share this one interface."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastnet.base.types import Array, Indices, Values
+from fastnet.base.types import Array, Indices, RawArray, Values
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.net import pooled
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import ErrorFunction
+from fastnet.options.choices import Choices
 from fastnet.options.settings import Settings
+from fastnet.parsed.sides import Sides, check_use
+from fastnet.parsed.targets import Targets
 from fastnet.targets.calibration import Calibration
-from fastnet.targets.labels import ClassTargets
+from fastnet.targets.labels import ClassEncoder
 from fastnet.targets.predictive import Predictive
-from fastnet.targets.sides import Sides, check_use
-from fastnet.targets.values import ValueTargets
+from fastnet.targets.values import ValueEncoder
 
-Question = Callable[[Predictive, slice], Values]  # about some rows, which the slice locates
-
-
-class SeenTargets(NamedTuple):
-    y: NDArray[Any]
-    order: Indices  # the rows to learn from
-    classes: Any  # if the caller declared them
-    several_labels: bool  # even if each of these rows has just one
-    sides: Sides | None = None
+# It reads something, such as quantiles, off the distribution of the rows that the slice locates.
+Statistic = Callable[[Predictive, slice], Values]
 
 
-class HeldOut(NamedTuple):
-    """Rows to calibrate on. `calibration.Trial` explains the last two."""
+class CalibrationRows(NamedTuple):
+    """The rows that a regression is calibrated on. `CalibrationData` explains the last two."""
 
     z: Array
-    y: NDArray[Any]
-    is_held_out: bool  # False where training rows must serve
-    rivals: Array | None = None
-    lack: float = 0.0
+    y: RawArray
+    are_held_out: bool  # If none were held out, training rows must serve.
+    joint_z: Array | None = None
+    ensemble_gap: float = 0.0
 
 
 def checked_link(link: str, function: ErrorFunction) -> str:
@@ -50,39 +44,41 @@ def checked_link(link: str, function: ErrorFunction) -> str:
 
 
 @dataclass(frozen=True)
-class Objective[Encoder: (ClassTargets, ValueTargets)](ABC):
-    """The targets' encoder, with the error function and link that it was learnt for.
+class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
+    """The encoder of the targets, with the error function and the link that it was learnt for.
 
-    `z` is always the output layer's pre-activations as `combine` gives them, with any exposure
-    added. A method may overwrite it.
+    In every method, `z` holds the last layer's pre-activations as `combine` returns them, with any
+    exposure added, and the method may overwrite it. `encoded` holds targets as `encode` gives them.
     """
 
     settings: Settings
     function: ErrorFunction
-    targets: Encoder
-
-    encoder: ClassVar[type]
+    encoder: Encoder
 
     @staticmethod
     @abstractmethod
-    def learn_targets(
-        given: dict[str, Any], function: ErrorFunction, seen: SeenTargets
-    ) -> tuple[Encoder, str]:
-        """The encoder and the link."""
+    def learn_encoder(choices: Choices, targets: Targets, rows: Indices) -> tuple[Encoder, str]:
+        """Learn the encoder from these rows, and choose the link."""
+
+    @staticmethod
+    @abstractmethod
+    def restore_encoder(record: object) -> Encoder:
+        """Rebuild the encoder from its fields in a model file."""
 
     def with_settings(self, settings: Settings) -> Self:
         return replace(self, settings=settings)
 
-    def adapted(self, y: NDArray[Any], order: Indices) -> Self:
-        """Ready to train on further rows. It is the same object if nothing had to change."""
+    def adapted(self, y: RawArray, rows: Indices) -> Self:
+        """Get ready to train on further rows. Return this same object if nothing has to change."""
         return self
 
     @abstractmethod
     def check(self, calibration: Calibration | None) -> None:
-        """Refuse what a file held, unless it fits together."""
+        """Refuse what a model file held, unless its parts fit together."""
 
     @cached_property
     def constants(self) -> tuple[float, ...]:
+        """The values of the error function's own option, such as `huber_delta`."""
         return self.settings.numbers(self.function.setting) if self.function.setting else (0.0,)
 
     @property
@@ -90,17 +86,22 @@ class Objective[Encoder: (ClassTargets, ValueTargets)](ABC):
     def kernel(self) -> ErrorKernel: ...
 
     @property
-    def classes(self) -> NDArray[Any] | None:
+    def classes(self) -> RawArray | None:
         return None
 
     @property
     def units(self) -> tuple[Values, Values] | None:
-        """The shift and scale of each target, where outputs stand for amounts."""
+        """The shift and scale of each target, in a regression."""
         return None
 
     @property
+    def side_names(self) -> tuple[str, ...]:
+        """The names of the exposure or the side columns, if training knew them."""
+        return ()
+
+    @property
     def misses_mean(self) -> bool:
-        """Whether it learns a mean, but even at its optimum need not match the targets' total."""
+        """Whether it learns a mean, yet even at its optimum need not match the targets' total."""
         return False
 
     @property
@@ -108,82 +109,73 @@ class Objective[Encoder: (ClassTargets, ValueTargets)](ABC):
     def predicts(self) -> str: ...
 
     def describe(self) -> str:
-        return str(self.settings.task)
+        return self.settings.task
 
     @abstractmethod
-    def findings(self, y: Any, order: Indices | None, declared: Any) -> tuple[str, ...]:
-        """Targets that are probably mistakes, among the rows in `order` or else all."""
+    def findings(self, targets: Targets) -> list[str]:
+        """Point out targets that are probably mistakes."""
 
     @abstractmethod
-    def encode(self, y: NDArray[Any], sides: Sides | None = None) -> Array:
-        """As the kernels read them."""
+    def encode(self, y: RawArray, sides: Sides | None = None) -> Array:
+        """Return the targets, followed by any side columns, as the kernels read them."""
 
     def check_sides(self, sides: Sides | None) -> None:
-        """Refuse side columns that it does not read, and the lack of those that it does."""
+        """Refuse side columns that it does not read, and the absence of those that it does."""
         check_use(sides, self.function)
 
-    def expose(self, z: Array, sides: Sides | None) -> Array:
-        """`z` for this exposure, or for one of 1."""
-        return z
+    def add_exposure(self, z: Array, encoded: Array) -> Array:
+        """Add the log of each row's exposure, the last column of `encoded`, to its means."""
+        if not self.kernel.exposed:
+            return z
+        is_mean = np.arange(z.shape[-1]) < self.kernel.targets
+        return z + encoded[:, -1:] * is_mean.astype(np.float32)
 
     def combine(self, z: Array, calibration: Calibration | None = None) -> Array:
-        """From members x rows x outputs."""
+        """Combine the members' own z, whose shape is (members, rows, outputs)."""
         return pooled(z)
 
     def outputs(self, z: Array) -> Array:
         return self.kernel.apply_link(z)
 
     def losses(self, z: Array, encoded: Array) -> Array:
-        """The error function's, for each row."""
+        """Return the error function's value for each row."""
         return self.kernel.errors(z, encoded)[0]
 
-    def weigh_rows(
-        self, y: NDArray[Any], sample_weight: Values | None, order: Indices
-    ) -> Array | None:
-        """Sample weights that average 1 over the rows in `order`."""
-        if sample_weight is None:
-            return None
-        return np.asarray(sample_weight / sample_weight[order].mean(), np.float32)
+    def weigh_rows(self, targets: Targets, rows: Indices) -> Array | None:
+        """Return sample weights for the kernels, which average 1 over `rows`."""
+        weights = targets.sample_weight
+        return None if weights is None else np.asarray(weights / weights[rows].mean(), np.float32)
 
     def accuracy(self, z: Array, encoded: Array) -> float | None:
-        """From encoded targets, where each row has one class."""
+        """Return None unless each row has one class."""
         return None
 
     @abstractmethod
-    def score(self, z: Array, y: NDArray[Any]) -> float:
-        """The accuracy or R2, which means the same for every error function."""
+    def score(self, z: Array, y: RawArray) -> float:
+        """Return the accuracy or R2, which means the same for every error function."""
 
     def unexplained(self, z: Array, encoded: Array) -> float:
-        """The share of the targets' variance that may be noise."""
+        """Return the share of the targets' variance that may be noise."""
         return 1.0
 
-    def temper(self, z: Array, encoded: Array) -> tuple[float, Array]:
-        """A factor and shifts for z, with which these rows' probabilities are honest."""
+    def fit_temperature(self, z: Array, encoded: Array) -> tuple[float, Array]:
+        """Return a factor and shifts for z that make these rows' probabilities honest."""
         return 1.0, np.zeros(z.shape[1], np.float32)
 
-    def calibrate(self, sample: HeldOut, samples: int) -> Calibration | None:
-        return None
-
-    def match_mean(
-        self, calibration: Calibration, z: Array, y: NDArray[Any], shares: Values
-    ) -> Calibration:
-        """Corrected so that these rows' predictions add up to their targets."""
-        return calibration
+    @abstractmethod
+    def predict(self, z: Array, calibration: Calibration | None) -> RawArray: ...
 
     @abstractmethod
-    def predict(self, z: Array, calibration: Calibration | None) -> NDArray[Any]: ...
-
-    @abstractmethod
-    def estimates(self, z: NDArray[Any], calibration: Calibration | None) -> Values:
-        """The prediction as numbers, found with no kernel, and so as precise as `z` is."""
+    def estimates(self, z: RawArray, calibration: Calibration | None) -> Values:
+        """Return the prediction as numbers. This uses no kernel, so it is as precise as `z` is."""
 
     def probabilities(self, z: Array) -> Values:
         raise InputTypeError("predict_proba is for classes; for regression use predict_interval")
 
-    def ask(
-        self, z: Array, calibration: Calibration | None, question: Question, points: int
+    def from_distribution(
+        self, z: Array, calibration: Calibration | None, statistic: Statistic, points: int
     ) -> Values:
-        """The answers from these rows' predictive distribution, which is read at `points` each."""
+        """Apply `statistic`, which reads so many `points` of each row's predictive distribution."""
         raise InputTypeError(
             "intervals and quantiles are for regression; for classes use predict_proba"
         )

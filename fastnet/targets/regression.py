@@ -1,87 +1,90 @@
-"""The objective for values: from outputs to means, intervals and likelihoods in their own units."""
+"""The objective for regression. It gives means, intervals and likelihoods in the user's units."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.base.processor import thread_limit
-from fastnet.base.types import Array, Indices, Values
+from fastnet.base.types import Array, Indices, RawArray, Values, restore
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.net import pooled
 from fastnet.errors import InputError
-from fastnet.losses.definition import FINITE, ErrorFunction
-from fastnet.losses.family import NEGATIVE_BINOMIAL
+from fastnet.losses.definition import FINITE
 from fastnet.losses.forecast import Forecast, Units
 from fastnet.losses.noise import Noise
-from fastnet.messages import list_some
-from fastnet.targets.arrays import name_row
-from fastnet.targets.calibration import Calibration, Trial
+from fastnet.messages import list_some, message, option
+from fastnet.options.choices import Choices
+from fastnet.parsed.sides import Sides, exposure_of
+from fastnet.parsed.targets import Targets, as_columns
+from fastnet.tables.frames import name_row
+from fastnet.targets.calibration import Calibration, CalibrationData
 from fastnet.targets.links import apply_link
-from fastnet.targets.objective import HeldOut, Objective, Question, SeenTargets, checked_link
+from fastnet.targets.objective import CalibrationRows, Objective, Statistic, checked_link
 from fastnet.targets.predictive import Predictive
-from fastnet.targets.sides import Sides, exposure_of
-from fastnet.targets.values import ValueTargets, as_columns, r2, transform
+from fastnet.targets.values import ValueEncoder, r2, transform
 
-NOT_COUNTS = (
-    "The targets are not whole numbers, so negative_binomial depends on their unit. For rates give "
-    "the counts and their exposure=, and for amounts try loss='tweedie'."
-)
-PART_CELLS = 2**16  # that are worked on at once, so that they stay in cache
+PART_CELLS = 2**16  # So many numbers are worked on at once, which keeps them in the cache.
 
 
-class ValueObjective(Objective[ValueTargets]):
-    encoder = ValueTargets
+class ValueObjective(Objective[ValueEncoder]):
+    @staticmethod
+    def learn_encoder(
+        choices: Choices, targets: Targets, rows: Indices
+    ) -> tuple[ValueEncoder, str]:
+        function = choices["loss"]
+        link = checked_link(choices["output"] or function.value_link or "sigmoid", function)
+        power = choices["target_transform"]
+        scaled = choices["scale"] is not None
+        return ValueEncoder.learn(
+            targets.y, rows, function, link, power, scaled, targets.sides
+        ), link
 
     @staticmethod
-    def learn_targets(
-        given: dict[str, Any], function: ErrorFunction, seen: SeenTargets
-    ) -> tuple[ValueTargets, str]:
-        link = checked_link(given.get("output") or function.value_link or "sigmoid", function)
-        power, scaled = given.get("target_transform"), given.get("scale", "auto") is not None
-        targets = ValueTargets.learn(seen.y, seen.order, function, link, power, scaled, seen.sides)
-        return targets, link
+    def restore_encoder(record: object) -> ValueEncoder:
+        return restore(record, ValueEncoder)
 
-    def adapted(self, y: NDArray[Any], order: Indices) -> Self:
+    def adapted(self, y: RawArray, rows: Indices) -> Self:
         """A target that was constant gets its scale once it varies."""
         if self.settings.scale is None:
             return self
-        targets = self.targets.relearnt(y, order, self.function, self.settings.output)
+        encoder = self.encoder.relearnt(y, rows, self.function, self.settings.output)
         return (
-            self if targets is self.targets else type(self)(self.settings, self.function, targets)
+            self if encoder is self.encoder else type(self)(self.settings, self.function, encoder)
         )
 
     def check(self, calibration: Calibration | None) -> None:
-        targets = self.targets
+        encoder = self.encoder
         names = ("shift", "scale", "highest", "mean", "resolution")
-        checks.finite_arrays(targets, (targets.outputs,), *names)
-        checks.non_negative("exposure", targets.exposure)
-        checks.several(checks.column)("side_names", targets.side_names)
-        if targets.power != self.settings.target_transform:
+        checks.finite_arrays(encoder, (encoder.outputs,), *names)
+        if encoder.power != self.settings.target_transform:
             raise InputError("its targets do not fit its settings")
         if calibration:
-            calibration.check(targets.outputs)
+            calibration.check(encoder.outputs)
+
+    @property
+    def side_names(self) -> tuple[str, ...]:
+        return self.encoder.side_names
 
     @property
     def repeats(self) -> int:
-        """Copies of each target: the levels of `quantile`."""
+        """How many copies of each target the net fits: one for each level of a quantile loss."""
         return len(self.constants) if self.function.setting_per_output else 1
 
     @cached_property
     def kernel(self) -> ErrorKernel:
-        targets = self.targets
-        steps = (1.0 if self.noise.counts else targets.resolution) / targets.scale
+        encoder = self.encoder
+        steps = (1.0 if self.noise.counts else encoder.resolution) / encoder.scale
         return ErrorKernel(
             self.function,
             self.settings.output,
-            targets.outputs * self.repeats,
+            encoder.outputs * self.repeats,
             self.constants,
             resolutions=tuple(steps.repeat(self.repeats)),
-            exposed=targets.exposure > 0,
+            exposed=encoder.exposure > 0,
         )
 
     @cached_property
@@ -90,7 +93,7 @@ class ValueObjective(Objective[ValueTargets]):
 
     @property
     def units(self) -> tuple[Values, Values]:
-        return self.targets.shift, self.targets.scale
+        return self.encoder.shift, self.encoder.scale
 
     @property
     def learns_spread(self) -> bool:
@@ -98,7 +101,7 @@ class ValueObjective(Objective[ValueTargets]):
 
     @property
     def misses_mean(self) -> bool:
-        is_indirect = self.function.weighs_rows or self.targets.power is not None
+        is_indirect = self.function.weighs_rows or self.encoder.power is not None
         return self.function.learns == "mean" and is_indirect
 
     @property
@@ -106,43 +109,47 @@ class ValueObjective(Objective[ValueTargets]):
         is_median = self.function.learns == "quantile" and self.constants == (0.5,)
         return "median" if is_median else self.function.learns
 
-    def findings(self, y: Any, order: Indices | None, declared: Any) -> tuple[str, ...]:
-        wild = [
-            f"{value:.15g} {name_row(y, row)}"
-            for row, value in self.targets.wild_cells(np.asarray(y), order)
-        ]
-        cure = "If they are mistakes or codes, correct or delete those rows."
-        found = (f"Targets far from all others: {list_some(wild, 5)}. {cure}",) * bool(wild)
-        is_misfit = self.function is NEGATIVE_BINOMIAL and not self.targets.whole
-        return found + (NOT_COUNTS,) * is_misfit
+    def findings(self, targets: Targets) -> list[str]:
+        findings = []
+        if outliers := self.encoder.outliers(targets.y, targets.counted_rows()):
+            named = [f"{value:.15g} {name_row(targets.lines, row)}" for row, value in outliers]
+            findings.append(
+                f"Targets far from all others: {list_some(named, 5)}. If they are mistakes or "
+                "codes, correct or delete those rows."
+            )
+        if self.function.needs_counts and not self.encoder.whole:
+            advice = (
+                t"The targets are not whole numbers, so {self.function.name} depends on their "
+                t"unit. For rates give the counts and their {option('exposure')}, and for amounts "
+                t"try {option('loss', 'tweedie')}."
+            )
+            findings.append(message(advice))
+        return findings
 
-    def encode(self, y: NDArray[Any], sides: Sides | None = None) -> Array:
-        encoded = self.targets.encode(y, self.function, self.settings.output, self.repeats)
-        if self.kernel.target_width == self.kernel.targets:
+    def encode(self, y: RawArray, sides: Sides | None = None) -> Array:
+        encoded = self.encoder.encode(y, self.function, self.settings.output, self.repeats)
+        if sides is None:
             return encoded
-        return np.hstack([encoded, self.targets.encode_sides(sides, len(y))])
+        columns = self.encoder.log_exposure(sides.values) if self.kernel.exposed else sides.values
+        return np.hstack([encoded, columns], dtype=np.float32)
 
     def check_sides(self, sides: Sides | None) -> None:
         super().check_sides(sides)
+        exposure = option("exposure")
         if self.kernel.exposed and sides is None:
-            raise InputError("the model is trained with exposure=, so these rows need theirs too")
+            raise InputError(t"the model is trained with {exposure}, so these rows need theirs too")
         if not self.kernel.exposed and exposure_of(sides) is not None:
-            raise InputError("the model is trained without exposure=, so it knows no rates")
-
-    def expose(self, z: Array, sides: Sides | None) -> Array:
-        if self.kernel.exposed:
-            z[..., : self.targets.outputs] += self.targets.encode_sides(sides, z.shape[-2])
-        return z
+            raise InputError(t"the model is trained without {exposure}, so it knows no rates")
 
     def combine(self, z: Array, calibration: Calibration | None = None) -> Array:
-        """Members stay apart, since it is their distributions that are mixed."""
+        """Keep the members apart, since it is their distributions that are mixed."""
         return pooled(z)[None] if calibration and calibration.pools else z
 
     def outputs(self, z: Array) -> Array:
         return self.kernel.apply_link(pooled(z))
 
     def losses(self, z: Array, encoded: Array) -> Array:
-        """Where the loss is a whole likelihood, that of the members' mixture."""
+        """If the loss is a whole likelihood, return that of the members' mixture."""
         if len(z) == 1 or not self.noise.learns_spread:
             return self.kernel.errors(pooled(z), encoded)[0]
         losses = np.array([self.kernel.errors(each, encoded)[0] for each in z])
@@ -150,17 +157,17 @@ class ValueObjective(Objective[ValueTargets]):
         with np.errstate(invalid="ignore"):
             return np.asarray(least - np.log(np.exp(least - losses).mean(axis=0)))
 
-    def central(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A column for each target: of several quantiles, the one nearest the median."""
+    def central(self, values: RawArray) -> RawArray:
+        """Keep one column of predictions for each target: the quantile nearest the median."""
         middle = int(np.argmin(np.abs(np.array(self.settings.quantiles) - 0.5)))
         return (values[:, None] if values.ndim == 1 else values)[:, middle :: self.repeats]
 
-    def score(self, z: Array, y: NDArray[Any]) -> float:
+    def score(self, z: Array, y: RawArray) -> float:
         return r2(self.central(self.predict(z, None)), as_columns(y))
 
     def _scaled_means(self, z: Array, encoded: Array) -> tuple[Values, Values]:
-        """With their targets."""
-        means = (self.forecast(z).mean - self.targets.shift) / self.targets.scale
+        """Return the predicted means together with their targets, both in scaled units."""
+        means = (self.forecast(z).mean - self.encoder.shift) / self.encoder.scale
         return means, self.central(encoded[:, : self.kernel.targets]).astype(np.float64)
 
     def unexplained(self, z: Array, encoded: Array) -> float:
@@ -172,7 +179,7 @@ class ValueObjective(Objective[ValueTargets]):
         )
 
     def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:
-        units = Units(*self.units, self.targets.resolution)
+        units = Units(*self.units, self.encoder.resolution)
         outputs = apply_link(self.settings.output, z.astype(np.float64, order="C"))
         forecast = self.noise.components(outputs, units, np.array(self.constants))
         forecast = forecast._replace(members=len(z))
@@ -180,58 +187,66 @@ class ValueObjective(Objective[ValueTargets]):
             calibration.apply(forecast, self.noise, units.resolution) if calibration else forecast
         )
 
-    def calibrate(self, sample: HeldOut, samples: int) -> Calibration:
-        targets, noise, forecast = self.targets, self.noise, self.forecast(sample.z)
-        rivals = forecast if sample.rivals is None else self.forecast(sample.rivals)
-        transformed = transform(as_columns(sample.y), targets.power)
-        trial = Trial(forecast, transformed, sample.is_held_out, rivals, sample.lack)
-        trusted = self.function.noise is not None and (targets.whole or not noise.counts)
+    def calibrate(self, rows: CalibrationRows, samples: int) -> Calibration:
+        encoder = self.encoder
+        forecast = self.forecast(rows.z)
+        ensemble = forecast if rows.joint_z is None else self.forecast(rows.joint_z)
+        transformed = transform(as_columns(rows.y), encoder.power)
+        data = CalibrationData(
+            forecast, transformed, rows.are_held_out, ensemble, rows.ensemble_gap
+        )
+        trusted = self.function.noise is not None and (encoder.whole or not self.noise.counts)
         return Calibration.fit(
-            trial, noise, targets.resolution, self.learns_spread, trusted, samples
+            data, self.noise, encoder.resolution, self.learns_spread, trusted, samples
         )
 
-    def _mean_and_lever(
-        self, forecast: Forecast, calibration: Calibration
-    ) -> tuple[Values, Values]:
-        """A correction is in proportion to the lever, so that it spares rows that are certain."""
-        if self.targets.power is not None:
-            mean = calibration.mean(forecast, self.noise, self.targets.invert)
+    def _mean_and_size(self, z: Array, calibration: Calibration) -> tuple[Values, Values]:
+        """Return each mean, and the size in proportion to which it may be corrected.
+
+        That is the mean itself for positive amounts. Otherwise it is the spread, so that a row
+        which the model is sure of hardly moves.
+        """
+        forecast = self.forecast(z, calibration)
+        if self.encoder.power is not None:
+            mean = calibration.mean(forecast, self.noise, self.encoder.invert)
             return mean, mean
         mean = forecast.mean
         return mean, mean if self.settings.output == "exp" else forecast.average(forecast.spread)
 
     def match_mean(
-        self, calibration: Calibration, z: Array, y: NDArray[Any], shares: Values
+        self, calibration: Calibration, z: Array, y: RawArray, shares: Values
     ) -> Calibration:
-        mean, lever = self._mean_and_lever(self.forecast(z, calibration), calibration)
-        missing, moved = (np.einsum("i,ij->j", shares, a) for a in (as_columns(y) - mean, lever))
-        lift = np.divide(missing, moved, out=np.zeros_like(moved), where=moved > 0)
+        """Set the calibration's `lift` so that these rows' predictions add up to their targets."""
+        mean, size = self._mean_and_size(z, calibration)
+        shortfall, total = (np.einsum("i,ij->j", shares, a) for a in (as_columns(y) - mean, size))
+        lift = np.divide(shortfall, total, out=np.zeros_like(total), where=total > 0)
         return replace(calibration, lift=lift) if np.isfinite(lift).all() else calibration
 
     def _learned_quantiles(self, z: Array) -> Values:
-        """A column for each level of each target."""
-        targets, outputs = self.targets, pooled(z)
-        levels = np.sort(outputs.reshape(len(outputs), targets.outputs, self.repeats), axis=2)
+        """Return a column for each level of each target."""
+        encoder = self.encoder
+        outputs = pooled(z)
+        levels = np.sort(outputs.reshape(len(outputs), encoder.outputs, self.repeats), axis=2)
         uncrossed = levels[:, :, np.argsort(np.argsort(self.constants))]
-        values = targets.invert(uncrossed.swapaxes(1, 2) * targets.scale + targets.shift)
-        return values.swapaxes(1, 2).reshape(len(outputs), targets.outputs * self.repeats)
+        values = encoder.invert(uncrossed.swapaxes(1, 2) * encoder.scale + encoder.shift)
+        return values.swapaxes(1, 2).reshape(len(outputs), encoder.outputs * self.repeats)
 
     def predict(self, z: Array, calibration: Calibration | None) -> Values:
         if self.repeats > 1:
             return self._learned_quantiles(z)
-        is_smeared = self.targets.power is not None and self.function.learns == "mean"
-        if calibration and (is_smeared or calibration.lift is not None):
-            mean, lever = self._mean_and_lever(self.forecast(z, calibration), calibration)
-            values = mean if calibration.lift is None else mean + calibration.lift * lever
+        is_transformed_mean = self.encoder.power is not None and self.function.learns == "mean"
+        if calibration and (is_transformed_mean or calibration.lift is not None):
+            mean, size = self._mean_and_size(z, calibration)
+            values = mean if calibration.lift is None else mean + calibration.lift * size
         else:
-            values = self.targets.invert(self.forecast(z).mean)
-        return values[:, 0] if self.targets.flat else values
+            values = self.encoder.invert(self.forecast(z).mean)
+        return values[:, 0] if self.encoder.flat else values
 
-    def estimates(self, z: NDArray[Any], calibration: Calibration | None) -> Values:
+    def estimates(self, z: RawArray, calibration: Calibration | None) -> Values:
         return self.predict(z, calibration)
 
-    def ask(
-        self, z: Array, calibration: Calibration | None, question: Question, points: int
+    def from_distribution(
+        self, z: Array, calibration: Calibration | None, statistic: Statistic, points: int
     ) -> Values:
         if calibration is None:
             raise InputError("this model's run is unfinished, so it has no intervals; resume it")
@@ -248,8 +263,8 @@ class ValueObjective(Objective[ValueTargets]):
 
         def answer(rows: slice) -> Values:
             forecast = self.forecast(z[:, rows], calibration)
-            return question(
-                Predictive(self.noise, forecast, calibration, self.targets, support), rows
+            return statistic(
+                Predictive(self.noise, forecast, calibration, self.encoder, support), rows
             )
 
         if len(parts) == 1:

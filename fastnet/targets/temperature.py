@@ -1,4 +1,4 @@
-"""The one factor on z that gives held-out rows their least log loss: the inverse temperature."""
+"""Temperature scaling, which calibrates a classifier by multiplying its logits by one factor."""
 
 import math
 
@@ -7,18 +7,20 @@ import numpy as np
 from fastnet.base.types import Array
 from fastnet.engine.error_kernel import ErrorKernel
 
-FACTORS = (1 / 30, 3.0)
-HALVINGS = 8
-# A penalty on a factor above 1, in nats over all rows. Rows with no miss would raise it for ever.
-CAUTION = 4.0
+FACTOR_RANGE = (1 / 30, 3.0)
+BISECTIONS = 8
+# A factor above 1 costs this times its squared log, in nats over all rows. Without that, rows that
+# are all classified correctly would raise the factor without limit.
+PENALTY = 4.0
 
 
 def fit_sharpness(cross_entropy: ErrorKernel, z: Array, targets: Array) -> float:
-    low, high = map(math.log, FACTORS)
-    for _ in range(HALVINGS):
+    """Return the factor on `z` (the inverse temperature) with the least log loss on these rows."""
+    low, high = map(math.log, FACTOR_RANGE)
+    for _ in range(BISECTIONS):
         middle = (low + high) / 2
         factor = math.exp(middle)
         terms = cross_entropy.errors(z * factor, targets)[1]
-        slope = factor * np.sum(terms * z, dtype=np.float64) + 2 * CAUTION * max(middle, 0)
+        slope = factor * np.sum(terms * z, dtype=np.float64) + 2 * PENALTY * max(middle, 0)
         low, high = (low, middle) if slope > 0 else (middle, high)
     return math.exp((low + high) / 2)

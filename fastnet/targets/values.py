@@ -5,47 +5,45 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastnet.base.types import Array, Indices, Values
-from fastnet.engine.rows import real_array
+from fastnet.base.types import Array, Indices, NonNegative, RawArray, Values
 from fastnet.errors import InputError
-from fastnet.inputs.tails import isolated
+from fastnet.inputs.far_values import isolated
 from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction
+from fastnet.messages import message, option
+from fastnet.parsed.sides import Sides, exposure_of
+from fastnet.parsed.targets import as_columns
 from fastnet.targets.labels import SUMS_TO_ONE
-from fastnet.targets.sides import Sides, exposure_of
 
 FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1e30)
-FEWEST_TO_TELL = 20  # rows, before a target can be called wild, or be said to move in steps
+FEWEST_ROWS = 20  # With fewer, no target can be called far off, or be said to move in steps.
 RESOLUTION_ROWS = 2000
-MAD_TO_DEVIATION = 1.4826  # for Gaussian noise
-
-
-def as_columns(y: NDArray[Any]) -> Values:
-    return real_array(y, "y, for regression,").astype(np.float64).reshape(len(y), -1)
+MAD_TO_DEVIATION = 1.4826  # Gaussian noise has this ratio of deviation to median absolute miss.
 
 
 def transform(targets: Values, power: float | None) -> Values:
     """Power 0 is the logarithm. Negative powers are negated, so that every transform rises."""
     if power is None:
         return targets
-    (NON_NEGATIVE if power > 0 else POSITIVE).check(targets, "this target_transform=")
+    (NON_NEGATIVE if power > 0 else POSITIVE).check(
+        targets, message(t"this {option('target_transform')}")
+    )
     transformed: Values = np.log(targets) if power == 0 else np.sign(power) * targets**power
     return transformed
 
 
-def binary_unit(largest: Any) -> Any:
-    """A power of two, so dividing by it keeps squares in range and changes no digit."""
-    return 2.0 ** np.frexp(largest)[1]
+def binary_unit(largest: Values) -> Values:
+    """Return a power of two near it. Dividing by that keeps squares in range, and is exact."""
+    return np.asarray(2.0 ** np.frexp(largest)[1])
 
 
 def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
-    columns = np.ascontiguousarray(targets.T)  # NumPy is slow down the rows of a narrow array
+    columns = np.ascontiguousarray(targets.T)  # NumPy is slow down the rows of a narrow array.
     low, high = columns.min(axis=1), columns.max(axis=1)
     unit = binary_unit(np.maximum(-low, high))
     centre, spread = targets.mean(axis=0), (targets / unit).std(axis=0) * unit
     spread[low == high] = 0
-    if robust:  # wild targets are why such a loss was chosen, so they must not set the unit
+    if robust:  # Such a loss is chosen for its outliers, so they must not set the unit.
         centre = np.median(columns, axis=1)
         typical = MAD_TO_DEVIATION * np.median(np.abs(columns - centre[:, None]), axis=1)
         spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
@@ -53,43 +51,44 @@ def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
 
 
 def find_resolution(values: Values) -> float:
-    """The usual step between neighbouring values. It fades to 0 as fewer of them repeat."""
+    """Return the usual step between neighbouring values. It fades to 0 as fewer of them repeat."""
     gaps = np.diff(np.unique(values))
-    is_told = len(gaps) > 0 and len(values) >= FEWEST_TO_TELL
+    is_told = len(gaps) > 0 and len(values) >= FEWEST_ROWS
     repeats = 1 - (len(gaps) + 1) / len(values)
     return float(np.median(gaps)) * min(2 * repeats, 1) if is_told else 0.0
 
 
 @dataclass(frozen=True)
-class ValueTargets:
+class ValueEncoder:
     """The net fits (transform(y) - shift) / scale."""
 
-    flat: bool  # y came as one dimension
-    whole: bool  # and held only whole numbers
+    flat: bool  # `y` had one dimension.
+    whole: bool  # `y` held only whole numbers.
     power: float | None
     shift: Values
     scale: Values
-    highest: Values  # training target
-    mean: Values  # of the training targets: the constant guess
-    resolution: Values  # see `find_resolution`
-    exposure: float = 0.0  # the training rows' mean, if they had any
-    side_names: tuple[str, ...] = ()  # of the exposure or the side columns
+    highest: Values  # This and the mean are those of the training targets, in their own units.
+    mean: Values
+    resolution: Values  # `find_resolution` explains it.
+    exposure: NonNegative = 0.0  # It is the mean exposure in training, or 0 if there was none.
+    side_names: tuple[str, ...] = ()
 
     @classmethod
     def learn(
         cls,
-        y: NDArray[Any],
+        y: RawArray,
         order: Indices,
         function: ErrorFunction,
         link: str,
         power: float | None,
         scaled: bool,
         sides: Sides | None = None,
-    ) -> ValueTargets:
+    ) -> ValueEncoder:
         if power is not None and link != "linear":
-            raise InputError(f"target_transform= needs the linear link, not {link}")
+            raise InputError(t"{option('target_transform')} needs the linear link, not {link}")
         raw = as_columns(y)
-        targets, raw = transform(raw, power)[order], raw[order]
+        targets = transform(raw, power)[order]
+        raw = raw[order]
         shift, scale = np.zeros(raw.shape[1]), np.ones(raw.shape[1])
         scaled &= function.scales_targets
         if scaled and link == "linear":
@@ -98,7 +97,8 @@ class ValueTargets:
             scale = targets.mean(axis=0)
         scale = np.where(scale > 0, scale, 1.0)
         whole = bool((raw == np.round(raw)).all())
-        sample, exposure = targets[:: -(-len(targets) // RESOLUTION_ROWS)], exposure_of(sides)
+        sample = targets[:: -(-len(targets) // RESOLUTION_ROWS)]
+        exposure = exposure_of(sides)
         return cls(
             y.ndim == 1,
             whole,
@@ -114,39 +114,38 @@ class ValueTargets:
 
     @property
     def outputs(self) -> int:
-        """One for each target, though an error function may ask for more."""
+        """The number of targets. An error function may ask for several outputs for each."""
         return len(self.shift)
 
     def relearnt(
-        self, y: NDArray[Any], order: Indices, function: ErrorFunction, link: str
-    ) -> ValueTargets:
-        """With each target that was constant, and now differs, learnt again from these rows."""
+        self, y: RawArray, order: Indices, function: ErrorFunction, link: str
+    ) -> ValueEncoder:
+        """Learn again, from these rows, each target that was constant and now differs."""
         constant = np.abs(self.highest - self.mean) <= 1e-12 * np.abs(self.mean)
         if not constant.any():
             return self
         raw = as_columns(y)[order]
         if not (varying := constant & (raw != self.highest).any(axis=0)).any():
             return self
-        if not np.ptp(raw, axis=0)[varying].all():  # as in one row; the change is then the unit
+        if not np.ptp(raw, axis=0)[varying].all():  # The change itself then gives the unit.
             raw = np.vstack([raw, self.highest])
         new = self.learn(raw, np.arange(len(raw)), function, link, self.power, scaled=True)
         names = ("shift", "scale", "highest", "mean", "resolution")
-        merged: Any = {n: np.where(varying, getattr(new, n), getattr(self, n)) for n in names}
+        merged: dict[str, Any] = {
+            n: np.where(varying, getattr(new, n), getattr(self, n)) for n in names
+        }
         return replace(self, whole=self.whole and new.whole, **merged)
 
-    def wild_cells(self, y: NDArray[Any], order: Indices | None) -> list[tuple[int, float]]:
-        """The rows and values of those targets that lie far from all the others."""
-        raw = as_columns(y if order is None else y[order])
-        if len(raw) < FEWEST_TO_TELL:
+    def outliers(self, y: RawArray, order: Indices) -> list[tuple[int, float]]:
+        """Return the rows and values of the targets that lie far from all the others."""
+        raw = as_columns(y[order])
+        if len(raw) < FEWEST_ROWS:
             return []
-        apart = isolated(np.ascontiguousarray(transform(raw, self.power).T))
-        if not apart.any():
-            return []
-        rows, columns = np.nonzero(apart.T)
-        numbers = rows if order is None else order[rows]
-        return list(zip(numbers.tolist(), raw[rows, columns].tolist(), strict=True))
+        flags = isolated(np.ascontiguousarray(transform(raw, self.power).T))
+        rows, columns = np.nonzero(flags.T)
+        return list(zip(order[rows].tolist(), raw[rows, columns].tolist(), strict=True))
 
-    def encode(self, y: NDArray[Any], function: ErrorFunction, link: str, repeats: int) -> Array:
+    def encode(self, y: RawArray, function: ErrorFunction, link: str, repeats: int) -> Array:
         raw = as_columns(y)
         if raw.shape[1] != len(self.shift):
             raise InputError(f"y has {raw.shape[1]} columns, but the model has {len(self.shift)}")
@@ -159,16 +158,12 @@ class ValueTargets:
         FLOAT32_RANGE.check(scaled, "fastnet")
         return np.ascontiguousarray(np.repeat(scaled, repeats, axis=1), np.float32)
 
-    def encode_sides(self, sides: Sides | None, count: int) -> Array:
-        """An exposure becomes the log of its ratio to the mean. Without one, it is 1."""
-        exposure = exposure_of(sides)
-        if not self.exposure:
-            return np.asarray(sides.values if sides else np.empty((count, 0)), np.float32)
-        exposure = np.ones((count, 1)) if exposure is None else exposure
-        return np.asarray(np.log(exposure / self.exposure), np.float32)
+    def log_exposure(self, exposure: Values) -> Array:
+        """Return what an exposure adds to z. It is 0 for the mean exposure in training."""
+        return np.log(exposure / self.exposure).astype(np.float32)
 
     def invert(self, transformed: Values) -> Values:
-        """Back to the target's units. The last axis runs over the targets."""
+        """Undo the transform. The last axis runs over the targets."""
         power = self.power
         if power is None:
             return transformed
@@ -180,7 +175,7 @@ class ValueTargets:
         return inverted
 
     def log_slope(self, targets: Values) -> Values | float:
-        """The log of the transform's Jacobian, which carries a density to the target's units."""
+        """Return the log of the transform's slope. It takes a density to the target's units."""
         if self.power is None or self.power == 1:
             return 0.0
         with np.errstate(divide="ignore"):
@@ -189,11 +184,12 @@ class ValueTargets:
 
 
 def r2(predicted: Values, y: Values, sample_weight: Values | None = None) -> float:
-    """The mean over the targets. A constant one gives 1 if it is met exactly, and otherwise 0."""
+    """Return the mean R2 of the targets. A constant one gives 1 if it is met exactly, else 0."""
     unit = binary_unit(np.abs(y).max(axis=0))
     mean = partial(np.average, axis=0, weights=sample_weight)
-    offsets = (y - y[0]) / unit  # so that a constant's variance is exactly 0
-    squares, variance = mean(((predicted - y) / unit) ** 2), mean((offsets - mean(offsets)) ** 2)
+    offsets = (y - y[0]) / unit  # This makes a constant's variance exactly 0.
+    squares = mean(((predicted - y) / unit) ** 2)
+    variance = mean((offsets - mean(offsets)) ** 2)
     return float(
         1 - np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0).mean()
     )

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from fastnet.cli.translation import as_flags
 from tests.support.scripts import start_script, wait_for_output
 
 
@@ -32,26 +31,6 @@ def test_the_commands_help_groups_its_flags_and_shows_their_choices(cli):
 )
 def test_the_command_line_names_flags(cli, flags, message):
     assert message in cli("train", "penguins", *flags.split()).mistake
-
-
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        ("try lr=1e-05 or scale='auto'.", "try --lr 1e-05 or --scale auto."),
-        ("give header=True or header=False", "give --header or --no-header"),
-        ("decimal=',' or decimal='.'", "--decimal , or --decimal ."),
-        (
-            "categorical=['a b'], hidden=(8, 4), scale=None",
-            "--categorical 'a b', --hidden 8,4, --scale none",
-        ),
-        (
-            "the model's column 'lr=3' in runs/seed=1/a.csv; drop=",
-            "the model's column 'lr=3' in runs/seed=1/a.csv; --drop",
-        ),
-    ],
-)
-def test_keywords_become_flags_but_the_users_text_stays(message, shown):
-    assert as_flags(message) == shown
 
 
 def test_help_loads_no_compiler():

@@ -10,6 +10,8 @@ import fastnet
 from fastnet.comparison import trial
 from fastnet.comparison.candidates import suitable_losses
 from fastnet.comparison.trial import run_trial
+from fastnet.options.choices import Choices
+from fastnet.parsed.targets import Targets
 
 
 def spy_on_training():
@@ -27,11 +29,15 @@ def test_all_candidates_get_the_same_rows_and_seeds(blobs):
         "naive:softmax",
     ]
     calls = train.call_args_list
-    assert len({(call.args[0].tobytes(), call.args[1].tobytes()) for call in calls}) == 1
+    assert (
+        len({(call.args[0].x.array.tobytes(), call.args[0].targets.y.tobytes()) for call in calls})
+        == 1
+    )
     searched = sum(len(each["rates_tried"]) for each in comparison["results"])
-    assert [call.args[2]["seed"] for call in calls] == [0] * (4 + searched) + [1] * 8
+    assert [call.args[1]["seed"] for call in calls] == [0] * (4 + searched) + [1] * 8
     truth = dict(zip(map(bytes, x), y, strict=True))
-    for rows, labels in (calls[0].args[:2], calls[0].args[3].validation[:2]):
+    for data in (calls[0].args[0], calls[0].args[2]):
+        rows, labels = data.x.array, data.targets.y
         assert np.mean([truth[bytes(row)] for row in rows] != labels) == pytest.approx(
             0.4, abs=0.02
         )
@@ -117,4 +123,4 @@ def test_one_seeds_luck_does_not_choose_the_rate(seeds, line):
 )
 def test_the_losses_on_trial_suit_the_target(y, own):
     always = ["squared", "naive", "huber", "gaussian", "student", "mixture"]
-    assert suitable_losses("regression", np.array(y), {}, exposed=False) == always + own
+    assert suitable_losses(Targets(np.array(y)), Choices({"task": "regression"})) == always + own

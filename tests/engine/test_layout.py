@@ -56,7 +56,7 @@ MODES = {
     "listed": ((2000, 64, 9), 100, 0.005, {}, lambda r: r.layout.operands[0] is LISTED),
     "touched": ((2000, 64, 9), 100, 0.005, LAZY, lambda r: r.layout.operands[0] is TOUCHED),
     "streamed": ((1500, 1500, 2), 64, 1, {}, lambda r: r.layout.operands[0] is STREAMED),
-    "in turn": ((400, 200, 10), 1, 0.2, SGD, lambda r: r.partition.per_sample),
+    "per sample": ((400, 200, 10), 1, 0.2, SGD, lambda r: r.partition.per_sample),
     "scattered": ((2000, 200, 10), 1, 0.005, SGD, lambda r: r.layout.operands[0] is SCATTERED),
     "dots": ((9, 100, 1), 200, 1, {}, lambda r: r.layout.operands[1].multiply is multiply_by_dots),
     "binned": ((9, 8, 2), 32, 1, {"gates": True}, lambda r: r.layout.operands[0] is BINNED),

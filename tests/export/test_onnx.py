@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 import fastnet
-from fastnet.inputs.column_coding import read_numbers
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
+from fastnet.tables.cells import Cells
 from tests.support.paths import FIXTURES
 from tests.support.tables import mixed_table, target_for
 
@@ -133,7 +133,7 @@ def test_an_array_with_wild_and_constant_columns(check_export, line, options):
     x = np.float32(np.column_stack([x, np.ones(len(x))]))
     x[::97, 1] = -9999
     model = fastnet.train(x, y, epochs=3, **options)
-    assert model.state.scaling.tails
+    assert model.state.encoding.compressed
     check_export(model, np.vstack([x[:200], [[300, 1e6, -40, 7]]], dtype=np.float32))
 
 
@@ -153,8 +153,9 @@ def test_a_table_of_text_alone(check_export):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/[wt]*.npz")), ids=lambda path: path.stem)
 def test_models_of_earlier_formats(check_export, path):
     model, x = fastnet.load(path), pd.read_csv(path.with_suffix(".csv"))
-    for rule in (each for each in model.state.table.used if each.kind == "date"):
-        x[rule.name] = pd.to_datetime(read_numbers(rule, x[rule.name]), unit="D")
+    for column in model.state.encoding.used.values():
+        if not column.is_text and column.format.is_date:
+            x[column.name] = pd.to_datetime(column.parse(Cells(x[column.name])), unit="D")
     check_export(model, x)
 
 

@@ -89,6 +89,7 @@ def resume_saved_run(version, diamonds):
         (6, [0.1839913, 0.1021887]),
         (7, [0.1839913, 0.1021887]),
         (8, [0.1839913, 0.1021887]),
+        (9, [0.1839913, 0.1021887]),
     ],
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):
@@ -108,3 +109,14 @@ def test_an_unfinished_run_of_format_1_starts_its_epoch_again_and_says_so(diamon
 def test_a_model_of_format_5_reads_pictures(rng):
     model = fastnet.load(FIXTURES / "format-5" / "digits.npz")
     assert model.predict([drawn_digit(digit, 9, rng) for digit in (0, 1, 3)]).tolist() == [0, 1, 3]
+
+
+@pytest.mark.parametrize("version", range(8, FORMAT_VERSION + 1))
+def test_a_model_of_an_array_compresses_far_values_as_its_own_version_did(version):
+    folder = FIXTURES / f"format-{version}"
+    rows, model = pd.read_csv(folder / "far-array.csv"), fastnet.load(folder / "far-array.npz")
+    expected = rows.pop("prediction")
+    predicted, said = catch_data_warning(lambda: model.predict(rows.to_numpy()))
+    np.testing.assert_allclose(predicted, expected, rtol=1e-4, atol=1e-5)
+    assert "column 0" in said
+    assert "Far values compressed: column 3" in model.summary()

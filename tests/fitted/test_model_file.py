@@ -106,10 +106,14 @@ def test_truncated_and_flipped_files_are_refused_or_unharmed(model_path, blobs):
             classes=np.arange(9), shares=np.ones(9), class_weights=np.ones(9)
         ),
         lambda record: record.update(steps=-1),
-        lambda record: record["scaling"].update(tails=[[4, [0, 1, 1]]]),
-        lambda record: record["scaling"].update(tails=[[0, [0, 1, 0]]]),
+        lambda record: record["encoding"].update(compressed=[{"name": "4", "tails": [0, 1, 1]}]),
+        lambda record: record["encoding"].update(compressed=[{"name": "0", "tails": [0, 1, 0]}]),
+        lambda record: record["encoding"].update(compressed=[{"name": "0", "fill": np.nan}]),
+        lambda record: record["encoding"].update(width=5),
+        lambda record: record["scaling"].update(shift=[0, 0, 0, 0]),
+        lambda record: record["scaling"].update(peak=np.inf),
         lambda record: record.update(settings=np.zeros(3)),
-        lambda record: record.update(table=np.array(1.0)),
+        lambda record: record.update(encoding=np.array(1.0)),
         lambda record: record["scaling"].update(density=[]),
     ],
 )

@@ -59,7 +59,7 @@ def test_a_few_rows_are_encoded_as_many_are(recipe, rng):
     for row in range(70):
         rows = x.iloc[row : row + 1 + row % 3, ::-1]
         quick = catch_data_warning(lambda rows=rows: model.predict(rows).tolist())
-        with mock.patch("fastnet.inputs.encoding.FEW_ROWS", 0):
+        with mock.patch("fastnet.inputs.table_encoding.FEW_ROWS", 0):
             assert quick == catch_data_warning(lambda rows=rows: model.predict(rows).tolist())
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 import fastnet
-from fastnet.fitting.holdout import hold_out
+from tests.support.splits import draw_folds
 
 
 def test_scaling_is_learnt_from_the_training_rows_only(line):
     x, y = line
-    kept, held = hold_out(np.arange(len(x)), 0.1, [0, 0])
+    ((kept, held),) = draw_folds(y, 0.1)
     x[held] += 100
     model = fastnet.train(x, y, validation=0.1, epochs=1, members=1)
     np.testing.assert_allclose(model.state.scaling.shift, x[kept].mean(axis=0), atol=1e-12)

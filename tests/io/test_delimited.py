@@ -35,9 +35,9 @@ def clean(tmp_path):
 
 def test_the_clean_file_is_read_as_meant(clean):
     assert clean.classes.tolist() == ["None", "flat"]
-    found = [(column.kind, column.width) for column in clean.state.table.columns]
-    assert found == [("number", 2), ("text", 1), ("number", 1), ("date", 7)]
-    assert len(clean.state.table.columns[1].categories) == 4
+    found = [(column.kind, column.width) for column in clean.state.encoding.columns]
+    assert found == [("number", 2), ("category", 1), ("number", 1), ("date", 7)]
+    assert len(clean.state.encoding.columns[1].categories) == 4
 
 
 @pytest.mark.parametrize("text", SAVED_FORMS.values(), ids=SAVED_FORMS)

@@ -10,6 +10,7 @@ import pytest
 import fastnet
 from fastnet.fitted import model_file
 from fastnet.fitted.archive import to_record
+from fastnet.fitted.model_file import as_record
 from tests.support.idx import idx_bytes
 
 IMAGES, LABELS = np.arange(24, dtype=np.uint8).reshape(4, 2, 3), np.uint8([0, 1, 1, 0])
@@ -94,7 +95,8 @@ def test_emnist_is_turned_upright(cli, emnist, mnist):
 def test_a_model_of_format_7_still_gets_emnist_as_it_is_stored(cli, emnist, monkeypatch):
     model = fastnet.train(*emnist, epochs=20)
     record = to_record(model.state)
-    del record["upright_emnist"]
+    del record["upright_emnist"], record["encoding"]
+    record |= {"table": None, "scaling": as_record(record["scaling"]) | {"tails": []}}
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT_VERSION", 7)
         model_file.write_record(record, "old")

@@ -29,16 +29,16 @@ def test_per_sample_sgd_in_blocks_is_per_sample_sgd(options, form):
 
 
 @pytest.mark.parametrize("widths", [(45, 1), (20, 130), (3, 1, 90, 2), (300, 200, 10)])
-def test_rows_in_turn_drop_the_same_units_and_predict_alike(widths):
+def test_per_sample_steps_drop_the_same_units_and_predict_alike(widths):
     problem = Problem.make(widths, 150, density=0.3, optimizer="sgd")
     run = {"batch_size": 1, "lr": 0.005, "epochs": 2, "dropout": 0.2, "validation": 0.2}
     with forced_engine("marked"):
-        in_turn = problem.train(threads=3, scale="auto", **run)
+        per_sample = problem.train(threads=3, scale="auto", **run)
         with mock.patch("fastnet.engine.layout._is_per_sample", return_value=False):
             plainly = problem.train(threads=1, scale="auto", **run)
-    for ours, theirs in zip(in_turn.weights, plainly.weights, strict=True):
+    for ours, theirs in zip(per_sample.weights, plainly.weights, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
-    assert in_turn.history[-1] == pytest.approx(plainly.history[-1], rel=1e-4)
+    assert per_sample.history[-1] == pytest.approx(plainly.history[-1], rel=1e-4)
 
 
 def test_rows_too_wide_for_a_block_take_their_steps_one_by_one():

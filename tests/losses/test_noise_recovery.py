@@ -6,6 +6,7 @@ import scipy.stats
 from scipy import stats
 
 import fastnet
+from fastnet.evaluation.inference import Question
 from fastnet.losses.family import FAMILY
 from tests.support.data_warnings import catch_data_warning
 from tests.support.noise import LEVELS, draw_tweedie, is_covered
@@ -29,7 +30,8 @@ def test_the_true_noise_is_recovered(loss, rng):
     misses = model.predict_quantiles(fresh, LEVELS) - truth.ppf(LEVELS[:, None]).T
     assert np.abs(misses / truth.std()[:, None]).mean() < 0.1
     assert np.abs((model.predict(fresh) - truth.mean()) / truth.std()).mean() < 0.04
-    forecast = model.state.objective.forecast(model._map(fresh[:500], lambda z: z))
+    (z,) = model.inference.answer(fresh[:500], [Question(lambda z: z)])
+    forecast = model.state.objective.forecast(z)
     if loss != "mixture":
         assert np.median(forecast.shape) == pytest.approx(3 if loss == "student" else 2, rel=0.15)
 

@@ -130,14 +130,14 @@ def test_the_command_line_takes_the_exposure_from_a_column(cli, dialect, rng):
     flags = ["--target", "claims", "--loss", "poisson", "--exposure", "years", "--out", "m"]
     assert "exposure (Years)" in cli("train", "t.csv", "--test", "t.csv", *flags).err
     model = fastnet.load("m")
-    assert [column.name for column in model.state.table.columns] == ["group"]
+    assert [column.name for column in model.state.encoding.columns] == ["group"]
     scores = model.evaluate(table, y, exposure=years)
     assert cli("evaluate", "m", "t.csv", "--json").json["nll"] == pytest.approx(scores["nll"])
     found = pd.read_csv(io.StringIO(cli("predict", "m", "t.csv", "--quantiles", "0.1,0.9").out))
     assert list(found) == ["prediction", "quantile_0.1", "quantile_0.9"]
     np.testing.assert_allclose(found["prediction"], model.predict(table, exposure=years))
     assert (found.iloc[:, 1:] == model.predict_quantiles(table, [0.1, 0.9], exposure=years)).all(
-        None
+        axis=None
     )
 
     table[["group"]].to_csv("bare.csv", index=False)

@@ -80,7 +80,7 @@ class Problem:
         run = {"lr": 0.02, "epochs": 2, "schedule": "cosine"} | run
         with forced_engine(form):
             model = self.train(threads=threads, scale=scale, **run)
-        scaling, targets, net = model.state.scaling, model.state.objective.targets, self.net()
+        scaling, targets, net = model.state.scaling, model.state.objective.encoder, self.net()
         x, t = (self.x - scaling.shift) * scaling.scale, (self.t - targets.shift) / targets.scale
         history = net.train(x, t, self.row_weights, **run)
         found = [epoch["loss"] for epoch in model.history]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import fastnet
+from fastnet.inputs.drift import Drift
 from fastnet.losses.family import FAMILY
 from tests.support import reference
 
@@ -51,7 +52,7 @@ def binnable_table(rng, rows, numbers):
 
 def expanded_inputs(model, x):
     """Return the inputs that the model's bins stand for, and the column that each came from."""
-    scaling, rows = model.state.scaling, model.rows_of(x)
+    scaling, rows = model.state.scaling, model.state.encode(x, Drift())
     scaled = (rows.dense(np.arange(rows.count)) - scaling.shift) * scaling.scale
     return reference.expand(scaled, scaling.bins)
 

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import fastnet
+from fastnet.tables.cells import Cells
+from fastnet.tables.dates import parse_date, parse_iso_dates
 
 
 @pytest.mark.parametrize("mark", "./-")
@@ -37,5 +39,18 @@ def test_open_ended_dates_spare_the_others(form, rng):
     ends = np.where(is_open, np.datetime64("9999-12-31"), np.datetime64("2020-01-01") + days)
     x, y = pd.DataFrame({"end": form(ends)}), np.where(is_open, 200, days) + 0.5
     model = fastnet.train(x, y)
-    assert model.state.table.columns[0].seen[1] == 2_932_896
+    assert model.state.encoding.columns[0].seen[1] == 2_932_896
     assert model.evaluate(x, y)["r2"] > 0.99
+
+
+def test_iso_dates_read_all_at_once_agree_with_those_read_one_by_one():
+    cells = ["2024-02-29", "0001-01-01", "9999-12-31 23:59:59.999999", "2024-03-01T12:30"]
+    cells += ["2024-03-01T12:30:15+05:30", "2024-03-01 12:30:15.25Z", "1969-12-31 23:59:59"]
+    expected = [parse_date(cell, None) for cell in cells]
+    np.testing.assert_allclose(parse_iso_dates(cells), expected, rtol=1e-15)
+    assert np.isnan(parse_iso_dates(["2023-02-29", "2024", "20240105", "today", "now", ""])).all()
+
+
+def test_nanoseconds_in_one_cell_do_not_cost_a_distant_date_its_value():
+    cells = Cells(pd.Series(["2024-03-01 00:00:00.123456789", "9999-12-31"]))
+    np.testing.assert_allclose(cells.numbers(cells.format), [19_783, 2_932_896], atol=1e-5)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fastnet
+from fastnet.inputs.drift import Drift
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,9 @@ def test_money_and_durations_are_numbers(spell, size, distinct, rng):
     values = rng.choice(rng.permutation(5000)[:distinct], 200).tolist()
     x = pd.DataFrame({"a": pd.Series(map(spell, values), dtype=object)})
     model = fastnet.train(x, np.add(values, 0.5), scale=None, epochs=1, lr=1e-9)
-    np.testing.assert_array_equal(model.rows_of(x).array[:, 0], np.multiply(values, size))
+    np.testing.assert_array_equal(
+        model.state.encode(x, Drift()).array[:, 0], np.multiply(values, size)
+    )
 
 
 @pytest.mark.parametrize(

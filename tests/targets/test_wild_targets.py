@@ -1,12 +1,12 @@
 """A warning names targets that look like codes or typing errors."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import fastnet
-from fastnet.fitting.holdout import TEST, TEST_SHARE, hold_out_orders
+from fastnet.parsed.holdout import TEST, TEST_SHARE
 from tests.support.data_warnings import catch_data_warning
+from tests.support.splits import draw_folds
 
 
 @pytest.mark.parametrize("code", [999_999, -9999])
@@ -23,7 +23,7 @@ def test_a_wild_target_is_named_with_its_row(line, code):
 @pytest.mark.parametrize("held_out", [False, True])
 def test_a_wild_target_in_a_file_is_named_with_its_line(cli, line, held_out):
     x, y = line
-    row = hold_out_orders(y, np.arange(len(y)), TEST_SHARE, "regression", 0, TEST)[held_out][7]
+    row = draw_folds(y, TEST_SHARE, purpose=TEST)[0][held_out][7]
     y[row] = 999_999
     pd.DataFrame({"x": x[:, 0], "y": y}).to_csv("t.csv", index=False)
     assert f"999999 on line {row + 2}" in cli("train", "t.csv", "--target", "y", "--epochs", 1).err

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 
 import fastnet
-from fastnet.inputs.tails import Tails
+from fastnet.inputs.far_values import Tails
 from tests.support.assertions import assert_same_bits
 from tests.support.marks import frame_and_array, ignore_far_values_warning
 

@@ -1,0 +1,146 @@
+"""Read a file of rows to score or predict, in the way that the training rows were read."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastnet.base.types import RawArray
+from fastnet.cli.report import tell
+from fastnet.errors import InputError
+from fastnet.fitted.state import State
+from fastnet.inputs.table_encoding import TableEncoding
+from fastnet.io.datasets import is_picture_source, locate, read_arrays, table_files
+from fastnet.tables.frames import UserData, find_column, loosely
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class NoTargetError(InputError):
+    """A table has the inputs but no targets, as a competition's test file has."""
+
+
+class Expected(NamedTuple):
+    """What the training rows were like."""
+
+    width: int
+    names: Sequence[str] = ()  # There are none if the rows were an array.
+    text: Sequence[str] = ()  # These columns held categories.
+    target: str | None = None
+    text_labels: bool = False
+    decimal: str | None = None
+    upright_emnist: bool = True
+
+    @classmethod
+    def of_model(cls, state: State) -> Expected:
+        encoding, classes = state.encoding, state.objective.classes
+        expected = cls(
+            encoding.width,
+            target=next(iter(state.target_names), None),
+            text_labels=classes is not None and classes.dtype.kind not in "iuf",
+            upright_emnist=state.upright_emnist,
+        )
+        if not isinstance(encoding, TableEncoding):
+            return expected
+        names = encoding.names
+        with_sides = [*names, *state.objective.side_names]
+        if state.objective.side_names and all(map(str.isdecimal, with_sides)):
+            names = sorted(with_sides, key=int)  # With no header, each must keep its position.
+        text = [column.name for column in encoding.columns if column.is_text]
+        return expected._replace(width=len(names), names=names, text=text, decimal=encoding.decimal)
+
+    @property
+    def numbered(self) -> bool:
+        """Whether training knew the columns only by their positions."""
+        return all(map(str.isdecimal, self.names))
+
+
+class NewRows(NamedTuple):
+    x: UserData
+    y: UserData
+    copies: Mapping[str, RawArray] = {}  # These columns are to be copied to the output, as spelt.
+
+
+def table_to_apply(source: str) -> Path | None:
+    files = table_files(source)
+    return files.get("test", files.get("train"))
+
+
+def _lacks_target(
+    frame: pd.DataFrame, by_name: bool, expected: Expected, target: str | None
+) -> bool:
+    if not by_name:
+        return frame.shape[1] == expected.width
+    wanted = loosely(target or expected.target)
+    if found := [name for name in frame.columns if loosely(name) == wanted]:
+        return bool(frame[found].isna().all(axis=None))
+    return wanted == loosely(expected.target) and set(expected.names) <= set(frame.columns)
+
+
+def _read_table_rows(
+    path: Path,
+    dialect: dict[str, Any],
+    expected: Expected,
+    target: str | None,
+    labelled: bool,
+    copied: Sequence[str],
+) -> NewRows:
+    from fastnet.io.tables import Dialect, read_table, respell_numbers
+    from fastnet.io.target_column import take_target, target_name
+    from fastnet.tables.cells import Cells
+
+    if expected.numbered and len(expected.text) == expected.width:
+        dialect = {"header": False} | dialect  # With no numbers, a header could not be told apart.
+    as_text = [*expected.text, *filter(None, [target or expected.target]), *copied]
+    stated = Dialect(
+        **dialect,
+        usual_decimal=expected.decimal,
+        empty_rows=not labelled,
+        one_column=expected.width == 1 and not labelled,
+    )
+    file = read_table(path, stated, as_text)
+    frame = file.frame
+    tell(*file.notes)
+    copied = [find_column(list(frame.columns), name) for name in copied]
+    copies = {name: Cells(frame[name]).as_spelt() for name in copied}
+    has_all_names = bool(expected.names) and set(expected.names) <= set(frame.columns)
+    by_name = has_all_names or (file.header and not expected.numbered)
+    if target is None and loosely(expected.target) in map(loosely, frame.columns):
+        target = expected.target
+    y = None
+    if labelled:
+        if _lacks_target(frame, by_name, expected, target):
+            named = f" {expected.target!r}" if expected.target else ""
+            raise NoTargetError(f"{path} has no target{named} to score against")
+        frame, (y, _) = take_target(file, target, expected.text_labels)
+    elif not by_name and frame.shape[1] == expected.width + 1:
+        frame = frame.drop(columns=target_name(frame, target))
+    if not by_name and frame.shape[1] == len(expected.names):
+        frame = frame.set_axis(list(expected.names), axis=1)
+    return NewRows(respell_numbers(frame, file.decimal, expected.text), y, copies)
+
+
+def read_new_rows(
+    source: str,
+    dialect: dict[str, Any],
+    expected: Expected,
+    target: str | None,
+    labelled: bool = True,
+    copied: Sequence[str] = (),
+) -> NewRows:
+    """Read a source's test rows, or all its rows if it sets none apart."""
+    if path := table_to_apply(source):
+        return _read_table_rows(path, dialect, expected, target, labelled, copied)
+    if is_picture_source(source):
+        from fastnet.io.picture_folders import scan_subsets
+
+        subsets = scan_subsets(locate(source))
+        subset = subsets.get("test", subsets["train"])
+        tell(*subset.notes())
+        return NewRows(subset.files, subset.labels)
+    data = read_arrays(locate(source), test_only=True, upright=expected.upright_emnist)
+    tell(*data.notes)
+    x, y = (data.x_train, data.y_train) if data.x_test is None else (data.x_test, data.y_test)
+    if labelled and y is None:
+        raise NoTargetError(f"{source} has no labels to score against")
+    return NewRows(x, y)

@@ -1,0 +1,33 @@
+"""Make sure that writing a command's output will not fail, or destroy one of its inputs."""
+
+from pathlib import Path
+
+from fastnet.base.atomic import check_writable
+from fastnet.errors import InputError
+from fastnet.inputs.picture_files import files_under, is_picture_file
+from fastnet.io.datasets import BUNDLED_TARGETS, locate
+from fastnet.io.idx import IDX_NAME, find_idx_files
+
+
+def _files_of(source: str) -> list[Path]:
+    if source in BUNDLED_TARGETS:
+        return list(locate(source).iterdir())
+    path = Path(source)
+    if path.is_dir():
+        return list(find_idx_files(path).values() or filter(is_picture_file, files_under(path)))
+    is_idx = IDX_NAME.fullmatch(path.name) and path.exists()
+    return list(find_idx_files(path).values()) if is_idx else [path]
+
+
+def check_output(path: str | None, *others: str | None) -> None:
+    """Refuse a path that cannot be written, or that is one of the command's `others`."""
+    if path is None:
+        return
+    check_writable(path)
+    output = Path(path)
+    for other in filter(None, others):
+        # If the output does not exist yet, only the name of another output can clash with it.
+        for file in _files_of(other) if output.exists() else [Path(other)]:
+            is_linked = file.exists() and output.exists() and file.samefile(output)
+            if is_linked or file.resolve() == output.resolve():
+                raise InputError(f"{path} is also an input or another output; choose another name")

@@ -1,0 +1,47 @@
+"""The columns of a table that `--exposure` or `--side` names. They are not inputs."""
+
+from typing import NamedTuple
+
+from fastnet.errors import InputError
+from fastnet.fitted.state import State
+from fastnet.messages import option
+from fastnet.parsed.sides import EXPOSURE, SIDES, Sides
+from fastnet.tables.frames import UserData, find_column, is_frame, loosely
+
+
+class SideColumns(NamedTuple):
+    keyword: str
+    names: tuple[str, ...]
+
+    @classmethod
+    def choose(
+        cls, exposure: str | None, sides: tuple[str, ...], state: State | None = None
+    ) -> SideColumns:
+        """Take the names from the flags, or else from a saved model."""
+        if exposure is not None and sides:
+            raise InputError(t"give {option(EXPOSURE)} or {option(SIDES)}, not both")
+        if exposure is not None:
+            return cls(EXPOSURE, (exposure,))
+        if sides or state is None:
+            return cls(SIDES, sides)
+        return cls(
+            SIDES if state.objective.function.sides else EXPOSURE, state.objective.side_names
+        )
+
+    def are_in(self, x: UserData) -> bool:
+        return is_frame(x) and set(map(loosely, self.names)) <= set(map(loosely, x.columns))
+
+    def separate(self, x: UserData) -> tuple[UserData, Sides | None]:
+        """Return the table without these columns, and the columns themselves."""
+        if not self.names:
+            return x, None
+        flag = option(self.keyword)
+        if not is_frame(x):
+            raise InputError(t"{flag} names a column, so the data must be a table")
+        from fastnet.io.target_column import read_amounts
+
+        try:
+            names = [find_column(list(x.columns), name) for name in self.names]
+        except InputError as error:
+            raise InputError(t"{flag} needs a column beside the target: {error}") from None
+        return x.drop(columns=names), Sides.read(self.keyword, x[names].apply(read_amounts))

@@ -1,0 +1,53 @@
+"""The questions that a model answers about new rows, for `Inference.answer`."""
+
+from fastnet.base import checks
+from fastnet.base.types import Array, Values
+from fastnet.errors import InputError
+from fastnet.evaluation.inference import Question
+from fastnet.fitted.state import State
+from fastnet.messages import message, option
+from fastnet.targets.objective import Statistic
+
+TOO_NARROW = message(
+    t"No rows were held out, so these intervals may be too narrow; give "
+    t"{option('validation', 0.2)}."
+)
+
+
+def outputs(state: State) -> Question:
+    return Question(state.objective.outputs)
+
+
+def probabilities(state: State) -> Question:
+    return Question(state.objective.probabilities)
+
+
+def predictions(state: State, threshold: object = None) -> Question:
+    objective = state.objective
+    if threshold is None:
+        return Question(lambda z: objective.predict(z, state.calibration))
+    if objective.classes is None:
+        raise InputError(t"{option('threshold')} is for classes, and this is a regression model")
+    choose = objective.encoder.choose_above(threshold)
+    return Question(lambda z: objective.encoder.decode(choose(objective.probabilities(z))))
+
+
+def _about_distribution(state: State, statistic: Statistic, points: int) -> Question:
+    objective, calibration = state.objective, state.calibration
+
+    def answer(z: Array) -> Values:
+        found = objective.from_distribution(z, calibration, statistic, points)
+        return found[:, 0] if objective.encoder.flat else found
+
+    return Question(answer, [TOO_NARROW] if calibration and not calibration.held_out else [])
+
+
+def interval(state: State, level: float) -> Question:
+    """The last axis of the answer holds the lower and upper bounds."""
+    level = checks.probability("level", level)
+    return _about_distribution(state, lambda predictive, _: predictive.interval(level), 2)
+
+
+def quantiles(state: State, levels: object) -> Question:
+    checked = checks.probabilities("levels", levels)
+    return _about_distribution(state, lambda each, _: each.quantiles(checked), len(checked))

@@ -1,0 +1,85 @@
+"""Train a finished model further, on new rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastnet.base import checks
+from fastnet.base.types import Flags
+from fastnet.engine.bins import Bins
+from fastnet.engine.learner import Learner
+from fastnet.engine.net import Net
+from fastnet.errors import InputError, warn
+from fastnet.fitted.state import State
+from fastnet.fitting.finishing import finish
+from fastnet.fitting.preparation import encode_data, encode_targets, statistics_of
+from fastnet.fitting.run import Run
+from fastnet.fitting.subsets import Subset, Subsets
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.scaling import LARGEST_INPUT
+from fastnet.losses.definition import ErrorFunction
+from fastnet.losses.family import custom_form, find_error_function
+from fastnet.messages import option
+from fastnet.parsed.data import Data
+
+FEW_CELLS = 2**14  # NumPy checks so many sooner than a kernel can be set up.
+LATER_RATE = 0.2  # After a cosine schedule, training goes on at this share of the peak rate.
+
+
+def _restart_inputs(net: Net, inputs: Flags, bins: Bins | None) -> Net:
+    first, *others = net.parameters
+    if bins:
+        first["gates"] = np.where(inputs, np.float32(1), first["gates"])
+    first["weights"] = first["weights"] * ~inputs.repeat(bins.inputs if bins else 1)[:, None]
+    return net.with_parameters([first, *others])
+
+
+def prepare_more(state: State, data: Data) -> tuple[State, Subset]:
+    """Encode more rows. An input that was constant and now varies joins in, from weights of 0."""
+    drift = Drift()
+    subset = encode_data(state, data, drift)
+    rows, order = subset.examples.rows, subset.examples.order
+    scaling = state.scaling
+    is_clean = rows.array.size <= FEW_CELLS and np.abs(rows.array).max(initial=0) < LARGEST_INPUT
+    if scaling.knee or not (is_clean and scaling.scale.all()):
+        scaling = scaling.widened(statistics_of(subset, state.settings.threads))
+    warn(drift.sentences())
+    if scaling is not state.scaling:
+        joining = scaling.scale != state.scaling.scale
+        nets = [_restart_inputs(net, joining, scaling.bins) for net in state.nets]
+        state = replace(state, scaling=scaling, nets=nets)
+    objective = state.objective.adapted(data.targets.y, order)
+    if objective is state.objective:
+        return state, subset
+    subset = encode_targets(objective, rows, data.targets, order)
+    return replace(state, objective=objective, calibration=None), subset
+
+
+def _with_function(state: State, function: ErrorFunction) -> State:
+    """Hand a loaded model its custom error function again."""
+    if function.name != state.settings.loss:
+        raise InputError(f"the model's loss is {state.settings.loss!r}, not {function.name!r}")
+    if custom_form(function) != custom_form(state.objective.function):
+        raise InputError(f"this {function.name!r} has other outputs or sides than the model's")
+    return replace(state, objective=replace(state.objective, function=function))
+
+
+def train_one_epoch(
+    state: State, data: Data, lr: float | None, loss: object, learners: Sequence[Learner]
+) -> tuple[State, list[Learner]]:
+    """Do the work of `Model.partial_fit`. Give it the learners that its last call returned."""
+    settings = state.settings
+    if not settings.solver.takes_steps:
+        solver = option("optimizer", settings.optimizer)
+        raise InputError(t"partial_fit needs steps on batches, which {solver} has not")
+    if loss is not None:
+        state = _with_function(state, find_error_function(loss))
+    if lr is None:
+        lr = settings.lr * (LATER_RATE if settings.schedule == "cosine" else 1)
+    settings = settings.changed(epochs=1, schedule="constant", lr=checks.positive("lr", lr))
+    state, subset = prepare_more(replace(state, bookmark=None), data)
+    run = Run(state, Subsets(subset), settings, learners=learners)
+    with run.team():
+        run.train()
+        return finish(run), run.reusable_learners

@@ -1,0 +1,143 @@
+"""What every kind of column can do.
+
+A *column* is one of the user's. It gives the net one or more *inputs*: a date, for example, gives
+its number of days, its weekday and so on.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol, Self
+
+from fastnet.base.types import Indices, RawArray, Values
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.training_rows import TargetColumns, TrainingRows
+
+if TYPE_CHECKING:
+    from fastnet.tables.cells import Cells
+
+# One input's position, and its value in each row. A one-hot category has a position for each row.
+Entry = tuple[int | Indices, Values]
+KINDS: dict[str, type[Column]] = {}  # They are keyed by the name that a model file gives each.
+
+
+class Heading(StrEnum):
+    """The headings under which a model's summary lists columns, in the order shown."""
+
+    NUMBERS = "Numbers"
+    CATEGORIES = "Categories"
+    RARE = "Rare categories share one input"
+    MERGED = "Spellings that differ only in case, spacing or a final stop were merged"
+    DATES = "Dates, as numbers"
+    FILLED = "Missing cells filled with the median and flagged"
+    COMPRESSED = "Far values compressed"
+
+
+class Graph(Protocol):
+    """The ONNX graph that a column is exported to. Its arrays record what is done to them."""
+
+    def number_input(self, name: str) -> Values: ...
+    def text_input(self, name: str, numbers: dict[str, int], unseen: int) -> Indices: ...
+    def look_up(self, table: RawArray, indices: Indices) -> RawArray: ...
+
+
+class Exported(NamedTuple):
+    """A column's inputs within a graph."""
+
+    numbers: Sequence[Values] = ()  # These are its last inputs.
+    # Those before them are one-hot, and this says which is on. One past the end means none.
+    choice: Indices | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's encoding. `recognise` makes it, and `learn` completes it from training rows.
+
+    A subclass is a new kind of column, and needs no other edit. Its fields are what a model file
+    keeps of it. This class itself gives no inputs.
+    """
+
+    name: str
+
+    kind: ClassVar[str]
+    is_text: ClassVar[bool] = False  # A file's reader must then leave its cells as they are spelt.
+
+    def __init_subclass__(cls, kind: str) -> None:
+        cls.kind = kind
+        KINDS[kind] = cls
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Self | None:
+        """Return a column of this kind if the cells are of it. The last kind defined goes first."""
+        return None
+
+    def identifies_rows(self, cells: Cells, is_sorted_by_class: bool) -> bool:
+        """Tell whether the cells only name or number the rows, so that they teach nothing."""
+        return False
+
+    def parse(self, cells: Cells) -> object:
+        """Parse the cells, or refuse one that does not fit. `cells` keeps the result."""
+        return None
+
+    def learn(self, cells: Cells, training: TrainingRows) -> Column:
+        return self
+
+    def centred(self) -> Self:
+        """Return the same column with its inputs moved near zero."""
+        return self
+
+    @property
+    def width(self) -> int:
+        """The number of inputs that it gives."""
+        return 0
+
+    @property
+    def is_one_hot(self) -> bool:
+        return False
+
+    @property
+    def level_count(self) -> int:
+        """If its first input is a category's level, as `Bins` takes it, the number of levels."""
+        return 0
+
+    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterable[Entry]:
+        """Give the inputs. `targets` come only with the rows that the column was learnt from."""
+        return ()
+
+    def write_ordinary(self, cells: Sequence[object], out: Values) -> bool:
+        """Write a few rows' inputs into the zeros of `out`, without the fixed cost of `encode`.
+
+        Return False if some cell needs parsing, filling or a warning. `encode` then does the work.
+        """
+        return False
+
+    @property
+    def has_slope(self) -> bool:
+        """Whether `Model.input_gradients` gives a slope for it."""
+        return False
+
+    def slopes(self, cells: Cells) -> Iterable[Values]:
+        """Give the slope of each input by the column's value. A missing cell has NaN."""
+        return ()
+
+    def export(self, graph: Graph) -> Exported:
+        return Exported()
+
+    def notes(self) -> Iterable[tuple[str, str]]:
+        """Give the headings under which the summary lists this column, each with its entry."""
+        return ()
+
+
+REASONS = {
+    "identifier": "it only identifies rows",
+    "empty": "it has no values",
+    "dropped": "it was dropped",
+}
+
+
+@dataclass(frozen=True)
+class LeftOut(Column, kind="left out"):
+    reason: Literal["identifier", "empty", "dropped"]
+
+    def explain(self) -> str:
+        return f"Left out column {self.name!r}: {REASONS[self.reason]}."

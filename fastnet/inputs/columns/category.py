@@ -1,0 +1,168 @@
+"""A column of categories."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from fastnet.base.limits import MAX_CATEGORIES, check_limit
+from fastnet.base.types import Indices, Share, Values
+from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading, LeftOut
+from fastnet.inputs.columns.levels import Levels
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.identifiers import names_rows
+from fastnet.inputs.training_rows import TargetColumns, TrainingRows
+from fastnet.tables.spelling import MISSING_TEXT, find_alike, likeness, without_zero_fraction
+
+if TYPE_CHECKING:
+    from fastnet.tables.cells import Cells, Spellings
+
+RESPELLINGS = (str, str.lower, str.upper, str.title, str.capitalize)
+
+
+@dataclass(frozen=True)
+class CategoryColumn(Column, kind="category"):
+    """It gives `levels` to a net with bins, and otherwise a one-hot input for each category.
+
+    Categories are numbered by their position in `categories`, where "" is a missing cell. One that
+    training never saw has the number -1.
+    """
+
+    categories: tuple[str, ...] = ()
+    levels: Levels | None = None
+    spellings: tuple[str, ...] = ()  # These are the others that training met, which exports list.
+    merged: bool = False  # Some categories had several spellings.
+    missing_share: Share = 0.0
+    unseen_share: Share = 0.0  # So many new cells can be expected to be of an unseen category.
+
+    is_text = True
+
+    def __post_init__(self) -> None:
+        if self.levels:
+            self.levels.check(len(self.categories))
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Self | None:
+        return None if cells.format else cls(cells.name)
+
+    def identifies_rows(self, cells: Cells, is_sorted_by_class: bool) -> bool:
+        return names_rows(cells)
+
+    def parse(self, cells: Cells) -> Spellings:
+        return cells.spellings
+
+    def learn(self, cells: Cells, training: TrainingRows) -> Column:
+        import pandas as pd
+
+        words, all_codes = cells.words
+        codes = all_codes[training.rows]
+        word_counts = np.bincount(codes).tolist()
+        # Categories are numbered as they appear, so that their spelling cannot change the model.
+        met = pd.unique(codes).tolist()
+        key = without_zero_fraction if cells.is_categorical else likeness
+        first_spellings: dict[str, str] = {}
+        category_of = {
+            code: first_spellings.setdefault(key(words[code]), words[code]) for code in met
+        }
+        counts: Counter[str] = Counter()
+        for code, category in category_of.items():
+            counts[category] += word_counts[code]
+        if counts.keys() == {""}:
+            return LeftOut(self.name, "empty")
+        check_limit(f"categories in column {self.name!r}", len(counts), MAX_CATEGORIES)
+
+        positions = {category: position for position, category in enumerate(counts)}
+        numbers = np.zeros(len(words), np.int64)
+        numbers[met] = [positions[category] for category in category_of.values()]
+        example_rows = np.zeros(len(words), np.int64)
+        example_rows[codes] = training.rows
+        untrimmed = cells.series.iloc[example_rows[met]].tolist()
+        spellings = {cell for cell in untrimmed if isinstance(cell, str)} - counts.keys()
+        return replace(
+            self,
+            categories=tuple(counts),
+            levels=training.targets and Levels.learn(numbers[codes], len(counts), training.targets),
+            spellings=tuple(sorted(spellings)),
+            merged=len({words[code] for code in met}) > len(counts),
+            missing_share=counts[""] / len(codes),
+            unseen_share=list(counts.values()).count(1) / len(codes),  # Good and Turing's estimate
+        )
+
+    @cached_property
+    def width(self) -> int:
+        return 1 + len(self.levels.means) if self.levels else len(self.categories)
+
+    @property
+    def is_one_hot(self) -> bool:
+        return self.levels is None
+
+    @property
+    def level_count(self) -> int:
+        return self.levels.count if self.levels else 0
+
+    def _category_numbers(self, cells: Cells, drift: Drift) -> Indices:
+        distinct, codes = self.parse(cells)
+        words = [
+            "" if cell.lower() in MISSING_TEXT and cell not in self.categories else cell
+            for cell in distinct
+        ]
+        numbers = np.array(find_alike(self.categories, words))
+        is_missing = np.array([not word for word in words])
+        counts = np.bincount(codes, minlength=len(words))
+        missing = int(counts[is_missing].sum())
+        unseen = int(counts[(numbers < 0) & ~is_missing].sum())
+        drift.check_missing(self.name, missing, len(codes), self.missing_share)
+        drift.check_unseen(self.name, unseen, len(codes) - missing, self.unseen_share)
+        return numbers[codes]
+
+    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
+        numbers = self._category_numbers(cells, drift)
+        if self.levels:
+            yield from enumerate(self.levels.inputs(numbers, targets))
+        else:
+            yield np.maximum(numbers, 0), (numbers >= 0).astype(np.float64)
+
+    @cached_property
+    def _ordinary(self) -> dict[str, int]:
+        return {category: number for number, category in enumerate(self.categories) if category}
+
+    def write_ordinary(self, cells: Sequence[object], out: Values) -> bool:
+        for row, cell in enumerate(cells):
+            number = self._ordinary.get(str(cell).strip())
+            if number is None or type(cell) not in (str, bool, int):
+                return False
+            if self.levels:
+                out[row, 0] = self.levels.of_category[number]
+                out[row, 1:] = self.levels.means[:, number]
+            else:
+                out[row, number] = 1
+        return True
+
+    def export(self, graph: Graph) -> Exported:
+        """A graph can only look text up, so it gets the usual spellings that `encode` matches."""
+        import pandas as pd
+
+        from fastnet.tables.cells import Cells
+
+        words = [*self.categories, *self.spellings, *MISSING_TEXT, "NaN", "NaT"]
+        words += [f"{word}.0" for word in words if word.isdecimal()]
+        spellings = sorted({respell(word) for word in words for respell in RESPELLINGS})
+        unseen = len(self.categories)
+        known = self._category_numbers(Cells(pd.Series(spellings, dtype=object)), Drift())
+        by_spelling = dict(zip(spellings, (known % (unseen + 1)).tolist(), strict=True))
+        numbers = graph.text_input(self.name, by_spelling, unseen)
+        if not self.levels:
+            return Exported(choice=numbers)
+        levels = graph.look_up(self.levels.of_category % (self.levels.count + 1), numbers)
+        return Exported([graph.look_up(means, numbers) for means in self.levels.means], levels)
+
+    def notes(self) -> Iterator[tuple[str, str]]:
+        yield Heading.CATEGORIES, f"{self.name} ({len(self.categories)})"
+        if self.levels and self.levels.of_category[-1] >= 0:
+            means = " (and give their mean target)" if self.width > 1 else ""
+            yield Heading.RARE, self.name + means
+        if self.merged:
+            yield Heading.MERGED, self.name

@@ -1,0 +1,193 @@
+"""A column of numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from fastnet.base.types import Finite, Share, Values
+from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading, LeftOut
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.far_values import FAR_KNEE, Tails, learn_column_tails
+from fastnet.inputs.identifiers import numbers_rows
+from fastnet.inputs.training_rows import TargetColumns, TrainingRows
+from fastnet.tables.quantities import CellFormat
+
+if TYPE_CHECKING:
+    from fastnet.tables.cells import Cells
+
+Range = tuple[Finite, Finite]
+PLAIN = CellFormat()
+EXCESS_TAILS = Tails(-FAR_KNEE, FAR_KNEE, 1.0)
+FAR_SPANS = 15  # A cell this many training ranges out draws a warning. Ordinary tails reach a few.
+SLOPE_STEP = 1e-7  # It is a share of the column's range.
+
+
+@dataclass(frozen=True)
+class NumberColumn(Column, kind="number"):
+    """Its inputs are the number, a flag for missing cells, and the excess of far values.
+
+    The flag is there only if training had missing cells. `tails` compress far values. On each side
+    where training had some, one more input holds the *excess* that was compressed away.
+    """
+
+    format: CellFormat = PLAIN
+    fill: Finite = 0.0  # It stands in for a missing cell.
+    flagged: bool = False
+    tails: Tails | None = None
+    excess_tails: Tails = EXCESS_TAILS
+    origin: Finite = 0.0  # It is subtracted from the first input.
+    seen: Range = (0.0, 0.0)  # These are the lowest and highest training values.
+    missing_share: Share = 0.0
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Self | None:
+        form = cells.format
+        return cls(cells.name, form) if form and not form.is_date else None
+
+    def identifies_rows(self, cells: Cells, is_sorted_by_class: bool) -> bool:
+        return self.format == PLAIN and numbers_rows(cells, is_sorted_by_class)
+
+    def parse(self, cells: Cells) -> Values:
+        return cells.numbers(self.format)
+
+    def learn(self, cells: Cells, training: TrainingRows) -> Column:
+        values = self.parse(cells)[training.rows]
+        present = values[~np.isnan(values)]
+        if len(present) == 0:
+            return LeftOut(self.name, "empty")
+        return replace(
+            self,
+            fill=float(np.median(present)),
+            flagged=len(present) < len(values),
+            missing_share=1 - len(present) / len(values),
+            seen=(float(present.min()), float(present.max())),
+            tails=learn_column_tails(values, training) if training.settings.scaled else None,
+        )
+
+    def centred(self) -> Self:
+        return replace(self, origin=self.fill)
+
+    @cached_property
+    def _far_extremes(self) -> list[float]:
+        """The ends of the training range that lie in the compressed tails."""
+        tails = self.tails
+        return [end for end in self.seen if tails and not tails.low <= end <= tails.high]
+
+    @cached_property
+    def width(self) -> int:
+        return len(self.inputs(np.zeros(0)))
+
+    def compress(self, values: Values) -> Values:
+        """Return the first input, for values of which none is missing."""
+        return (self.tails.compress(values) if self.tails else values) - self.origin
+
+    def inputs(self, values: Values) -> list[Values]:
+        """Return every input, for values that are NaN where a cell is missing."""
+        missing = np.isnan(values)
+        values = np.where(missing, self.fill, values)
+        inputs = [self.compress(values)]
+        if self.flagged:
+            inputs.append(missing * 1.0)
+        if self.tails and self._far_extremes:
+            excess = values - self.tails.compress(values)
+            for extreme in self._far_extremes:
+                largest = extreme - self.tails.compress(np.array([extreme]))
+                inputs.append(self.excess_tails.compress(np.maximum(excess / largest, 0)))
+        return inputs
+
+    def _unremarkable(self) -> Range:
+        """Return the range outside which a single cell draws a warning."""
+        low, high = self.seen
+        # Far training values on one side must not widen the range on the other.
+        bulk = self.tails if self.tails and self._far_extremes else self.seen
+        below = FAR_SPANS * (min(high, bulk[1]) - low)
+        above = FAR_SPANS * (high - max(low, bulk[0]))
+        return low - below, high + above
+
+    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
+        values = self.parse(cells)
+        missing = int(np.count_nonzero(np.isnan(values)))
+        drift.check_missing(self.name, missing, len(values), self.missing_share)
+        drift.check_range(cells, values, self.seen, self._unremarkable())
+        return enumerate(self.inputs(values))
+
+    @cached_property
+    def _ordinary(self) -> Range | None:
+        """The range of the numbers that are their own first input, with the other inputs 0."""
+        if type(self) is not NumberColumn or self.format != PLAIN:
+            return None
+        low, high = self.seen
+        return (max(low, self.tails.low), min(high, self.tails.high)) if self.tails else self.seen
+
+    def write_ordinary(self, cells: Sequence[object], out: Values) -> bool:
+        if self._ordinary is None:
+            return False
+        low, high = self._ordinary
+        for row, cell in enumerate(cells):
+            if not ((type(cell) is float or type(cell) is int) and low <= cell <= high):
+                return False
+            out[row, 0] = cell - self.origin
+        return True
+
+    @property
+    def has_slope(self) -> bool:
+        return not self.format.is_date
+
+    def slopes(self, cells: Cells) -> Iterator[Values]:
+        return self.slopes_at(self.parse(cells))
+
+    def slopes_at(self, values: Values) -> Iterator[Values]:
+        """Use central differences, which in float64 have far more digits than the net has."""
+        step = SLOPE_STEP * (self.seen[1] - self.seen[0] + np.abs(values - self.fill) + 1e-300)
+        step = np.maximum(step, np.finfo(float).eps * np.abs(values))
+        low, high = values - step, values + step
+        for before, after in zip(self.inputs(low), self.inputs(high), strict=True):
+            yield (after - before) / (high - low)
+
+    def export(self, graph: Graph) -> Exported:
+        return Exported(self.inputs(graph.number_input(self.name)))
+
+    def _entry(self) -> tuple[str, str]:
+        if self.format.is_date:
+            order = {None: "", True: " (day first)", False: " (month first)"}
+            return Heading.DATES, self.name + order[self.format.day_first]
+        notation = self.format.notation
+        return Heading.NUMBERS, f"{self.name} ({notation})" if notation else self.name
+
+    def notes(self) -> Iterator[tuple[str, str]]:
+        yield self._entry()
+        if self.flagged:
+            yield Heading.FILLED, self.name
+        if self._far_extremes:
+            yield Heading.COMPRESSED, self.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClippedColumn(NumberColumn, kind="clipped"):
+    """Numbers or dates as models of formats 1 and 2 encode them. No new model has such a column."""
+
+    clipped: Range
+    sane: Range  # A value outside it is filled in, as a missing one is.
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> None:
+        return None
+
+    def inputs(self, values: Values) -> list[Values]:
+        outside = (values < self.sane[0]) | (values > self.sane[1])
+        inputs = super().inputs(values)
+        usable = np.where(np.isnan(values) | outside, self.fill, values.clip(*self.clipped))
+        inputs[0] = usable - self.origin
+        if self.seen[0] < self.sane[0] or self.seen[1] > self.sane[1]:
+            inputs.append(np.where(outside, np.sign(values - self.fill), 0.0))
+        return inputs
+
+    def _unremarkable(self) -> Range:
+        return min(self.seen[0], self.clipped[0]), max(self.seen[1], self.clipped[1])
+
+    def notes(self) -> Iterator[tuple[str, str]]:
+        yield from super().notes()
+        yield "Far values clipped or filled, as before version 0.3", self.name

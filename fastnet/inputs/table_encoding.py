@@ -1,0 +1,248 @@
+"""The encoding of a table: its columns' inputs side by side, as one matrix of numbers."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from fastnet.base.types import Indices, Values
+from fastnet.engine.rows import Compressed, Rows
+from fastnet.errors import InputError
+from fastnet.inputs.columns.base import Column, Entry, Heading, LeftOut
+from fastnet.inputs.columns.number import NumberColumn
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.training_rows import TargetColumns, TrainingRows
+from fastnet.messages import join, list_some, message, option
+from fastnet.tables.frames import UserData, is_frame, loosely
+from fastnet.tables.table import Table, as_table, check_shape
+
+if TYPE_CHECKING:
+    from fastnet.tables.cells import Cells
+
+MOST_NAMED = 40  # The summary lists no more columns than this under one heading.
+FEW_ROWS = 32  # With so few, the fixed cost of pandas for each column would be all the time.
+
+
+def read_table(x: UserData, names: list[str]) -> Table | Rows:
+    """Read `x` as a table. A sparse matrix stays one, since a frame might not fit in memory."""
+    if isinstance(x, Table | Rows):
+        return x
+    if hasattr(x, "tocsc") and not is_frame(x):
+        check_shape(x.shape, len(names))
+        return Rows(x)
+    return as_table(x, names)
+
+
+def find_positions(columns: Sequence[Column], wanted: Sequence[Column], table: Table) -> list[int]:
+    """Find the `wanted` ones among a model's `columns` in a table. Case and spacing may differ."""
+    positions = {loosely(name): position for position, name in enumerate(table.names)}
+    positions |= {name: position for position, name in enumerate(table.names)}
+    own_names = {column.name for column in columns}
+    keys = [
+        name if name in positions or loosely(name) in own_names else loosely(name)
+        for name in (column.name for column in wanted)
+    ]
+    absent = [
+        repr(each.name) for each, key in zip(wanted, keys, strict=True) if key not in positions
+    ]
+    if absent:
+        raise InputError(
+            f"the table lacks {len(absent)} column(s) that the model needs: {list_some(absent, 5)}"
+        )
+    return [positions[key] for key in keys]
+
+
+def _write(entries: Iterable[Entry], dense: Values) -> Values:
+    for position, values in entries:
+        rows = slice(None) if isinstance(position, int) else np.arange(len(dense))
+        dense[rows, position] = values
+    return dense
+
+
+@dataclass(frozen=True)
+class TableEncoding:
+    columns: tuple[Column, ...]
+    pixels: bool = False  # The columns are the pixels of an image.
+    decimal: Annotated[str, Meta(pattern="^[.,]$")] | None = None  # A later file may leave it open.
+
+    @classmethod
+    def learn(
+        cls, table: Table, surveyed: Sequence[Column], training: TrainingRows
+    ) -> TableEncoding:
+        columns = [column.learn(table.column(at), training) for at, column in enumerate(surveyed)]
+        encoding = cls(tuple(columns), decimal=table.decimal)
+        if encoding.width == 0:
+            raise InputError(join(["x has no columns to learn from.", *encoding.warnings()]))
+        if not encoding._is_sparse:
+            return encoding
+        # Sparse rows are centred after their product, which is accurate only for numbers near zero.
+        return replace(encoding, columns=tuple(column.centred() for column in columns))
+
+    @classmethod
+    def of_pixels(cls, surveyed: Sequence[Column], means: Values) -> TableEncoding:
+        """Describe a table of images. A missing pixel will be filled with its mean."""
+        fills = iter(means.tolist())
+        columns = (
+            each if isinstance(each, LeftOut) else NumberColumn(each.name, fill=next(fills))
+            for each in surveyed
+        )
+        return cls(tuple(columns), pixels=True)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def used(self) -> dict[int, Column]:
+        """The columns that give inputs, by their position in the training table."""
+        return {position: column for position, column in enumerate(self.columns) if column.width}
+
+    @cached_property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    @cached_property
+    def spans(self) -> dict[str | int, slice]:
+        """The inputs that each column gives. One that was left out has none."""
+        stops = accumulate(column.width for column in self.columns)
+        pairs = zip(self.columns, stops, strict=True)
+        return {column.name: slice(stop - column.width, stop) for column, stop in pairs}
+
+    @property
+    def numeric_columns(self) -> list[str]:
+        return [column.name for column in self.columns if column.has_slope]
+
+    @property
+    def level_counts(self) -> Indices:
+        """For each input, its number of levels, or 0 if it is a number."""
+        counts = np.zeros(self.width, np.int64)
+        for column in self.used.values():
+            counts[self.spans[column.name].start] = column.level_count
+        return counts
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        """Whether one-hot categories make most of the inputs zero."""
+        has_one_hot = any(column.is_one_hot for column in self.columns)
+        return has_one_hot and self.width > max(32, 4 * len(self.used))
+
+    def _locate(self, table: Table) -> Mapping[int, Column]:
+        """Return the used columns by their position in this table."""
+        if table.names == self.names:
+            return self.used
+        used = list(self.used.values())
+        return dict(zip(find_positions(self.columns, used, table), used, strict=True))
+
+    def _entries(
+        self,
+        columns: Iterable[tuple[Column, Cells]],
+        drift: Drift,
+        targets: TargetColumns | None = None,
+    ) -> Iterator[Entry]:
+        for column, cells in columns:
+            for offset, values in column.encode(cells, drift, targets):
+                yield self.spans[column.name].start + offset, values
+
+    def _encode_sparse_matrix(self, rows: Rows, drift: Drift) -> Rows:
+        """Encode it with only one column dense at a time."""
+        import pandas as pd
+        from scipy.sparse import coo_array
+
+        from fastnet.tables.cells import Cells
+
+        if self.pixels and self.width == rows.width and np.isfinite(rows.array).all():
+            return rows
+        matrix = rows.as_scipy().tocsc()
+        columns = (
+            (column, Cells(pd.Series(matrix[:, [at]].toarray().ravel(), name=column.name)))
+            for at, column in self.used.items()
+        )
+        pieces = []
+        for position, values in self._entries(columns, drift):
+            lit = np.flatnonzero(values)
+            pieces.append((values[lit], lit, np.broadcast_to(position, len(values))[lit]))
+        values, *coordinates = map(np.concatenate, zip(*pieces, strict=True))
+        return Rows(coo_array((values, coordinates), (rows.count, self.width)))
+
+    def _encode_few(self, table: Table, drift: Drift) -> Values:
+        dense = np.zeros((table.count, self.width))
+        cells = table.python_cells()
+        others = [
+            (column, table.column(at))
+            for at, column in self._locate(table).items()
+            if not column.write_ordinary(cells[at], dense[:, self.spans[column.name]])
+        ]
+        return _write(self._entries(others, drift), dense)
+
+    def _as_sparse(self, entries: list[Entry], count: int) -> Compressed:
+        positions = np.column_stack([np.broadcast_to(position, count) for position, _ in entries])
+        starts = np.arange(count + 1, dtype=np.int64) * len(entries)
+        values = np.column_stack([values for _, values in entries])
+        return Compressed(starts, positions.astype(np.int32).ravel(), values.ravel(), self.width)
+
+    def read(self, x: UserData) -> Table | Rows:
+        return read_table(x, self.names)
+
+    def encode(
+        self,
+        x: UserData,
+        drift: Drift,
+        targets: TargetColumns | None = None,
+        read_often: bool = False,
+    ) -> Rows:
+        """Return the inputs. Give `targets` with the rows that this encoding was learnt from."""
+        table = self.read(x)
+        if isinstance(table, Rows):  # Dense ones come from pictures, and so are pixels already.
+            return self._encode_sparse_matrix(table, drift) if table.sparse else table
+        if table.count <= FEW_ROWS and not (self.pixels or self._is_sparse or targets):
+            return Rows(self._encode_few(table, drift))
+        located = self._locate(table)
+        if self.pixels and (matrix := table.matrix(list(located))) is not None:
+            return Rows(matrix, read_often=read_often)
+        columns = ((column, table.column(at)) for at, column in located.items())
+        entries = self._entries(columns, drift, targets)
+        if self._is_sparse:
+            return Rows(self._as_sparse(list(entries), table.count))
+        return Rows(_write(entries, np.zeros((table.count, self.width))))
+
+    def chain_slopes(self, x: UserData, slopes: Values) -> Values:
+        """Turn slopes by the inputs into slopes by `numeric_columns`. Both are on the last axis."""
+        table = self.read(x)
+        if isinstance(table, Rows):
+            table = as_table(table.dense(np.arange(table.count)), self.names)
+        numeric = {at: column for at, column in self._locate(table).items() if column.has_slope}
+        chained = np.zeros((*slopes.shape[:2], len(numeric)))
+        for index, (at, column) in enumerate(numeric.items()):
+            first = self.spans[column.name].start
+            for position, slope in enumerate(column.slopes(table.column(at)), first):
+                chained[..., index] += slopes[..., position] * slope[:, None]
+        return chained
+
+    def _left_out(self, *reasons: str) -> list[str]:
+        left_out = (column for column in self.columns if isinstance(column, LeftOut))
+        return [column.explain() for column in left_out if column.reason in reasons]
+
+    def notes(self) -> list[str]:
+        """Say what became of the columns, for the summary."""
+        listed: dict[str, list[str]] = {heading: [] for heading in Heading}
+        if not self.pixels:
+            for column in self.columns:
+                for heading, entry in column.notes():
+                    listed.setdefault(heading, []).append(entry)
+        notes = [
+            f"{title}: {list_some(each, MOST_NAMED)}" for title, each in listed.items() if each
+        ]
+        return notes + self._left_out("identifier", "empty", "dropped")
+
+    def warnings(self) -> list[str]:
+        """Name the columns that were left out though the user did not ask for it."""
+        sentences = self._left_out("identifier")
+        if sentences:
+            keep, drop = option("keep"), option("drop")
+            cure = t"To use such a column, name it in {keep}; to agree, name it in {drop}."
+            sentences.append(message(cure))
+        return sentences + self._left_out("empty")

@@ -1,0 +1,91 @@
+"""The options that a caller chose, once they are checked."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from fastnet.errors import InputTypeError
+from fastnet.messages import unknown_name
+from fastnet.options.declaration import OPTIONS, Derived
+
+FIXED_DEFAULTS: dict[str, Any] = {
+    name: None if isinstance(option.default, Derived) else option.default
+    for name, option in OPTIONS.items()
+}
+# These are the names that scikit-learn, Keras, PyTorch and the boosting libraries use.
+OTHER_NAMES = {
+    "alpha": "l2",
+    "beta_1": "betas",
+    "beta_2": "betas",
+    "early_stopping": "patience",
+    "early_stopping_rounds": "patience",
+    "eps": "epsilon",
+    "eval_set": "validation",
+    "hidden_layer_sizes": "hidden",
+    "layers": "hidden",
+    "learning_rate": "lr",
+    "learning_rate_init": "lr",
+    "max_iter": "epochs",
+    "max_bin": "bins",
+    "max_bins": "bins",
+    "n_estimators": "members",
+    "n_iter_no_change": "patience",
+    "n_jobs": "threads",
+    "objective": "loss",
+    "random_seed": "seed",
+    "random_state": "seed",
+    "solver": "optimizer",
+    "validation_data": "validation",
+    "validation_fraction": "validation",
+    "validation_split": "validation",
+    "verbose": "progress",
+}
+
+
+class Choices(Mapping[str, Any]):
+    """The options that are decided so far. It never changes: adding to it gives a new one.
+
+    `name in choices` tells whether an option is decided. If it is not, `choices[name]` gives its
+    declared default, or None where that depends on the data.
+    """
+
+    def __init__(self, decided: Mapping[str, object]) -> None:
+        self._decided = dict(decided)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._decided.get(name, FIXED_DEFAULTS[name])
+
+    def get(self, name: str, undecided: object = None) -> Any:
+        return self._decided.get(name, undecided)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._decided
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._decided)
+
+    def __len__(self) -> int:
+        return len(self._decided)
+
+    def __or__(self, overrides: Mapping[str, object]) -> Choices:
+        return Choices({**self._decided, **overrides})
+
+    def with_defaults(self, defaults: Mapping[str, object]) -> Choices:
+        return Choices({**defaults, **self._decided})
+
+    def completed(self) -> dict[str, Any]:
+        """Return every option, in the order of their declaration."""
+        return FIXED_DEFAULTS | self._decided
+
+
+def check_options(given: Mapping[str, object], also_known: Iterable[str] = ()) -> Choices:
+    """Check a caller's options. `also_known` are its other keywords, to suggest after a typo."""
+    checked = {}
+    for name, value in given.items():
+        if name not in OPTIONS:
+            known = [*OPTIONS, *also_known]
+            raise InputTypeError(unknown_name("option", name, known, len(known), OTHER_NAMES))
+        if value is not None:
+            checked[name] = OPTIONS[name].check(name, value)
+        elif name == "scale":  # For every other option, None asks for the default.
+            checked[name] = None
+    return Choices(checked)

@@ -1,0 +1,117 @@
+"""`Data`: labelled rows, which every entry point reads once and then passes on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fastnet.base.types import Indices
+from fastnet.engine.rows import Rows
+from fastnet.errors import InputError
+from fastnet.inputs.array_encoding import as_rows
+from fastnet.inputs.columns import Column, LeftOut
+from fastnet.inputs.framing import Framing
+from fastnet.inputs.picture_files import are_pictures
+from fastnet.inputs.survey import survey_columns
+from fastnet.inputs.table_encoding import find_positions, read_table
+from fastnet.messages import option
+from fastnet.options.choices import Choices
+from fastnet.parsed.sides import Sides
+from fastnet.parsed.targets import Targets, strata_of
+from fastnet.tables.frames import UserData, as_pandas, is_frame
+from fastnet.tables.table import Pictures, Table
+
+
+class Data(NamedTuple):
+    x: Table | Rows
+    targets: Targets
+    columns: tuple[Column, ...] = ()  # They give the kinds of a table's columns, once `surveyed`.
+    framing: Framing | None = None  # It says how the rows were read from a folder of pictures.
+    all_targets: Targets | None = None  # They are those of the data that this was taken from.
+
+    @classmethod
+    def read(
+        cls,
+        x: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        sides: Sides | None = None,
+        classes: UserData = None,
+        decimal: str | None = None,
+        is_multilabel: bool = False,
+    ) -> Data:
+        """Read rows to train a new model on. `decimal` is the mark in a table's file."""
+        x = as_pandas(x)
+        if are_pictures(x):
+            raise InputError(
+                "x must hold the rows themselves; read files with fastnet.load_dataset"
+            )
+        inputs = Table(x, decimal) if is_frame(x) else Rows(x)
+        if isinstance(inputs, Rows) and inputs.width == 0:
+            raise InputError("x has no columns to learn from")
+        targets = Targets.read(y, inputs.count, sample_weight, sides)
+        return cls(inputs, targets._replace(classes=classes, is_multilabel=is_multilabel))
+
+    def surveyed(self, choices: Choices) -> Data:
+        """Decide the kind of each column, unless that is done. Do this before taking any rows."""
+        if isinstance(self.x, Rows):
+            if choices["drop"] or choices["keep"]:
+                drop, keep = option("drop"), option("keep")
+                raise InputError(t"{drop} and {keep} name a table's columns, but x is an array")
+            return self
+        if self.columns:
+            return self
+        labels = strata_of(self.targets.y, choices["task"])
+        return self._replace(
+            columns=survey_columns(self.x, choices["drop"], choices["keep"], labels)
+        )
+
+    @property
+    def column_count(self) -> int:
+        """The number of columns that are not left out."""
+        if isinstance(self.x, Rows):
+            return self.x.width
+        return len(self.x.names) - sum(isinstance(column, LeftOut) for column in self.columns)
+
+    def take(self, rows: Indices) -> Data:
+        """Return some of the rows. Nothing is parsed again."""
+        all_targets = self.all_targets or self.targets
+        return self._replace(
+            x=self.x.take(rows), targets=self.targets.take(rows), all_targets=all_targets
+        )
+
+    def read_more(self, x: UserData, y: UserData, sides: Sides | None) -> Data:
+        """Read rows with the same columns as these, to validate or test a model of them on."""
+        inputs: Table | Rows
+        if are_pictures(x):
+            from fastnet.inputs.pictures import list_pictures
+
+            inputs = Pictures(list_pictures(x))
+        else:
+            inputs = read_table(x, self.x.names) if isinstance(self.x, Table) else as_rows(x)
+        own = self.targets
+        side_names = own.sides.names if own.sides else ()
+        return Data(inputs, Targets.read(y, inputs.count, None, sides, own.names, side_names))
+
+    def read_tuple(self, given: Sequence[UserData], name: str) -> Data:
+        """Do as `read_more` for a caller's (x, y), or (x, y, sides) if these rows have sides."""
+        sides = self.targets.sides
+        if len(given) != (3 if sides else 2):
+            form = f"(x, y, {sides.keyword})" if sides else "an (x, y) pair"
+            raise InputError(f"{name} rows must be given as {form}")
+        return self.read_more(given[0], given[1], sides and Sides.read(sides.keyword, given[2]))
+
+    def check_test_rows(self, test: Table | Rows) -> None:
+        """Refuse test rows that could not be scored, before any time is spent on training."""
+        if isinstance(test, Pictures):
+            return
+        if isinstance(self.x, Rows) and (found := as_rows(test).width) != self.x.width:
+            raise InputError(
+                f"the test rows have {found} columns, but the training rows have {self.x.width}"
+            )
+        if isinstance(self.x, Table) and isinstance(test, Table):
+            used = [
+                column
+                for at, column in enumerate(self.columns)
+                if not isinstance(column, LeftOut) and self.x.column(at).series.notna().any()
+            ]
+            for column, at in zip(used, find_positions(self.columns, used, test), strict=True):
+                column.parse(test.column(at))
