@@ -32,20 +32,10 @@ from fastnet.options.settings import GIVEN_ROWS, Settings
 from fastnet.targets.tasks import OBJECTIVES
 
 GROUPS = ("weights", "biases", "gates")
-CONVERTED_FIELDS = {
-    "encoding",
-    "nets",
-    "objective",
-    "optimizers",
-    "history",
-    "bookmark",
-    "cv_scores",
-}
-PLAIN_FIELDS = {
-    name: kind
-    for name, kind in get_type_hints(State, include_extras=True).items()
-    if name not in CONVERTED_FIELDS
-}
+# These fields of `State` need converting. msgspec reads the others as they are saved.
+CONVERTED = ("encoding", "nets", "objective", "optimizers", "history", "bookmark", "cv_scores")
+FIELDS = get_type_hints(State, include_extras=True)
+PLAIN_FIELDS = {name: kind for name, kind in FIELDS.items() if name not in CONVERTED}
 
 
 def _flatten(nets: Sequence[Parameters]) -> dict[str, list[Array]]:
@@ -130,17 +120,15 @@ def _check(state: State) -> None:
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
     has_no_steps = not (moments[0] or any(steps) or state.bookmark)
     level_counts = scaling.bins.levels if scaling.bins else np.zeros(inputs)
-    layout = state.framing and state.framing.layout
+    has_sound_layout = not settings.distort
+    if layout := state.framing and state.framing.layout:
+        has_sound_layout = layout.cells == inputs and min(layout.height, layout.width) > 0
     fits = (
         (has_no_steps or len(moments[0]) == make_descent(settings, 1).moments)
         and len(places) == settings.members
         and np.array_equal(level_counts, state.encoding.level_counts)
         and settings.output in (objective.function.formulas or ("sigmoid", "softmax", "linear"))
-        and (
-            layout.cells == inputs and min(layout.height, layout.width) > 0
-            if layout
-            else not settings.distort
-        )
+        and has_sound_layout
     )
     if not fits:
         raise InputError("its members do not fit each other")
@@ -153,17 +141,14 @@ def _restore(record: Record, function: ErrorFunction | None) -> State:
     objective = OBJECTIVES[settings.task]
     nets = _unflatten(record, settings.members)
     moments = [_unflatten(each, settings.members) for each in record["moments"]]
+    steps = restore(record["steps"], list[Count])
+    members = range(settings.members)
     return State(
         **{name: restore(record[name], kind) for name, kind in PLAIN_FIELDS.items()},
         encoding=_encoding(record["encoding"]),
         objective=objective(settings, function, objective.restore_encoder(record["targets"])),
         nets=[make_net(settings, parameters, member) for member, parameters in enumerate(nets)],
-        optimizers=[
-            OptimizerState(
-                [each[member] for each in moments], restore(record["steps"][member], Count)
-            )
-            for member in range(settings.members)
-        ],
+        optimizers=[OptimizerState([each[at] for each in moments], steps[at]) for at in members],
         history=History(map(dict, record["history"])),
         bookmark=_bookmark(record["bookmark"]) if record["bookmark"] else None,
         cv_scores=dict(json.loads(record["cv_scores"])) if record["cv_scores"] else None,

@@ -37,9 +37,8 @@ def _set_aside(value: object, name: str, arrays: Arrays) -> object:
         return {"$array": name}
     if isinstance(value, dict):
         return {key: _set_aside(each, f"{name}.{key}", arrays) for key, each in value.items()}
-    if isinstance(value, list | tuple) and set(map(type, value)) != {
-        str
-    }:  # Lists of text are long.
+    # A list of text holds no arrays, and may be too long to walk.
+    if isinstance(value, list | tuple) and set(map(type, value)) != {str}:
         return [_set_aside(each, f"{name}.{index}", arrays) for index, each in enumerate(value)]
     return value
 

@@ -43,6 +43,7 @@ def make_descent(
 ) -> Descent:
     """Describe the steps of one member that trains on this many rows."""
     solver = settings.solver
+    layout = framing and framing.layout
     has_own_threads = settings.members == 1 and solver.takes_steps
     return Descent(
         optimizer=solver.kernel,
@@ -56,7 +57,5 @@ def make_descent(
         bfloat16=settings.precision == "bfloat16",
         sends_raw=settings.backprop == "split",
         threads=settings.threads if has_own_threads else 1,
-        distortion=Distortion(framing.layout, settings.distort)
-        if framing and settings.distort
-        else None,
+        distortion=Distortion(layout, settings.distort) if layout and settings.distort else None,
     )

@@ -8,9 +8,8 @@ from fastnet.fitted.state import Scores, State
 from fastnet.messages import list_some
 from fastnet.options.settings import GIVEN_ROWS, rows_in_batch
 
-FIRST_PRECISION = (
-    "first_average_precision"  # It takes the first of two classes as the positive one.
-)
+# This score takes the first of two classes as the positive one.
+FIRST_PRECISION = "first_average_precision"
 TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",

@@ -13,9 +13,8 @@ from fastnet.engine.net import Net
 from fastnet.errors import InputError, warn
 from fastnet.fitted.state import State
 from fastnet.fitting.finishing import finish
-from fastnet.fitting.preparation import encode_data, encode_targets, statistics_of
 from fastnet.fitting.run import Run
-from fastnet.fitting.subsets import Subset, Subsets
+from fastnet.fitting.subsets import Subset, Subsets, encode_data, encode_targets, statistics_of
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.losses.definition import ErrorFunction

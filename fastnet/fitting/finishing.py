@@ -87,9 +87,8 @@ def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
         return None
     examples, targets = run.validation
     chunks = [(slice(None), run.held_out_z(examples))]
-    return SCORES[run.settings.task](
-        run.objective, calibration, chunks, targets.take(examples.order)
-    )
+    score = SCORES[run.settings.task]
+    return score(run.objective, calibration, chunks, targets.take(examples.order))
 
 
 def finish(run: Run, match_mean: bool = False) -> State:

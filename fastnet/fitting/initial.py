@@ -27,9 +27,8 @@ from fastnet.targets.objective import Objective
 QUIET_BIAS = -4.0
 ROWS_PER_INPUT = 100  # With fewer, the first layer starts smaller.
 SMALL_DEVIATION = 0.2  # Under init="small", the first layer's z starts with this deviation.
-FURTHEST_GUESS = (
-    8.0  # Output biases start within this, so a class with no rows can still be learnt.
-)
+# Output biases start within this, so that a class with no rows can still be learnt.
+FURTHEST_GUESS = 8.0
 
 
 class InitialValues(NamedTuple):

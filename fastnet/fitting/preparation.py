@@ -1,20 +1,16 @@
 """Prepare a first run: choose the options, split the rows, fit the encoders, draw the nets."""
 
-from typing import Any
-
 import numpy as np
 
 from fastnet.base.limits import check_network
-from fastnet.base.processor import thread_limit
 from fastnet.base.types import Indices
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Examples
-from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError
 from fastnet.fitted.state import OptimizerState, State
 from fastnet.fitting.initial import NO_VALUES, InitialValues, initial_nets
 from fastnet.fitting.resuming import OTHER_DATA
-from fastnet.fitting.subsets import Subset, Subsets
+from fastnet.fitting.subsets import Subsets, encode_targets, statistics_of, validation_subset
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.framing import Framing
 from fastnet.inputs.images import find_layout, sample_images
@@ -33,7 +29,6 @@ from fastnet.parsed.sides import as_rates, check_use
 from fastnet.parsed.splits import Split
 from fastnet.parsed.targets import Targets, as_columns
 from fastnet.tables.table import Table
-from fastnet.targets.objective import Objective
 from fastnet.targets.standardised import standardised_targets
 from fastnet.targets.tasks import OBJECTIVES, with_task
 from fastnet.targets.values import transform
@@ -71,9 +66,8 @@ def _training_rows(
     if not settings.binned:
         return TrainingRows(rows, settings, amounts, None)
     values = standardised_targets(y, rows, task, power)
-    return TrainingRows(
-        rows, settings, amounts, TargetColumns(rows, values, split.splitter.deal_folds)
-    )
+    columns = TargetColumns(rows, values, split.splitter.deal_folds)
+    return TrainingRows(rows, settings, amounts, columns)
 
 
 def _encode_inputs(
@@ -92,39 +86,12 @@ def _encode_inputs(
     return inputs
 
 
-def encode_targets(
-    objective: Objective[Any], rows: Rows, targets: Targets, order: Indices
-) -> Subset:
-    objective.check_sides(targets.sides)
-    encoded = objective.encode(targets.y, targets.sides)
-    return Subset(Examples(rows, order, encoded, objective.weigh_rows(targets, order)), targets)
-
-
-def encode_data(state: State, data: Data, drift: Drift) -> Subset:
-    """Encode rows other than those that the model's encoders were learnt from."""
-    rows = state.encode(data.x, drift, read_often=True)
-    return encode_targets(state.objective, rows, data.targets, data.targets.counted_rows())
-
-
-def statistics_of(subset: Subset, threads: int | None, name: str = "x") -> Statistics:
-    """Finding the statistics also refuses any cell that is not finite."""
-    examples = subset.examples
-    return column_statistics(examples.rows, examples.order, thread_limit(threads), name)
-
-
-def validation_subset(state: State, data: Data) -> Subset:
-    subset = encode_data(state, data, Drift())
-    statistics_of(subset, state.settings.threads, "the validation x")
-    return subset
-
-
 def _learn_framing(inputs: EncodedInputs, rows: Indices, folder: Framing | None) -> Framing | None:
     if inputs.image_shape is None:
         return None
     sample = sample_images(inputs.rows, rows)
-    return Framing.learn(find_layout(inputs.image_shape, inputs.rows, sample), sample).read_as(
-        folder
-    )
+    layout = find_layout(inputs.image_shape, inputs.rows, sample)
+    return Framing.learn(layout, sample).read_as(folder)
 
 
 def _normalise_weights(examples: Examples) -> None:
@@ -154,10 +121,8 @@ def prepare(
     data = data if saved else data.surveyed(given)
     choices = choose_options(data, given, initial)
     share = 0 if validation else choices["validation"]
-    split = choose_splitter(data, choices).split(
-        data.targets.counted_rows(), share, choices["members"]
-    )
-
+    rows = data.targets.counted_rows()
+    split = choose_splitter(data, choices).split(rows, share, choices["members"])
     if len(split.held_out) == 0:
         share = 0.0
 

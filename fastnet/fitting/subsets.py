@@ -1,17 +1,24 @@
 """The encoded rows that a run trains and validates on, and samples of them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnet.base.processor import thread_limit
 from fastnet.base.types import Indices, Values
 from fastnet.engine.error_kernel import ErrorKernel
+from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Examples
+from fastnet.engine.statistics import Statistics, column_statistics
+from fastnet.fitted.state import State
+from fastnet.inputs.drift import Drift
+from fastnet.parsed.data import Data
 from fastnet.parsed.splits import Fold, Split
 from fastnet.parsed.targets import Targets
 from fastnet.targets.intercepts import mean_target
 from fastnet.targets.links import unlink
+from fastnet.targets.objective import Objective
 
 
 class Subset(NamedTuple):
@@ -41,6 +48,32 @@ class Subsets(NamedTuple):
             return self
         fold = self.folds[member]
         return Subsets(self.training.only(fold.training), self.training.only(fold.held_out))
+
+
+def encode_targets(
+    objective: Objective[Any], rows: Rows, targets: Targets, order: Indices
+) -> Subset:
+    objective.check_sides(targets.sides)
+    encoded = objective.encode(targets.y, targets.sides)
+    return Subset(Examples(rows, order, encoded, objective.weigh_rows(targets, order)), targets)
+
+
+def encode_data(state: State, data: Data, drift: Drift) -> Subset:
+    """Encode rows other than those that the model's encoders were learnt from."""
+    rows = state.encode(data.x, drift, read_often=True)
+    return encode_targets(state.objective, rows, data.targets, data.targets.counted_rows())
+
+
+def statistics_of(subset: Subset, threads: int | None, name: str = "x") -> Statistics:
+    """Finding the statistics also refuses any cell that is not finite."""
+    examples = subset.examples
+    return column_statistics(examples.rows, examples.order, thread_limit(threads), name)
+
+
+def validation_subset(state: State, data: Data) -> Subset:
+    subset = encode_data(state, data, Drift())
+    statistics_of(subset, state.settings.threads, "the validation x")
+    return subset
 
 
 def locate_in_folds(folds: Sequence[Fold]) -> Indices:

@@ -11,7 +11,6 @@ import numpy as np
 
 from fastnet.base.types import Values
 
-CYCLE_INPUTS = 3  # the phase, its sine and its cosine
 # Dates must span this share of a cycle. Over less, the phase only repeats the date itself.
 LEAST_COVERED = 0.8
 DAY_MILLISECONDS = 86_400_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastnet.base import checks
-from fastnet.base.types import Indices, NonNegative, Positive, Values
+from fastnet.base.types import NonNegative, Positive, Values
 from fastnet.engine.bins import Bins
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap
@@ -129,19 +129,13 @@ class Scaling:
         if not self.knee:
             return ArrayEncoding(len(self.shift))
         needed = self.scale if rows is None else self._distances_in(rows) * self.scale > self.knee
-        positions: Indices = np.flatnonzero(needed)
-        centres, scales = self.shift[positions], self.scale[positions]
-        halves = self.knee / scales
-        tails = map(
-            Tails,
-            centres - halves,
-            centres + halves,
-            self.knee_unit * self.peak / scales,
-            strict=True,
-        )
-        return ArrayEncoding(
-            len(self.shift), tuple(map(compressed_column, positions, tails, strict=True))
-        )
+        columns = []
+        for position in np.flatnonzero(needed).tolist():
+            centre, scale = self.shift[position], self.scale[position]
+            reach = self.knee / scale
+            tails = Tails(centre - reach, centre + reach, self.knee_unit * self.peak / scale)
+            columns.append(compressed_column(position, tails))
+        return ArrayEncoding(len(self.shift), tuple(columns))
 
     def range_warnings(self, rows: Rows, peak: float) -> list[str]:
         """Warn if `peak`, the largest scaled input in `rows`, is unlike that of training."""
