@@ -60,6 +60,8 @@ def _as_typed(value: object) -> str:
         return ",".join(map(_as_typed, value)) or "none"
     if isinstance(value, str):
         return value if re.fullmatch(r"[-\w.,]+", value) else repr(value)
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
     return "none" if value is None else str(value)
 
 

@@ -33,7 +33,9 @@ def read_table(x: UserData, names: list[str]) -> Table | Rows:
         return x
     if hasattr(x, "tocsc") and not is_frame(x):
         check_shape(x.shape, len(names))
-        return Rows(x)
+        # `Rows` hold floats, which would confuse whole numbers beyond 2**53, such as hashed codes.
+        has_long_codes = x.dtype.kind in "iu" and np.abs(x.tocoo().data).max(initial=0) > 2**53
+        return as_table(x.toarray(), names) if has_long_codes else Rows(x)
     return as_table(x, names)
 
 

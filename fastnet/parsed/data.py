@@ -25,7 +25,8 @@ class Data(NamedTuple):
     targets: Targets
     columns: tuple[Column, ...] = ()  # They give the kinds of a table's columns, once `surveyed`.
     framing: Framing | None = None  # It says how the rows were read from a folder of pictures.
-    all_targets: Targets | None = None  # They are those of the data that this was taken from.
+    # After `take`, these are the targets of every row, so that warnings cover the test rows too.
+    all_targets: Targets | None = None
 
     @classmethod
     def read(
@@ -73,7 +74,7 @@ class Data(NamedTuple):
 
     def take(self, rows: Indices) -> Data:
         """Return some of the rows. Nothing is parsed again."""
-        all_targets = self.all_targets or self.targets
+        all_targets = self.all_targets or self.targets._replace(sample_weight=None)
         return self._replace(
             x=self.x.take(rows), targets=self.targets.take(rows), all_targets=all_targets
         )

@@ -29,7 +29,7 @@ _FORMS = tuple(
 _SHORT = _FORMS[1]  # Only this form leaves the order of day and month open.
 # pandas would also take "2024" or "today" for a date, so only cells of this form are given to it.
 _ISO = re.compile(
-    r"(?a)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[-+]\d\d:\d\d)?)?"
+    r"(?a)(?!0000)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[-+]\d\d:\d\d)?)?"
 )
 
 

@@ -124,3 +124,11 @@ def test_one_seeds_luck_does_not_choose_the_rate(seeds, line):
 def test_the_losses_on_trial_suit_the_target(y, own):
     always = ["squared", "naive", "huber", "gaussian", "student", "mixture"]
     assert suitable_losses(Targets(np.array(y)), Choices({"task": "regression"})) == always + own
+
+
+def test_a_far_target_is_named_even_at_weight_0_since_test_rows_have_no_weights(rng):
+    x = rng.normal(size=(200, 2))
+    y, weights = x[:, 0].copy(), np.ones(200)
+    y[3], weights[3] = 1e6, 0
+    with pytest.warns(fastnet.DataWarning, match="1000000 in row 3"):
+        fastnet.compare(x, y, ["squared"], sample_weight=weights, seeds=1, lr=0.01, epochs=2)

@@ -1,6 +1,7 @@
 """Sparse matrices are checked, and are never changed or made dense."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 
@@ -44,3 +45,10 @@ def test_a_malformed_sparse_matrix_is_refused(blobs, form, part, index, value):
     for call in (lambda: fastnet.train(x, blobs[1]), lambda: model.predict(x)):
         with pytest.raises(ValueError, match="malformed sparse"):
             call()
+
+
+def test_long_category_codes_in_a_sparse_matrix_stay_apart():
+    x = np.c_[np.arange(90) % 3 + 2**53, np.ones(90, np.int64)]
+    frame = pd.DataFrame({"code": pd.Categorical(x[:, 0]), "other": x[:, 1]})
+    model = fastnet.train(frame, np.arange(90) % 3 + 0.5)
+    np.testing.assert_array_equal(model.predict(scipy.sparse.csr_array(x)), model.predict(frame))

@@ -48,7 +48,8 @@ def test_iso_dates_read_all_at_once_agree_with_those_read_one_by_one():
     cells += ["2024-03-01T12:30:15+05:30", "2024-03-01 12:30:15.25Z", "1969-12-31 23:59:59"]
     expected = [parse_date(cell, None) for cell in cells]
     np.testing.assert_allclose(parse_iso_dates(cells), expected, rtol=1e-15)
-    assert np.isnan(parse_iso_dates(["2023-02-29", "2024", "20240105", "today", "now", ""])).all()
+    others = ["2023-02-29", "0000-01-01", "2024", "20240105", "today", "now", ""]
+    assert np.isnan(parse_iso_dates(others)).all()
 
 
 def test_nanoseconds_in_one_cell_do_not_cost_a_distant_date_its_value():
