@@ -30,7 +30,7 @@ class Question(NamedTuple):
 
 
 class Inference:
-    """It is safe to use from several threads at once."""
+    """This runs a model's nets on new rows. It is safe to use from several threads at once."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -122,8 +122,7 @@ class Inference:
         score = loss_scorer(state.objective, data.targets)
 
         def mean_loss(shuffled: Rows) -> float:
-            return score(
-                self._chunks(shuffled, data.targets.sides, drift if shuffled is rows else None)
-            )
+            own_drift = drift if shuffled is rows else None  # Only the true rows give warnings.
+            return score(self._chunks(shuffled, data.targets.sides, own_drift))
 
         return permutation_importance(rows, state.encoding.spans, mean_loss, repeats, seed)

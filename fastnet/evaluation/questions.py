@@ -43,7 +43,7 @@ def _about_distribution(state: State, statistic: Statistic, points: int) -> Ques
 
 
 def interval(state: State, level: float) -> Question:
-    """The last axis of the answer holds the lower and upper bounds."""
+    """Ask for intervals. The last axis of the answer holds the lower and upper bounds."""
     level = checks.probability("level", level)
     return _about_distribution(state, lambda predictive, _: predictive.interval(level), 2)
 

@@ -1,6 +1,5 @@
 """Notice when the residuals contradict the error function's noise model."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,12 +47,8 @@ def spike_at_zero(sample: Sample) -> str | None:
     if y.min() < 0 or zeros < 0.1 or amounts < 12 or sample.looks_counted:
         return None
     is_foreseen = np.median(np.abs(sample.centre[y == 0])) < 0.1 * sample.centre.std()
-    if (
-        isinstance(noise, Tweedie)
-        or sample.objective.function.has_components
-        or zeros * amounts < 4
-        or is_foreseen
-    ):
+    is_modelled = isinstance(noise, Tweedie) or sample.objective.function.has_components
+    if is_modelled or is_foreseen or zeros * amounts < 4:
         return None
     return message(
         t"The targets{sample.which} have a spike at zero ({zeros:.0%} of them) beside their "
@@ -120,7 +115,10 @@ def growing_spread(sample: Sample) -> str | None:
 
 
 def heavy_tails(sample: Sample) -> str | None:
-    """The deviation over its robust estimate is 1 for Gaussian noise, and 1.38 for Laplace."""
+    """Compare the residuals' deviation with a robust estimate of it.
+
+    The ratio is 1 for Gaussian noise, and 1.38 for Laplace noise.
+    """
     residuals, noise = sample.residuals, sample.objective.noise
     robust = MAD_TO_DEVIATION * float(np.median(np.abs(residuals - np.median(residuals))))
     ratio = float(residuals.std()) / robust if robust > 0 else 1.0
@@ -135,13 +133,7 @@ def heavy_tails(sample: Sample) -> str | None:
 
 
 # The most particular come first.
-CHECKS: tuple[Callable[[Sample], str | None], ...] = (
-    spike_at_zero,
-    overdispersion,
-    two_humps,
-    growing_spread,
-    heavy_tails,
-)
+CHECKS = (spike_at_zero, overdispersion, two_humps, growing_spread, heavy_tails)
 
 
 def residual_advice(objective: ValueObjective, z: Array, y: Values) -> str | None:

@@ -67,7 +67,7 @@ def _probability_scores(
 def _class_scores(
     objective: ClassObjective, _: Calibration | None, chunks: Chunks, targets: Targets
 ) -> Scores:
-    """A label that the model never saw counts as a miss, and is left out of the losses."""
+    """Score classes. A label that the model never saw is a miss, and is left out of the losses."""
     encoder = objective.encoder
     y = as_labels(targets.y)
     weights = targets.weights()
@@ -88,9 +88,8 @@ def _class_scores(
         logs = encoder.log_probabilities(z[kept], objective.settings.output)
         out = losses[:, rows]
         out[0, kept] = _log_losses(encoder, logs, known_y, known_codes)
-        out[1, kept] = _log_losses(
-            encoder, np.broadcast_to(log_priors, logs.shape), known_y, known_codes
-        )
+        constant_logs = np.broadcast_to(log_priors, logs.shape)
+        out[1, kept] = _log_losses(encoder, constant_logs, known_y, known_codes)
         if objective.function.formulas:
             out[2, kept] = objective.losses(z[kept], objective.encode(known_y))
         if is_ranked:
@@ -106,9 +105,8 @@ def _class_scores(
     else:
         hits = predicted == codes
         constant_hits = codes == encoder.shares.argmax()
-        found, present = (
-            np.bincount(codes[rows], weights[rows], len(log_priors)) for rows in (hits, is_known)
-        )
+        found = np.bincount(codes[hits], weights[hits], len(log_priors))
+        present = np.bincount(codes[is_known], weights[is_known], len(log_priors))
     scores: Scores = {"accuracy": _mean(hits, weights)}
     if objective.function.formulas:
         scores["loss"] = loss
@@ -141,15 +139,11 @@ def _distribution_scores(
     objective: ValueObjective, calibration: Calibration, z: Array, y: Values, sample_weight: Values
 ) -> Scores:
     def score(predictive: Predictive, rows: slice) -> Values:
-        return np.column_stack(
-            [predictive.nll(y[rows]).sum(axis=1), predictive.crps(y[rows]).mean(axis=1)]
-        )
+        nll, crps = predictive.nll(y[rows]), predictive.crps(y[rows])
+        return np.column_stack([nll.sum(axis=1), crps.mean(axis=1)])
 
-    found = zip(
-        ("nll", "crps"),
-        objective.from_distribution(z, calibration, score, len(CRPS_EDGES)).T,
-        strict=True,
-    )
+    by_row = objective.from_distribution(z, calibration, score, len(CRPS_EDGES))
+    found = zip(("nll", "crps"), by_row.T, strict=True)
     return {name: _mean(each, sample_weight) for name, each in found if np.isfinite(each).all()}
 
 

@@ -19,11 +19,14 @@ PART_CELLS = 2**21  # At most so many numbers are held in memory at once.
 
 
 class Slopes:
-    """Every array of slopes here has the shape (rows, predicted numbers, what they are by)."""
+    """This finds the slopes of a model's predictions.
+
+    Every array of slopes here has the shape (rows, predicted numbers, variables).
+    """
 
     def __init__(self, state: State) -> None:
         self._state = state
-        scaling, objective = state.scaling, state.objective
+        objective, scaling = state.objective, state.scaling
         self._gradients = [
             InputGradient(net, scaling.inputs, scaling.density) for net in state.nets
         ]
@@ -32,16 +35,18 @@ class Slopes:
         self._first = int(is_pair and objective.encoder.form != "multilabel")
 
     def _by_z(self, z: Values) -> Values:
-        """`z` is as the objective combines it. The result has an extra first axis, of members."""
+        """Return the slopes by z, with an extra first axis of members.
+
+        `z` is as the objective combines it.
+        """
         state = self._state
         count, outputs = z.shape[-2:]
         stacked = z.reshape(-1, 1, 1, count, outputs)
         parts = len(stacked)  # It is 1 if the members' z were averaged.
         nudges = STEP * np.eye(parts * outputs).reshape(-1, parts, outputs).swapaxes(0, 1)
         nudged = stacked + np.stack([nudges, -nudges], axis=1)[:, :, :, None]
-        found = state.objective.estimates(
-            nudged.reshape(*z.shape[:-2], -1, outputs), state.calibration
-        )
+        nudged = nudged.reshape(*z.shape[:-2], -1, outputs)
+        found = state.objective.estimates(nudged, state.calibration)
         above, below = found.reshape(2, parts, outputs, count, -1)[..., self._first :]
         slopes = (above - below).transpose(0, 2, 3, 1) * (parts / len(state.nets) / (2 * STEP))
         return np.broadcast_to(slopes, (len(state.nets), *slopes.shape[1:]))
@@ -70,7 +75,7 @@ class Slopes:
         return knee.chain_slopes(rows, slopes * scaling.scale)
 
     def find(self, x: Table | Rows, rows: Rows, chunks: Chunks) -> Values:
-        """`rows` are `x` as the model encodes it, and `chunks` hold their z."""
+        """Return the slopes by the columns of `x`. `rows` encode `x`, and `chunks` hold their z."""
         state = self._state
         if rows.count == 0:
             raise InputError("x has no rows")

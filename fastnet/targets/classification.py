@@ -20,7 +20,7 @@ from fastnet.parsed.targets import Targets, as_labels
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassEncoder, weigh_classes
 from fastnet.targets.objective import Objective, checked_link
-from fastnet.targets.temperature import fit_sharpness
+from fastnet.targets.temperature import fit_inverse_temperature
 
 
 class ClassObjective(Objective[ClassEncoder]):
@@ -54,11 +54,9 @@ class ClassObjective(Objective[ClassEncoder]):
     def with_settings(self, settings: Settings) -> Self:
         encoder = self.encoder
         middle = sum(settings.targets) / 2
-        encoder = replace(
-            encoder,
-            class_weights=weigh_classes(settings.class_weight, encoder.classes, encoder.shares),
-            threshold=middle if settings.output == "linear" else math.log(middle / (1 - middle)),
-        )
+        threshold = middle if settings.output == "linear" else math.log(middle / (1 - middle))
+        weights = weigh_classes(settings.class_weight, encoder.classes, encoder.shares)
+        encoder = replace(encoder, class_weights=weights, threshold=threshold)
         return type(self)(settings, self.function, encoder)
 
     def check(self, calibration: Calibration | None) -> None:
@@ -115,9 +113,8 @@ class ClassObjective(Objective[ClassEncoder]):
     @cached_property
     def _log_loss(self) -> ErrorKernel:
         hard = (0.0, 1.0) if self.encoder.labelled else None
-        return ErrorKernel(
-            CROSS_ENTROPY, self.settings.output, self.encoder.outputs, label_targets=hard
-        )
+        link = self.settings.output
+        return ErrorKernel(CROSS_ENTROPY, link, self.encoder.outputs, label_targets=hard)
 
     def fit_temperature(self, z: Array, encoded: Array) -> tuple[float, Array]:
         """Scale z about the threshold, so that no row changes its class."""
@@ -126,7 +123,7 @@ class ClassObjective(Objective[ClassEncoder]):
         if self.settings.output == "linear":
             return super().fit_temperature(z, encoded)
         shares = encoded if self.encoder.labelled else (encoded - off) / (on - off)
-        factor = fit_sharpness(self._log_loss, z - middle, shares)
+        factor = fit_inverse_temperature(self._log_loss, z - middle, shares)
         return factor, np.full(z.shape[1], (1 - factor) * middle, np.float32)
 
     def predict(self, z: Array, calibration: Calibration | None) -> RawArray:

@@ -126,7 +126,7 @@ class ClassEncoder:
         return z.argmax(axis=1)
 
     def hits(self, chosen: RawArray, y: RawArray) -> Flags:
-        """With several labels a row, a hit needs all of them right."""
+        """Tell which rows are right. With several labels a row, all of them must be."""
         if self.form == "multilabel":
             return np.asarray((chosen == (y > 0.5)).all(axis=1))
         return np.asarray(chosen == self.codes(y))
@@ -159,13 +159,13 @@ class ClassEncoder:
         return np.asarray(chosen[:, None] == self.classes, np.int64)
 
     def log_probabilities(self, z: Array, link: str) -> Values:
-        """Work from z, because float32 outputs can all round to 0."""
+        """Return each class's log probability. It comes from z, as float32 outputs may be 0."""
         logs = z.astype(np.float64)
         if self.outputs == 1 or self.form == "multilabel":
             # This puts a probability of 0.5 where `choose` changes its answer.
-            logs += 0.5 * (link == "linear") - self.threshold
+            logs += (0.5 if link == "linear" else 0.0) - self.threshold
         if self.outputs == 1:
-            logs = np.hstack([(link == "linear") - logs, logs])
+            logs = np.hstack([1 - logs if link == "linear" else -logs, logs])
         if link == "sigmoid":
             logs = np.minimum(logs, 0) - np.log1p(np.exp(-np.abs(logs)))
         elif link == "linear":

@@ -25,7 +25,7 @@ from fastnet.targets.calibration import Calibration, CalibrationData
 from fastnet.targets.links import apply_link
 from fastnet.targets.objective import CalibrationRows, Objective, Statistic, checked_link
 from fastnet.targets.predictive import Predictive
-from fastnet.targets.values import ValueEncoder, r2, transform
+from fastnet.targets.values import PER_TARGET_FIELDS, ValueEncoder, r2, transform
 
 PART_CELLS = 2**16  # So many numbers are worked on at once, which keeps them in the cache.
 
@@ -39,27 +39,25 @@ class ValueObjective(Objective[ValueEncoder]):
         link = checked_link(choices["output"] or function.value_link or "sigmoid", function)
         power = choices["target_transform"]
         scaled = choices["scale"] is not None
-        return ValueEncoder.learn(
-            targets.y, rows, function, link, power, scaled, targets.sides
-        ), link
+        encoder = ValueEncoder.learn(targets.y, rows, function, link, power, scaled, targets.sides)
+        return encoder, link
 
     @staticmethod
     def restore_encoder(record: object) -> ValueEncoder:
         return restore(record, ValueEncoder)
 
     def adapted(self, y: RawArray, rows: Indices) -> Self:
-        """A target that was constant gets its scale once it varies."""
+        """Give a scale to each target that was constant and now varies."""
         if self.settings.scale is None:
             return self
         encoder = self.encoder.relearnt(y, rows, self.function, self.settings.output)
-        return (
-            self if encoder is self.encoder else type(self)(self.settings, self.function, encoder)
-        )
+        if encoder is self.encoder:
+            return self
+        return type(self)(self.settings, self.function, encoder)
 
     def check(self, calibration: Calibration | None) -> None:
         encoder = self.encoder
-        names = ("shift", "scale", "highest", "mean", "resolution")
-        checks.finite_arrays(encoder, (encoder.outputs,), *names)
+        checks.finite_arrays(encoder, (encoder.outputs,), *PER_TARGET_FIELDS)
         if encoder.power != self.settings.target_transform:
             raise InputError("its targets do not fit its settings")
         if calibration:
@@ -174,27 +172,24 @@ class ValueObjective(Objective[ValueEncoder]):
         return 1 - r2(*self._scaled_means(z, encoded))
 
     def squared_misses(self, z: Array, encoded: Array) -> Array:
-        return np.asarray(
-            np.square(np.subtract(*self._scaled_means(z, encoded))).sum(1), np.float32
-        )
+        means, targets = self._scaled_means(z, encoded)
+        return np.asarray(np.square(means - targets).sum(1), np.float32)
 
     def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:
         units = Units(*self.units, self.encoder.resolution)
         outputs = apply_link(self.settings.output, z.astype(np.float64, order="C"))
         forecast = self.noise.components(outputs, units, np.array(self.constants))
         forecast = forecast._replace(members=len(z))
-        return (
-            calibration.apply(forecast, self.noise, units.resolution) if calibration else forecast
-        )
+        if calibration:
+            return calibration.apply(forecast, self.noise, units.resolution)
+        return forecast
 
     def calibrate(self, rows: CalibrationRows, samples: int) -> Calibration:
         encoder = self.encoder
         forecast = self.forecast(rows.z)
-        ensemble = forecast if rows.joint_z is None else self.forecast(rows.joint_z)
-        transformed = transform(as_columns(rows.y), encoder.power)
-        data = CalibrationData(
-            forecast, transformed, rows.are_held_out, ensemble, rows.ensemble_gap
-        )
+        joint = forecast if rows.joint_z is None else self.forecast(rows.joint_z)
+        targets = transform(as_columns(rows.y), encoder.power)
+        data = CalibrationData(forecast, targets, rows.are_held_out, joint, rows.ensemble_gap)
         trusted = self.function.noise is not None and (encoder.whole or not self.noise.counts)
         return Calibration.fit(
             data, self.noise, encoder.resolution, self.learns_spread, trusted, samples
@@ -263,9 +258,8 @@ class ValueObjective(Objective[ValueEncoder]):
 
         def answer(rows: slice) -> Values:
             forecast = self.forecast(z[:, rows], calibration)
-            return statistic(
-                Predictive(self.noise, forecast, calibration, self.encoder, support), rows
-            )
+            predictive = Predictive(self.noise, forecast, calibration, self.encoder, support)
+            return statistic(predictive, rows)
 
         if len(parts) == 1:
             return answer(parts[0])

@@ -14,8 +14,8 @@ BISECTIONS = 8
 PENALTY = 4.0
 
 
-def fit_sharpness(cross_entropy: ErrorKernel, z: Array, targets: Array) -> float:
-    """Return the factor on `z` (the inverse temperature) with the least log loss on these rows."""
+def fit_inverse_temperature(cross_entropy: ErrorKernel, z: Array, targets: Array) -> float:
+    """Return the factor on `z` that gives the least log loss on these rows."""
     low, high = map(math.log, FACTOR_RANGE)
     for _ in range(BISECTIONS):
         middle = (low + high) / 2

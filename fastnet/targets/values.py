@@ -19,21 +19,25 @@ FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1
 FEWEST_ROWS = 20  # With fewer, no target can be called far off, or be said to move in steps.
 RESOLUTION_ROWS = 2000
 MAD_TO_DEVIATION = 1.4826  # Gaussian noise has this ratio of deviation to median absolute miss.
+# These fields of a `ValueEncoder` hold a number for each target.
+PER_TARGET_FIELDS = ("shift", "scale", "highest", "mean", "resolution")
 
 
 def transform(targets: Values, power: float | None) -> Values:
-    """Power 0 is the logarithm. Negative powers are negated, so that every transform rises."""
+    """Raise the targets to `power`, or take their logarithm if it is 0.
+
+    Negative powers are negated, so that every transform rises.
+    """
     if power is None:
         return targets
-    (NON_NEGATIVE if power > 0 else POSITIVE).check(
-        targets, message(t"this {option('target_transform')}")
-    )
+    domain = NON_NEGATIVE if power > 0 else POSITIVE
+    domain.check(targets, message(t"this {option('target_transform')}"))
     transformed: Values = np.log(targets) if power == 0 else np.sign(power) * targets**power
     return transformed
 
 
 def binary_unit(largest: Values) -> Values:
-    """Return a power of two near it. Dividing by that keeps squares in range, and is exact."""
+    """Return a power of two near `largest`. Dividing by it is exact, and keeps squares in range."""
     return np.asarray(2.0 ** np.frexp(largest)[1])
 
 
@@ -53,14 +57,14 @@ def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
 def find_resolution(values: Values) -> float:
     """Return the usual step between neighbouring values. It fades to 0 as fewer of them repeat."""
     gaps = np.diff(np.unique(values))
-    is_told = len(gaps) > 0 and len(values) >= FEWEST_ROWS
+    has_steps = len(gaps) > 0 and len(values) >= FEWEST_ROWS
     repeats = 1 - (len(gaps) + 1) / len(values)
-    return float(np.median(gaps)) * min(2 * repeats, 1) if is_told else 0.0
+    return float(np.median(gaps)) * min(2 * repeats, 1) if has_steps else 0.0
 
 
 @dataclass(frozen=True)
 class ValueEncoder:
-    """The net fits (transform(y) - shift) / scale."""
+    """The encoder of regression targets. The net fits (transform(y) - shift) / scale."""
 
     flat: bool  # `y` had one dimension.
     whole: bool  # `y` held only whole numbers.
@@ -130,10 +134,9 @@ class ValueEncoder:
         if not np.ptp(raw, axis=0)[varying].all():  # The change itself then gives the unit.
             raw = np.vstack([raw, self.highest])
         new = self.learn(raw, np.arange(len(raw)), function, link, self.power, scaled=True)
-        names = ("shift", "scale", "highest", "mean", "resolution")
-        merged: dict[str, Any] = {
-            n: np.where(varying, getattr(new, n), getattr(self, n)) for n in names
-        }
+        merged: dict[str, Any] = {}
+        for name in PER_TARGET_FIELDS:
+            merged[name] = np.where(varying, getattr(new, name), getattr(self, name))
         return replace(self, whole=self.whole and new.whole, **merged)
 
     def outliers(self, y: RawArray, order: Indices) -> list[tuple[int, float]]:
@@ -190,6 +193,5 @@ def r2(predicted: Values, y: Values, sample_weight: Values | None = None) -> flo
     offsets = (y - y[0]) / unit  # This makes a constant's variance exactly 0.
     squares = mean(((predicted - y) / unit) ** 2)
     variance = mean((offsets - mean(offsets)) ** 2)
-    return float(
-        1 - np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0).mean()
-    )
+    unexplained = np.divide(squares, variance, out=(squares > 0) * 1.0, where=variance > 0)
+    return float(1 - unexplained.mean())
