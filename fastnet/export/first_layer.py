@@ -5,21 +5,17 @@ Its arrays are `Traced`. They stand in for NumPy's, and are annotated as those.
 
 import numpy as np
 
-from fastnet.base.types import Array, Indices, RawArray, Values
-from fastnet.export.tracing import Graph, Traced
+from fastnet.base.types import Array, Indices, Values
+from fastnet.export.tracing import Graph, look_up
 from fastnet.fitted.state import State
 from fastnet.inputs.table_encoding import TableEncoding
 
 
-def look_up(table: RawArray, indices: Indices | Traced) -> RawArray:
-    """Add `table[indices]` to the graph."""
-    assert isinstance(indices, Traced)
-    found: RawArray = indices.pick_from(table)
-    return found
-
-
 class FirstLayer:
-    """Numbers go through one matrix product. A category looks up its own row of weights."""
+    """The builder of the first layer's part of a graph.
+
+    Numbers go through one matrix product. A category looks up its own row of weights.
+    """
 
     def __init__(self, graph: Graph, state: State) -> None:
         self._graph = graph
@@ -70,9 +66,8 @@ class FirstLayer:
         inputs = ((values - scaling.shift[positions]) * scaling.scale[positions]).astype(np.float32)
         if bins:
             ramps = bins.ramps
-            risen = (
-                inputs[:, np.searchsorted(positions, ramps.columns)] - ramps.start
-            ) * ramps.slope
+            inputs = inputs[:, np.searchsorted(positions, ramps.columns)]
+            risen = (inputs - ramps.start) * ramps.slope
             low = np.where(ramps.is_ramp, 0, -np.inf).astype(np.float32)
             high = np.where(ramps.is_ramp, 1, np.inf).astype(np.float32)
             positions = ramps.inputs
@@ -90,9 +85,8 @@ class FirstLayer:
                 terms.append(self._category_term(span, exported.choice))
             numbers |= enumerate(exported.numbers, span.stop - len(exported.numbers))
         if numbers:
-            terms.append(
-                self._numbers_term(np.hstack(list(numbers.values())), np.array(list(numbers)))
-            )
+            values = np.hstack(list(numbers.values()))
+            terms.append(self._numbers_term(values, np.array(list(numbers))))
         return terms
 
     def trace(self) -> Array:

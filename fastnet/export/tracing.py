@@ -6,14 +6,14 @@ be written only once.
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from fastnet.base.types import RawArray
+from fastnet.base.types import Indices, RawArray
 from fastnet.errors import InputError
 
 # This stands for the number of rows in a shape, so that NumPy works out shapes on empty arrays.
@@ -30,7 +30,8 @@ OPERATORS: dict[np.ufunc, str] = {
 
 class NotExportableError(InputError):
     def __init__(self, what: str, cure: str = "") -> None:
-        super().__init__(f"cannot export {what} to ONNX" + (cure and f"; {cure}"))
+        advice = f"; {cure}" if cure else ""
+        super().__init__(f"cannot export {what} to ONNX{advice}")
 
 
 def element_type(dtype: DTypeLike) -> int:
@@ -186,9 +187,11 @@ class Traced(NDArrayOperatorsMixin):
     def argmax(self, axis: int) -> Traced:
         return self.apply("ArgMax", like=self.like.argmax(axis), axis=axis, keepdims=0)
 
-    def pick_from(self, table: RawArray) -> Any:
-        """Record `table[self]`, which NumPy gives no way to intercept."""
-        return self.graph.add("Gather", [table, self], table[self.like])
+
+def look_up(table: RawArray, indices: Indices | Traced) -> RawArray:
+    """Record `table[indices]`, which NumPy gives no way to intercept."""
+    assert isinstance(indices, Traced)
+    return cast(RawArray, indices.graph.add("Gather", [table, indices], table[indices.like]))
 
 
 def _where(mask: Traced, *choices: ArrayLike) -> Traced:

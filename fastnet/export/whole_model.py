@@ -9,8 +9,8 @@ from onnx import NodeProto, TensorProto, helper
 
 from fastnet.base.atomic import replacing
 from fastnet.base.types import Array, FilePath, RawArray, Values
-from fastnet.export.first_layer import FirstLayer, look_up
-from fastnet.export.tracing import PREFIX, ROWS, Graph, NotExportableError, Traced
+from fastnet.export.first_layer import FirstLayer
+from fastnet.export.tracing import PREFIX, ROWS, Graph, NotExportableError, Traced, look_up
 from fastnet.fitted.state import State
 from fastnet.parsed.sides import EXPOSURE
 from fastnet.targets.labels import ClassEncoder
@@ -35,10 +35,8 @@ def _trace_nets(graph: Graph, state: State) -> Array:
     for depth, name in enumerate(state.settings.activation, start=1):
         if name not in ACTIVATIONS:
             raise NotExportableError(f"the activation {name!r}")
-        weights, biases = (
-            np.stack([net.values(group)[depth] for net in state.nets])
-            for group in ("weights", "biases")
-        )
+        weights = np.stack([net.values("weights")[depth] for net in state.nets])
+        biases = np.stack([net.values("biases")[depth] for net in state.nets])
         z = ACTIVATIONS[name](z) @ weights + biases[:, None]
     return cast(Array, z)
 
