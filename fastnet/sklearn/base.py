@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastnet.base.types import RawArray
@@ -16,7 +15,7 @@ from fastnet.fitted.nets import make_net
 from fastnet.fitted.state import OptimizerState, State
 from fastnet.fitting.continuing import prepare_more
 from fastnet.fitting.finishing import finish
-from fastnet.fitting.lbfgs import LbfgsRun, make_run
+from fastnet.fitting.lbfgs import make_run
 from fastnet.fitting.preparation import prepare, validation_subset
 from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import check_rate
@@ -29,7 +28,7 @@ from fastnet.options.settling import one_for_each_layer
 from fastnet.parsed.data import Data
 from fastnet.parsed.holdout import choose_splitter
 from fastnet.sklearn.parameters import MLPParameters
-from fastnet.sklearn.stopping import fit_by_lbfgs, fit_by_steps
+from fastnet.sklearn.stopping import train_by_rules
 from fastnet.sklearn.units import fold_scaling, with_coefficients
 from fastnet.tables.frames import UserData
 
@@ -43,22 +42,14 @@ class BaseMLP(MLPParameters, BaseEstimator):
     _learners: Sequence[Learner] = ()  # `partial_fit` keeps them, since building one is slow.
     _streamed: tuple[object, ...] | None = None  # The last `partial_fit` had these parameters.
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _is_plain(self, X: UserData) -> bool:
         """Tell whether X would pass scikit-learn's checks, which take longer than a small call."""
         is_matrix = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) > 0
-        return (
-            is_matrix
-            and X.shape[1] == self.n_features_in_
-            and not hasattr(self, "feature_names_in_")
-        )
+        is_named = hasattr(self, "feature_names_in_")
+        return is_matrix and X.shape[1] == self.n_features_in_ and not is_named
 
     def _checked(self, X: UserData, y: UserData, reset: bool) -> tuple[UserData, UserData]:
-        """fastnet looks for NaN and mismatched lengths itself, as it reads the rows."""
+        """Run scikit-learn's checks. fastnet itself looks for NaN and mismatched lengths later."""
         if reset or not (self._is_plain(X) and type(y) is np.ndarray):
             X, y = validate_data(self, X, y, reset=reset, multi_output=True, **ANY_NUMBERS)
         return X, y
@@ -86,7 +77,10 @@ class BaseMLP(MLPParameters, BaseEstimator):
             self.classes_ = self.model_.classes
 
     def _lock_coefficients(self) -> None:
-        """A change in place would go unnoticed; putting a new array in the list takes effect."""
+        """Make the coefficients read-only, since a change in place would go unnoticed.
+
+        Putting a new array in `coefs_` or `intercepts_` does take effect.
+        """
         for array in getattr(self, "_published", ()):
             array.flags.writeable = False
 
@@ -124,9 +118,8 @@ class BaseMLP(MLPParameters, BaseEstimator):
             if choices[name] != getattr(settings, name):
                 raise InputError(f"{name} has changed since the last fit, so training cannot go on")
         kept = {name: getattr(settings, name) for name in ("scale", "seed", "validation")}
-        settings = settings.changed(
-            **choices.with_defaults({"class_weight": None, "threads": None}) | kept
-        )
+        choices = choices.with_defaults({"class_weight": None, "threads": None})
+        settings = settings.changed(**choices | kept)
         net = make_net(settings, state.net.parameters)
         objective = state.objective.with_settings(settings)
         return replace(state, objective=objective, nets=[net], best_epoch=None)
@@ -148,9 +141,8 @@ class BaseMLP(MLPParameters, BaseEstimator):
         if not (choices and choices["validation"]):
             return state, Subsets(subset)
         splitter = choose_splitter(data, choices | {"seed": state.settings.seed})
-        return state, Subsets.of_split(
-            subset, splitter.split(subset.examples.order, choices["validation"], 1)
-        )
+        split = splitter.split(subset.examples.order, choices["validation"], 1)
+        return state, Subsets.of_split(subset, split)
 
     def _epoch_options(self, partial: bool) -> Choices:
         choices = self._options()
@@ -189,10 +181,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         if run.validation and self.validation_scores_ is None:
             self.validation_scores_, self.validation_loss_curve_ = [], []
         with run.team():
-            if isinstance(run, LbfgsRun):
-                fit_by_lbfgs(self, run)
-            else:
-                fit_by_steps(self, run, warns=not partial)
+            train_by_rules(self, run, warns=not partial)
             if not partial:
                 check_rate(run, state)
             self._publish(finish(run))

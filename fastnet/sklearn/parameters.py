@@ -33,9 +33,8 @@ POLICIES = ("constant", "invscaling", "adaptive", "cosine")
 def option(name: str, default: object) -> Any:
     """Declare a parameter that is one of fastnet's options, and shares its check and help."""
     help_text = OPTIONS[name].help + choices(OPTIONS[name])
-    return field(
-        default=default, metadata={"option": name, "check": OPTIONS[name].check, "help": help_text}
-    )
+    metadata = {"option": name, "check": OPTIONS[name].check, "help": help_text}
+    return field(default=default, metadata=metadata)
 
 
 def own(default: object, help_text: str, check: checks.Check | None = None) -> Any:

@@ -21,7 +21,10 @@ def _penalty(run: Run) -> float:
 
 
 def _loss_unit(run: Run) -> float:
-    """scikit-learn averages a regression's loss over the outputs, in the target's units."""
+    """Return the factor that turns fastnet's loss into scikit-learn's.
+
+    scikit-learn averages a regression's loss over the outputs, in the target's units.
+    """
     if run.objective.units is None:
         return 1.0
     _, scale = run.objective.units
@@ -76,14 +79,15 @@ class EstimatorRules:
         return False
 
 
-def fit_by_steps(estimator: Any, run: Run, warns: bool) -> None:
+def train_by_rules(estimator: Any, run: Run, warns: bool) -> None:
+    """Train until scikit-learn would stop, and fill in the estimator's curves."""
     rules = EstimatorRules(estimator, run, warns)
-    run.train(rules.stop, [rules.observe])
-
-
-def fit_by_lbfgs(estimator: Any, run: LbfgsRun) -> None:
-    run.tolerance, run.most_evaluations = estimator.tol, estimator.max_fun
-    run.train(observers=[EstimatorRules(estimator, run, warns=False).observe])
+    if not isinstance(run, LbfgsRun):
+        run.train(rules.stop, [rules.observe])
+        return
+    run.tolerance = estimator.tol
+    run.most_evaluations = estimator.max_fun
+    run.train(observers=[rules.observe])
     if not run.has_converged:
         limit = "max_iter" if run.epochs_done >= run.settings.epochs else "max_fun"
         message = f"lbfgs failed to converge before {limit} ({getattr(estimator, limit)})"

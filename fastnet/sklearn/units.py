@@ -14,11 +14,13 @@ from fastnet.inputs.scaling import Scaling
 Layers = list[RawArray]
 
 
+def _copied(layers: Layers, dtype: DTypeLike) -> Layers:
+    return [np.array(layer, dtype) for layer in layers]
+
+
 def fold_scaling(state: State, dtype: DTypeLike) -> tuple[Layers, Layers]:
     """Return weights and biases that take raw inputs, and give outputs in the target's units."""
-    weights, biases = (
-        [layer.astype(np.float64) for layer in each] for each in by_group(state.net.parameters)
-    )
+    weights, biases = (_copied(each, np.float64) for each in by_group(state.net.parameters))
     weights[0] *= state.scaling.scale[:, None]
     shift = state.scaling.shift.copy()
     assert isinstance(state.encoding, ArrayEncoding)
@@ -39,9 +41,7 @@ def fold_scaling(state: State, dtype: DTypeLike) -> tuple[Layers, Layers]:
 
 def with_coefficients(state: State, weights: Layers, biases: Layers) -> State:
     """Return a state that has these coefficients, and so needs no scaling."""
-    parameters = by_layer(
-        *([np.array(layer, np.float32) for layer in each] for each in (weights, biases))
-    )
+    parameters = by_layer(_copied(weights, np.float32), _copied(biases, np.float32))
     check_parameters(parameters, state.net.widths)
     objective, scaling = state.objective, state.scaling
     if units := objective.units:

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -33,13 +32,8 @@ def _parameters(*left_out: str) -> Any:
 class Wrapper(BaseEstimator):
     task: ClassVar[str]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _inputs(self, X: UserData, reset: bool) -> UserData:
-        """A frame stays as it is, with its text and gaps."""
+        """Run scikit-learn's checks, but leave a frame as it is, with its text and gaps."""
         if is_frame(frame := as_pandas(X)):
             return validate_data(self, frame, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, **ANY_NUMBERS)
