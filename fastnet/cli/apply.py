@@ -1,9 +1,8 @@
-"""`fastnet evaluate` and `fastnet export`."""
+"""The commands `fastnet evaluate` and `fastnet export`."""
 
-from fastnet.cli.figures import check_picture
-from fastnet.cli.flags import sort_flags
+from fastnet.cli.flags import Request
 from fastnet.cli.new_rows import Expected, NoTargetError, read_new_rows
-from fastnet.cli.outputs import check_output
+from fastnet.cli.outputs import check_output, check_plot
 from fastnet.cli.plots import plot_errors, plot_importance
 from fastnet.cli.report import print_importance, print_json, print_scores, tell, with_flag_advice
 from fastnet.cli.shell import command
@@ -19,23 +18,13 @@ def load_model(path: str) -> Model:
     return model
 
 
-def run_evaluate(
-    model_file: str,
-    data: str,
-    target: str | None,
-    importance: bool,
-    plot: str | None,
-    as_json: bool,
-    exposure: str | None,
-    sides: tuple[str, ...],
-    **flags: object,
-) -> None:
-    check_output(plot, model_file, data)
-    check_picture(plot)
+def run_evaluate(model_file: str, data: str, importance: bool, **flags: object) -> None:
+    request = Request.from_flags(flags)
+    check_plot(request.plot, model_file, data)
     model = load_model(model_file)
-    side_columns = SideColumns.choose(exposure, sides, model.state)
+    side_columns = SideColumns.choose(request, model.state)
     try:
-        x, y, _ = read_new_rows(data, sort_flags(flags)[0], Expected.of_model(model.state), target)
+        x, y, _ = read_new_rows(data, request, Expected.of_model(model.state))
     except NoTargetError as error:
         cure = command("predict", model_file, data)
         raise InputError(f"{error}; name it with --target, or run: {cure}") from None
@@ -44,11 +33,11 @@ def run_evaluate(
     with rows.targets.naming_lines():
         scores = model.inference.scores(rows)
         rises = model.inference.importance(rows) if importance else {}
-    if plot and rises:
-        plot_importance(rises, plot)
-    elif plot:
-        plot_errors(model, rows, plot)
-    if as_json:
+    if request.plot and rises:
+        plot_importance(rises, request.plot)
+    elif request.plot:
+        plot_errors(model, rows, request.plot)
+    if request.as_json:
         print_json(with_flag_advice(scores) | ({"importance": rises} if rises else {}))
     else:
         print_scores(model, scores, rows.x.count)

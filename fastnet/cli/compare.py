@@ -1,4 +1,7 @@
-"""`fastnet compare`."""
+"""The command `fastnet compare`."""
+
+from functools import partial
+from typing import Any
 
 import click
 from rich import box
@@ -6,16 +9,15 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from fastnet.cli.figures import check_picture
-from fastnet.cli.flags import sort_flags
-from fastnet.cli.outputs import check_output
+from fastnet.cli.flags import Request
+from fastnet.cli.outputs import check_plot
 from fastnet.cli.plots import plot_comparison
 from fastnet.cli.report import print_json, tell
 from fastnet.cli.side_columns import SideColumns
 from fastnet.cli.sources import read_source
 from fastnet.cli.status import FAILED
 from fastnet.comparison.candidates import make_candidates, with_common_task
-from fastnet.comparison.contest import run_contest
+from fastnet.comparison.contest import Contest
 from fastnet.comparison.summary import Result
 from fastnet.fitted.summary import TITLES, show
 from fastnet.messages import with_flags
@@ -60,53 +62,28 @@ def _print_table(comparison: Result) -> None:
 
 
 def run(
-    data: str,
-    target: str | None,
-    test: str | None,
-    losses: str | None,
-    seeds: int,
-    label_noise: float,
-    cluster: str | None,
-    plot: str | None,
-    as_json: bool,
-    exposure: str | None,
-    sides: tuple[str, ...],
-    **flags: object,
+    data: str, losses: str | None, seeds: int, label_noise: float, cluster: str | None, **flags: Any
 ) -> None:
-    side_columns = SideColumns.choose(exposure, sides)
-    dialect, options = sort_flags(flags)
-    check_output(plot, data, test)
-    check_picture(plot)
+    request = Request.from_flags(flags)
+    side_columns = SideColumns.choose(request)
+    request.check_training_flags()
+    check_plot(request.plot, data, request.test)
     candidates = make_candidates(losses or None)
-    source = read_source(
-        data,
-        target,
-        test,
-        dialect,
-        check_options(options),
-        side_columns,
-        decide_task=lambda given, targets: with_common_task(given, candidates, targets),
-    )
-    if source.test is None:
+    given = check_options(request.options)
+    decide_task = partial(with_common_task, candidates)
+    rows, test_rows, choices = read_source(data, request, given, side_columns, decide_task)
+    if test_rows is None:
         tell("No test rows were given, so a fifth are held out for the scores.")
-    with source.training.targets.naming_lines():
-        comparison = run_contest(
-            source.training,
-            source.choices,
-            candidates,
-            seeds,
-            test=source.test,
-            label_noise=label_noise,
-            cluster=cluster,
-            progress=True,
-        )
+    contest = Contest(candidates, seeds, label_noise, cluster, progress=True)
+    with rows.targets.naming_lines():
+        comparison = contest.run(rows, choices, test_rows)
     comparison["verdict"] = with_flags(comparison["verdict"])
-    if as_json:
+    if request.as_json:
         print_json(comparison)
     else:
         _print_table(comparison)
     if comparison["metric"] is None:
         tell(f"fastnet: {comparison['verdict']}")
         raise SystemExit(FAILED)
-    if plot:
-        plot_comparison(comparison, plot)
+    if request.plot:
+        plot_comparison(comparison, request.plot)

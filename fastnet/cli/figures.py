@@ -1,4 +1,4 @@
-"""Check and write a plot's file. matplotlib is imported only when one is drawn."""
+"""Write a plot's file. matplotlib is imported only when one is drawn."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,18 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from fastnet.base.atomic import replacing
-from fastnet.errors import InputError, import_extra
-from fastnet.messages import unknown_name
-
-FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
-
-
-def check_picture(path: str | None) -> None:
-    """Raise an error if a plot cannot be drawn to `path`, so that a long run is not wasted."""
-    if path is not None:
-        if Path(path).suffix[1:].lower() not in FORMATS:
-            raise InputError(unknown_name("picture format", Path(path).suffix, FORMATS))
-        import_extra("matplotlib", "plot")
 
 
 @contextmanager

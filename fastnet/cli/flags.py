@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -91,12 +91,33 @@ report_flags = _together(
 )
 
 
-def sort_flags(flags: dict[str, object]) -> tuple[dict[str, object], dict[str, object]]:
-    """Sort the flags that were given into the table's dialect and the training options."""
-    given = {name: value for name, value in flags.items() if value not in (None, ())}
-    for name in given.keys() & OPTIONS.keys():  # Checking here makes an error name the flag.
-        OPTIONS[name].check(flag_of(name), given[name])
-    return {name: given.pop(name) for name in DIALECT if name in given}, given
+class Request(NamedTuple):
+    """The flags that say how to read the data, train on it and report on it.
+
+    A flag that was not given, or that the command lacks, has its default here.
+    """
+
+    dialect: dict[str, Any]  # These flags say how a table's file is written.
+    options: dict[str, object]  # These are the training options, not yet checked.
+    target: str | None = None
+    test: str | None = None
+    exposure: str | None = None
+    sides: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+    plot: str | None = None
+    as_json: bool = False
+
+    @classmethod
+    def from_flags(cls, flags: dict[str, Any]) -> Request:
+        given = {name: value for name, value in flags.items() if value not in (None, ())}
+        dialect = {name: given.pop(name) for name in DIALECT if name in given}
+        options = {name: given.pop(name) for name in list(given) if name in OPTIONS}
+        return cls(dialect, options, **given)
+
+    def check_training_flags(self) -> None:
+        """Check each training option on its own, so that an error names its flag."""
+        for name, value in self.options.items():
+            OPTIONS[name].check(flag_of(name), value)
 
 
 class GroupedCommand(click.Command):
@@ -108,9 +129,8 @@ class GroupedCommand(click.Command):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 name = parameter.name or ""
                 title = "Table options" if name in DIALECT else "Options"
-                sections.setdefault(OPTIONS[name].group if name in OPTIONS else title, []).append(
-                    record
-                )
+                group = OPTIONS[name].group if name in OPTIONS else title
+                sections.setdefault(group, []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)

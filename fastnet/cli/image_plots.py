@@ -31,12 +31,11 @@ def draw_images(
     images = framing.layout.as_images(shares.clip(0, 1))
     images = images if images.shape[3] == 3 else images.mean(axis=3)
     grid = figure.subplots(-(-len(rows) // across) or 1, across, squeeze=False)
+    colours = "gray_r" if framing.is_inked else "gray"
     for index, axes in enumerate(grid.flat):
         axes.set(xticks=[], yticks=[], frame_on=False)
         if index < len(rows):
-            axes.imshow(
-                images[index], cmap="gray_r" if framing.is_inked else "gray", vmin=0, vmax=1
-            )
+            axes.imshow(images[index], cmap=colours, vmin=0, vmax=1)
             axes.set_title(titles[index] if titles else "", size=9)
 
 
@@ -55,9 +54,8 @@ def draw_learning(figure: Figure | SubFigure, model: Model, framing: Framing, x:
     draw_images(above, framing, samples, (), SHOWN_ACROSS)
     first, *later = model.weights
     if len(first) == layout.cells:  # Weights on bins make no such picture.
-        influence = np.linalg.norm(first, axis=0) * (
-            np.linalg.norm(later[0], axis=1) if later else 1
-        )
+        outgoing = np.linalg.norm(later[0], axis=1) if later else 1
+        influence = np.linalg.norm(first, axis=0) * outgoing
         units = layout.as_images(first.T[np.argsort(-influence)[: 2 * SHOWN_ACROSS]]).mean(axis=3)
         below.suptitle("the first layer's weights: red for, blue against")
         for axes, unit in zip_longest(below.subplots(2, SHOWN_ACROSS).flat, units):
@@ -74,10 +72,8 @@ def plot_answers(model: Model, x: UserData, files: list[str], path: str) -> None
     with warnings.catch_warnings(action="ignore"):  # Predicting has already given any warning.
         answers = [" ".join(map(_short, np.ravel(each)[:3])) for each in model.predict(shown)]
         if model.classes is not None:
-            chances = model.predict_proba(shown).max(axis=1)
-            answers = [
-                f"{answer} ({chance:.0%})" for answer, chance in zip(answers, chances, strict=True)
-            ]
+            for row, chance in enumerate(model.predict_proba(shown).max(axis=1)):
+                answers[row] += f" ({chance:.0%})"
     names = [Path(file).name[-18:] for file in files] or [f"row {at}" for at in range(len(shown))]
     across = min(max(len(shown), 2), 8)
     with saved_figure(path, across / 3.6, -(-len(shown) // across) / 2.4 + 0.1) as figure:

@@ -173,9 +173,8 @@ def main(arguments: list[str] | None = None) -> None:
     except click.ClickException as error:
         _exit(MISTAKE, error.format_message())
     except (click.Abort, KeyboardInterrupt) as error:
-        if isinstance(
-            error.__cause__, EOFError
-        ):  # click takes any of these for the end of a prompt.
+        # click takes any EOFError for the end of a prompt, and raises Abort in its place.
+        if isinstance(error.__cause__, EOFError):
             raise error.__cause__ from None
         _exit(INTERRUPTED, "interrupted")
     except (DivergenceError, MemoryError) as error:

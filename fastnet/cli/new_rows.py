@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fastnet.base.types import RawArray
+from fastnet.cli.flags import Request
 from fastnet.cli.report import tell
 from fastnet.errors import InputError
 from fastnet.fitted.state import State
@@ -21,7 +22,7 @@ class NoTargetError(InputError):
 
 
 class Expected(NamedTuple):
-    """What the training rows were like."""
+    """The columns and labels of the training rows, which new rows are expected to match."""
 
     width: int
     names: Sequence[str] = ()  # There are none if the rows were an array.
@@ -66,42 +67,34 @@ def table_to_apply(source: str) -> Path | None:
     return files.get("test", files.get("train"))
 
 
-def _lacks_target(
-    frame: pd.DataFrame, by_name: bool, expected: Expected, target: str | None
-) -> bool:
-    if not by_name:
-        return frame.shape[1] == expected.width
+def _lacks_target(frame: pd.DataFrame, expected: Expected, target: str | None) -> bool:
+    """Tell whether a table whose columns have names holds no targets."""
     wanted = loosely(target or expected.target)
     if found := [name for name in frame.columns if loosely(name) == wanted]:
         return bool(frame[found].isna().all(axis=None))
     return wanted == loosely(expected.target) and set(expected.names) <= set(frame.columns)
 
 
-def _read_table_rows(
-    path: Path,
-    dialect: dict[str, Any],
-    expected: Expected,
-    target: str | None,
-    labelled: bool,
-    copied: Sequence[str],
-) -> NewRows:
+def _read_table_rows(path: Path, request: Request, expected: Expected, labelled: bool) -> NewRows:
     from fastnet.io.tables import Dialect, read_table, respell_numbers
     from fastnet.io.target_column import take_target, target_name
     from fastnet.tables.cells import Cells
 
+    dialect = request.dialect
+    target = request.target
     if expected.numbered and len(expected.text) == expected.width:
         dialect = {"header": False} | dialect  # With no numbers, a header could not be told apart.
-    as_text = [*expected.text, *filter(None, [target or expected.target]), *copied]
     stated = Dialect(
         **dialect,
+        as_text=[*expected.text, *filter(None, [target or expected.target]), *request.copy],
         usual_decimal=expected.decimal,
         empty_rows=not labelled,
         one_column=expected.width == 1 and not labelled,
     )
-    file = read_table(path, stated, as_text)
+    file = read_table(path, stated)
     frame = file.frame
     tell(*file.notes)
-    copied = [find_column(list(frame.columns), name) for name in copied]
+    copied = [find_column(list(frame.columns), name) for name in request.copy]
     copies = {name: Cells(frame[name]).as_spelt() for name in copied}
     has_all_names = bool(expected.names) and set(expected.names) <= set(frame.columns)
     by_name = has_all_names or (file.header and not expected.numbered)
@@ -109,7 +102,7 @@ def _read_table_rows(
         target = expected.target
     y = None
     if labelled:
-        if _lacks_target(frame, by_name, expected, target):
+        if _lacks_target(frame, expected, target) if by_name else frame.shape[1] == expected.width:
             named = f" {expected.target!r}" if expected.target else ""
             raise NoTargetError(f"{path} has no target{named} to score against")
         frame, (y, _) = take_target(file, target, expected.text_labels)
@@ -121,16 +114,11 @@ def _read_table_rows(
 
 
 def read_new_rows(
-    source: str,
-    dialect: dict[str, Any],
-    expected: Expected,
-    target: str | None,
-    labelled: bool = True,
-    copied: Sequence[str] = (),
+    source: str, request: Request, expected: Expected, labelled: bool = True
 ) -> NewRows:
     """Read a source's test rows, or all its rows if it sets none apart."""
     if path := table_to_apply(source):
-        return _read_table_rows(path, dialect, expected, target, labelled, copied)
+        return _read_table_rows(path, request, expected, labelled)
     if is_picture_source(source):
         from fastnet.io.picture_folders import scan_subsets
 

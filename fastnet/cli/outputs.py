@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from fastnet.base.atomic import check_writable
-from fastnet.errors import InputError
+from fastnet.errors import InputError, import_extra
 from fastnet.inputs.picture_files import files_under, is_picture_file
 from fastnet.io.datasets import BUNDLED_TARGETS, locate
 from fastnet.io.idx import IDX_NAME, find_idx_files
+from fastnet.messages import unknown_name
+
+PLOT_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
 def _files_of(source: str) -> list[Path]:
@@ -31,3 +34,12 @@ def check_output(path: str | None, *others: str | None) -> None:
             is_linked = file.exists() and output.exists() and file.samefile(output)
             if is_linked or file.resolve() == output.resolve():
                 raise InputError(f"{path} is also an input or another output; choose another name")
+
+
+def check_plot(path: str | None, *others: str | None) -> None:
+    """Do as `check_output`, and refuse a plot that cannot be drawn, before a long run is wasted."""
+    check_output(path, *others)
+    if path is not None:
+        if Path(path).suffix[1:].lower() not in PLOT_FORMATS:
+            raise InputError(unknown_name("picture format", Path(path).suffix, PLOT_FORMATS))
+        import_extra("matplotlib", "plot")

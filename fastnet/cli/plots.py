@@ -33,50 +33,51 @@ def _curve(axes: Axes, values: list[float], **style: Any) -> None:
     axes.set_xlabel("epoch")
 
 
+def _use_log_scale(axes: Axes) -> None:
+    """Make the y axis logarithmic, with plain numbers for labels."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
+
+
 def plot_history(model: Model, x: UserData, path: str) -> None:
-    series = {
-        key: [epoch[key] for epoch in model.history if key in epoch] for key in model.history[0]
-    }
+    history = model.history
+    series = {key: [epoch[key] for epoch in history if key in epoch] for key in history[0]}
     count = 2 if "validation_accuracy" in series else 1
     framing = model.state.framing
     with saved_figure(path, 2 if framing else count, 1.8 if framing else 1) as figure:
         if framing:
             figure, below = figure.subfigures(2, 1, height_ratios=(1, 0.8))
             draw_learning(below, model, framing, x)
-        panels = figure.subplots(1, count, squeeze=False)[0]
-        _curve(panels[0], series["loss"], label="training")
+        axes, *beside = figure.subplots(1, count, squeeze=False)[0]
+        losses = series["loss"]
+        _curve(axes, losses, label="training")
         if "validation_loss" in series:
-            _curve(panels[0], series["validation_loss"], label="validation")
-            panels[0].axvline(
-                model.state.best_epoch, color="grey", linestyle=":", label="epoch kept"
-            )
-        if 0 < 10 * min(series["loss"]) < max(series["loss"]):
-            panels[0].set_yscale("log")
-            if max(series["loss"]) < 300 * min(series["loss"]):
-                panels[0].yaxis.get_major_locator().set_params(subs=(1, 2, 5))
-            panels[0].yaxis.set_major_formatter("{x:g}")
-            panels[0].yaxis.set_minor_formatter("")
-        panels[0].set(title=f"{model.config['loss']} loss")
-        panels[0].legend()
-        if "validation_accuracy" in series:
-            _curve(panels[1], series["validation_accuracy"], color="C1")
-            panels[1].set(title="validation accuracy")
+            _curve(axes, series["validation_loss"], label="validation")
+            axes.axvline(model.state.best_epoch, color="grey", linestyle=":", label="epoch kept")
+        if 0 < 10 * min(losses) < max(losses):
+            _use_log_scale(axes)
+            if max(losses) < 300 * min(losses):
+                axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
+        axes.set(title=f"{model.config['loss']} loss")
+        axes.legend()
+        if beside:
+            _curve(beside[0], series["validation_accuracy"], color="C1")
+            beside[0].set(title="validation accuracy")
 
 
 def _draw_confusion(axes: Axes, names: list[str], truth: RawArray, guess: RawArray) -> None:
     misses = np.bincount(truth[truth != guess], minlength=len(names))
     shown = np.sort(np.argsort(-misses, kind="stable")[:MOST_CLASSES])
-    counts = np.array(
-        [np.bincount(guess[truth == code], minlength=len(names))[shown] for code in shown]
-    )
+    counts = np.array([np.bincount(guess[truth == code], minlength=len(names)) for code in shown])
+    counts = counts[:, shown]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
     if len(shown) <= MOST_COUNTED_CLASSES:
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.4 else "black"
-            axes.text(
-                column, row, counts[row, column], ha="center", va="center", size=8, color=colour
-            )
+            count = counts[row, column]
+            axes.text(column, row, count, ha="center", va="center", size=8, color=colour)
     labels = [names[code][:20] for code in shown]
     axes.set_xticks(range(len(shown)), labels, rotation=90 if sum(map(len, labels)) > 40 else 0)
     axes.set_yticks(range(len(shown)), labels)
@@ -87,7 +88,7 @@ def _draw_confusion(axes: Axes, names: list[str], truth: RawArray, guess: RawArr
 def _draw_against_diagonal(
     axes: Axes, said: Values, found: Values, rows: Values | int, **style: Any
 ) -> None:
-    """The bars are Wilson's 95% interval for each share."""
+    """Draw the shares `found` against those `said`, with Wilson's 95% interval for each."""
     centre = (found * rows + 2) / (rows + 4)
     reach = 2 * np.sqrt(found * (1 - found) * rows + 1) / (rows + 4)
     (line,) = axes.plot(said, found, marker="o", markersize=4, **style)
@@ -132,33 +133,28 @@ def _plot_classes(model: Model, rows: Data, path: str) -> None:
             worst = missed[np.argsort(shares[missed, truth[missed]])[:20]]
             titles = [f"{names[truth[row]]} \u2192 {names[guess[row]]}" for row in worst]
             panels[1].suptitle("worst misses: true \u2192 predicted")
-            draw_images(
-                panels[1], framing, model.state.encode(rows.x, Drift()).dense(worst), titles, 5
-            )
+            images = model.state.encode(rows.x, Drift()).dense(worst)
+            draw_images(panels[1], framing, images, titles, 5)
 
 
-def _coverage(model: Model, rows: Data, y: Values) -> tuple[Values, Values] | None:
-    """Return the shares strictly inside each central interval, and inside or on its bounds."""
-    if not model.finished or model.state.objective.function.sides:
-        return None
+def _draw_coverage(axes: Axes, model: Model, rows: Data, y: Values, names: Sequence[str]) -> None:
+    """Draw the share of the targets that each central interval covers.
+
+    A count can fall on a bound. A second curve then leaves such rows out, and the interval's level
+    should lie between the two.
+    """
     levels = np.r_[(1 - COVERAGE_LEVELS) / 2, (1 + COVERAGE_LEVELS) / 2]
     found = model.predict_quantiles(rows.x, levels, exposure=exposure_of(rows.targets.sides))
     lower, upper = np.split(found.reshape(*y.shape, -1).transpose(2, 0, 1), 2)
-    return ((lower < y) & (y < upper)).mean(axis=1), ((lower <= y) & (y <= upper)).mean(axis=1)
-
-
-def _draw_coverage(
-    axes: Axes, names: Sequence[str], inside: Values, within: Values, rows: int
-) -> None:
-    """A count can fall on a bound, so then the level should lie between two curves."""
+    strictly_inside = ((lower < y) & (y < upper)).mean(axis=1).T
+    covered = ((lower <= y) & (y <= upper)).mean(axis=1).T
     for index, name in enumerate(names):
         colour = f"C{index}"
-        _draw_against_diagonal(
-            axes, COVERAGE_LEVELS, within[:, index], rows, color=colour, label=name
-        )
-        if (within - inside)[:, index].max() > 0.01:
+        inside, within = strictly_inside[index], covered[index]
+        _draw_against_diagonal(axes, COVERAGE_LEVELS, within, len(y), color=colour, label=name)
+        if (within - inside).max() > 0.01:
             label = f"{name}, leaving out those on a bound"
-            axes.plot(COVERAGE_LEVELS, inside[:, index], linestyle="--", color=colour, label=label)
+            axes.plot(COVERAGE_LEVELS, inside, linestyle="--", color=colour, label=label)
     axes.set(xlabel="level of the central interval", ylabel="share covered", title="coverage")
     axes.legend(loc="upper left")
 
@@ -171,20 +167,16 @@ def _plot_residuals(model: Model, rows: Data, path: str) -> None:
     count = min(predicted.shape[1], 4)
     names = model.state.target_names[:count] or [f"target {index}" for index in range(count)]
     residuals = y - predicted
-    coverage = _coverage(model, rows, y)
-    with saved_figure(path, count + bool(coverage)) as figure:
-        panels = figure.subplots(1, count + bool(coverage), squeeze=False)[0]
-        if coverage:
-            _draw_coverage(panels[-1], names, *coverage, len(y))
-        for index, axes in enumerate(panels[:count]):
-            points = predicted[:, index], residuals[:, index]
-            axes.scatter(
-                *points, s=6, alpha=0.8 if len(y) < 500 else 0.25, linewidths=0, rasterized=True
-            )
+    has_intervals = model.finished and not objective.function.sides
+    alpha = 0.8 if len(y) < 500 else 0.25
+    with saved_figure(path, count + has_intervals) as figure:
+        panels = figure.subplots(1, count + has_intervals, squeeze=False)[0]
+        if has_intervals:
+            _draw_coverage(panels[-1], model, rows, y, names)
+        for axes, name, *points in zip(panels, names, predicted.T, residuals.T, strict=False):
+            axes.scatter(*points, s=6, alpha=alpha, linewidths=0, rasterized=True)
             axes.axhline(0, color="black", linewidth=0.8)
-            axes.set(
-                xlabel=f"predicted {names[index]}", ylabel="true - predicted", title="residuals"
-            )
+            axes.set(xlabel=f"predicted {name}", ylabel="true - predicted", title="residuals")
 
 
 def plot_errors(model: Model, rows: Data, path: str) -> None:
@@ -215,16 +207,11 @@ def plot_comparison(comparison: dict[str, Any], path: str) -> None:
             histograms.stairs(shares, edges, linewidth=1.5)
         classes = comparison["task"] == "classification"
         scores = np.concatenate([each["curve"] for each in sound])
-        low, high = (
-            np.quantile(scores, 0.05),
-            scores.max(),
-        )  # The first epochs would dwarf the rest.
+        low = np.quantile(scores, 0.05)  # The first epochs would dwarf the rest.
+        high = scores.max()
         margin = (high - low) / 20 + 1e-4
         title = "validation accuracy" if classes else "validation R2"
         curves.set(title=title, ylim=(low - margin, high + margin))
         curves.legend()
-        histograms.set(
-            yscale="log", ylabel="share", title=f"test {'outputs' if classes else 'residuals'}"
-        )
-        histograms.yaxis.set_major_formatter("{x:g}")
-        histograms.yaxis.set_minor_formatter("")
+        _use_log_scale(histograms)
+        histograms.set(ylabel="share", title="test outputs" if classes else "test residuals")

@@ -1,4 +1,4 @@
-"""`fastnet predict`."""
+"""The command `fastnet predict`."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,10 @@ from fastnet.base import checks
 from fastnet.base.atomic import replacing
 from fastnet.base.types import RawArray, Values
 from fastnet.cli.apply import load_model
-from fastnet.cli.figures import check_picture
-from fastnet.cli.flags import literal, sort_flags
+from fastnet.cli.flags import Request, literal
 from fastnet.cli.image_plots import plot_answers
 from fastnet.cli.new_rows import Expected, NewRows, read_new_rows, table_to_apply
-from fastnet.cli.outputs import check_output
+from fastnet.cli.outputs import check_output, check_plot
 from fastnet.cli.report import describe_predictions, tell
 from fastnet.cli.side_columns import SideColumns
 from fastnet.engine.rows import Rows
@@ -34,6 +33,7 @@ Columns = dict[str, RawArray]
 
 
 def _named(title: str, values: RawArray, names: Sequence[object]) -> Columns:
+    """Name a single column `title`. If there are several, add one of `names` to each."""
     if values.ndim == 1 or (values.shape[1] == 1 and len(names) == 1):
         return {title: values.ravel()}
     return {f"{title}_{name}": column for name, column in zip(names, values.T, strict=True)}
@@ -55,9 +55,8 @@ def _value_columns(
     columns = _named("prediction", central, names)
     if len(learnt := state.settings.quantiles) > 1:
         for index, level in enumerate(learnt):
-            columns |= _named(
-                f"quantile_{level:g}", found["values"][:, index :: len(learnt)], names
-            )
+            values = found["values"][:, index :: len(learnt)]
+            columns |= _named(f"quantile_{level:g}", values, names)
     for index, level in enumerate(levels):
         columns |= _named(f"quantile_{level:.15g}", found["quantiles"][..., index], names)
     if interval is not None:
@@ -94,8 +93,8 @@ def _class_columns(
 
 
 def _write(copies: Mapping[str, RawArray], predicted: Columns, out: str | None) -> None:
-    for name in copies.keys() & predicted.keys():
-        raise InputError(f"--copy {name} would give the output two columns of that name")
+    if clashes := copies.keys() & predicted.keys():
+        raise InputError(f"--copy {clashes.pop()} would give the output two columns of that name")
     columns = {**copies, **predicted}
     is_workbook = Path(out or "").suffix.lower() == ".xlsx"
     if out is None:
@@ -112,20 +111,16 @@ def _write(copies: Mapping[str, RawArray], predicted: Columns, out: str | None) 
 def run_predict(
     model_file: str,
     data: tuple[str, ...],
-    target: str | None,
-    plot: str | None,
     out: str | None,
-    copy: tuple[str, ...],
     threshold: str | None,
     proba: bool,
     interval: float | None,
     quantiles: object,
-    exposure: str | None,
     **flags: object,
 ) -> None:
+    request = Request.from_flags(flags)
     check_output(out, model_file, *data)
-    check_output(plot, model_file, out, *data)
-    check_picture(plot)
+    check_plot(request.plot, model_file, out, *data)
     if (suffix := Path(out or "").suffix.lower()) in (".xls", ".xlsm", ".xlsb", ".ods", ".parquet"):
         raise InputError(f"predictions are written as CSV or .xlsx, not as {suffix}")
     model = load_model(model_file)
@@ -136,9 +131,9 @@ def run_predict(
     for flag, value in {"--interval": interval, "--quantiles": quantiles}.items():
         if value is not None and classes is not None:
             raise InputError(f"{flag} is for regression; for this model's classes use --proba")
-    if plot and not model.state.framing:
+    if request.plot and not model.state.framing:
         raise InputError("--plot shows the images that were predicted, but this model has none")
-    if copy and not table_to_apply(data[0]):
+    if request.copy and not table_to_apply(data[0]):
         raise InputError(f"--copy names a table's column, and {data[0]} is no table")
     files: list[str] = []
     if all(map(is_picture_source, data)):
@@ -151,10 +146,11 @@ def run_predict(
         raise InputError(f"only pictures can be given several at a time, and {other} holds none")
     else:
         expected = Expected.of_model(model.state)
-        x, _, copies = read_new_rows(data[0], sort_flags(flags)[0], expected, target, False, copy)
-    side_columns = SideColumns.choose(exposure, (), model.state)
+        x, _, copies = read_new_rows(data[0], request, expected, labelled=False)
+    side_columns = SideColumns.choose(request, model.state)
     sides = None
-    if exposure is not None or (side_columns.keyword == EXPOSURE and side_columns.are_in(x)):
+    has_exposure = side_columns.keyword == EXPOSURE and side_columns.are_in(x)
+    if has_exposure or request.exposure is not None:
         x, sides = side_columns.separate(x)
         model.state.objective.check_sides(sides)
     if classes is None:
@@ -162,8 +158,8 @@ def run_predict(
         tell(describe_predictions(model, sides is not None))
     else:
         columns = _class_columns(model, classes, x, proba, threshold)
-    if plot:
-        plot_answers(model, x, files, plot)
+    if request.plot:
+        plot_answers(model, x, files, request.plot)
     if files:  # A name that is not valid text cannot be written as it is.
         shown = [name.encode(errors="backslashreplace").decode() for name in files]
         copies = {"file": np.array(shown)}

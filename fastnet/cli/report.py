@@ -1,4 +1,4 @@
-"""Scores and messages for a person to read."""
+"""Print scores and messages for a person to read."""
 
 import json
 from collections.abc import Mapping
@@ -39,28 +39,26 @@ def describe_predictions(model: Model, has_exposure: bool = True) -> str:
 
 
 def print_scores(model: Model, scores: Scores, rows: int, kind: str = "Test") -> None:
-    lines = [
-        f"{kind} {title}: {value}" + (f" (constant guess: {constant})" if constant else "")
-        for title, value, constant in headlines(scores)
-    ]
-    lines += [
-        f"{kind} {name}: {show(name, scores[name])}" for name in ("nll", "crps") if name in scores
-    ]
+    for title, value, constant in headlines(scores):
+        beside = f" (constant guess: {constant})" if constant else ""
+        click.echo(f"{kind} {title}: {value}{beside}")
+    for name in ("nll", "crps"):
+        if name in scores:
+            click.echo(f"{kind} {name}: {show(name, scores[name])}")
     if recall := list(scores.get("recall", {}).items()):
-        title = "Recall" if len(recall) <= MOST_RECALLS else "Worst recall"
+        title = "Recall"
         if len(recall) > MOST_RECALLS:
+            title = "Worst recall"
             recall = sorted(recall, key=lambda item: item[1])[:MOST_RECALLS]
-        lines.append(
-            f"{title} by class: " + ", ".join(f"{label} {share:.1%}" for label, share in recall)
-        )
-    lines.append(f"Scored on {rows:,} rows.")
+        listed = ", ".join(f"{label} {share:.1%}" for label, share in recall)
+        click.echo(f"{title} by class: {listed}")
+    click.echo(f"Scored on {rows:,} rows.")
     if "unknown_labels" in scores:
-        lines.append(f"{scores['unknown_labels']:,} have a class that the model never saw: misses.")
+        click.echo(f"{scores['unknown_labels']:,} have a class that the model never saw: misses.")
     if model.classes is None:
-        lines.append(describe_predictions(model))
+        click.echo(describe_predictions(model))
     if "residual_check" in scores:
-        lines.append(with_flags(scores["residual_check"]))
-    click.echo("\n".join(lines))
+        click.echo(with_flags(scores["residual_check"]))
 
 
 def print_importance(importance: dict[str | int, float]) -> None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fastnet.cli.flags import Request
 from fastnet.errors import InputError
 from fastnet.fitted.state import State
 from fastnet.messages import option
@@ -14,19 +15,16 @@ class SideColumns(NamedTuple):
     names: tuple[str, ...]
 
     @classmethod
-    def choose(
-        cls, exposure: str | None, sides: tuple[str, ...], state: State | None = None
-    ) -> SideColumns:
+    def choose(cls, request: Request, state: State | None = None) -> SideColumns:
         """Take the names from the flags, or else from a saved model."""
-        if exposure is not None and sides:
+        if request.exposure is not None and request.sides:
             raise InputError(t"give {option(EXPOSURE)} or {option(SIDES)}, not both")
-        if exposure is not None:
-            return cls(EXPOSURE, (exposure,))
-        if sides or state is None:
-            return cls(SIDES, sides)
-        return cls(
-            SIDES if state.objective.function.sides else EXPOSURE, state.objective.side_names
-        )
+        if request.exposure is not None:
+            return cls(EXPOSURE, (request.exposure,))
+        if request.sides or state is None:
+            return cls(SIDES, request.sides)
+        objective = state.objective
+        return cls(SIDES if objective.function.sides else EXPOSURE, objective.side_names)
 
     def are_in(self, x: UserData) -> bool:
         return is_frame(x) and set(map(loosely, self.names)) <= set(map(loosely, x.columns))

@@ -1,10 +1,11 @@
 """Read the data that `fastnet train` and `fastnet compare` are given."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fastnet.cli.flags import Request
 from fastnet.cli.new_rows import Expected, read_new_rows
 from fastnet.cli.report import tell
 from fastnet.cli.side_columns import SideColumns
@@ -35,16 +36,16 @@ def _expected(dataset: Dataset, data: Data) -> Expected:
 
 def read_source(
     source: str,
-    target: str | None,
-    test: str | None,
-    dialect: dict[str, Any],
+    request: Request,
     given: Choices,
     side_columns: SideColumns,
     decide_task: Callable[[Choices, Targets], Choices] = with_task,
     upright_emnist: bool = True,
 ) -> Source:
-    own_target = target if table_files(source) or not test else None
-    dataset = load_dataset(source, own_target, image_shape=given["image_shape"] or None, **dialect)
+    """Read the training rows and any test rows, and decide the task."""
+    own_target = request.target if table_files(source) or not request.test else None
+    shape = given["image_shape"] or None
+    dataset = load_dataset(source, own_target, image_shape=shape, **request.dialect)
     if not upright_emnist and dataset.image_shape and not dataset.framing:
         dataset = read_arrays(locate(source), upright=False)
     if dataset.x_train is None or dataset.y_train is None or not np.size(dataset.y_train):
@@ -65,9 +66,11 @@ def read_source(
     data = data.surveyed(choices)._replace(framing=dataset.framing)
 
     x, y = dataset.x_test, dataset.y_test
-    if test is not None:
+    if (test := request.test) is not None:
         expected = _expected(dataset, data)._replace(upright_emnist=upright_emnist)
-        x, y, _ = read_new_rows(test, dialect, expected, None if expected.names else target)
+        if expected.names:  # The training table has already said which column is the target.
+            request = request._replace(target=None)
+        x, y, _ = read_new_rows(test, request, expected)
     if x is None or y is None:
         return Source(data, None, choices)
     x, sides = side_columns.separate(x)

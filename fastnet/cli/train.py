@@ -1,4 +1,4 @@
-"""`fastnet train`."""
+"""The command `fastnet train`."""
 
 import sys
 import time
@@ -10,10 +10,9 @@ from pathlib import Path
 
 import click
 
-from fastnet.cli.figures import check_picture
-from fastnet.cli.flags import sort_flags
+from fastnet.cli.flags import Request
 from fastnet.cli.new_rows import NoTargetError
-from fastnet.cli.outputs import check_output
+from fastnet.cli.outputs import check_output, check_plot
 from fastnet.cli.plots import plot_history
 from fastnet.cli.report import print_json, print_scores, tell, with_flag_advice
 from fastnet.cli.shell import command
@@ -42,6 +41,7 @@ def _new_name(data: str) -> str:
 
 
 def _resume_command(checkpoint: Path) -> str:
+    """Return the user's own command, changed so that it resumes from `checkpoint`."""
     words = iter(click.get_current_context().obj)
     kept = []
     for word in words:
@@ -60,22 +60,12 @@ def _needs_test_rows(data: Data, given: Choices) -> bool:
     return bool(choices["members"] == 1 or choices["validation"] == 0)
 
 
-def run(
-    data: str,
-    target: str | None,
-    test: str | None,
-    out: str | None,
-    resume: str | None,
-    plot: str | None,
-    as_json: bool,
-    moments: bool,
-    exposure: str | None,
-    sides: tuple[str, ...],
-    **flags: object,
-) -> None:
+def run(data: str, out: str | None, resume: str | None, moments: bool, **flags: object) -> None:
+    request = Request.from_flags(flags)
     saved = None if resume is None else saved_run(resume)
-    side_columns = SideColumns.choose(exposure, sides, saved)
-    dialect, options = sort_flags(flags)
+    side_columns = SideColumns.choose(request, saved)
+    request.check_training_flags()
+    options = dict(request.options)
     loss_file = None
     if ".py:" in (loss := str(options.get("loss"))):
         loss_file = loss.rpartition(":")[0]
@@ -83,29 +73,24 @@ def run(
     given = check_options(options)
     if saved:
         given = resumed_options(saved, given)
-        target = target or next(iter(saved.target_names), None)
+        request = request._replace(target=request.target or next(iter(saved.target_names), None))
     is_named = out is not None
     out = out or (model_path(resume) if resume else _new_name(data))
-    check_output(out, data, test, loss_file)
-    check_output(plot, data, test, loss_file, out, resume)
-    check_picture(plot)
+    check_output(out, data, request.test, loss_file)
+    check_plot(request.plot, data, request.test, loss_file, out, resume)
     upright = saved is None or saved.upright_emnist
-    upright = saved is None or saved.upright_emnist
-    read: Callable[[], Source] = partial(
-        read_source, data, target, test, dialect, given, side_columns, upright_emnist=upright
-    )
-    if locate(
-        data
-    ).is_dir():  # Unpacking IDX files releases the GIL, so kernels can load meanwhile.
+    read: Callable[[], Source]
+    read = partial(read_source, data, request, given, side_columns, upright_emnist=upright)
+    # Unpacking IDX files releases the GIL, so kernels can load meanwhile.
+    if locate(data).is_dir():
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
             _ = run_job.address
     try:
         rows, test_rows, given = read()
     except NoTargetError as error:
-        cure = command(
-            "predict", out if is_named else "MODEL", str(test), "--out", "predictions.csv"
-        )
+        model_file = out if is_named else "MODEL"
+        cure = command("predict", model_file, str(request.test), "--out", "predictions.csv")
         raise InputError(f"{error}. Train without --test, then run: {cure}") from None
     if test_rows is None and _needs_test_rows(rows, given):
         rows, test_rows = hold_out(rows, given, TEST_SHARE, TEST)
@@ -127,14 +112,14 @@ def run(
     epoch = f"; kept epoch {state.best_epoch}" if state.best_epoch else ""
     tell(f"Trained in {seconds:.2f} s ({speed:,.0f} samples a second){epoch}.")
     tell(*describe_cv_scores(state))
-    click.echo(f"Saved the model to {out}", err=as_json)
-    if plot:
-        plot_history(model, rows.x, plot)
+    click.echo(f"Saved the model to {out}", err=request.as_json)
+    if request.plot:
+        plot_history(model, rows.x, request.plot)
     scores = model.cv_scores
     if test_rows is not None:
         with test_rows.targets.naming_lines():
             scores = model.inference.scores(test_rows)
-    if as_json:
+    if request.as_json:
         print_json(
             {
                 "config": model.config,

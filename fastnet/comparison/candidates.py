@@ -43,17 +43,15 @@ def _variation(word: str) -> dict[str, object]:
     try:
         return VARIATIONS.get(word) or {"target_transform": float(word)}
     except ValueError:
-        raise InputError(
-            unknown_name("variation of a loss", word, [*VARIATIONS, "a power"])
-        ) from None
+        known = [*VARIATIONS, "a power"]
+        raise InputError(unknown_name("variation of a loss", word, known)) from None
 
 
 def _from_text(text: str) -> tuple[str, dict[str, object]]:
     file, in_file, rest = text.rpartition(".py:")
     name, *words = rest.split(":")
-    options: dict[str, object] = {
-        "loss": load_error_function(f"{file}.py:{name}") if in_file else name
-    }
+    loss = load_error_function(f"{file}.py:{name}") if in_file else name
+    options: dict[str, object] = {"loss": loss}
     for word in words:
         options |= _variation(word)
     return rest, options
@@ -75,13 +73,15 @@ def _make_candidate(entry: object) -> Candidate:
 
 
 def make_candidates(losses: Iterable[object] | str | None) -> list[Candidate]:
-    """Each entry is text such as "naive:softmax", a custom error function, or a dict of options."""
-    return list(
-        map(_make_candidate, losses.split(",") if isinstance(losses, str) else losses or ())
-    )
+    """Make a candidate of each loss.
+
+    Each is text such as "naive:softmax", a custom error function, or a dict of options.
+    """
+    entries = losses.split(",") if isinstance(losses, str) else losses or ()
+    return list(map(_make_candidate, entries))
 
 
-def with_common_task(given: Choices, candidates: list[Candidate], targets: Targets) -> Choices:
+def with_common_task(candidates: list[Candidate], given: Choices, targets: Targets) -> Choices:
     """Decide the task. A candidate that suits only one task decides it for all."""
     given = with_named_recipe(given)
     implied = map(implied_task, [given, *(given | each.choices for each in candidates)])
@@ -90,6 +90,7 @@ def with_common_task(given: Choices, candidates: list[Candidate], targets: Targe
 
 
 def suitable_losses(targets: Targets, choices: Choices) -> list[str]:
+    """Return the losses to compare if the caller names none."""
     y = targets.y
     if choices["backprop"] == "split":
         return ["squared", "naive"]

@@ -1,9 +1,8 @@
 """`fastnet.compare`. Candidates share their rows and starting weights. Each has its own rate."""
 
-import sys
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -54,10 +53,8 @@ def _trial_data(
     if test is None:
         data, test = hold_out(data, choices, TEST_SHARE, TEST)
     if validation is None:
-        share = (
-            choices["validation"] or validation_share(data.x.count, choices["task"]) or TEST_SHARE
-        )
-        data, validation = hold_out(data, choices, share, VALIDATION)
+        share = choices["validation"] or validation_share(data.x.count, choices["task"])
+        data, validation = hold_out(data, choices, share or TEST_SHARE, VALIDATION)
     if label_noise:
         if choices["task"] != CLASSIFICATION or labels.ndim != 1:
             raise InputError(t"{option('label_noise')} needs one class label a row")
@@ -68,52 +65,48 @@ def _trial_data(
 
 
 def _check_amounts(choices: Choices, y: RawArray) -> None:
-    """Do this before any rows are held out, so that an error gives the caller's own row number."""
+    """Refuse targets that this candidate cannot fit.
+
+    Do this before any rows are held out, so that an error gives the caller's own row number.
+    """
     function = find_error_function(choices["loss"])
     function.domain.check(as_columns(y), f"loss {function.name!r}")
     transform(as_columns(y), choices["target_transform"])
 
 
-def run_contest(
-    data: Data,
-    given: Choices,
-    candidates: list[Candidate],
-    seeds: int,
-    *,
-    validation: Data | None = None,
-    test: Data | None = None,
-    label_noise: float = 0.0,
-    executor: Executor | None = None,
-    cluster: str | None = None,
-    progress: bool = False,
-) -> Result:
-    """Do the work of `compare`, once its data is read and its options are checked."""
-    seeds = checks.whole(1)("seeds", seeds)
-    label_noise = checks.fraction("label_noise", label_noise)
-    # Calibration would hide how sure each loss is, so no recipe may turn it on.
-    choices = given | {"calibrate": given["calibrate"], "seed": given["seed"]}
-    choices = with_common_task(choices, candidates, data.targets)
-    candidates = candidates or make_candidates(suitable_losses(data.targets, choices))
-    candidates = [candidate.with_shared(choices) for candidate in candidates]
-    if choices["task"] != CLASSIFICATION:
-        for candidate in candidates:
-            _check_amounts(candidate.choices, data.targets.y)
-    rows = _trial_data(data.surveyed(choices), validation, test, choices, label_noise)
-    firsts = []
-    for candidate in candidates:  # Preparing finds a candidate's mistakes before any time is spent.
-        untrained, _ = rows.prepare(candidate.choices)
-        firsts.append(first_trials(candidate, untrained.settings))
-    warn([*untrained.encoding.warnings(), *untrained.findings])
+class Contest(NamedTuple):
+    """The candidates, and how to try them. The other fields are parameters of `compare`."""
 
-    def report(line: str) -> None:
-        if progress:
-            print(line, file=sys.stderr)
+    candidates: list[Candidate]  # If it is empty, those that suit the targets are tried.
+    seeds: int
+    label_noise: float
+    cluster: str | None
+    progress: bool
+    executor: Executor | None = None
 
-    with trial_runner(rows, executor, cluster) as run_all:
-        results = search(
-            run_all, candidates, firsts, range(given["seed"], given["seed"] + seeds), report
-        )
-    return {"task": choices["task"], "results": results, **pick_best(results)}
+    def run(
+        self, data: Data, given: Choices, test: Data | None, validation: Data | None = None
+    ) -> Result:
+        """Do the work of `compare`, once its data is read and its options are checked."""
+        seeds = range(given["seed"], given["seed"] + checks.whole(1)("seeds", self.seeds))
+        label_noise = checks.fraction("label_noise", self.label_noise)
+        # Calibration would hide how sure each loss is, so no recipe may turn it on.
+        choices = given | {"calibrate": given["calibrate"], "seed": given["seed"]}
+        choices = with_common_task(self.candidates, choices, data.targets)
+        candidates = self.candidates or make_candidates(suitable_losses(data.targets, choices))
+        candidates = [candidate.with_shared(choices) for candidate in candidates]
+        if choices["task"] != CLASSIFICATION:
+            for candidate in candidates:
+                _check_amounts(candidate.choices, data.targets.y)
+        rows = _trial_data(data.surveyed(choices), validation, test, choices, label_noise)
+        firsts = []
+        for candidate in candidates:  # Preparing finds its mistakes before any time is spent.
+            untrained, _ = rows.prepare(candidate.choices)
+            firsts.append(first_trials(candidate, untrained.settings))
+        warn([*untrained.encoding.warnings(), *untrained.findings])
+        with trial_runner(rows, self.executor, self.cluster) as run_all:
+            results = search(run_all, candidates, firsts, seeds, self.progress)
+        return {"task": choices["task"], "results": results, **pick_best(results)}
 
 
 @lists_options("loss")
@@ -177,15 +170,7 @@ def compare(
     if isinstance(own_rows := options.get("validation"), tuple | list):
         validation = data.read_tuple(own_rows, "validation")
         del options["validation"]
-    return run_contest(
-        data,
-        check_options(options, compare.__kwdefaults__ or ()),
-        make_candidates(losses),
-        seeds,
-        validation=validation,
-        test=None if test is None else data.read_tuple(test, "test"),
-        label_noise=label_noise,
-        executor=executor,
-        cluster=cluster,
-        progress=progress,
-    )
+    given = check_options(options, compare.__kwdefaults__ or ())
+    contest = Contest(make_candidates(losses), seeds, label_noise, cluster, progress, executor)
+    test_rows = None if test is None else data.read_tuple(test, "test")
+    return contest.run(data, given, test_rows, validation)

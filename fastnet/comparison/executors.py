@@ -53,9 +53,7 @@ def trial_runner(data: TrialData, executor: Any, cluster: str | None) -> Iterato
                 parcel = executor.submit(_same, parcel, pure=False)
 
         def run_all(trials: list[Choices]) -> Iterator[Outcome]:
-            futures = [
-                executor.submit(_run_parcels, parcel, _Parcel(options)) for options in trials
-            ]
+            futures = [executor.submit(_run_parcels, parcel, _Parcel(each)) for each in trials]
             for future in futures:
                 stack.callback(future.cancel)
             return (future.result() for future in futures)

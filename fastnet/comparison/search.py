@@ -1,7 +1,6 @@
 """Search for each candidate's best learning rate, on the validation rows."""
 
-from collections.abc import Callable
-from functools import partial
+import sys
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from fastnet.comparison.trial import Outcome
 from fastnet.options.settings import Settings
 
 RATE_FACTORS = (1, 0.3, 3)  # They multiply the default rate. A tie goes to the first.
-Report = Callable[[str], None]
 Trials = list[dict[str, float]]  # Each sets the rate, and perhaps the seed, of one run.
 
 
@@ -50,7 +48,7 @@ def _at_best_rate(outcomes: list[Outcome]) -> list[Outcome]:
 
 
 def search(
-    run_all: RunAll, candidates: list[Candidate], firsts: list[Trials], seeds: range, report: Report
+    run_all: RunAll, candidates: list[Candidate], firsts: list[Trials], seeds: range, progress: bool
 ) -> list[Result]:
     """Search each candidate's rates on the first seed, then let all seeds choose between two."""
     found: list[list[Outcome]] = [[] for _ in candidates]
@@ -60,12 +58,13 @@ def search(
         outcomes = run_all([candidates[index].choices | trial for index, trial in queue])
         for (index, _), run in zip(queue, outcomes, strict=True):
             found[index].append(run)
-            label = candidates[index].label
-            report(f"{label}, rate {run.lr:g}, seed {run.seed}: {run.divergence or 'done'}")
+            if progress:
+                title = f"{candidates[index].label}, rate {run.lr:g}, seed {run.seed}"
+                print(f"{title}: {run.divergence or 'done'}", file=sys.stderr)
 
     run_round(firsts)
     run_round(list(map(_one_rate_further, found)))
-    run_round(list(map(partial(_finalists, seeds=seeds), found)))
+    run_round([_finalists(outcomes, seeds) for outcomes in found])
     return [
         summarise_runs(candidate.label, outcomes, _at_best_rate(outcomes)[: len(seeds)])
         for candidate, outcomes in zip(candidates, found, strict=True)

@@ -1,7 +1,8 @@
 """Summarise the trials' outcomes as means, spreads and a verdict."""
 
 import math
-import statistics
+from collections import Counter
+from statistics import fmean, median, stdev
 from typing import Any
 
 from fastnet.comparison.trial import Outcome
@@ -14,30 +15,27 @@ METRICS = ("accuracy", "log_loss", "nll", "crps", "r2")  # The first that can te
 
 
 def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
-    """`runs` has an outcome for each seed at the chosen rate; `search` has every trial."""
+    """Summarise one candidate.
+
+    `runs` has an outcome for each seed at the chosen rate, and `search` has every trial.
+    """
     scores = [run.test for run in runs if run.test]
     sound = [run for run in runs if run.test]
-    names = [name for name in (scores[0] if scores else ()) if all(name in each for each in scores)]
+    names = [name for name in next(iter(scores), ()) if all(name in each for each in scores)]
     by_name = {name: [each[name] for each in scores] for name in names}
+    wins = Counter(name for run in sound for name in run.beats_constant)
+    diverged = [run for run in search if run.divergence]
     return {
         "loss": label,
         "lr": runs[0].lr,
         "rates_tried": sorted({run.lr for run in search}),
         "seeds": len(scores),
-        "test": {name: statistics.fmean(values) for name, values in by_name.items()} or None,
-        "beats_constant": [
-            name
-            for name in METRICS
-            if 2 * sum(name in run.beats_constant for run in sound) > len(sound)
-        ],
-        "spread": {
-            name: statistics.stdev(v) if len(v) > 1 else None for name, v in by_name.items()
-        },
-        "samples_per_second": statistics.median([run.samples_per_second for run in sound] or [0]),
+        "test": {name: fmean(values) for name, values in by_name.items()} or None,
+        "beats_constant": [name for name in METRICS if 2 * wins[name] > len(sound)],
+        "spread": {name: stdev(by_name[name]) if len(scores) > 1 else None for name in names},
+        "samples_per_second": median([run.samples_per_second for run in sound] or [0]),
         "diverged": [
-            {"lr": run.lr, "seed": run.seed, "message": run.divergence}
-            for run in search
-            if run.divergence
+            {"lr": run.lr, "seed": run.seed, "message": run.divergence} for run in diverged
         ],
         "curve": list(sound[0].curve) if sound else [],
         "histogram": sound[0].histogram if sound else None,
@@ -58,11 +56,8 @@ def pick_best(results: list[Result]) -> dict[str, Any]:
     """Name the best, and mark each result as within its noise or not."""
     sound = [result for result in results if result["test"]]
     if not sound:
-        return {
-            "metric": None,
-            "best": None,
-            "verdict": message(t"Every run diverged; lower the rate with {option('lr')}."),
-        }
+        advice = message(t"Every run diverged; lower the rate with {option('lr')}.")
+        return {"metric": None, "best": None, "verdict": advice}
     shared = [name for name in METRICS if all(name in each["test"] for each in sound)]
     metric = next((m for m in shared if any(m in each["beats_constant"] for each in sound)), None)
     if metric is None:

@@ -1,7 +1,7 @@
 """A trial is one run of one candidate. It may run in another process, so all here must pickle."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -48,10 +48,7 @@ class Outcome(NamedTuple):
     lr: float
     seed: int
     divergence: str | None = None
-    merit: tuple[float, ...] = (
-        -np.inf,
-        -np.inf,
-    )  # It is the validation accuracy, and minus the loss.
+    merit: tuple[float, ...] = (-np.inf, -np.inf)  # It is the validation (accuracy, -loss).
     test: dict[str, float] | None = None
     samples_per_second: float = 0.0
     curve: tuple[float, ...] = ()
@@ -60,7 +57,7 @@ class Outcome(NamedTuple):
 
 
 class Measures(NamedTuple):
-    """What a trial reports beyond `Model.evaluate`."""
+    """The measures that a trial reports beyond those of `Model.evaluate`."""
 
     scores: dict[str, float]
     histogram: Histogram
@@ -90,9 +87,8 @@ def _class_measures(model: Model, test: Data, scores: Scores, has_learnt: bool) 
     return Measures({"polarisation": polarisation}, _histogram(outputs, 0, 1), leads)
 
 
-def _value_measures(
-    model: Model, objective: ValueObjective, test: Data, has_learnt: bool
-) -> Measures:
+def _value_measures(model: Model, test: Data, has_learnt: bool) -> Measures:
+    objective = cast(ValueObjective, model.state.objective)
     y = as_columns(test.targets.y)
     exposure = exposure_of(test.targets.sides)
     asked = [questions.predictions(model.state), questions.interval(model.state, 0.9)]
@@ -115,7 +111,7 @@ def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
     known_rows = data.validation if "unknown_labels" in tested else data.test
     has_learnt = beats_constant(state, validation_subset(state, known_rows))
     if isinstance(objective, ValueObjective):
-        measures = _value_measures(model, objective, data.test, has_learnt)
+        measures = _value_measures(model, data.test, has_learnt)
         if objective.noise.counts and not objective.encoder.whole:
             scores.pop("nll", None)  # It is then no probability, and compares with no density.
     else:
@@ -133,7 +129,10 @@ def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
 
 
 def run_trial(data: TrialData, choices: Choices) -> Outcome:
-    """With `validation=0` the last epoch is kept. The validation rows then only choose the rate."""
+    """Train and score one model.
+
+    With `validation=0` the last epoch is kept. The validation rows then only choose the rate.
+    """
     began = working_clock()
     untrained, subsets = data.prepare(choices)
     keep_by: Criterion = "epoch" if choices["validation"] == 0 else "validation_loss"

@@ -47,7 +47,7 @@ class Dataset:
 
 
 def bundled_folder(name: str) -> Path:
-    """A wheel holds the data inside the package, and a checkout beside it."""
+    """Find a bundled set. A wheel holds it inside the package, and a checkout beside it."""
     package = Path(__file__).parents[1]
     return (package if (package / "data").is_dir() else package.parent) / "data" / name
 
@@ -61,9 +61,8 @@ def locate(source: FilePath) -> Path:
             )
         return bundled_folder(source)
     if not Path(source).exists():
-        raise InputError(
-            f"no such file, and an {unknown_name('data set', str(source), BUNDLED_TARGETS)}"
-        )
+        unknown = unknown_name("data set", str(source), BUNDLED_TARGETS)
+        raise InputError(f"no such file, and an {unknown}")
     return Path(source)
 
 
@@ -77,7 +76,7 @@ def _read_idx_set(place: Path, test_only: bool, upright: bool) -> Dataset:
             raise InputError(f"{place} holds labels, not images; name the images file beside it")
         if test_only or own == "test":
             files = {
-                ("train", kind): path for (subset, kind), path in files.items() if subset == own
+                ("train", kind): files[subset, kind] for subset, kind in files if subset == own
             }
     present = [subset for subset in ("train", "test") if (subset, "images") in files]
     if not present:
@@ -94,16 +93,14 @@ def _read_idx_set(place: Path, test_only: bool, upright: bool) -> Dataset:
     return Dataset(**found, task=CLASSIFICATION)
 
 
-def _read_arrays(path: Path) -> Dataset:
+def _read_npz_set(path: Path) -> Dataset:
     arrays = read_npz(path, "an .npz file of arrays")
     named = {_NPZ_NAMES.get(name.lower(), name.lower()): array for name, array in arrays.items()}
-    found: dict[str, Any] = {
-        name: named.get(name) for name in ("x_train", "y_train", "x_test", "y_test")
-    }
-    if found["x_train"] is None and found["x_test"] is None:
+    if not named.keys() & {"x_train", "x_test"}:
         held = ", ".join(list(arrays)[:8])
         raise InputError(f"{path} needs arrays x and y, or x_train and y_train; it has {held}")
-    return Dataset(**found)
+    x_train, y_train, x_test, y_test = map(named.get, ("x_train", "y_train", "x_test", "y_test"))
+    return Dataset(x_train, y_train, x_test, y_test)
 
 
 def table_files(source: FilePath) -> dict[str, Path]:
@@ -144,7 +141,7 @@ def read_arrays(path: Path, test_only: bool = False, upright: bool = True) -> Da
     With `test_only`, training rows may be skipped. Unless `upright`, EMNIST stays transposed.
     """
     if path.suffix.lower() == ".npz" and not path.is_dir():
-        return _read_arrays(path)
+        return _read_npz_set(path)
     return _read_idx_set(path, test_only, upright)
 
 
@@ -191,8 +188,8 @@ def load_dataset(
     from fastnet.io.target_column import take_target
 
     target = BUNDLED_TARGETS.get(str(source)) if target is None else target
-    as_text = [] if target is None else [str(target)]
-    table, *others = (read_table(path, Dialect(**dialect), as_text) for path in files.values())
+    stated = Dialect(**dialect, as_text=[] if target is None else [str(target)])
+    table, *others = (read_table(path, stated) for path in files.values())
     x, y = take_target(table, target)
     x = respell_numbers(x, table.decimal)
     data = Dataset(x, y.values, decimal=table.decimal, notes=table.notes, respelt_targets=y.respelt)

@@ -12,12 +12,10 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastnet.base.types import Flags
+from fastnet.base.types import Flags, Indices
 from fastnet.errors import InputError
 
-Numbers = NDArray[np.intp]
 NEWLINE, QUOTE = b'\n"'
 
 
@@ -26,15 +24,15 @@ class Records:
     """Records as spans of `data`, which is UTF-8 with a bare newline after every line."""
 
     data: bytes
-    starts: Numbers
-    stops: Numbers
-    lines: Numbers  # the line on which each record starts, counted from 1
-    fields: Numbers  # the number of fields in each record
+    starts: Indices
+    stops: Indices
+    lines: Indices  # the line on which each record starts, counted from 1
+    fields: Indices  # the number of fields in each record
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, which: slice | Flags | Numbers) -> Records:
+    def __getitem__(self, which: slice | Flags | Indices) -> Records:
         columns = (self.starts, self.stops, self.lines, self.fields)
         return Records(self.data, *(column[which] for column in columns))
 
@@ -79,7 +77,7 @@ def _read_quoted(lines: Records, first: int, separator: str) -> tuple[int, int]:
     return fields, reader.line_num
 
 
-def _find_lines(data: bytes, separator: str) -> tuple[Records, Numbers]:
+def _find_lines(data: bytes, separator: str) -> tuple[Records, Indices]:
     """Return each line as a record, and the indices of the lines that need a real parser.
 
     Those are the lines whose quotes do more than wrap a whole cell.
@@ -109,7 +107,7 @@ def _split_off_blanks(records: Records, separator: str) -> tuple[Records, Record
     kept = np.ones(len(records), bool)
     texts = records[candidates].texts()
     # A record of just "" is kept, because it is a row with one missing cell.
-    kept[candidates] = [bool(t.lstrip(blank)) or t.strip() == '""' for t in texts]
+    kept[candidates] = [bool(text.lstrip(blank)) or text.strip() == '""' for text in texts]
     return records[kept], records[~kept]
 
 

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.errors import EmptyDataError, ParserError
 
+from fastnet.base.types import Indices
 from fastnet.errors import InputError
 from fastnet.io import delimited
 from fastnet.io.aligned import is_aligned, with_tabs
-from fastnet.io.records import Numbers, Records, find_records
+from fastnet.io.records import Records, find_records
 from fastnet.io.typed_tables import read_arff, read_parquet
 from fastnet.io.workbooks import WORKBOOK_SUFFIXES, read_sheet
 from fastnet.messages import join, message, option
@@ -36,31 +38,27 @@ _MISSING = {
 } | {"NaN"}
 _ARFF = re.compile(rb"(?:\s|%[^\n]*\n)*+@relation\s", re.IGNORECASE)
 _LIBSVM_ROW = re.compile(r"(?i)[-+\d.,e]++(?: +qid:\d+)?(?:[ \t]+\d+:[-+\d.e]++)*\s*(?:#.*\s*)?")
-_FILE_FAULTS = (
-    InputError,
-    csv.Error,
-    pd.errors.ParserError,
-    pd.errors.EmptyDataError,
-    UnicodeError,
-)
+_FILE_FAULTS = (InputError, csv.Error, ParserError, EmptyDataError, UnicodeError)
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What a user can state when a file leaves it open."""
+    """How to read a table's file, where the file itself leaves that open."""
 
     encoding: str = "utf-8"
     decimal: str | None = None
     header: bool | None = None
     categorical: Collection[str] = ()
     sheet: str | None = None  # It names one of a workbook's sheets.
+    # These columns, by name or position, keep their spelling even if they look numeric.
+    as_text: Collection[str] = ()
     one_column: bool = False  # A single column would be enough, as it may be for predicting.
     usual_decimal: str | None = None  # It decides only what the file leaves open.
     empty_rows: bool = False  # A row of empty cells counts as a row, as it must for predicting.
 
 
 class TableFile(NamedTuple):
-    """A frame, and what its file was like."""
+    """A table that was read from a file, with what was found out about that file."""
 
     frame: pd.DataFrame
     decimal: str | None = None
@@ -91,11 +89,10 @@ def _read_as_utf8(path: Path, encoding: str) -> bytes:
 
 
 def _sample_columns(records: Records, separator: str, unlike: str = "") -> Sample:
+    """Sample the records evenly, leaving out any whose text is `unlike`."""
     step = len(records) // max(SAMPLE_CELLS // records.fields[0], 20) + 1
-    rows = [
-        delimited.cells_of(text, separator) for text in records[::step].texts() if text != unlike
-    ]
-    return list(zip(*rows, strict=False))
+    texts = [text for text in records[::step].texts() if text != unlike]
+    return list(zip(*(delimited.cells_of(text, separator) for text in texts), strict=False))
 
 
 def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
@@ -133,13 +130,13 @@ def _text_columns(names: list[str], sample: Sample, as_text: Collection[str]) ->
 
 
 def _name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """A column with neither a name nor a value is only a stray separator."""
+    """Name the columns. Drop any with neither a name nor a value: a stray separator made it."""
     names = (names + [""] * frame.shape[1])[: frame.shape[1]]
     kept = [place for place, name in enumerate(names) if name or frame[place].notna().any()]
     return frame.iloc[:, kept].set_axis([names[p] or f"unnamed {p}" for p in kept], axis=1)
 
 
-def _empty_rows(records: Records, blanks: Records, columns: int) -> Numbers:
+def _empty_rows(records: Records, blanks: Records, columns: int) -> Indices:
     """Return the lines of rows whose cells are all empty. In one column, a bare line is one."""
     if columns > 1:
         return blanks.lines[blanks.fields > 1]
@@ -147,13 +144,9 @@ def _empty_rows(records: Records, blanks: Records, columns: int) -> Numbers:
 
 
 def _read_text(
-    path: Path,
-    data: bytes,
-    separator: str,
-    dialect: Dialect,
-    as_text: Collection[str],
-    spelt: str = "",
+    path: Path, data: bytes, separator: str, dialect: Dialect, spelt: str = ""
 ) -> TableFile:
+    """Read delimited text. `spelt` is the separator in the user's file, if that was replaced."""
     records, blanks = find_records(data, separator)
     if not records:
         raise InputError("it is empty")
@@ -173,8 +166,9 @@ def _read_text(
         delimited.refuse_second_header(first, records)
     else:
         sample = _sample_columns(records, separator)
-        stray = not any(sample[-1])
-        names = [str(place) for place in range(len(names) - stray)] + [""] * stray
+        names = [str(place) for place in range(len(names))]
+        if not any(sample[-1]):  # Every row ends with a stray separator.
+            names[-1] = ""
     blanks = blanks[blanks.lines > (top if header or titles else 0)]
     empty = _empty_rows(records, blanks, len(names)) if dialect.empty_rows else blanks.lines[:0]
     if not records and not len(empty):
@@ -184,14 +178,12 @@ def _read_text(
     frame = pd.DataFrame(columns=range(len(names)), index=pd.Index([], int, name="line"))
     if records:
         delimited.refuse_totals(records, separator)
-        frame = _parse(records, separator, decimal, _text_columns(names, sample, as_text))
+        frame = _parse(records, separator, decimal, _text_columns(names, sample, dialect.as_text))
     frame = _name_columns(frame, names)
     if len(empty):
         frame = frame.reindex(pd.Index(np.union1d(frame.index, empty), name="line"))
-    inner = (blanks.lines > records.lines.min(initial=top)) & (
-        blanks.lines < records.lines.max(initial=0)
-    )
-    blank = len(np.setdiff1d(blanks.lines[inner], empty))
+    above, below = records.lines.min(initial=top), records.lines.max(initial=0)
+    blank = len(np.setdiff1d(blanks.lines[(above < blanks.lines) & (blanks.lines < below)], empty))
     notes = []
     if titles:
         notes.append(f"{path.name}: skipped the title above line {top}.")
@@ -209,13 +201,13 @@ def _is_libsvm(data: bytes) -> bool:
     return max(pairs, default=0) > 0 and pairs != {1} and all(map(_LIBSVM_ROW.fullmatch, lines))
 
 
-def _read_file(path: Path, dialect: Dialect, as_text: Collection[str]) -> TableFile:
+def _read_file(path: Path, dialect: Dialect) -> TableFile:
     if path.suffix.lower() in (".parquet", ".pq"):
-        return TableFile(read_parquet(path, as_text))
+        return TableFile(read_parquet(path, dialect.as_text))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        named = () if dialect.empty_rows else as_text  # Rows to predict need no target.
+        named = () if dialect.empty_rows else dialect.as_text  # Rows to predict need no target.
         data, decimal, notes = read_sheet(path, dialect.sheet, named, dialect.decimal)
-        table = _read_text(path, data, "\t", replace(dialect, decimal=decimal), as_text)
+        table = _read_text(path, data, "\t", replace(dialect, decimal=decimal))
         return table._replace(notes=[*notes, *table.notes])
     data = _read_as_utf8(path, dialect.encoding)
     if _ARFF.match(data):
@@ -227,14 +219,14 @@ def _read_file(path: Path, dialect: Dialect, as_text: Collection[str]) -> TableF
         )
     separator = delimited.find_separator(data, dialect.decimal)
     if is_aligned(data, separator, dialect.one_column):
-        return _read_text(path, with_tabs(data), "\t", dialect, as_text, " ")
-    return _read_text(path, data, separator, dialect, as_text)
+        return _read_text(path, with_tabs(data), "\t", dialect, spelt=" ")
+    return _read_text(path, data, separator, dialect)
 
 
-def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> TableFile:
-    """Columns in `as_text`, by name or position, keep their spelling even if they look numeric."""
+def read_table(path: Path, dialect: Dialect) -> TableFile:
+    """Read a table's file of any format. An error names the file."""
     try:
-        table = _read_file(path, dialect, [*as_text, *dialect.categorical])
+        table = _read_file(path, replace(dialect, as_text=[*dialect.as_text, *dialect.categorical]))
         names = distinct_names(table.frame.columns)
         for name in (find_column(names, each) for each in dialect.categorical):
             table.frame[name] = table.frame[name].astype("category")
@@ -246,8 +238,9 @@ def read_table(path: Path, dialect: Dialect, as_text: Collection[str] = ()) -> T
 def respell_numbers(
     frame: pd.DataFrame, decimal: str | None, text: Collection[str] = ()
 ) -> pd.DataFrame:
-    """A frame cannot say what its decimal mark is, so amounts that are still text get points.
+    """Turn decimal commas into points in amounts that are still text.
 
+    A frame cannot say what its decimal mark is, so the rest of fastnet assumes a point.
     The columns in `text` are known to be categories, and stay as they are spelt.
     """
     if decimal != ",":
@@ -255,8 +248,7 @@ def respell_numbers(
     frame = frame.copy(deep=False)
     categories = set(map(loosely, text))
     for name, column in frame.items():
-        if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
-            frame[name] = (
-                column if loosely(name) in categories else Cells(column).with_decimal_points()
-            )
+        is_text = column.dtype == object or isinstance(column.dtype, pd.StringDtype)
+        if is_text and loosely(name) not in categories:
+            frame[name] = Cells(column).with_decimal_points()
     return frame

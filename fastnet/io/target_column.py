@@ -48,7 +48,10 @@ def _refuse_missing(cells: Cells, missing: Flags) -> None:
 
 
 def _format_as_amounts(cells: Cells, words: list[str]) -> CellFormat | None:
-    """Return None for labels. Codes such as 007 are labels, and so are a few times of day."""
+    """Return the format of the cells if they are amounts, or None if they are labels.
+
+    Codes such as 007 are labels, and so are a few times of day.
+    """
     try:
         form = cells.format
     except InputError:
@@ -106,6 +109,7 @@ def _read_target(column: pd.Series, decimal: str | None, as_labels: bool) -> Tar
 
 
 def target_name(frame: pd.DataFrame, target: str | int | None) -> str:
+    """Find the target column. It need not be given for a table as wide as MNIST's."""
     names = list(frame.columns)
     if target is None and len(names) != MNIST_COLUMNS:
         listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
