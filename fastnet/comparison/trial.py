@@ -11,10 +11,10 @@ from fastnet.evaluation import questions
 from fastnet.fitted.state import Scores, State
 from fastnet.fitting.finishing import finish_first_run
 from fastnet.fitting.lbfgs import make_run
-from fastnet.fitting.preparation import InputCache, prepare, validation_subset
+from fastnet.fitting.preparation import InputCache, prepare
 from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import beats_constant
-from fastnet.fitting.subsets import Subsets
+from fastnet.fitting.subsets import Subsets, validation_subset
 from fastnet.kernels.compiled import working_clock
 from fastnet.model import Model
 from fastnet.options.choices import Choices

@@ -16,10 +16,10 @@ from fastnet.fitted.state import OptimizerState, State
 from fastnet.fitting.continuing import prepare_more
 from fastnet.fitting.finishing import finish
 from fastnet.fitting.lbfgs import make_run
-from fastnet.fitting.preparation import prepare, validation_subset
+from fastnet.fitting.preparation import prepare
 from fastnet.fitting.run import Criterion
 from fastnet.fitting.soundness import check_rate
-from fastnet.fitting.subsets import Subsets
+from fastnet.fitting.subsets import Subsets, validation_subset
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.model import Model
