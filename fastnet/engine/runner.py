@@ -82,7 +82,7 @@ def _staging(inputs: InputMap, keeps_zeros: bool) -> tuple[Staging, Array]:
     shift, scale = np.zeros((2, padded(len(inputs.shift))))  # They are read in whole vectors.
     shift[: len(inputs.shift)], scale[: len(inputs.scale)] = inputs.shift, inputs.scale
     if not keeps_zeros:
-        return Staging(shift=shift, scale=scale, single_scale=UNUSED), UNUSED
+        return Staging(shift=shift, scale=scale), UNUSED
     negative = allocate(len(shift))
     negative[:] = -shift * scale
     # Round the scale, so that float32 and float64 scale a row alike.

@@ -26,12 +26,11 @@ from fastnet.kernels.language import (
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.maths import exp, flush, log, sigmoid
 from fastnet.kernels.products import transpose
-from fastnet.kernels.structs import Struct, struct
+from fastnet.kernels.structs import Struct
 
 LONGEST_STRIP = 64
 
 
-@struct
 class OutputStage(Struct):
     """One thread's error function and workspace. The strips are outputs x `strip`."""
 

@@ -27,7 +27,7 @@ from fastnet.kernels.language import (
     inline,
 )
 from fastnet.kernels.output_stage import OutputStage
-from fastnet.kernels.structs import UNUSED, Struct, struct
+from fastnet.kernels.structs import UNUSED, Struct
 
 SPACING = 16  # the distance, in 8-byte counters, between two that different threads write
 
@@ -36,7 +36,6 @@ GATHER, STEP, ADD = range(3)  # the kinds of sink
 UNCENTRED, CENTRED, DEFERRED = range(3)  # See `centring`.
 
 
-@struct
 class Source(Struct):
     """The caller's rows, read where they lie: a C-ordered array, or compressed sparse rows."""
 
@@ -48,7 +47,6 @@ class Source(Struct):
     indices: Ints = UNUSED
 
 
-@struct
 class Panel(Struct):
     """Some columns of a layer's weights, stored row after row with the biases last."""
 
@@ -57,7 +55,6 @@ class Panel(Struct):
     offset: int  # where it starts in the arena
 
 
-@struct
 class Slice(Struct):
     """The units of a layer that one thread owns, with a row for each row of the block."""
 
@@ -79,7 +76,6 @@ class Slice(Struct):
     widest_panel: int = 0
 
 
-@struct
 class Group(Struct):
     """How a group of parameters learns. `engine.net.Group` explains the fields."""
 
@@ -89,7 +85,6 @@ class Group(Struct):
     sparsity: float
 
 
-@struct
 class Products(Struct):
     """The addresses of an `Operand`'s kernels. Prediction leaves the last two unused."""
 
@@ -100,7 +95,6 @@ class Products(Struct):
     send_back: Entry = UNUSED
 
 
-@struct
 class Layer(Struct):
     """One thread's view of a layer."""
 
@@ -123,7 +117,6 @@ class Layer(Struct):
     weights_t: Matrix = UNUSED  # for `per_sample`: the transposed weights, and then the biases
 
 
-@struct
 class Warps(Struct):
     """A bank of distortions. Each is a table of the cell that each of a row's cells comes from."""
 
@@ -132,7 +125,6 @@ class Warps(Struct):
     key: int = 0  # hashed with a row's number to pick its table
 
 
-@struct
 class Block(Struct):
     """Some rows of a batch, scaled and ready for the first layer."""
 
@@ -156,16 +148,15 @@ class Block(Struct):
     shares_distorted: int = 0  # whether the sharers each fill some rows of one such buffer
 
 
-@struct
 class Staging(Struct):
     """Rows are staged as (x - shift) * scale."""
 
     shift: Doubles
     scale: Doubles
-    single_scale: Floats  # `scale` in float32, for marked rows; their shift is 0 and this is exact
+    # This is `scale` in float32, for marked rows. Their shift is 0, and it is exact.
+    single_scale: Floats = UNUSED
 
 
-@struct
 class Centre(Struct):
     """One thread's buffers for `centring`, whose docstring defines m, c and u."""
 
@@ -176,7 +167,6 @@ class Centre(Struct):
     overlaps: Floats = UNUSED  # each row's product with `negative`
 
 
-@struct
 class BinnedColumn(Struct):
     """Where one column's inputs and knots lie. `operands.binned` defines the knots."""
 
@@ -187,7 +177,6 @@ class BinnedColumn(Struct):
     is_category: int
 
 
-@struct
 class Binning(Struct):
     """The bins, and one thread's buffers for `operands.binned`."""
 
@@ -203,7 +192,6 @@ class Binning(Struct):
     gate_gradient: Floats
 
 
-@struct
 class Schedule(Struct):
     """The optimiser, and how its learning rate changes from step to step."""
 
@@ -215,7 +203,6 @@ class Schedule(Struct):
     total_steps: int  # 0 for a constant rate
 
 
-@struct
 class Job(Struct):
     """One call from Python. It runs blocks `first` to `stop` of a pass over `rows` rows."""
 
@@ -238,7 +225,6 @@ class Job(Struct):
     out: Floats = UNUSED  # the outputs' z, or the gradient by the inputs
 
 
-@struct
 class Team(Struct):
     """What the threads need in order to wait for each other. See `barrier`."""
 
@@ -250,7 +236,6 @@ class Team(Struct):
     sleep_length: int
 
 
-@struct
 class Share(Struct):
     """One thread's share of the work. `partition` defines parts and the summed layer."""
 
@@ -269,7 +254,6 @@ class Share(Struct):
     opens_part: int = 0  # whether this block is the first to do so
 
 
-@struct
 class Plan(Struct):
     """What all threads have in common."""
 
@@ -299,7 +283,6 @@ class Plan(Struct):
     ones: Floats  # a vector of ones, then one of zeros
 
 
-@struct
 class Worker(Struct):
     """What one thread owns, and where it has got to."""
 

@@ -15,28 +15,6 @@ from fastnet.kernels.memory import address_of, allocate
 # This is the only way to spell a null pointer, for a field that no kernel will read.
 UNUSED: Any = object()
 
-
-class Struct(ctypes.Structure):
-    """A record that kernels read and write in place. In a kernel, `[i]` steps through an array.
-
-    Every field must be given, unless the class has a default for it. Python sets a pointer field to
-    an array or a struct, which the record then keeps alive.
-    """
-
-    def __init__(self, **fields: object) -> None:
-        fields = _DEFAULTS[type(self)] | fields
-        declared = FIELD_TYPES[type(self)].keys()
-        if fields.keys() != declared:
-            wrong = ", ".join(sorted(fields.keys() ^ declared))
-            raise TypeError(f"{type(self).__name__} has missing or unknown fields: {wrong}")
-        for name, value in fields.items():
-            setattr(self, name, value)
-
-    if TYPE_CHECKING:
-
-        def __getitem__(self, index: int) -> Self: ...
-
-
 FIELD_TYPES: dict[type, dict[str, type]] = {}
 _DEFAULTS: dict[type, dict[str, object]] = {}
 Encoded = int | tuple[int, int] | None  # an address, perhaps with a stride; None for a wrong value
@@ -97,17 +75,40 @@ def c_type(kind: type) -> Any:
     return ctypes.c_double if kind is float else ctypes.c_int64
 
 
-def struct[StructType: type[Struct]](cls: StructType) -> StructType:
-    """Lay out the annotated fields of a Struct, eight bytes to a number or pointer."""
-    # A struct may point to its own kind, whose name is not bound until this decorator returns.
-    kinds = get_type_hints(cls, localns={cls.__name__: cls}, format=Format.FORWARDREF)
-    FIELD_TYPES[cls] = kinds
-    _DEFAULTS[cls] = {name: value for name, value in vars(cls).items() if name in kinds}
-    cls._fields_ = [(name, c_type(kind)) for name, kind in kinds.items()]
-    for name, kind in kinds.items():
-        if kind not in (int, float):  # Numbers are checked by ctypes itself.
-            setattr(cls, name, _PointerField(name, kind, getattr(cls, name)))
-    return cls
+class _StructType(type(ctypes.Structure)):  # type: ignore[misc]
+    """Lays out the annotated fields of each Struct, eight bytes to a number or pointer."""
+
+    def __init__(cls, *definition: object) -> None:
+        super().__init__(*definition)
+        # A struct may point to its own kind, whose name is not bound until its class is complete.
+        kinds = get_type_hints(cls, localns={cls.__name__: cls}, format=Format.FORWARDREF)
+        FIELD_TYPES[cls] = kinds
+        _DEFAULTS[cls] = {name: value for name, value in vars(cls).items() if name in kinds}
+        cls._fields_ = [(name, c_type(kind)) for name, kind in kinds.items()]
+        for name, kind in kinds.items():
+            if kind not in (int, float):  # Numbers are checked by ctypes itself.
+                setattr(cls, name, _PointerField(name, kind, getattr(cls, name)))
+
+
+class Struct(ctypes.Structure, metaclass=_StructType):
+    """A record that kernels read and write in place. In a kernel, `[i]` steps through an array.
+
+    Every field must be given, unless the class has a default for it. Python sets a pointer field to
+    an array or a struct, which the record then keeps alive.
+    """
+
+    def __init__(self, **fields: object) -> None:
+        fields = _DEFAULTS[type(self)] | fields
+        declared = FIELD_TYPES[type(self)].keys()
+        if fields.keys() != declared:
+            wrong = ", ".join(sorted(fields.keys() ^ declared))
+            raise TypeError(f"{type(self).__name__} has missing or unknown fields: {wrong}")
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> Self: ...
 
 
 @cache
