@@ -17,6 +17,12 @@ def clip(x: Vec, low: float, high: float) -> Vec:
 
 
 @inline
+def larger(x: Vec, other: Vec) -> Vec:
+    """Return the larger in each lane, or `other` where either is NaN."""
+    return where(x > other, x, other)
+
+
+@inline
 def sign(x: Vec) -> Vec:
     return where(x > 0.0, 1.0, where(x < 0.0, -1.0, x))
 

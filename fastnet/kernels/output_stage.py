@@ -11,20 +11,9 @@ from collections.abc import Callable
 
 from fastnet.kernels.activations import identity, sigmoid_slope
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import (
-    Entry,
-    Floats,
-    Matrix,
-    Vec,
-    at,
-    call,
-    inline,
-    load,
-    store,
-    where,
-)
+from fastnet.kernels.language import Entry, Floats, Matrix, Vec, at, call, inline, load, store
 from fastnet.kernels.machine import LANES
-from fastnet.kernels.maths import exp, flush, log, sigmoid
+from fastnet.kernels.maths import exp, flush, larger, log, sigmoid
 from fastnet.kernels.products import transpose
 from fastnet.kernels.structs import Struct
 
@@ -90,7 +79,7 @@ def softmax(stage: OutputStage, rows: int) -> None:
     for row in range(0, rows, LANES):
         top = load(z + row)
         for here in range(row, stop, strip):
-            top = where(load(z + here) > top, load(z + here), top)
+            top = larger(load(z + here), top)
         total = Vec(0.0)
         for here in range(row, stop, strip):
             power = exp(load(z + here) - top)

@@ -87,9 +87,7 @@ def project(worker: Worker, depth: int) -> None:
             begin = FROM_OUT if index else FROM_BIAS
             project_source(worker, layer, layer.sources[index], layer.own.z, begin)
         return
-    share.partials_set = (  # A slower thread may still read the other set.
-        1 - share.partials_set
-    )  # a slower thread may still be reading the other set
+    share.partials_set = 1 - share.partials_set  # A slower thread may still read the other set.
     for index in range(share.part_count):
         part = share.first_part + index
         begin = FROM_BIAS if part == share.unit_parts - 1 else FROM_ZERO

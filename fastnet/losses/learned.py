@@ -8,8 +8,8 @@ loss is a negative log-likelihood without its constant terms. docs/error-functio
 import math
 from typing import NamedTuple
 
-from fastnet.kernels.language import Vec, inline, where
-from fastnet.kernels.maths import clip, exp, log, log_ratio, sigmoid, stirling_error
+from fastnet.kernels.language import Vec, inline
+from fastnet.kernels.maths import clip, exp, larger, log, log_ratio, sigmoid, stirling_error
 from fastnet.losses.formula import Row, get, put, row_formula
 
 
@@ -98,8 +98,8 @@ def mixture(row: Row) -> Vec:
             put(row.terms, k, slope * precision)
             put(row.terms, third + k, (1.0 - slope * residual) * chain)
             put(row.z, k, joint)
-            top_prior = where(logit > top_prior, logit, top_prior)
-            top_posterior = where(joint > top_posterior, joint, top_posterior)
+            top_prior = larger(logit, top_prior)
+            top_posterior = larger(joint, top_posterior)
         priors = posteriors = Vec(0.0)
         for k in range(target, third, row.targets):
             prior = exp(get(row.z, 2 * third + k) - top_prior)
