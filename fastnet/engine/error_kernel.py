@@ -11,15 +11,10 @@ import numpy as np
 
 from fastnet.base.types import Array
 from fastnet.errors import InputError
+from fastnet.kernels import output_stage
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import address_of, allocate, padded
-from fastnet.kernels.output_stage import (
-    LINK_KERNELS,
-    LONGEST_STRIP,
-    OutputStage,
-    errors_of_arrays,
-    link_array,
-)
+from fastnet.kernels.output_stage import LINK_KERNELS, LONGEST_STRIP, OutputStage
 from fastnet.kernels.structs import UNUSED
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.formula import Scalar, describe_call
@@ -106,7 +101,7 @@ class ErrorKernel:
         losses, terms = np.empty(len(z), np.float32), np.empty_like(z)
         stage = self._borrow()
         addresses = map(address_of, (z, targets, losses, terms))
-        errors_of_arrays.run(addressof(stage), *addresses, len(z))
+        output_stage.errors_of_arrays.run(addressof(stage), *addresses, len(z))
         self._idle.append(stage)
         self.report_exception()
         return losses, terms
@@ -115,6 +110,6 @@ class ErrorKernel:
         """Turn a fresh, C-ordered array of pre-activations into outputs, in place."""
         if self.link != "linear":
             stage = self._borrow()
-            link_array.run(addressof(stage), address_of(z), z.size // self.outputs)
+            output_stage.link_array.run(addressof(stage), address_of(z), z.size // self.outputs)
             self._idle.append(stage)
         return z

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, ClassVar, get_type_hints
 
 import numpy as np
@@ -79,14 +79,23 @@ def kernel[**Parameters, Result](
     return Kernel(function, f"{function.__name__}_{variant}".rstrip("_"), True)
 
 
+def _named_by(function: FunctionType) -> Iterator[object]:
+    """Yield what a function may name: globals, members of fastnet's modules, and closure cells."""
+    names = function.__code__.co_names
+    for value in map(function.__globals__.get, names):
+        yield value
+        if isinstance(value, ModuleType) and value.__name__.startswith("fastnet."):
+            yield from map(vars(value).get, names)
+    yield from (cell.cell_contents for cell in function.__closure__ or ())
+
+
 def _with_callees(named: object, seen: set[int]) -> Iterator[Kernel]:
     """Yield the unbuilt kernels that `named` uses, even through inline functions, callees first."""
     unbuilt = named if isinstance(named, Kernel) and named.code is None else None
     function = unbuilt.function if unbuilt else named
     if isinstance(function, FunctionType) and id(named) not in seen:
         seen.add(id(named))
-        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-        for callee in (*map(function.__globals__.get, function.__code__.co_names), *enclosed):
+        for callee in _named_by(function):
             yield from _with_callees(callee, seen)
         if unbuilt:
             yield unbuilt

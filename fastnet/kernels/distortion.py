@@ -6,19 +6,9 @@ interpolated: a pixel takes the value of the nearest source. `engine.distortion`
 
 from typing import Any
 
+from fastnet.kernels import language
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import (
-    Floats,
-    Ints,
-    Longs,
-    Pointer,
-    Vec,
-    hash_integers,
-    inline,
-    load,
-    prefetch,
-    store,
-)
+from fastnet.kernels.language import Floats, Ints, Longs, Pointer, Vec, inline, load, store
 from fastnet.kernels.machine import LANES, LINE_BYTES
 from fastnet.kernels.maths import clip
 from fastnet.kernels.partition import own_rows
@@ -68,14 +58,14 @@ def _table(worker: Worker, row: int, width: int) -> Ints:
     """Pick a row's table by the row's own number, so that shuffling does not change it."""
     job, warps = worker.plan.job, worker.plan.warps
     number = job.order[min(worker.position + row, job.rows - 1)]
-    return warps.tables + hash_integers(warps.key, number) % warps.count * width
+    return warps.tables + language.hash_integers(warps.key, number) % warps.count * width
 
 
 @inline
 def _gather(worker: Worker, out: Pointer[Any], cells: Pointer[Any], row: int, width: int) -> None:
     table, coming = _table(worker, row, width), _table(worker, row + 1, width)
     for first in range(0, width - 15, 16):
-        prefetch(coming + first)
+        language.prefetch(coming + first)
         for cell in range(first, first + 16, 2):  # Loads are the limit, so each reads two places.
             places = Longs(table + cell)[0]
             out[cell], out[cell + 1] = cells[places & 0xFFFFFFFF], cells[places >> 32]
@@ -90,7 +80,7 @@ def _array_distorter(kind: type[Pointer[Any]]) -> Kernel:
         for row in range(top, bottom):
             coming = data + order[min(row + 2, readable - 1)] * width
             for cell in range(0, width, LINE_BYTES // source.element):
-                prefetch(coming + cell)
+                language.prefetch(coming + cell)
             _gather(worker, out + row * width, data + order[row] * width, row, width)
 
     return kernel(distort_array, kind.dtype)

@@ -1,17 +1,9 @@
 """Loops that apply an activation, an optimiser or dropout. The step calls them by address."""
 
+from fastnet.kernels import language
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import (
-    Floats,
-    Matrix,
-    at,
-    hash_integers,
-    hash_lanes,
-    load,
-    store,
-    where,
-)
+from fastnet.kernels.language import Floats, Matrix, at, load, store, where
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.maths import clip, flush
 from fastnet.kernels.optimizers import OPTIMIZERS
@@ -81,7 +73,8 @@ def drop(
 ) -> None:
     """Apply inverted dropout. The mask is a hash of key, row and unit, so it is never stored."""
     for row in range(rows):
-        counter = hash_integers(key, first_row + row) % 2**32 + first_unit
+        counter = language.hash_integers(key, first_row + row) % 2**32 + first_unit
         for unit in range(0, width, LANES):
             here = at(values, row, unit).data
-            store(here, where(hash_lanes(counter + unit) < keep, load(here) * (1 / keep), 0.0))
+            is_kept = language.hash_lanes(counter + unit) < keep
+            store(here, where(is_kept, load(here) * (1 / keep), 0.0))

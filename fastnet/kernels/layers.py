@@ -4,20 +4,11 @@ X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out. 
 slice, panel, operand and sink.
 """
 
+from fastnet.kernels import language
 from fastnet.kernels.centring import centred_biases, defer_centre_gradient
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.elementwise import drop
-from fastnet.kernels.language import (
-    Floats,
-    Matrix,
-    Vec,
-    at,
-    call,
-    hash_integers,
-    inline,
-    load,
-    store,
-)
+from fastnet.kernels.language import Floats, Matrix, Vec, at, call, inline, load, store
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.maths import sign
 from fastnet.kernels.plan import (
@@ -60,7 +51,7 @@ def _kept_share(worker: Worker, layer: Layer) -> float:
 def apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
     plan, layer = worker.plan, worker.layers[depth]
     if layer.dropout and plan.job.kind != PREDICT:
-        key = hash_integers(hash_integers(plan.seed, worker.step), depth)
+        key = language.hash_integers(language.hash_integers(plan.seed, worker.step), depth)
         own = layer.own
         keep = _kept_share(worker, layer)
         drop(values, keep, key, worker.position, own.first, worker.rows, own.width)

@@ -3,18 +3,9 @@
 They are kept twice: by row for X W, and by unit for X^T D. `plan` defines slice.
 """
 
+from fastnet.kernels import language
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import (
-    WORD_BITS,
-    Floats,
-    Longs,
-    Marks,
-    Matrix,
-    at,
-    inline,
-    load,
-    nonzero_bits,
-)
+from fastnet.kernels.language import WORD_BITS, Floats, Longs, Marks, Matrix, at, inline, load
 from fastnet.kernels.machine import LANES, ROW_VECTORS
 from fastnet.kernels.plan import Slice
 from fastnet.kernels.products import SKIP_WIDTH, as_is, multiply, multiply_skipping
@@ -29,7 +20,7 @@ def marks_from(marks: Marks, row: int) -> Marks:
 def _word(values: Floats, count: int) -> int:
     word = 0
     for unit in range(0, count, LANES):
-        word |= nonzero_bits(load(values + unit)) << unit
+        word |= language.nonzero_bits(load(values + unit)) << unit
     return word
 
 

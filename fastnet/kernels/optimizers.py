@@ -4,18 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastnet.kernels.language import (
-    Doubles,
-    Matrix,
-    Vec,
-    at,
-    inline,
-    load,
-    rough_divide,
-    rough_sqrt,
-    store,
-    where,
-)
+from fastnet.kernels import language
+from fastnet.kernels.language import Doubles, Matrix, Vec, at, inline, load, store, where
 from fastnet.kernels.maths import NEGLIGIBLE, flush
 
 Coefficients = tuple[float, float, float, float]
@@ -66,7 +56,7 @@ def adam(gradient: Vec, moments: Matrix, coefficients: Coefficients) -> Vec:
     square = where(square < NEGLIGIBLE, NEGLIGIBLE, square)  # A floor is cheaper than a flush.
     store(means, mean)
     store(squares, square)
-    return rough_divide(mean, rough_sqrt(square) * correction + epsilon)
+    return language.rough_divide(mean, language.rough_sqrt(square) * correction + epsilon)
 
 
 @inline

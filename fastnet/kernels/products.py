@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from fastnet.kernels import language
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import (
     FETCHED_RUNS,
@@ -14,20 +15,8 @@ from fastnet.kernels.language import (
     Strided,
     Vec,
     at,
-    fetching_tiles,
-    gather_tiles,
     inline,
     load,
-    multiply_row,
-    multiply_tiles,
-    outer_tiles,
-    pair_tiles,
-    scatter_tiles,
-    skip_tiles,
-    store_totals,
-    transpose_flat,
-    transpose_square,
-    transpose_tall,
 )
 from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 
@@ -55,8 +44,9 @@ def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size
     """Multiply with full tiles. Being its own kernel, it costs `multiply_flat` no set-up."""
     rows, depth, width = size
     for column in range(0, width, TILE_VECTORS * LANES):
+        target, first, terms = at(out, 0, column), at(start, 0, column), at(right, 0, column)
         strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
-        multiply_tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip)
+        language.multiply_tiles(target, first, left, terms, strip)
 
 
 def _fetching(tiles: Product, name: str) -> Product:
@@ -74,8 +64,8 @@ def _fetching(tiles: Product, name: str) -> Product:
     return kernel(multiply_fetching, name)
 
 
-multiply_fetching = _fetching(fetching_tiles, "float32")
-multiply_paired = _fetching(pair_tiles, "bfloat16")
+multiply_fetching = _fetching(language.fetching_tiles, "float32")
+multiply_paired = _fetching(language.pair_tiles, "bfloat16")
 
 
 @inline
@@ -93,9 +83,9 @@ def multiply_flat(out: Matrix, start: Matrix, left: Strided, right: Matrix, size
         target, first, terms = at(out, 0, column), at(start, 0, column), at(right, 0, column)
         strip = rows, depth, min(ROW_VECTORS, (width - column) // LANES)
         if depth == 1:
-            outer_tiles(target, first, left, terms, strip)
+            language.outer_tiles(target, first, left, terms, strip)
         else:
-            multiply_row(target, first, left, terms, strip)
+            language.multiply_row(target, first, left, terms, strip)
 
 
 @inline
@@ -122,7 +112,8 @@ def multiply_skipping(
     words = marks.words
     for k in range(0, depth, WORD_BITS):
         factors, terms = Strided(left.data + k * left.step, left.stride, left.step), at(right, k, 0)
-        skip_tiles(out, start, factors, terms, (rows, WORD_BITS, width // LANES), words, adds)
+        strip = rows, WORD_BITS, width // LANES
+        language.skip_tiles(out, start, factors, terms, strip, words, adds)
         start, words = out, words + marks.stride
 
 
@@ -148,7 +139,7 @@ def store_four_dots(out: Floats, vector: Floats, rows: Matrix, width: int) -> No
     totals = four_zeros()
     for column in range(0, width, LANES):
         totals = add_four_products(totals, load(vector + column), at(rows, 0, column))
-    store_totals(out, *totals)
+    language.store_totals(out, *totals)
 
 
 @kernel
@@ -156,13 +147,13 @@ def gather(
     out: Matrix, start: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int
 ) -> None:
     """Compute `out = start + sparse @ right`, up to ROW_VECTORS wide."""
-    gather_tiles(out, start, starts, entries, right, rows, width // LANES)
+    language.gather_tiles(out, start, starts, entries, right, rows, width // LANES)
 
 
 @kernel
 def scatter(out: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int) -> None:
     """Compute `out += sparse.T @ right`, up to ROW_VECTORS wide."""
-    scatter_tiles(out, starts, entries, right, rows, width // LANES)
+    language.scatter_tiles(out, starts, entries, right, rows, width // LANES)
 
 
 @kernel
@@ -173,17 +164,17 @@ def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
         for top in range(0, rows, LANES):
             for left in range(0, columns, LANES):
                 row, column = min(top, rows - LANES), min(left, columns - LANES)
-                transpose_square(at(out, column, row), at(source, row, column))
+                language.transpose_square(at(out, column, row), at(source, row, column))
     elif rows >= 8 and rows >= columns >= 4:
         for left in range(0, columns, 4):
             for top in range(0, rows, 8):
                 row, column = min(top, rows - 8), min(left, columns - 4)
-                transpose_tall(at(out, column, row), at(source, row, column))
+                language.transpose_tall(at(out, column, row), at(source, row, column))
     elif columns >= 8 and rows >= 4:
         for top in range(0, rows, 4):
             for left in range(0, columns, 8):
                 row, column = min(top, rows - 4), min(left, columns - 8)
-                transpose_flat(at(out, column, row), at(source, row, column))
+                language.transpose_flat(at(out, column, row), at(source, row, column))
     elif rows >= columns:
         for column in range(columns):
             for row in range(rows):

@@ -9,20 +9,10 @@ cache. An operand calls `open_piece`, writes the piece, and calls `close_piece`.
 operand, panel and arena.
 """
 
+from fastnet.kernels import language
 from fastnet.kernels.centring import add_centre_gradient
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import (
-    FETCHED_RUNS,
-    Floats,
-    Matrix,
-    Strided,
-    at,
-    call,
-    inline,
-    load,
-    prefetch_to_write,
-    store,
-)
+from fastnet.kernels.language import Floats, Matrix, Strided, at, call, inline, load, store
 from fastnet.kernels.machine import L1_FLOATS, LANES, LINE_BYTES, ROW_VECTORS, TILE_SUMS
 from fastnet.kernels.plan import (
     ADD,
@@ -38,8 +28,9 @@ from fastnet.kernels.plan import (
 )
 from fastnet.kernels.products import add_rows
 
+TILE_FLOATS = TILE_SUMS * LANES
 # A piece of gradient is whole tiles, and stays in the first-level cache until it is used.
-PIECE_FLOATS = FETCHED_RUNS * max(L1_FLOATS // (10 * TILE_SUMS * LANES), 1) * TILE_SUMS * LANES
+PIECE_FLOATS = language.FETCHED_RUNS * max(L1_FLOATS // (10 * TILE_FLOATS), 1) * TILE_FLOATS
 TALL_PIECE = 128  # the rows in a piece of a marked or a transposed product
 LARGEST_PIECE = max(PIECE_FLOATS, TALL_PIECE * ROW_VECTORS * LANES)  # in floats
 
@@ -76,7 +67,7 @@ def open_piece(
         start = start if share.opens_part else out
     elif layer.source_count > 1:  # Other threads have just read these weights.
         for index in range(0, count * panel.width, LINE_BYTES // 4):
-            prefetch_to_write(weights_of(plan, panel, row).data + index)
+            language.prefetch_to_write(weights_of(plan, panel, row).data + index)
     if layer.centring == CENTRED and row < layer.bias_row:
         add_centre_gradient(worker, out, start, panel, row, count)
         start = out

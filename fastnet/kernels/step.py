@@ -3,28 +3,22 @@
 `layers` has the arithmetic, `partition` the waits between threads, and `plan` the words.
 """
 
+from fastnet.kernels import partition
 from fastnet.kernels.blocks import emit_input_errors, emit_outputs, output_errors, stage
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import inline
 from fastnet.kernels.layers import activate, differentiate, send_back, take_gradient
-from fastnet.kernels.partition import (
-    project,
-    reclaim_values,
-    release_values,
-    share_deltas,
-    share_values,
-)
 from fastnet.kernels.plan import INPUT_GRADIENT, PREDICT, Worker
 
 
 @kernel
 def forward(worker: Worker) -> None:
-    reclaim_values(worker)
+    partition.reclaim_values(worker)
     for depth in range(worker.plan.last + 1):
-        project(worker, depth)
+        partition.project(worker, depth)
         if depth < worker.plan.last:
             activate(worker, depth)
-            share_values(worker, depth)
+            partition.share_values(worker, depth)
 
 
 @kernel
@@ -35,10 +29,10 @@ def backward(worker: Worker) -> None:
     for depth in range(worker.plan.last, 0, -1):
         send_back(worker, layers[depth], layers[depth - 1].own)
         differentiate(worker, depth - 1)
-        share_deltas(worker, depth - 1)
+        partition.share_deltas(worker, depth - 1)
         if by_weights:
             take_gradient(worker, layers[depth])
-    release_values(worker)
+    partition.release_values(worker)
     if by_weights:
         take_gradient(worker, layers[0])
     else:

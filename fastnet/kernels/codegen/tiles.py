@@ -14,16 +14,9 @@ from llvmlite.ir import IRBuilder, Value
 from numba.core import cgutils
 
 from fastnet.kernels import language
+from fastnet.kernels.codegen import primitives
 from fastnet.kernels.codegen.bfloat16 import add_pair_products
-from fastnet.kernels.codegen.primitives import (
-    advance,
-    load,
-    prefetch,
-    row_pointer,
-    shuffle,
-    store,
-    vector_intrinsic,
-)
+from fastnet.kernels.codegen.primitives import advance, load, row_pointer, shuffle, store
 from fastnet.kernels.codegen.typemap import FLOAT, LONG, VECTOR, Emitter, implements, splat
 from fastnet.kernels.machine import LANES, ROW_VECTORS, TILE_SUMS, TILE_VECTORS
 
@@ -69,7 +62,7 @@ def _load_row(builder: IRBuilder, row: Value, width: int) -> list[Value]:
 
 
 def _add_products(builder: IRBuilder, left: Value, right: Value, total: Value) -> Value:
-    return vector_intrinsic(builder, "fmuladd", left, right, total)
+    return primitives.vector_intrinsic(builder, "fmuladd", left, right, total)
 
 
 class _Sums:
@@ -164,7 +157,7 @@ def _multiply(widest: int, tallest: int, add: Emitter, builder: IRBuilder, *valu
                     run, pace = _run_to_fetch(builder, coming[0], top, height, depth)
                 with _loop(builder, LONG(0), depth) as k:
                     if coming:
-                        prefetch(0, builder, advance(builder, run, builder.mul(k, pace)))
+                        primitives.prefetch(0, builder, advance(builder, run, builder.mul(k, pace)))
                     right_row = _load_row(builder, row_pointer(builder, terms, k), width)
                     column = builder.mul(k, step)
                     for sums, row in zip(tile, left_rows, strict=True):

@@ -11,20 +11,9 @@ A number's knots are its edges, and one more a unit beyond each end. A category'
 then its levels. Either way, a column's input i is unfolded into the row of its knot i + 1.
 """
 
-from fastnet.kernels import memory
+from fastnet.kernels import language, memory
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import (
-    Floats,
-    Matrix,
-    Strided,
-    Vec,
-    at,
-    inline,
-    load,
-    store,
-    store_totals,
-    where,
-)
+from fastnet.kernels.language import Floats, Matrix, Strided, Vec, at, inline, load, store, where
 from fastnet.kernels.machine import LANES
 from fastnet.kernels.operands.definition import Fields, Sizes
 from fastnet.kernels.operands.dense import DENSE
@@ -167,7 +156,7 @@ def _sink_column(worker: Worker, layer: Layer, panel: Panel, index: int) -> floa
                 store(at(out, k, unit).data, load(at(start, k, unit).data) + gate * slope)
             by_gate += overlap
         close_piece(worker, layer, panel, row, count)
-    store_totals(worker.totals, by_gate, by_gate, by_gate, by_gate)
+    language.store_totals(worker.totals, by_gate, by_gate, by_gate, by_gate)
     return worker.totals[0]
 
 

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable
 
-from fastnet.kernels import memory
+from fastnet.kernels import memory, products, sinks
 from fastnet.kernels.compiled import Kernel, kernel
 from fastnet.kernels.language import (
     Doubles,
@@ -27,25 +27,7 @@ from fastnet.kernels.marks import even_strip, mark_row, marks_from, skips
 from fastnet.kernels.operands.backward import send_back_dense
 from fastnet.kernels.operands.definition import Fields, Operand, Sizes, prepare_nothing
 from fastnet.kernels.plan import Layer, Panel, Slice, Source, Worker, weights_of
-from fastnet.kernels.products import (
-    Product,
-    as_is,
-    multiply,
-    multiply_skipping,
-    store_four_dots,
-    transpose,
-    transposed,
-)
 from fastnet.kernels.reading import SourcePointer, for_each_source, locate_compressed, rows_ahead
-from fastnet.kernels.sinks import (
-    LARGEST_PIECE,
-    PIECE_FLOATS,
-    TALL_PIECE,
-    close_piece,
-    open_piece,
-    starts_from_zero,
-    stepped_memory,
-)
 
 # The rows of deltas that stay in cache.
 GRADIENT_DEPTH = 2 * L1_FLOATS // (3 * TILE_VECTORS * LANES)
@@ -133,13 +115,14 @@ def multiply_dense(
     worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
 ) -> None:
     weights = weights_of(worker.plan, panel, source.first)
-    multiply(out, start, as_is(source.values), weights, (worker.rows, source.units, weights.stride))
+    size = worker.rows, source.units, weights.stride
+    products.multiply(out, start, products.as_is(source.values), weights, size)
 
 
 @kernel
 def dot_dense(worker: Worker, source: Slice, vector: Floats, out: Floats) -> None:
     for top in range(0, worker.rows, 4):
-        store_four_dots(out + top, vector, at(source.values, top, 0), source.width)
+        products.store_four_dots(out + top, vector, at(source.values, top, 0), source.width)
 
 
 @kernel
@@ -165,14 +148,14 @@ def _transposed_piece(
     out = Matrix(worker.transposed, width)
     zeros = Matrix(worker.plan.zeros, 0)
     rows = worker.rows
-    steps, count = transposed(at(own.steps, 0, first)), stop - first
+    steps, count = products.transposed(at(own.steps, 0, first)), stop - first
     if skips(own, width):
         marks = marks_from(own.unit_marks, first)
-        multiply_skipping(out, zeros, steps, inputs, (count, rows, width), marks, 0)
+        products.multiply_skipping(out, zeros, steps, inputs, (count, rows, width), marks, 0)
     else:
         real = min(count, own.units - first)
-        multiply(out, zeros, steps, inputs, (real, rows, width))
-        multiply(at(out, real, 0), zeros, steps, zeros, (count - real, 0, width))
+        products.multiply(out, zeros, steps, inputs, (real, rows, width))
+        products.multiply(at(out, real, 0), zeros, steps, zeros, (count - real, 0, width))
 
 
 @kernel
@@ -187,12 +170,12 @@ def gradient_transposed(worker: Worker, layer: Layer, source: Slice) -> None:
             panel = own.panels[index]
             if panel.column + panel.width > stop:
                 first = panel.column
-                stop = min(first + max(TALL_PIECE, panel.width), own.width)
+                stop = min(first + max(sinks.TALL_PIECE, panel.width), own.width)
                 _transposed_piece(worker, own, first, stop, at(source.values, 0, top), width)
             piece = at(Matrix(worker.transposed, width), panel.column - first, 0)
-            out, _ = open_piece(worker, layer, panel, source.first + top, count)
-            transpose(out, piece, panel.width, count)
-            close_piece(worker, layer, panel, source.first + top, count)
+            out, _ = sinks.open_piece(worker, layer, panel, source.first + top, count)
+            products.transpose(out, piece, panel.width, count)
+            sinks.close_piece(worker, layer, panel, source.first + top, count)
 
 
 @inline
@@ -201,7 +184,7 @@ def _transposing_pays(worker: Worker, own: Slice, source: Slice) -> bool:
     return skips(own, even_strip(source.width)) or (is_padding and worker.rows >= PADDED_ROWS)
 
 
-def gradient_in_pieces(product: Product) -> Callable[..., None]:
+def gradient_in_pieces(product: products.Product) -> Callable[..., None]:
     """Make a function that computes X^T D with this product, and gives it to the layer's sink."""
 
     @inline
@@ -210,19 +193,19 @@ def gradient_in_pieces(product: Product) -> Callable[..., None]:
     ) -> None:
         """Take a strip of inputs at a time, so that it stays in cache across the panels."""
         own = layer.own
-        height = min(PIECE_FLOATS // own.widest_panel, STRIP_UNITS)
+        height = min(sinks.PIECE_FLOATS // own.widest_panel, STRIP_UNITS)
         for top in range(0, source.units, height):
             count = min(height, source.units - top)
             for index in range(own.panel_count):
                 panel = own.panels[index]
-                out, start = open_piece(worker, layer, panel, source.first + top, count)
-                coming = stepped_memory(worker, layer, panel, source.first + top, count)
+                out, start = sinks.open_piece(worker, layer, panel, source.first + top, count)
+                coming = sinks.stepped_memory(worker, layer, panel, source.first + top, count)
                 for row in range(0, rows, GRADIENT_DEPTH):
                     size = count, min(GRADIENT_DEPTH, rows - row), panel.width
-                    left, right = transposed(at(x, row, top)), at(d, row, panel.column)
+                    left, right = products.transposed(at(x, row, top)), at(d, row, panel.column)
                     product(out, start, left, right, size, coming)
                     start = out
-                close_piece(worker, layer, panel, source.first + top, count)
+                sinks.close_piece(worker, layer, panel, source.first + top, count)
 
     return pieces
 
@@ -231,7 +214,7 @@ def gradient_in_pieces(product: Product) -> Callable[..., None]:
 def _multiply_in_cache(
     out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, _: Strided
 ) -> None:
-    multiply(out, start, left, right, size)
+    products.multiply(out, start, left, right, size)
 
 
 _gradient_pieces = gradient_in_pieces(_multiply_in_cache)
@@ -240,7 +223,8 @@ _gradient_pieces = gradient_in_pieces(_multiply_in_cache)
 @kernel
 def gradient_dense(worker: Worker, layer: Layer, source: Slice) -> None:
     own = layer.own
-    if source.units and starts_from_zero(worker, layer) and _transposing_pays(worker, own, source):
+    may_transpose = source.units > 0 and sinks.starts_from_zero(worker, layer)
+    if may_transpose and _transposing_pays(worker, own, source):
         gradient_transposed(worker, layer, source)
     else:
         _gradient_pieces(worker, layer, source, source.values, own.steps, worker.rows)
@@ -252,7 +236,7 @@ def _block_buffers(sizes: Sizes) -> Fields:
 
 
 def _worker_buffers(sizes: Sizes) -> Fields:
-    return {"transposed": memory.allocate(LARGEST_PIECE)} if sizes.has_backward else {}
+    return {"transposed": memory.allocate(sinks.LARGEST_PIECE)} if sizes.has_backward else {}
 
 
 DENSE = Operand(

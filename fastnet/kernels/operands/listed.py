@@ -4,18 +4,9 @@ An *entry* is a (column, value) pair. `definition` says what an operand is.
 """
 
 from fastnet.base.limits import check_limit
-from fastnet.kernels import memory
+from fastnet.kernels import language, memory
 from fastnet.kernels.compiled import Kernel, kernel
-from fastnet.kernels.language import (
-    Floats,
-    Ints,
-    Longs,
-    Matrix,
-    at,
-    inline,
-    list_nonzeros,
-    prefetch,
-)
+from fastnet.kernels.language import Floats, Ints, Longs, Matrix, at, inline
 from fastnet.kernels.operands.backward import send_back_dense
 from fastnet.kernels.operands.definition import Fields, Operand, Sizes, prepare_nothing
 from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Source, Worker, weights_of
@@ -38,11 +29,11 @@ def _array_reader(kind: type[SourcePointer]) -> Kernel:
         for row in range(worker.rows):
             here = data + order[row] * width
             coming = data + order[min(row + ahead, readable - 1)] * width
-            prefetch(coming + (width - 1))
+            language.prefetch(coming + (width - 1))
             found = 0
             for first in range(0, width - 7, 8):
-                prefetch(coming + first)
-                found += list_nonzeros(here, first, positions + found)
+                language.prefetch(coming + first)
+                found += language.list_nonzeros(here, first, positions + found)
             for column in range(width & -8, width):
                 positions[found] = column
                 found += here[column] != 0

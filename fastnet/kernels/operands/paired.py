@@ -6,19 +6,9 @@ Each side is rounded into pairs just before it is used, which also brings it int
 weights need no second copy, and prediction can use them as they are.
 """
 
-from fastnet.kernels import memory
+from fastnet.kernels import language, memory
 from fastnet.kernels.compiled import kernel
-from fastnet.kernels.language import (
-    Matrix,
-    Strided,
-    Vec,
-    at,
-    inline,
-    load,
-    pair,
-    store,
-    store_pairs,
-)
+from fastnet.kernels.language import Matrix, Strided, Vec, at, inline, load, store
 from fastnet.kernels.machine import L1_FLOATS, LANES, ROW_VECTORS, TILE_VECTORS
 from fastnet.kernels.operands.definition import Fields, Sizes
 from fastnet.kernels.operands.dense import DENSE, gradient_in_pieces, multiply_dense
@@ -41,7 +31,7 @@ def pair_columns(out: Matrix, source: Matrix, rows: int, width: int) -> None:
     """Pair each two neighbouring columns."""
     for row in range(rows):
         for column in range(0, width, LANES):
-            store_pairs(at(out, row, column >> 1).data, load(at(source, row, column).data))
+            language.store_pairs(at(out, row, column >> 1).data, load(at(source, row, column).data))
 
 
 @kernel
@@ -51,7 +41,7 @@ def pair_rows(out: Matrix, source: Matrix, rows: int, width: int) -> None:
         first, second, both = at(source, row, 0), at(source, row + 1, 0), at(out, row >> 1, 0)
         for column in range(0, width, LANES):
             other = load(second.data + column) if row + 1 < rows else Vec(0.0)
-            store(both.data + column, pair(load(first.data + column), other))
+            store(both.data + column, language.pair(load(first.data + column), other))
 
 
 @kernel
