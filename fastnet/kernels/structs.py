@@ -12,6 +12,11 @@ import numpy as np
 from fastnet.kernels.language import Bytes, Entry, Pointer
 from fastnet.kernels.memory import address_of, allocate
 
+if TYPE_CHECKING:
+    from _ctypes import _PyCStructType
+else:
+    _PyCStructType = type(ctypes.Structure)  # Only the type stubs give it a name to import.
+
 # This is the only way to spell a null pointer, for a field that no kernel will read.
 UNUSED: Any = object()
 
@@ -75,10 +80,10 @@ def c_type(kind: type) -> Any:
     return ctypes.c_double if kind is float else ctypes.c_int64
 
 
-class _StructType(type(ctypes.Structure)):  # type: ignore[misc]
+class _StructType(_PyCStructType):
     """Lays out the annotated fields of each Struct, eight bytes to a number or pointer."""
 
-    def __init__(cls, *definition: object) -> None:
+    def __init__(cls, *definition: Any) -> None:
         super().__init__(*definition)
         # A struct may point to its own kind, whose name is not bound until its class is complete.
         kinds = get_type_hints(cls, localns={cls.__name__: cls}, format=Format.FORWARDREF)
