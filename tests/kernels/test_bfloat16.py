@@ -32,7 +32,7 @@ def to_bfloat16(values):
 def test_a_step_takes_rounded_products_with_exact_sums(widths, rows, threads):
     problem = Problem.make(widths, rows, activation="tanh")
     with forced_engine():
-        model = problem.train(precision="bfloat16", threads=threads, **ONE_STEP)
+        model = problem.train(precision="bfloat16", threads=threads, **ONE_STEP | {"lr": 1 / 8})
     inputs, layers = [problem.x], list(zip(problem.weights, problem.biases, strict=True))
     for weights, biases in layers:
         inputs.append(np.tanh(z := to_bfloat16(inputs[-1]) @ to_bfloat16(weights) + biases))

@@ -95,13 +95,7 @@ class Problem:
         return model
 
 
-ONE_STEP = {
-    "optimizer": "sgd",
-    "lr": 0.125,
-    "epochs": 1,
-    "batch_size": "full",
-    "schedule": "constant",
-}
+ONE_STEP = {"optimizer": "sgd", "lr": 1, "epochs": 1, "batch_size": "full", "schedule": "constant"}
 
 OPTIMISERS = {
     "sgd": {"optimizer": "sgd"},
