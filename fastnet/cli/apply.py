@@ -8,6 +8,7 @@ from fastnet.cli.report import print_importance, print_json, print_scores, tell,
 from fastnet.cli.shell import command
 from fastnet.cli.side_columns import SideColumns
 from fastnet.errors import InputError
+from fastnet.inputs.picture_files import are_pictures
 from fastnet.model import Model, load
 
 
@@ -28,7 +29,7 @@ def run_evaluate(model_file: str, data: str, importance: bool, **flags: object) 
     except NoTargetError as error:
         cure = command("predict", model_file, data)
         raise InputError(f"{error}; name it with --target, or run: {cure}") from None
-    x, side_values = side_columns.separate(x)
+    x, side_values = side_columns.separate(model.read_pictures(x) if are_pictures(x) else x)
     rows = model.state.read_data(x, y, sides=side_values)
     with rows.targets.naming_lines():
         scores = model.inference.scores(rows)

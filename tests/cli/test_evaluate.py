@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from tests.support.marks import needs
 
@@ -21,3 +22,10 @@ def test_importance_from_the_command_line(cli, loans):
     assert list(cli(*arguments, "--json").json["importance"]) == ["debt", "noise"]
     assert cli(*arguments, "--plot", "bars.svg").out.splitlines()[-2].split()[0] == "debt"
     assert "rise in loss" in Path("bars.svg").read_text("utf-8")
+
+
+def test_pictures_are_refused_by_a_model_of_other_rows(cli, model_path):
+    for label in ("ash", "elm"):
+        Path("pictures", label).mkdir(parents=True)
+        Image.new("L", (8, 8)).save(f"pictures/{label}/1.png")
+    assert "not known to be one of images" in cli("evaluate", model_path, "pictures").mistake
