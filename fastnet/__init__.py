@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastnet.comparison import compare
+    from fastnet.comparison.contest import compare
     from fastnet.errors import DataWarning, DivergenceError
     from fastnet.evaluation.error_terms import error_term
     from fastnet.io.datasets import Dataset, load_dataset
@@ -32,7 +32,7 @@ _HOMES = {
     "Dataset": "io.datasets",
     "DivergenceError": "errors",
     "Model": "model",
-    "compare": "comparison",
+    "compare": "comparison.contest",
     "error_function": "losses.custom",
     "error_term": "evaluation.error_terms",
     "load": "model",

@@ -6,7 +6,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any, Self
 
 from fastnet.base import checks
-from fastnet.base.types import Array, FilePath, RawArray, Values
+from fastnet.base.types import Array, FilePath, RawArray, UserData, Values
 from fastnet.engine.net import Parameters, by_group, side_by_side
 from fastnet.errors import import_extra
 from fastnet.evaluation import questions
@@ -18,7 +18,6 @@ from fastnet.fitted.summary import summarise
 from fastnet.losses.custom import CustomErrorFunction
 from fastnet.losses.definition import ErrorFunction
 from fastnet.parsed.sides import Sides
-from fastnet.tables.frames import UserData
 
 if TYPE_CHECKING:
     from fastnet.engine.learner import Learner

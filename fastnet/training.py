@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Unpack
 
-from fastnet.base.types import FilePath
+from fastnet.base.types import FilePath, UserData
 from fastnet.errors import InputTypeError, warn
 from fastnet.fitted.state import Epoch, State
 from fastnet.fitting.checkpoints import Checkpoints, checkpoint_path
@@ -15,12 +15,11 @@ from fastnet.fitting.preparation import prepare
 from fastnet.fitting.resuming import fingerprint, resumed_options, take_up
 from fastnet.fitting.run import Observer, Run, out_of_epochs_or_patience
 from fastnet.model import Model, load
-from fastnet.options.choices import Choices, check_options
+from fastnet.options.choices import Choices, check_options, take_validation_rows
 from fastnet.options.declaration import Options
 from fastnet.options.help import lists_options
 from fastnet.parsed.data import Data
 from fastnet.parsed.sides import Sides
-from fastnet.tables.frames import UserData
 
 
 def saved_run(resume: FilePath | Model) -> State:
@@ -145,9 +144,7 @@ def train(
     """
     if callback is not None and not callable(callback):
         raise InputTypeError(f"callback must be a function, not {callback!r}")
-    own_rows = options.get("validation")
-    if isinstance(own_rows, tuple | list):
-        del options["validation"]
+    own_rows = take_validation_rows(options)
     given = check_options(options, train.__kwdefaults__ or ())
     saved = None if resume is None else saved_run(resume)
     checkpoints = None if checkpoint is None else Checkpoints(checkpoint)
@@ -155,7 +152,7 @@ def train(
     return fit(
         data,
         resumed_options(saved, given) if saved else given,
-        data.read_tuple(own_rows, "validation") if isinstance(own_rows, tuple | list) else None,
+        data.read_tuple(own_rows, "validation"),
         initial=InitialValues(weights, biases),
         saved=saved,
         progress=progress,

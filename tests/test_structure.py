@@ -42,7 +42,12 @@ def test_there_is_no_import_cycle():
 
 
 def test_imports_point_down_the_documented_layers():
-    text = (ROOT / "docs" / "architecture.md").read_text("utf-8").split("\n## ")[1]
+    text = (
+        (ROOT / "docs" / "architecture.md")
+        .read_text("utf-8")
+        .split("\n## Layers")[1]
+        .split("\n## ")[0]
+    )
     cells = re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)
     levels = {name: at for at, cell in enumerate(cells) for name in re.findall(r"`(\w+)", cell)}
     upward = [

@@ -14,6 +14,9 @@ Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 RawArray = NDArray[Any]  # It keeps the type that the user's data had: numbers, text or objects.
 FilePath = str | os.PathLike[str]
+# What a caller may give as rows or as a column: an array, a list, a sparse matrix, a frame of any
+# library, and so on. These share no interface, so each is checked as it is read.
+UserData = Any
 
 # msgspec holds the fields of a model file to these bounds as it reads them.
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]

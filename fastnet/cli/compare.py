@@ -13,9 +13,9 @@ from fastnet.cli.flags import Request
 from fastnet.cli.outputs import check_plot
 from fastnet.cli.plots import plot_comparison
 from fastnet.cli.report import print_json, tell
+from fastnet.cli.shell import FAILED
 from fastnet.cli.side_columns import SideColumns
 from fastnet.cli.sources import read_source
-from fastnet.cli.status import FAILED
 from fastnet.comparison.candidates import make_candidates, with_common_task
 from fastnet.comparison.contest import Contest
 from fastnet.comparison.summary import Result

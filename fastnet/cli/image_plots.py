@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from fastnet.base.types import RawArray
+from fastnet.base.types import RawArray, UserData
 from fastnet.cli.figures import saved_figure
 from fastnet.engine.distortion import Distortion
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.framing import Framing
 from fastnet.model import Model
-from fastnet.tables.frames import UserData
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure, SubFigure

@@ -25,7 +25,7 @@ from fastnet.cli.flags import (
     test_flag,
     training_flags,
 )
-from fastnet.cli.status import FAILED, INTERRUPTED, MISTAKE
+from fastnet.cli.shell import FAILED, INTERRUPTED, MISTAKE
 from fastnet.errors import DivergenceError, InputError, InputTypeError, MissingExtraError
 from fastnet.messages import flag_of, with_flags
 from fastnet.options.choices import OTHER_NAMES

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from fastnet.base.types import RawArray
+from fastnet.base.types import RawArray, UserData
 from fastnet.cli.flags import Request
 from fastnet.cli.report import tell
 from fastnet.errors import InputError
 from fastnet.fitted.state import State
 from fastnet.inputs.table_encoding import TableEncoding
 from fastnet.io.datasets import is_picture_source, locate, read_arrays, table_files
-from fastnet.tables.frames import UserData, find_column, loosely
+from fastnet.tables.frames import find_column, loosely
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from fastnet.base.types import RawArray, Values
+from fastnet.base.types import RawArray, UserData, Values
 from fastnet.cli.figures import saved_figure
 from fastnet.cli.image_plots import draw_images, draw_learning
 from fastnet.evaluation.reliability import claims_of, reliability_curve
@@ -14,7 +14,6 @@ from fastnet.model import Model
 from fastnet.parsed.data import Data
 from fastnet.parsed.sides import exposure_of
 from fastnet.parsed.targets import as_labels
-from fastnet.tables.frames import UserData
 from fastnet.targets.labels import ClassEncoder
 from fastnet.targets.regression import ValueObjective
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastnet.base import checks
 from fastnet.base.atomic import replacing
-from fastnet.base.types import RawArray, Values
+from fastnet.base.types import RawArray, UserData, Values
 from fastnet.cli.apply import load_model
 from fastnet.cli.flags import Request, literal
 from fastnet.cli.image_plots import plot_answers
@@ -24,7 +24,6 @@ from fastnet.io.datasets import is_picture_source
 from fastnet.io.predictions import write_columns, write_workbook
 from fastnet.model import Model
 from fastnet.parsed.sides import EXPOSURE, exposure_of
-from fastnet.tables.frames import UserData
 from fastnet.tables.spelling import is_code
 from fastnet.targets.regression import ValueObjective
 

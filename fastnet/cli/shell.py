@@ -1,8 +1,12 @@
-"""Spell out commands for the user to copy into a shell."""
+"""What the user's shell sees: exit statuses, and commands that are spelt out for it."""
 
 import re
 import shlex
 import sys
+
+FAILED = 1
+MISTAKE = 2  # The user's command or data was wrong.
+INTERRUPTED = 130  # Shells use this status for Ctrl-C.
 
 
 def _for_cmd(word: str) -> str:

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from fastnet.base.types import UserData
 from fastnet.cli.flags import Request
 from fastnet.errors import InputError
 from fastnet.fitted.state import State
 from fastnet.messages import option
 from fastnet.parsed.sides import EXPOSURE, SIDES, Sides
-from fastnet.tables.frames import UserData, find_column, is_frame, loosely
+from fastnet.tables.frames import find_column, is_frame, loosely
 
 
 class SideColumns(NamedTuple):

@@ -1,7 +1,6 @@
 """Read the data that `fastnet train` and `fastnet compare` are given."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +16,6 @@ from fastnet.parsed.data import Data
 from fastnet.parsed.targets import Targets
 from fastnet.tables.table import Table
 from fastnet.targets.tasks import with_task
-
-
-class Source(NamedTuple):
-    training: Data
-    test: Data | None
-    choices: Choices  # They now include the task, and any image shape that the files state.
 
 
 def _expected(dataset: Dataset, data: Data) -> Expected:
@@ -41,8 +34,11 @@ def read_source(
     side_columns: SideColumns,
     decide_task: Callable[[Choices, Targets], Choices] = with_task,
     upright_emnist: bool = True,
-) -> Source:
-    """Read the training rows and any test rows, and decide the task."""
+) -> tuple[Data, Data | None, Choices]:
+    """Return the training rows, any test rows, and the options.
+
+    Those now include the task, and any image shape that the files state.
+    """
     own_target = request.target if table_files(source) or not request.test else None
     shape = given["image_shape"] or None
     dataset = load_dataset(source, own_target, image_shape=shape, **request.dialect)
@@ -72,8 +68,8 @@ def read_source(
             request = request._replace(target=None)
         x, y, _ = read_new_rows(test, request, expected)
     if x is None or y is None:
-        return Source(data, None, choices)
+        return data, None, choices
     x, sides = side_columns.separate(x)
     test_data = data.read_more(x, y, sides)
     data.check_test_rows(test_data.x)
-    return Source(data, test_data, choices)
+    return data, test_data, choices

@@ -15,10 +15,9 @@ from fastnet.cli.new_rows import NoTargetError
 from fastnet.cli.outputs import check_output, check_plot
 from fastnet.cli.plots import plot_history
 from fastnet.cli.report import print_json, print_scores, tell, with_flag_advice
-from fastnet.cli.shell import command
+from fastnet.cli.shell import INTERRUPTED, command
 from fastnet.cli.side_columns import SideColumns
-from fastnet.cli.sources import Source, read_source
-from fastnet.cli.status import INTERRUPTED
+from fastnet.cli.sources import read_source
 from fastnet.errors import InputError
 from fastnet.fitted.summary import describe_cv_scores
 from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
@@ -31,7 +30,7 @@ from fastnet.losses.custom import load_error_function
 from fastnet.options.choices import Choices, check_options
 from fastnet.options.settling import FEWEST_TO_FOLD
 from fastnet.parsed.data import Data
-from fastnet.parsed.holdout import TEST, TEST_SHARE, hold_out
+from fastnet.parsed.splits import TEST, TEST_SHARE, hold_out
 from fastnet.training import fit, saved_run
 
 
@@ -79,7 +78,7 @@ def run(data: str, out: str | None, resume: str | None, moments: bool, **flags: 
     check_output(out, data, request.test, loss_file)
     check_plot(request.plot, data, request.test, loss_file, out, resume)
     upright = saved is None or saved.upright_emnist
-    read: Callable[[], Source]
+    read: Callable[[], tuple[Data, Data | None, Choices]]
     read = partial(read_source, data, request, given, side_columns, upright_emnist=upright)
     # Unpacking IDX files releases the GIL, so kernels can load meanwhile.
     if locate(data).is_dir():

@@ -7,7 +7,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from fastnet.base import checks
-from fastnet.base.types import RawArray
+from fastnet.base.types import RawArray, UserData
 from fastnet.comparison.candidates import (
     Candidate,
     make_candidates,
@@ -22,15 +22,14 @@ from fastnet.errors import InputError, InputTypeError, warn
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.messages import option
-from fastnet.options.choices import Choices, check_options
+from fastnet.options.choices import Choices, check_options, take_validation_rows
 from fastnet.options.declaration import Options
 from fastnet.options.help import lists_options
 from fastnet.options.settling import validation_share
 from fastnet.parsed.data import Data
-from fastnet.parsed.holdout import TEST, TEST_SHARE, VALIDATION, hold_out
 from fastnet.parsed.sides import Sides
+from fastnet.parsed.splits import TEST, TEST_SHARE, VALIDATION, hold_out
 from fastnet.parsed.targets import as_columns, as_labels
-from fastnet.tables.frames import UserData
 from fastnet.targets.labels import distinct
 from fastnet.targets.values import transform
 
@@ -166,11 +165,7 @@ def compare(
     if "loss" in options:
         raise InputTypeError("compare takes losses, a list, not loss")
     data = Data.read(x, y, sample_weight, Sides.given(exposure, sides))
-    validation = None
-    if isinstance(own_rows := options.get("validation"), tuple | list):
-        validation = data.read_tuple(own_rows, "validation")
-        del options["validation"]
+    validation = data.read_tuple(take_validation_rows(options), "validation")
     given = check_options(options, compare.__kwdefaults__ or ())
     contest = Contest(make_candidates(losses), seeds, label_noise, cluster, progress, executor)
-    test_rows = None if test is None else data.read_tuple(test, "test")
-    return contest.run(data, given, test_rows, validation)
+    return contest.run(data, given, data.read_tuple(test, "test"), validation)

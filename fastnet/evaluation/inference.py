@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.base.types import Array, RawArray, Values
+from fastnet.base.types import Array, RawArray, UserData, Values
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.errors import InputError, warn
@@ -19,7 +19,6 @@ from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.inputs.table_encoding import TableEncoding
 from fastnet.parsed.data import Data
 from fastnet.parsed.sides import Sides, exposure_of
-from fastnet.tables.frames import UserData
 
 
 class Question(NamedTuple):

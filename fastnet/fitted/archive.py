@@ -146,7 +146,7 @@ def _restore(record: Record, function: ErrorFunction | None) -> State:
     return State(
         **{name: restore(record[name], kind) for name, kind in PLAIN_FIELDS.items()},
         encoding=_encoding(record["encoding"]),
-        objective=objective(settings, function, objective.restore_encoder(record["targets"])),
+        objective=objective(settings, function, restore(record["targets"], objective.encoder_type)),
         nets=[make_net(settings, parameters, member) for member, parameters in enumerate(nets)],
         optimizers=[OptimizerState([each[at] for each in moments], steps[at]) for at in members],
         history=History(map(dict, record["history"])),

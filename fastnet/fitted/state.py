@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from fastnet.base.types import Array, Count, Share
+from fastnet.base.types import Array, Count, Share, UserData
 from fastnet.engine.net import Net, Parameters
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
@@ -18,7 +18,6 @@ from fastnet.options.settings import Settings
 from fastnet.parsed.data import Data
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets
-from fastnet.tables.frames import UserData
 from fastnet.tables.table import Pictures, Table
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective

@@ -11,10 +11,11 @@ from fastnet.fitting.run import Run
 from fastnet.fitting.soundness import check_blow_up, check_rate, signal_findings
 from fastnet.fitting.subsets import row_shares, sample_rows
 from fastnet.options.settings import GIVEN_ROWS
-from fastnet.targets.calibration import MOST_RESIDUALS, Calibration
+from fastnet.parsed.targets import as_columns
+from fastnet.targets.calibration import MOST_RESIDUALS, Calibration, CalibrationData
 from fastnet.targets.intercepts import bias_shifts
-from fastnet.targets.objective import CalibrationRows
 from fastnet.targets.regression import ValueObjective
+from fastnet.targets.values import transform
 
 MOST_MEAN_CELLS = 2**24  # To match the mean, at most so many outputs are held in memory.
 
@@ -29,12 +30,16 @@ def _calibrate(run: Run) -> Calibration | None:
         return old if objective.misses_mean else replace(old, lift=None)
     sample = sample_rows(examples, MOST_RESIDUALS)
     z = run.held_out_z(sample) if run.validation else run.finite(run.forward(sample))
-    rows = CalibrationRows(z, targets.y[sample.order], run.validation is not None)
+    forecast = joint = objective.forecast(z)
+    gap = 0.0
     if folds := run.subsets.folds:
         members_per_row = sum(len(fold.held_out) for fold in folds) / len(examples.order)
-        joint_z = None if members_per_row >= 2 else run.finite(run.forward(sample))
-        rows = rows._replace(joint_z=joint_z, ensemble_gap=1 / members_per_row - 1 / len(folds))
-    return objective.calibrate(rows, run.samples)
+        gap = 1 / members_per_row - 1 / len(folds)
+        if members_per_row < 2:
+            joint = objective.forecast(run.finite(run.forward(sample)))
+    y = transform(as_columns(targets.y[sample.order]), objective.encoder.power)
+    data = CalibrationData(forecast, y, run.validation is not None, joint, gap)
+    return objective.calibrate(data, run.samples)
 
 
 def _rows_of_x(run: Run) -> Examples:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnet.base.limits import check_network
-from fastnet.base.types import Array
+from fastnet.base.types import Array, UserData
 from fastnet.engine.net import Net, Parameters, by_layer, check_parameters
 from fastnet.engine.rows import real_array
 from fastnet.engine.runner import Examples
@@ -18,8 +18,8 @@ from fastnet.fitting.subsets import constant_guess
 from fastnet.inputs.scaling import Scaling
 from fastnet.kernels.activations import ACTIVATIONS
 from fastnet.messages import option
+from fastnet.options.choices import Choices
 from fastnet.options.settings import Settings
-from fastnet.tables.frames import UserData
 from fastnet.targets.objective import Objective
 
 # Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows
@@ -41,9 +41,11 @@ class InitialValues(NamedTuple):
     def are_given(self) -> bool:
         return self.weights is not None or self.biases is not None
 
-    @property
-    def hidden(self) -> tuple[int, ...] | None:
-        return None if self.weights is None else tuple(map(len, self.weights[1:]))
+    def describe_net(self, given: Choices) -> Choices:
+        """Add the options that these values imply, so that no recipe adds to their net."""
+        if self.weights is not None:
+            given = given.with_defaults({"hidden": tuple(map(len, self.weights[1:]))})
+        return given.with_defaults({"recipe": "plain"}) if self.are_given else given
 
 
 NO_VALUES = InitialValues()

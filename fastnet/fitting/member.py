@@ -1,7 +1,8 @@
 """One net of a run: its own rows, its learner, and where it stands."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,26 @@ from fastnet.engine.net import Net, Parameters
 from fastnet.fitted.nets import make_descent
 from fastnet.fitted.state import OptimizerState, Place, State
 from fastnet.fitting.live_columns import LiveColumns
-from fastnet.fitting.moments import StoredMoments
 from fastnet.fitting.subsets import Subsets
 from fastnet.options.settings import Settings
+
+
+class StoredMoments(Sequence[Parameters]):
+    """An optimiser's moments, left in their arena's layout until someone asks for them.
+
+    Most models never need their moments, and `partial_fit` can copy them straight back.
+    """
+
+    def __init__(self, rows: Array, arena: Arena, read: Callable[[Array], Parameters]) -> None:
+        self.rows = rows
+        self.arena = arena
+        self._read = read
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._read(self.rows[index])
 
 
 def _read(arena: Arena, live: LiveColumns, width: int, flat: Array) -> Parameters:

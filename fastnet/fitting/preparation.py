@@ -24,9 +24,8 @@ from fastnet.options import settling
 from fastnet.options.choices import Choices
 from fastnet.options.settings import GIVEN_ROWS, InputSettings
 from fastnet.parsed.data import Data
-from fastnet.parsed.holdout import choose_splitter
 from fastnet.parsed.sides import as_rates, check_use
-from fastnet.parsed.splits import Split
+from fastnet.parsed.splits import Split, choose_splitter
 from fastnet.parsed.targets import Targets, as_columns
 from fastnet.tables.table import Table
 from fastnet.targets.standardised import standardised_targets
@@ -40,7 +39,7 @@ NO_BFLOAT16 = message(
 InputCache = dict[InputSettings, EncodedInputs]
 
 
-def choose_options(data: Data, given: Choices, initial: InitialValues = NO_VALUES) -> Choices:
+def choose_options(data: Data, given: Choices) -> Choices:
     """Decide the options that the split and the encoders need. `given` must hold the task."""
     x, rows = data.x, data.targets.counted_rows()
     if isinstance(x, Rows):  # A net that is too large is refused before the rows are converted.
@@ -54,7 +53,7 @@ def choose_options(data: Data, given: Choices, initial: InitialValues = NO_VALUE
 
     non_zeros = len(x.array) if isinstance(x, Rows) and x.sparse else None
     shape = settling.DataShape(len(rows), data.column_count, non_zeros, are_images)
-    return settling.choose(given, shape, initial.are_given, initial.hidden)
+    return settling.choose(given, shape)
 
 
 def _training_rows(
@@ -119,7 +118,7 @@ def prepare(
     check_use(data.targets.sides, settling.choose_function(given, REGRESSION))
     given = with_task(given, data.targets)
     data = data if saved else data.surveyed(given)
-    choices = choose_options(data, given, initial)
+    choices = choose_options(data, initial.describe_net(given))
     share = 0 if validation else choices["validation"]
     rows = data.targets.counted_rows()
     split = choose_splitter(data, choices).split(rows, share, choices["members"])
@@ -129,16 +128,10 @@ def prepare(
     kind = OBJECTIVES[choices["task"]]
     encoder, link = kind.learn_encoder(choices, data.targets, split.training)
     inputs = _encode_inputs(data, split, choices, saved, {} if cache is None else cache)
-    shape = settling.EncodedShape(
-        training_rows=len(split.training),
-        validation=GIVEN_ROWS if validation else share,
-        inputs=inputs.rows.width,
-        outputs=encoder.outputs,
-        link=link,
-        image_shape=inputs.image_shape or False,
-        pixels=inputs.scaling.pixels,
-    )
-    settings = settling.settle(choices, shape)
+    choices |= {"output": link, "image_shape": inputs.image_shape or False}
+    choices |= {"validation": GIVEN_ROWS if validation else share}
+    sizes = len(split.training), inputs.rows.width, encoder.outputs
+    settings = settling.settle(choices, *sizes, inputs.scaling.pixels)
     objective = kind(settings, choices["loss"], encoder).with_settings(settings)
     training = encode_targets(objective, inputs.rows, data.targets, split.training)
     _normalise_weights(training.examples)

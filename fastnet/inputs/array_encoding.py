@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastnet.base.types import Indices, Values
+from fastnet.base.types import Indices, UserData, Values
 from fastnet.engine.rows import Rows
 from fastnet.engine.statistics import Statistics
 from fastnet.errors import InputError
@@ -16,7 +16,7 @@ from fastnet.inputs.drift import Drift, is_most
 from fastnet.inputs.far_values import Tails, find_tails, targets_follow
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.messages import list_some
-from fastnet.tables.frames import UserData, as_pandas, is_series
+from fastnet.tables.frames import as_pandas, is_series
 from fastnet.tables.table import Table, is_dict
 
 SAMPLE_ROWS = 1024

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from msgspec import Meta
 
-from fastnet.base.types import Indices, Values
+from fastnet.base.types import Indices, UserData, Values
 from fastnet.engine.rows import Compressed, Rows
 from fastnet.errors import InputError
 from fastnet.inputs.columns.base import Column, Entry, Heading, LeftOut
@@ -17,7 +17,7 @@ from fastnet.inputs.columns.number import NumberColumn
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.messages import join, list_some, message, option
-from fastnet.tables.frames import UserData, is_frame, loosely
+from fastnet.tables.frames import is_frame, loosely
 from fastnet.tables.table import Table, as_table, check_shape
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastnet.base import checks
-from fastnet.base.types import FilePath
+from fastnet.base.types import FilePath, UserData
 from fastnet.errors import InputError
 from fastnet.inputs.framing import Framing
 from fastnet.inputs.images import Shape
@@ -17,7 +17,6 @@ from fastnet.io.idx import IDX_NAME, find_idx_files, is_emnist, read_idx_pair
 from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.messages import unknown_name
-from fastnet.tables.frames import UserData
 
 BUNDLED_TARGETS = {"mnist": None, "penguins": "species", "diamonds": "price"}
 _NPZ_NAMES = {"x": "x_train", "y": "y_train"}

@@ -1,11 +1,12 @@
 """The options that a caller chose, once they are checked."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from fastnet.base.types import UserData
 from fastnet.errors import InputTypeError
 from fastnet.messages import unknown_name
-from fastnet.options.declaration import OPTIONS, Derived
+from fastnet.options.declaration import OPTIONS, Derived, Options
 
 FIXED_DEFAULTS: dict[str, Any] = {
     name: None if isinstance(option.default, Derived) else option.default
@@ -89,3 +90,11 @@ def check_options(given: Mapping[str, object], also_known: Iterable[str] = ()) -
         elif name == "scale":  # For every other option, None asks for the default.
             checked[name] = None
     return Choices(checked)
+
+
+def take_validation_rows(options: Options) -> Sequence[UserData] | None:
+    """If `validation` holds the caller's own rows, remove them from the options and return them."""
+    if not isinstance(rows := options.get("validation"), tuple | list):
+        return None
+    del options["validation"]
+    return rows

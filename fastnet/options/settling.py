@@ -7,7 +7,7 @@ it. `settle` then sizes the net and the run to the encoded rows.
 
 from collections.abc import Callable
 from math import ceil
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from fastnet.errors import InputError
 from fastnet.kernels.activations import ACTIVATIONS
@@ -40,18 +40,6 @@ class DataShape(NamedTuple):
     columns: int
     non_zeros: int | None  # It is None unless the data is a sparse matrix.
     are_images: Callable[[], bool]  # Finding out may take a pass over the data.
-
-
-class EncodedShape(NamedTuple):
-    """What splitting and encoding the data came to."""
-
-    training_rows: int
-    validation: float | str  # It is 0 if no row could be held out.
-    inputs: int
-    outputs: int
-    link: str
-    image_shape: tuple[int, int] | Literal[False]
-    pixels: bool
 
 
 def with_named_recipe(given: Choices) -> Choices:
@@ -93,26 +81,17 @@ def validation_share(rows: int, task: str, members: int = 1) -> float:
     return min(FOLD_SHARE if members > 1 else share, MOST_VALIDATION_ROWS / rows)
 
 
-def choose(
-    given: Choices, shape: DataShape, has_initial_values: bool, hidden: tuple[int, ...] | None
-) -> Choices:
-    """Decide the recipe, loss, optimiser and validation share. `given` must hold the task.
-
-    `hidden` gives the layers of any initial weights that the caller supplied.
-    """
+def choose(given: Choices, shape: DataShape) -> Choices:
+    """Decide the recipe, loss, optimiser and validation share. `given` must hold the task."""
     if "recipe" not in given:
-        given |= {"recipe": "plain" if has_initial_values else _default_recipe(given, shape)}
+        given |= {"recipe": _default_recipe(given, shape)}
     choices = with_named_recipe(given)
     function = choose_function(choices, choices["task"])
     sizes = RECIPES[choices["recipe"]].sized(choices, function, shape.rows, shape.columns)
     choices = choices.with_defaults(sizes) | {"loss": function}
-    defaults = {
-        "optimizer": _default_optimizer(choices, shape),
-        "validation": validation_share(shape.rows, choices["task"], choices["members"]),
-    }
-    if hidden is not None:
-        defaults["hidden"] = hidden
-    return choices.with_defaults(defaults)
+    optimizer = _default_optimizer(choices, shape)
+    validation = validation_share(shape.rows, choices["task"], choices["members"])
+    return choices.with_defaults({"optimizer": optimizer, "validation": validation})
 
 
 def input_settings(choices: Choices) -> InputSettings:
@@ -221,31 +200,25 @@ def one_for_each_layer(activations: tuple[str, ...], hidden: tuple[int, ...]) ->
     return activations * len(hidden) if len(activations) == 1 else activations
 
 
-def settle(choices: Choices, shape: EncodedShape) -> Settings:
-    """Decide all that `choose` left open, and refuse options that do not go together."""
+def settle(choices: Choices, rows: int, inputs: int, outputs: int, pixels: bool) -> Settings:
+    """Decide all that `choose` left open, and refuse options that do not go together.
+
+    The sizes are those of the encoded training rows. `choices` must hold the link by now.
+    """
     function: ErrorFunction = choices["loss"]
     choices = choices.with_defaults(SOLVERS[choices["optimizer"]].defaults)
-    batch_rows = rows_in_batch(choices["batch_size"], shape.training_rows)
-    are_large_images = shape.pixels and shape.inputs >= MANY_INPUTS
-    is_soft = (
-        function.soft_targets and choices["task"] == CLASSIFICATION and shape.link == "sigmoid"
-    )
-    choices = choices.with_defaults(
-        {
-            "hidden": default_hidden(shape.inputs, shape.outputs, shape.pixels),
-            "epochs": _default_epochs(shape.training_rows, batch_rows, are_large_images),
-            "targets": (0.01, 0.99) if is_soft else (0.0, 1.0),
-        }
-    )
-    choices |= {
-        "activation": one_for_each_layer(choices["activation"], choices["hidden"]),
-        "loss": function.name,
-        "output": shape.link,
-        "validation": shape.validation,
-        "image_shape": shape.image_shape,
+    batch_rows = rows_in_batch(choices["batch_size"], rows)
+    has_sigmoid_classes = choices["task"] == CLASSIFICATION and choices["output"] == "sigmoid"
+    defaults = {
+        "hidden": default_hidden(inputs, outputs, pixels),
+        "epochs": _default_epochs(rows, batch_rows, pixels and inputs >= MANY_INPUTS),
+        "targets": (0.01, 0.99) if function.soft_targets and has_sigmoid_classes else (0.0, 1.0),
     }
+    choices = choices.with_defaults(defaults)
+    activations = one_for_each_layer(choices["activation"], choices["hidden"])
+    choices |= {"activation": activations, "loss": function.name}
     if "lr" not in choices:
-        choices |= {"lr": default_rate(choices, function, shape.inputs, batch_rows)}
+        choices |= {"lr": default_rate(choices, function, inputs, batch_rows)}
     settings = Settings(**choices.completed())
     _refuse_conflicts(settings, function)
     return settings

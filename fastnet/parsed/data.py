@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastnet.base.types import Indices
+from fastnet.base.types import Indices, UserData
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
 from fastnet.inputs.array_encoding import as_rows
@@ -16,7 +16,7 @@ from fastnet.messages import option
 from fastnet.options.choices import Choices
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets, strata_of
-from fastnet.tables.frames import UserData, as_pandas, is_frame
+from fastnet.tables.frames import as_pandas, is_frame
 from fastnet.tables.table import Pictures, Table
 
 
@@ -92,8 +92,10 @@ class Data(NamedTuple):
         side_names = own.sides.names if own.sides else ()
         return Data(inputs, Targets.read(y, inputs.count, None, sides, own.names, side_names))
 
-    def read_tuple(self, given: Sequence[UserData], name: str) -> Data:
+    def read_tuple(self, given: Sequence[UserData] | None, name: str) -> Data | None:
         """Do as `read_more` for a caller's (x, y), or (x, y, sides) if these rows have sides."""
+        if given is None:
+            return None
         sides = self.targets.sides
         if len(given) != (3 if sides else 2):
             form = f"(x, y, {sides.keyword})" if sides else "an (x, y) pair"

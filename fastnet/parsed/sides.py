@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.base.types import Indices, RawArray, Values
+from fastnet.base.types import Indices, RawArray, UserData, Values
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import FAMILY
 from fastnet.messages import option
-from fastnet.tables.frames import UserData, as_pandas, file_lines, name_row, names_of
+from fastnet.tables.frames import as_pandas, file_lines, name_row, names_of
 
 EXPOSURE, SIDES = "exposure", "sides"
 

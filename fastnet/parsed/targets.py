@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.base.types import Indices, RawArray, Values
+from fastnet.base.types import Indices, RawArray, UserData, Values
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import CLASSIFICATION, TargetError
 from fastnet.parsed.sides import Sides
-from fastnet.tables.frames import UserData, as_pandas, file_lines, is_series, names_of
+from fastnet.tables.frames import as_pandas, file_lines, is_series, names_of
 
 
 def _is_missing(label: object) -> bool:

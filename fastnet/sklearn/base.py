@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastnet.base.types import RawArray
+from fastnet.base.types import RawArray, UserData
 from fastnet.engine.learner import Learner
 from fastnet.errors import InputError
 from fastnet.fitted.nets import make_net
@@ -26,11 +26,10 @@ from fastnet.model import Model
 from fastnet.options.choices import Choices
 from fastnet.options.settling import one_for_each_layer
 from fastnet.parsed.data import Data
-from fastnet.parsed.holdout import choose_splitter
+from fastnet.parsed.splits import choose_splitter
 from fastnet.sklearn.parameters import MLPParameters
 from fastnet.sklearn.stopping import train_by_rules
 from fastnet.sklearn.units import fold_scaling, with_coefficients
-from fastnet.tables.frames import UserData
 
 LINK_NAMES = {"sigmoid": "logistic", "linear": "identity"}
 ANY_NUMBERS = {"accept_sparse": True, "ensure_all_finite": False}

@@ -8,13 +8,12 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from fastnet.base.types import RawArray
+from fastnet.base.types import RawArray, UserData
 from fastnet.errors import InputError
 from fastnet.losses.definition import ErrorFunction
 from fastnet.sklearn.base import BaseMLP
 from fastnet.sklearn.kinds import Classifier, Regressor, flat_target
 from fastnet.sklearn.parameters import lists_parameters, option
-from fastnet.tables.frames import UserData
 
 
 def _takes_steps(estimator: BaseMLP) -> bool:

@@ -8,9 +8,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import column_or_1d
 
-from fastnet.base.types import RawArray
+from fastnet.base.types import RawArray, UserData
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
-from fastnet.tables.frames import UserData
 
 
 def flat_target(y: UserData) -> UserData:

@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastnet.base.types import RawArray
+from fastnet.base.types import RawArray, UserData
 from fastnet.errors import InputError
 from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import choices, describe
 from fastnet.sklearn.base import ANY_NUMBERS
 from fastnet.sklearn.kinds import Classifier, Regressor, flat_target
 from fastnet.sklearn.parameters import lists_parameters, own
-from fastnet.tables.frames import UserData, as_pandas, is_frame, is_series
+from fastnet.tables.frames import as_pandas, is_frame, is_series
 from fastnet.training import train
 
 

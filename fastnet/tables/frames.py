@@ -4,17 +4,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeIs
 
-from fastnet.base.types import Indices
+from fastnet.base.types import Indices, UserData
 from fastnet.errors import InputError
 from fastnet.messages import unknown_name
 
 if TYPE_CHECKING:
     import narwhals
     import pandas as pd
-
-# What a caller may give as rows or as a column: an array, a list, a sparse matrix, a frame of any
-# library, and so on. These share no interface, so each is checked as it is read.
-UserData = Any
 
 
 def is_frame(data: object) -> TypeIs[pd.DataFrame]:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastnet.base.types import Indices, RawArray
+from fastnet.base.types import Indices, RawArray, UserData
 from fastnet.errors import InputError
-from fastnet.tables.frames import UserData, as_pandas, distinct_names, is_frame, is_series
+from fastnet.tables.frames import as_pandas, distinct_names, is_frame, is_series
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from fastnet.base import checks
-from fastnet.base.types import Array, Indices, RawArray, Values, restore
+from fastnet.base.types import Array, Indices, RawArray, Values
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.errors import InputError
 from fastnet.losses.family import CROSS_ENTROPY
@@ -24,6 +24,8 @@ from fastnet.targets.temperature import fit_inverse_temperature
 
 
 class ClassObjective(Objective[ClassEncoder]):
+    encoder_type = ClassEncoder
+
     @staticmethod
     def learn_encoder(
         choices: Choices, targets: Targets, rows: Indices
@@ -46,10 +48,6 @@ class ClassObjective(Objective[ClassEncoder]):
             return replace(encoder, shares=y[rows].mean(axis=0, dtype=np.float64)), link
         counts = np.bincount(encoder.codes(y[rows]) + 1, minlength=len(classes) + 1)[1:]
         return replace(encoder, shares=counts / len(rows)), link
-
-    @staticmethod
-    def restore_encoder(record: object) -> ClassEncoder:
-        return restore(record, ClassEncoder)
 
     def with_settings(self, settings: Settings) -> Self:
         encoder = self.encoder

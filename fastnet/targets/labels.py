@@ -8,12 +8,11 @@ import numpy as np
 
 from fastnet.base import checks
 from fastnet.base.limits import MAX_OUTPUTS, check_limit
-from fastnet.base.types import Array, Count, Finite, Flags, Indices, RawArray, Values
+from fastnet.base.types import Array, Count, Finite, Flags, Indices, RawArray, UserData, Values
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
 from fastnet.messages import option, unknown_name
-from fastnet.tables.frames import UserData
 from fastnet.tables.spelling import find_alike, first_lookalike
 
 # `y` held a label a row, a one-hot matrix, class shares that sum to 1, or several labels a row.

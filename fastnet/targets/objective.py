@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -26,16 +26,6 @@ from fastnet.targets.values import ValueEncoder
 Statistic = Callable[[Predictive, slice], Values]
 
 
-class CalibrationRows(NamedTuple):
-    """The rows that a regression is calibrated on. `CalibrationData` explains the last two."""
-
-    z: Array
-    y: RawArray
-    are_held_out: bool  # If none were held out, training rows must serve.
-    joint_z: Array | None = None
-    ensemble_gap: float = 0.0
-
-
 def checked_link(link: str, function: ErrorFunction) -> str:
     if link not in function.formulas:
         links = " or ".join(function.formulas)
@@ -55,15 +45,12 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
     function: ErrorFunction
     encoder: Encoder
 
+    encoder_type: ClassVar[type]
+
     @staticmethod
     @abstractmethod
     def learn_encoder(choices: Choices, targets: Targets, rows: Indices) -> tuple[Encoder, str]:
         """Learn the encoder from these rows, and choose the link."""
-
-    @staticmethod
-    @abstractmethod
-    def restore_encoder(record: object) -> Encoder:
-        """Rebuild the encoder from its fields in a model file."""
 
     def with_settings(self, settings: Settings) -> Self:
         return replace(self, settings=settings)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastnet.base import checks
 from fastnet.base.processor import thread_limit
-from fastnet.base.types import Array, Indices, RawArray, Values, restore
+from fastnet.base.types import Array, Indices, RawArray, Values
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.net import pooled
 from fastnet.errors import InputError
@@ -23,14 +23,16 @@ from fastnet.parsed.targets import Targets, as_columns
 from fastnet.tables.frames import name_row
 from fastnet.targets.calibration import Calibration, CalibrationData
 from fastnet.targets.links import apply_link
-from fastnet.targets.objective import CalibrationRows, Objective, Statistic, checked_link
+from fastnet.targets.objective import Objective, Statistic, checked_link
 from fastnet.targets.predictive import Predictive
-from fastnet.targets.values import PER_TARGET_FIELDS, ValueEncoder, r2, transform
+from fastnet.targets.values import PER_TARGET_FIELDS, ValueEncoder, r2
 
 PART_CELLS = 2**16  # So many numbers are worked on at once, which keeps them in the cache.
 
 
 class ValueObjective(Objective[ValueEncoder]):
+    encoder_type = ValueEncoder
+
     @staticmethod
     def learn_encoder(
         choices: Choices, targets: Targets, rows: Indices
@@ -41,10 +43,6 @@ class ValueObjective(Objective[ValueEncoder]):
         scaled = choices["scale"] is not None
         encoder = ValueEncoder.learn(targets.y, rows, function, link, power, scaled, targets.sides)
         return encoder, link
-
-    @staticmethod
-    def restore_encoder(record: object) -> ValueEncoder:
-        return restore(record, ValueEncoder)
 
     def adapted(self, y: RawArray, rows: Indices) -> Self:
         """Give a scale to each target that was constant and now varies."""
@@ -184,12 +182,8 @@ class ValueObjective(Objective[ValueEncoder]):
             return calibration.apply(forecast, self.noise, units.resolution)
         return forecast
 
-    def calibrate(self, rows: CalibrationRows, samples: int) -> Calibration:
+    def calibrate(self, data: CalibrationData, samples: int) -> Calibration:
         encoder = self.encoder
-        forecast = self.forecast(rows.z)
-        joint = forecast if rows.joint_z is None else self.forecast(rows.joint_z)
-        targets = transform(as_columns(rows.y), encoder.power)
-        data = CalibrationData(forecast, targets, rows.are_held_out, joint, rows.ensemble_gap)
         trusted = self.function.noise is not None and (encoder.whole or not self.noise.counts)
         return Calibration.fit(
             data, self.noise, encoder.resolution, self.learns_spread, trusted, samples

@@ -8,8 +8,7 @@ import pytest
 
 import fastnet
 from fastnet.engine.learner import Learner
-from fastnet.parsed.holdout import Splitter
-from fastnet.parsed.splits import Fold
+from fastnet.parsed.splits import Fold, Splitter
 
 
 @pytest.fixture(autouse=True)
