@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from tests.support import reference
 from tests.support.tables import AWKWARD_IDS, mixed_table
 
 MOST_WORKERS = 4  # more gain little, as each compiles kernels and loads the data sets
+SWEEP_STEP = 7  # It is prime, so that the cases that run differ in every parameter of a grid.
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -35,6 +37,16 @@ def pytest_cmdline_main(config):
     if option.numprocesses:
         # The workers fill the cores. A test that asks for more threads still gets them.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark most cases of each sweep as slow."""
+    sweeps = (item for item in items if item.get_closest_marker("sweep"))
+    for _, cases in groupby(sweeps, lambda item: item.function):
+        for number, case in enumerate(cases):
+            if number % SWEEP_STEP:
+                case.add_marker("slow")
 
 
 class Outcome(NamedTuple):

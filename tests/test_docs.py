@@ -59,6 +59,7 @@ PAGES_WITH_EXAMPLES = [
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES)
+@pytest.mark.slow
 def test_the_examples_run(cli, page):
     for word, module in OPTIONAL_MODULES.items():
         if word in str(examples(page)):

@@ -82,6 +82,7 @@ def test_several_targets_match_by_name(line):
     assert comparison["results"][0]["test"]["r2"] > 0.95
 
 
+@pytest.mark.slow
 def test_no_winner_is_named_where_there_is_nothing_to_learn(cli, rng):
     table = pd.DataFrame(rng.normal(size=(1500, 4)), columns=list("abcy"))
     for y in (table["y"], table["y"] > 1.5):

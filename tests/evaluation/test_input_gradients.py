@@ -38,6 +38,7 @@ def assert_slopes(found, predict, moved, steps):
     ids=str,
 )
 @ignore_no_signal_warning
+@pytest.mark.sweep
 def test_input_gradients_of_a_table(recipe, options):
     x, signal = mixed_table()
     model = fastnet.train(x, target_for(options["loss"], signal), recipe=recipe, **options)

@@ -32,6 +32,7 @@ SYMPTOMS = {
 
 
 @pytest.mark.parametrize("advice", SYMPTOMS)
+@pytest.mark.sweep
 def test_the_residual_check_names_a_loss_that_ends_its_complaint(advice, rng):
     x = rng.uniform(-1, 1, (3000, 1))
     y = SYMPTOMS[advice](rng, np.exp(1 + x[:, 0]))
@@ -43,6 +44,7 @@ def test_the_residual_check_names_a_loss_that_ends_its_complaint(advice, rng):
 
 @pytest.mark.parametrize("rows", [70, 400, 5000])
 @pytest.mark.parametrize("noise", ["uniform", "normal", "rounded"])
+@pytest.mark.sweep
 def test_one_hump_draws_no_advice(noise, rows, rng):
     x = rng.uniform(-1, 1, (rows, 1))
     y = (

@@ -88,6 +88,7 @@ def file_names():
 
 
 @pytest.mark.parametrize("resume", [None, ("--resume", "m.unfinished.npz"), ("--resume", "m.npz")])
+@pytest.mark.sweep
 def test_an_unfinished_run_spares_the_finished_model(cli, resume):
     assert cli("train", "penguins", "--out", "m.npz").status == 0
     before, arguments = Path("m.npz").read_bytes(), ("train", "diamonds", "--epochs", 3)
@@ -148,6 +149,7 @@ def test_a_reader_that_holds_the_file_does_not_destroy_the_run(blobs, tmp_path, 
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_the_printed_command_pastes_into_the_shell(cli):
     name = "a&b 100%OS% (it's).npz"
     with interrupt_after(1):

@@ -40,6 +40,7 @@ def test_resuming_gives_the_same_bits(shops, options, jobs, tmp_path, monkeypatc
 
 @pytest.mark.filterwarnings("ignore:The targets are not whole")
 @pytest.mark.parametrize("loss", sorted(FAMILY.keys() - {"cross_entropy"}))
+@pytest.mark.sweep
 def test_every_error_function_fits_saves_and_goes_on(shops, loss, tmp_path):
     x, y = shops
     model = fastnet.train(x[:1200], y[:1200], loss=loss)

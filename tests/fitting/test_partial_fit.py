@@ -60,6 +60,7 @@ def test_later_chunks_keep_the_batch_size_and_class_weights(blobs):
     assert model.partial_fit(x[:1], y[:1]).history[-1]["loss"] == pytest.approx(2 * plain, 1e-4)
 
 
+@pytest.mark.slow
 def test_a_constant_target_is_left_row_by_row(line):
     x, y = line[0], 5000 + 1000 * line[0][:, 0]
     model = fastnet.train(x[:40], np.zeros(40), task="regression", epochs=1)

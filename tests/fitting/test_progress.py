@@ -1,9 +1,12 @@
 """The progress bar in a notebook."""
 
+import pytest
+
 from tests.support.marks import needs
 
 
 @needs("nbclient", "ipykernel")
+@pytest.mark.slow
 def test_a_notebook_shows_one_bar_and_the_summary():
     import nbclient
     import nbformat

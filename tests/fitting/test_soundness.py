@@ -17,6 +17,7 @@ from tests.support.data_warnings import catch_data_warning
     ],
 )
 @pytest.mark.parametrize(("recipe", "advice"), [("plain", "try lr=0.0"), ("table", "try lr=0.")])
+@pytest.mark.sweep
 def test_a_saturated_net_is_not_a_success(diamonds, options, recipe, advice):
     with pytest.raises(fastnet.DivergenceError, match=advice):
         fastnet.train(diamonds.x_train, diamonds.y_train, epochs=5, recipe=recipe, **options)
@@ -36,6 +37,7 @@ def test_a_high_rate_that_works_and_a_low_one_are_no_divergence(blobs, line):
 @pytest.mark.parametrize(
     "options", [{}, {"loss": "naive"}, {"hidden": ()}, {"task": "classification"}]
 )
+@pytest.mark.sweep
 def test_noise_is_said_to_hold_no_signal(rows, options, rng):
     x, y = rng.normal(size=(rows, 5)), rng.normal(size=rows)
     model, said = catch_data_warning(

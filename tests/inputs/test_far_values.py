@@ -78,6 +78,7 @@ COLUMNS = {
 
 @pytest.mark.parametrize("form", [pd.DataFrame, np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize(("make", "code", "share"), COLUMNS.values(), ids=COLUMNS)
+@pytest.mark.sweep
 def test_wild_cells_spare_the_other_rows(form, make, code, share, rng, tmp_path):
     x = np.column_stack([make(rng), rng.normal(size=4000)])
     y = 2 * (x[:, 0] - x[:, 0].mean()) / x[:, 0].std() + x[:, 1]

@@ -77,6 +77,7 @@ def test_it_says_where_it_gains_nothing(line):
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it compiles for x86")
+@pytest.mark.slow
 def test_the_tile_for_zen_4_uses_the_instruction():
     script = (
         "from fastnet.kernels import compiled, products; from fastnet.kernels.codegen import build;"

@@ -15,6 +15,7 @@ from tests.support.problems import Problem, each_optimiser
 @pytest.mark.parametrize(
     ("hidden", "batch_size"), [((200,), 1), ((130, 70), 64), ((20,), 600), ((), 128), ((300,), 700)]
 )
+@pytest.mark.sweep
 def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, form):
     problem = Problem.make((150, *hidden, 8), 700, density=0.3, **optimiser)
     run = {"batch_size": batch_size, "epochs": 2, "lr": 0.001, "dropout": 0.2, "shuffle": True}
@@ -30,6 +31,7 @@ def test_the_thread_count_does_not_change_a_bit(hidden, batch_size, optimiser, f
 @each_optimiser
 @pytest.mark.parametrize("hidden", [(140,), (140, 70, 33)])
 @pytest.mark.parametrize("batch_size", [3, 30])
+@pytest.mark.sweep
 def test_the_team_can_take_turns_with_one_thread(batch_size, hidden, optimiser):
     problem = Problem.make((20, *hidden, 180), 5 * batch_size, activation="tanh", **optimiser)
     run = {"batch_size": batch_size, "lr": 0.005, "epochs": 3}

@@ -37,6 +37,7 @@ def test_one_step_follows_the_finite_difference_gradient(loss, link, activation,
 @pytest.mark.parametrize("optimiser", ["momentum", "adam"])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize(("loss", "link"), LOSSES_AND_LINKS)
+@pytest.mark.sweep
 def test_ten_steps_for_every_loss_link_and_activation(loss, link, activation, optimiser, form):
     options = OPTIMISERS[optimiser] | {"activation": activation}
     problem = Problem.make((13, 67, 3), 33, loss, link, density=0.4, **options)
@@ -62,6 +63,7 @@ def test_ten_steps_for_every_loss_link_and_activation(loss, link, activation, op
         ((210, 260, 3), 290),
     ],
 )
+@pytest.mark.sweep
 def test_ten_steps_at_awkward_shapes(widths, batch_size, threads, optimiser, form):
     rows = max(5 * batch_size - batch_size // 2, 5)
     problem = Problem.make(widths, rows, density=0.4, **optimiser)

@@ -90,6 +90,7 @@ NOISES = {
 
 
 @pytest.mark.parametrize("name", NOISES)
+@pytest.mark.sweep
 def test_nll_matches_the_noise_that_made_the_data(name):
     options, noise = NOISES[name]
     x = np.random.default_rng(0).random((12_000, 1))

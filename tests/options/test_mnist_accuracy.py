@@ -6,6 +6,7 @@ import pytest
 import fastnet
 
 
+@pytest.mark.slow
 def test_the_default_run(cli):
     result = cli("train", "--json").json
     assert result["test"]["accuracy"] >= 0.98

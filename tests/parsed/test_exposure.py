@@ -15,6 +15,7 @@ from tests.support.problems import outputs_per_target
 
 @pytest.mark.parametrize("recipe", ["table", "plain"])
 @pytest.mark.parametrize("loss", DRAWS)
+@pytest.mark.sweep
 def test_rates_are_recovered(loss, recipe, rng):
     x, y, years = draw_policies(loss, rng, 20_000)
     model = fastnet.train(x, y, loss=loss, exposure=years, recipe=recipe)

@@ -30,6 +30,7 @@ def test_check_estimator(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_pipeline_grid_search_clone_and_pickle(blobs):
     pipeline = make_pipeline(StandardScaler(), MLPClassifier(random_state=0))
     search = GridSearchCV(pipeline, {"mlpclassifier__loss": ["log_loss", "naive"]}, n_jobs=2).fit(

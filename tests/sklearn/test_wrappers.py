@@ -25,6 +25,7 @@ EXPECTED_FAILURES = {
 @parametrize_with_checks(
     [FastnetClassifier(), FastnetRegressor()], expected_failed_checks=lambda _: EXPECTED_FAILURES
 )
+@pytest.mark.sweep
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -50,6 +51,7 @@ def test_help_lists_the_options():
 
 
 @ignore_no_signal_warning
+@pytest.mark.slow
 def test_scikit_learns_tools_take_raw_frames():
     x, signal = mixed_table()
     y, quick = np.where(signal > 0, "up", "down"), FastnetClassifier(members=2)

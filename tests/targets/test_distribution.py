@@ -23,6 +23,7 @@ def test_the_search_inverts_even_a_cdf_of_far_and_sharp_humps(rng):
 
 
 @pytest.mark.parametrize("loss", LOSSES_WITH_NOISE)
+@pytest.mark.sweep
 def test_quantiles_intervals_and_crps_come_from_one_distribution(loss, rng):
     (x, y), (fresh, truth) = draw_rows(loss, rng), draw_rows(loss, rng, 400)
     model, levels = fastnet.train(x, y, loss=loss, **QUICK), np.arange(0.0025, 1, 0.005)
@@ -56,6 +57,7 @@ def test_members_are_mixed(loss, rng):
 
 @pytest.mark.parametrize("options", [{}, {"target_transform": "log"}, {"recipe": "plain"}])
 @pytest.mark.parametrize("loss", ["mixture", "student", "quantile"])
+@pytest.mark.sweep
 def test_each_of_several_targets_has_its_own_quantiles(loss, options, rng):
     x, y = draw_rows(loss, rng, 3000)
     y = np.c_[y, 1000 * np.exp(x[:, 1] + rng.normal(0, 0.1, len(x)))]

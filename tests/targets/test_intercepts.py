@@ -23,6 +23,7 @@ from tests.support.marks import ignore_no_signal_warning
         {"loss": "poisson", "epochs": 1},
     ],
 )
+@pytest.mark.sweep
 def test_the_mean_prediction_is_the_mean(options, rng, tmp_path):
     x, later = rng.normal(size=(2, 5000, 12))
     y = rng.lognormal(3.5 + 0.3 * x[:, 0], 1.5)

@@ -43,6 +43,7 @@ def test_intervals_without_held_out_rows_say_so(line):
 @pytest.mark.parametrize("loss", ["gaussian", "student", "mixture"])
 @pytest.mark.parametrize("rate", [0.3, 1])
 @pytest.mark.parametrize("seed", [0, 4])
+@pytest.mark.sweep
 def test_intervals_hold_beside_a_spike_at_zero(loss, rate, seed):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(5000, 3))

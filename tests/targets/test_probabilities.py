@@ -24,6 +24,7 @@ def test_the_threshold_lies_between_the_targets(blobs):
 
 @pytest.mark.parametrize("loss", ["cross_entropy", "squared", "naive"])
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.sweep
 def test_probabilities_are_calibrated_whatever_the_loss(loss, classes, rng):
     x = rng.normal(size=(6000, 3))
     y = (1.5 * x[:, :classes] + rng.gumbel(size=(6000, classes))).argmax(axis=1)

@@ -12,6 +12,7 @@ from tests.support.noise import QUICK, draw_rows
 
 
 @pytest.mark.parametrize("loss", ["squared", "gaussian", "gamma", "quantile"])
+@pytest.mark.sweep
 def test_several_targets_keep_their_own_units(line, loss):
     x, y = line
     targets = np.column_stack([y, 1e5 + 1e4 * x[:, 0]])
