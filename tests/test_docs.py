@@ -18,7 +18,6 @@ from tests.support.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHORT_TRIAL = ["--epochs", "1", "--seeds", "1", "--hidden", "16"]  # a full `compare` takes minutes
-SLOW_PAGES = {"error-functions.md"}
 OPTIONAL_MODULES = {"--plot": "matplotlib", "onnx": "onnx", "onnxruntime": "onnxruntime"}
 
 
@@ -50,11 +49,7 @@ def run_fastnet_commands(cli, code):
         assert outcome.status == 0, f"{line}\n{outcome.err}"
 
 
-PAGES_WITH_EXAMPLES = [
-    pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW_PAGES else [])
-    for page in PAGES
-    if examples(page)
-]
+PAGES_WITH_EXAMPLES = [pytest.param(page, id=page.name) for page in PAGES if examples(page)]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
