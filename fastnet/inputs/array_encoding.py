@@ -1,4 +1,8 @@
-"""The encoding of an array. Each column is one input, and only its far values are changed."""
+"""The encoder for an `x` that is an array of numbers, as opposed to a table with named columns.
+
+Each column becomes one input of the net. The only change is that *far values* (outliers, such as
+-9999) are compressed. `far_values.py` explains how, and defines *bulk*, *gain* and *sentinel*.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,23 +16,26 @@ from fastnet.engine.statistics import Statistics
 from fastnet.errors import InputError
 from fastnet.inputs.columns.base import Heading
 from fastnet.inputs.columns.number import NumberColumn
-from fastnet.inputs.drift import Drift, is_most
+from fastnet.inputs.drift import Drift, is_mostly_affected
 from fastnet.inputs.far_values import Tails, find_tails, targets_follow
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.messages import list_some
 from fastnet.tables.frames import as_pandas, is_series
 from fastnet.tables.table import Table, is_dict
 
-SAMPLE_ROWS = 1024
-FIRST_LOOK_ROWS = 64
-COLUMNS_AT_ONCE = 2048
-FEWEST_NON_ZEROS = 12  # With fewer in the sample, a column's bulk cannot be told.
-# An array gets no input for what is compressed away. So compressing must divide the deviation by
-# LEAST_GAIN. Far values that are more than a few codes are likely real, and need RUINOUS_GAIN.
+SAMPLE_ROWS = 1024  # the most rows that are used to find a column's bulk
+FIRST_LOOK_ROWS = 64  # the most rows in the quick test that rules most columns out
+COLUMNS_AT_ONCE = 2048  # the columns examined together, which bounds the memory used
+# A column is skipped if the sample would hold fewer non-zeros than this: too few to find its bulk.
+FEWEST_NON_ZEROS = 12
+# Compress a column only if its standard deviation shrinks by at least this factor. It is higher
+# than for a table, because an array gets no extra input for the part that is removed.
 LEAST_GAIN = 3
-RUINOUS_GAIN = 20
-MOST_CODES = 5
-MOST_FAR_SHARE = 0.3
+# If a column has more than MOST_SENTINELS distinct far values, they are probably real measurements.
+# Compressing them must then shrink the standard deviation by this larger factor.
+LEAST_GAIN_IF_REAL = 20
+MOST_SENTINELS = 5
+MOST_FAR_SHARE = 0.3  # a column with a larger share of far values is not compressed
 
 
 def as_rows(x: UserData) -> Rows:
@@ -50,19 +57,27 @@ def for_training(rows: Rows) -> Rows:
 
 
 def _all_values(rows: Rows, order: Indices, position: int) -> Values:
+    """Return the values of the column at `position`, for the rows whose indices are in `order`."""
     return np.asarray(rows.columns(order, np.array([position]))[0], np.float64)
 
 
 def compressed_column(position: int, tails: Tails) -> NumberColumn:
-    """Describe a column that gives no input for its excess, as none of an array's do."""
+    """Return the encoder that compresses the array's column at `position`, and adds no input.
+
+    `NumberColumn` adds an input if its `seen` range passes a knee, so `seen` is set to the knees.
+    """
     middle = tails.low / 2 + tails.high / 2
     return NumberColumn(str(position), fill=middle, tails=tails, seen=(tails.low, tails.high))
 
 
 def _suspects(rows: Rows, sample: Indices, stats: Statistics) -> Iterator[Indices]:
-    """Yield, a few at a time, the columns whose typical cell does not explain their deviation."""
-    telling = (stats.density * len(sample) >= FEWEST_NON_ZEROS) & (stats.variance != 0)
-    candidates = np.flatnonzero(telling)
+    """Yield, in groups, the positions of the columns that may have far values.
+
+    This is a quick filter. It picks a column if its standard deviation is over LEAST_GAIN times its
+    median absolute deviation in a few rows.
+    """
+    has_enough_values = (stats.density * len(sample) >= FEWEST_NON_ZEROS) & (stats.variance != 0)
+    candidates = np.flatnonzero(has_enough_values)
     few_rows = sample[:: -(-len(sample) // FIRST_LOOK_ROWS)]
     middle = len(few_rows) // 2
     for first in range(0, len(candidates), COLUMNS_AT_ONCE):
@@ -76,8 +91,13 @@ def _suspects(rows: Rows, sample: Indices, stats: Statistics) -> Iterator[Indice
 
 @dataclass(frozen=True)
 class ArrayEncoding:
+    """The number of an array's columns, and the compression of those that have far values.
+
+    It shares its interface with `TableEncoding`.
+    """
+
     width: int
-    compressed: tuple[NumberColumn, ...] = ()  # Each is named by its position.
+    compressed: tuple[NumberColumn, ...] = ()  # each one's `name` is its position in the array
 
     def __post_init__(self) -> None:
         if not all(0 <= position < self.width for position in self.by_position):
@@ -85,7 +105,7 @@ class ArrayEncoding:
 
     @classmethod
     def learn(cls, rows: Rows, stats: Statistics, training: TrainingRows) -> ArrayEncoding:
-        """Find the columns in which a few far values dwarf the rest."""
+        """Build the encoding, by finding the columns in which a few far values dwarf the rest."""
         sample = training.rows[:: -(-len(training.rows) // SAMPLE_ROWS)]
         compressed = []
         for positions in _suspects(rows, sample, stats):
@@ -95,13 +115,14 @@ class ArrayEncoding:
             for index, (tails, gain) in found.items():
                 values = _all_values(rows, training.rows, positions[index])
                 far = values[tails.outside(values)]
-                is_real_tail = len(np.unique(far)) > MOST_CODES and gain < RUINOUS_GAIN
+                is_real_tail = len(np.unique(far)) > MOST_SENTINELS and gain < LEAST_GAIN_IF_REAL
                 are_many = len(far) > MOST_FAR_SHARE * len(values)
                 if not (
                     is_real_tail or are_many or targets_follow(values, tails, training.amounts)
                 ):
                     column = compressed_column(positions[index], tails)
-                    # This origin keeps 0 at 0, as a sparse matrix needs.
+                    # `origin` is subtracted after compression. This one keeps 0 at 0, as a sparse
+                    # matrix needs.
                     compressed.append(replace(column, origin=column.compress(np.zeros(1)).item()))
         return cls(rows.width, tuple(compressed))
 
@@ -111,7 +132,7 @@ class ArrayEncoding:
 
     @property
     def spans(self) -> dict[str | int, slice]:
-        """The inputs that each column gives."""
+        """For each column, the slice of the net's inputs that it gives."""
         return {position: slice(position, position + 1) for position in range(self.width)}
 
     @property
@@ -120,6 +141,7 @@ class ArrayEncoding:
 
     @property
     def level_counts(self) -> Indices:
+        """The number of category levels in each input. It is 0, as an array has no categories."""
         return np.zeros(self.width, np.int64)
 
     def read(self, x: UserData) -> Rows:
@@ -131,6 +153,7 @@ class ArrayEncoding:
         return rows
 
     def compress(self, rows: Rows, read_often: bool = False) -> Rows:
+        """Return the rows with far values compressed. Set `read_often` for training rows."""
         if not self.compressed:
             return for_training(rows) if read_often else rows
         maps = {position: column.compress for position, column in self.by_position.items()}
@@ -143,16 +166,23 @@ class ArrayEncoding:
         targets: TargetColumns | None = None,
         read_often: bool = False,
     ) -> Rows:
+        """Return `x` as the net's inputs. Note in `drift` any column that is mostly far values.
+
+        `targets` is unused. It is there to match `TableEncoding.encode`.
+        """
         rows = self.read(x)
         for position, column in self.by_position.items():
             values = _all_values(rows, np.arange(rows.count), position)
             far = np.count_nonzero((values < column.seen[0]) | (values > column.seen[1]))
-            if is_most(int(far), rows.count, MOST_FAR_SHARE):
+            if is_mostly_affected(int(far), rows.count, MOST_FAR_SHARE):
                 drift.far.append(f"column {position}")
         return self.compress(rows, read_often)
 
     def chain_slopes(self, x: UserData, slopes: Values) -> Values:
-        """Turn slopes by the inputs into slopes by the columns. Both are on the last axis."""
+        """Turn gradients by the net's inputs into gradients by the columns of `x`, in place.
+
+        This is the chain rule through the compression. The last axis of `slopes` is the columns.
+        """
         rows = self.read(x)
         for position, column in self.by_position.items():
             (slope,) = column.slopes_at(_all_values(rows, np.arange(rows.count), position))
@@ -160,7 +190,10 @@ class ArrayEncoding:
         return slopes
 
     def export(self, values: Values) -> Values:
-        """Compress a graph's matrix. One formula serves all columns, to keep the graph small."""
+        """Add the compression to an ONNX graph. `values` is symbolic: see `export/tracing.py`.
+
+        All the compressed columns go through one vectorised formula, which keeps the graph small.
+        """
         if not self.compressed:
             return values
         positions = list(self.by_position)
@@ -171,6 +204,7 @@ class ArrayEncoding:
         return np.hstack([values, tails.compress(values[:, positions]) - origins])[:, sources]
 
     def notes(self) -> list[str]:
+        """Return the lines that describe this encoding in the model's summary."""
         names = [f"column {position}" for position in self.by_position]
         return [f"{Heading.COMPRESSED}: {list_some(names, 20)}"] if names else []
 

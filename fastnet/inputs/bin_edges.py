@@ -1,6 +1,10 @@
 """Choose the edges at which numeric inputs are cut into bins.
 
-Most edges are quantiles. Where the targets jump, an edge lies on each side, to make a sharp step.
+Bins are a piecewise linear encoding, which `engine/bins.py` applies. The net gets the number
+itself, and for each bin a *ramp*: an input that rises from 0 to 1 across that bin.
+
+Most edges are quantiles. A *jump* is a place where the mean target changes abruptly between two
+neighbouring values. Both of those values become edges, so that the net can make a sharp step.
 """
 
 from dataclasses import replace
@@ -14,24 +18,30 @@ from fastnet.engine.rows import Rows
 from fastnet.inputs.scaling import Scaling
 from fastnet.inputs.training_rows import TargetColumns
 
-SAMPLE_ROWS = 8192
-MOST_JUMPS = 5
-CLEAR_GAIN = 20  # A jump must cut the targets' sum of squares by this. Chance gives at most 10.
-FEWEST_ROWS = 5  # A jump needs this many on each side.
-OVERHANG = 0.125  # The outer edges lie this share of a bin beyond a lone extreme value.
+SAMPLE_ROWS = 8192  # the most training rows that are used to choose the edges
+MOST_JUMPS = 5  # for each input
+# Splitting at a jump must reduce the standardised targets' sum of squared errors by more than this.
+# Pure noise gives up to about 10.
+LEAST_JUMP_GAIN = 20
+FEWEST_ROWS = 5  # the rows that a jump needs on each side
+# If an input's minimum or maximum occurs only once, its edge moves out by this share of a bin.
+OVERHANG = 0.125
 
 
 class Leaf(NamedTuple):
-    """A run of an input's sorted distinct values, and the best place to cut it."""
+    """A leaf of the tree in `_jumps`: the distinct values [first:stop], and their best split."""
 
-    gain: float
-    cut: int
+    gain: float  # how much the split reduces the sum of squared errors
+    cut: int  # the index of the first value to the right of the split
     first: int
     stop: int
 
 
 def _quantiles(counts: Indices, bins: int) -> Indices:
-    """Return positions among the distinct values, which have these `counts`."""
+    """Return the indices of the distinct values that cut the rows into `bins` about equal parts.
+
+    `counts` holds the number of rows that have each distinct value, in order of value.
+    """
     if len(counts) <= bins + 1:
         return np.arange(len(counts))
     # A common value counts for at most one bin, or it would use up several edges.
@@ -40,9 +50,10 @@ def _quantiles(counts: Indices, bins: int) -> Indices:
 
 
 def _jumps(counts: Indices, sums: Values, most: int) -> Indices:
-    """Return the cuts of a small decision tree on one input.
+    """Find up to `most` jumps, by growing a regression tree on one input, best split first.
 
-    `sums` holds each target's sum over the rows of each distinct value.
+    Return the index of the distinct value just after each jump. `counts` holds the number of rows
+    that have each distinct value, and `sums` each target's sum over those rows.
     """
     rows = np.append(0, np.cumsum(counts))
     totals = np.column_stack([np.zeros(len(sums)), np.cumsum(sums, axis=1)])
@@ -59,14 +70,17 @@ def _jumps(counts: Indices, sums: Values, most: int) -> Indices:
         return Leaf(gains.max(), first + 1 + int(gains.argmax()), first, stop)
 
     leaves = [leaf(0, len(counts))]
-    while len(leaves) <= most and (best := max(leaves)).gain > CLEAR_GAIN:
+    while len(leaves) <= most and (best := max(leaves)).gain > LEAST_JUMP_GAIN:
         leaves.remove(best)
         leaves += [leaf(best.first, best.cut), leaf(best.cut, best.stop)]
     return np.array([each.first for each in leaves if each.first], np.int64)
 
 
 def _cut(values: Array, targets: Values, bins: int) -> tuple[Array, Values]:
-    """Return a number's edges, and the means of what `Bins` makes of it: itself and its ramps."""
+    """Return one numeric input's bin edges, and the means by which `Bins` centres its inputs.
+
+    The first mean is for the number itself, and is always 0. The rest are those of its ramps.
+    """
     distinct, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
     if bins == 0 or len(distinct) < 3:
         return distinct[:1], np.zeros(1)
@@ -76,10 +90,12 @@ def _cut(values: Array, targets: Values, bins: int) -> tuple[Array, Values]:
     edges = distinct[np.unique(chosen)]
     edges = edges[np.diff(edges, prepend=-np.inf) >= 2 * NARROWEST_PIECE]
     if len(distinct) > bins + 1 and len(edges) > 1:
-        # A lone extreme falls just short of the input's true end. A slope that turned there would
-        # trap an optimiser that searches up to that end.
+        # A minimum or maximum that occurs once probably falls just short of the input's true limit.
+        # The model's slope can change sign at an edge, which would trap someone who optimises the
+        # prediction over that input. So those edges are moved outwards.
         edges[[0, -1]] += OVERHANG * (edges[[0, -1]] - edges[[1, -2]]) * (counts[[0, -1]] == 1)
-    # Across a bin, the mean of min(value, edge) rises by the bin's width times its ramp's mean.
+    # Find the ramps' means without building the ramps. From a bin's lower edge to its upper one,
+    # the mean of min(value, edge) rises by the bin's width times its ramp's mean.
     below = np.searchsorted(distinct, edges)
     exact_edges = edges.astype(np.float64)
     rows, totals = (np.append(0, np.cumsum(each))[below] for each in (counts, counts * distinct))
@@ -90,7 +106,12 @@ def _cut(values: Array, targets: Values, bins: int) -> tuple[Array, Values]:
 def with_bins(
     scaling: Scaling, rows: Rows, level_counts: Indices, targets: TargetColumns, bins: int
 ) -> Scaling:
-    """Cut each number into at most so many `bins`. An input that holds levels is left unscaled."""
+    """Return `scaling` with bins added, at most `bins` of them for each numeric input.
+
+    An input whose `level_counts` is not 0 holds a category's integer id, or *level* (see
+    `columns/levels.py`). It is neither scaled nor cut, and its means are each level's share of the
+    rows.
+    """
     shifts = np.where(level_counts, 0.0, scaling.shift)
     scales = np.where(level_counts, 1.0, scaling.scale)
     count = len(targets.rows)

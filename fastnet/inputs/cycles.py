@@ -11,7 +11,8 @@ import numpy as np
 
 from fastnet.base.types import Values
 
-# Dates must span this share of a cycle. Over less, the phase only repeats the date itself.
+# A cycle is used only if the dates span this share of it. Over a shorter time, the phase says
+# nothing that the date itself does not.
 LEAST_COVERED = 0.8
 DAY_MILLISECONDS = 86_400_000
 DAYS_BEFORE_1970 = 719_162  # the days from the start of the year 1
@@ -29,10 +30,12 @@ def _week_phase(days: Values) -> Values:
 
 
 def _year_phase(days: Values) -> Values:
-    """Return the day of the year divided by 366.
+    """Return the day of the year, counted from 0, divided by 366.
 
-    Whole centuries are subtracted, and then whole years. Both come in runs of four, of which the
-    last is a day longer.
+    It uses only arithmetic, so that it can be exported to ONNX. The first pass removes whole
+    centuries (36,524 days) within the 400-year cycle. The second removes whole years within the
+    4-year cycle (1,461 days). In both, the fourth part has the extra leap day, so at most 3 are
+    removed.
     """
     day: Values = np.floor(days) + DAYS_BEFORE_1970
     for period, part in ((GREGORIAN_DAYS, 36_524), (1461, 365)):
@@ -63,6 +66,7 @@ def find_cycles(days: Values) -> tuple[str, ...]:
 
 
 def cycle_inputs(names: tuple[str, ...], days: Values) -> Iterator[Values]:
+    """Yield three inputs for each named cycle: the phase, its sine and its cosine."""
     for name in names:
         phase = CYCLES[name].phase(days)
         yield from (phase, np.sin(2 * np.pi * phase), np.cos(2 * np.pi * phase))

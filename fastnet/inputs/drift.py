@@ -1,4 +1,4 @@
-"""Notice the columns of new rows that no longer look like the training rows."""
+"""Detect *drift*: columns of new rows that no longer look like those of the training rows."""
 
 import math
 from typing import TYPE_CHECKING
@@ -12,11 +12,16 @@ if TYPE_CHECKING:
     from fastnet.tables.cells import Cells
 
 RAREST_CHANCE = 1e-4  # A change is reported only if chance would give it less often than this.
-USUALLY_OUTSIDE = 0.01  # So many ordinary cells may lie a whole range past the training range.
+# Even without drift, this share of cells may lie outside the training range by more than its width.
+USUALLY_OUTSIDE = 0.01
 
 
-def is_most(count: int, rows: int, usual_share: float) -> bool:
-    """Tell whether `count` is most of what the usual share leaves, and more than chance gives."""
+def is_mostly_affected(count: int, rows: int, usual_share: float) -> bool:
+    """Tell whether a problem, such as a missing cell, is in far more rows than usual.
+
+    It is in `count` of the `rows`. That share must be over halfway from `usual_share` to 1, and
+    must also be too high to be chance.
+    """
     if 2 * count <= (1 + usual_share) * rows:
         return False
     if usual_share == 0:
@@ -25,36 +30,42 @@ def is_most(count: int, rows: int, usual_share: float) -> bool:
     divergence = share * math.log(share / usual_share)
     if share < 1:
         divergence += (1 - share) * math.log((1 - share) / (1 - usual_share))
-    return math.exp(-rows * divergence) < RAREST_CHANCE  # This is Chernoff's bound.
+    # Chernoff's bound on the chance of so high a count, from the Kullback-Leibler divergence.
+    return math.exp(-rows * divergence) < RAREST_CHANCE
 
 
 class Drift:
-    """It gathers what one call has to warn of, so that the call can give a single warning."""
+    """A collector of the drift that one call finds, so that the call gives a single warning."""
 
     def __init__(self) -> None:
-        self.far: list[str] = []
-        self.blank: list[str] = []
+        self.far: list[str] = []  # columns or cells that lie far outside the training range
+        self.blank: list[str] = []  # columns that are now mostly missing
+        # Columns that are now mostly categories that training never saw.
         self.unseen: list[str] = []
-        self.notes: list[str] = []  # These are whole sentences.
+        self.notes: list[str] = []  # any other warnings, as whole sentences
 
     def check_missing(self, name: str, missing: int, rows: int, usual_share: float) -> None:
-        if is_most(missing, rows, usual_share):
+        if is_mostly_affected(missing, rows, usual_share):
             self.blank.append(repr(name))
 
     def check_unseen(self, name: str, unseen: int, rows: int, usual_share: float) -> None:
-        if is_most(unseen, rows, usual_share):
+        if is_mostly_affected(unseen, rows, usual_share):
             self.unseen.append(repr(name))
 
     def check_range(
         self, cells: Cells, values: Values, seen: tuple[float, float], allowed: tuple[float, float]
     ) -> None:
-        """Note any cell outside `allowed`, or most cells well outside `seen`, as in a new unit."""
+        """Record a numeric column's cells that lie far outside `seen`, its training range.
+
+        Any cell outside `allowed` counts. So do cells that are outside `seen` by more than its
+        width, if most of them are, as after a change from metres to millimetres.
+        """
         low, high = seen
         if low == high:  # The net ignores a constant column.
             return
         far = (values < allowed[0]) | (values > allowed[1])
         outside = (values < 2 * low - high) | (values > 2 * high - low)
-        if is_most(int(np.count_nonzero(outside)), len(values), USUALLY_OUTSIDE):
+        if is_mostly_affected(int(np.count_nonzero(outside)), len(values), USUALLY_OUTSIDE):
             far |= outside
         if far.any():
             row = int(far.argmax())
@@ -63,6 +74,7 @@ class Drift:
             self.far.append(f"{cells.locate(row)} ({cells.series.iloc[row]}{others})")
 
     def sentences(self) -> list[str]:
+        """Return the sentences of the warning, or none if there was no drift."""
         described = {
             "Far outside the training range": self.far,
             "Columns that went blank": self.blank,

@@ -16,7 +16,7 @@ from fastnet.messages import option
 
 Shape = tuple[int, int]
 SMALLEST_SIDE = 7  # Flat rows are not taken for a square image with a shorter side.
-MOST_CHANNELS = 4
+MOST_CHANNELS = 4  # as in RGBA; a longer axis is a height or a width
 SAMPLE_CELLS = 2**17  # about how many values are sampled
 LEAST_CORRELATION = 0.05  # Neighbouring pixels must correlate this much more than distant ones.
 
@@ -26,17 +26,23 @@ def could_be_square(width: int) -> bool:
 
 
 def _share_a_range(stats: Statistics) -> bool:
-    """Tell whether the columns share a minimum and a range, apart from mostly blank ones."""
+    """Tell whether the columns have about the same minimum and range, as pixels do.
+
+    A column that is nearly always at the minimum, like a pixel in a digit's corner, may have a
+    smaller range.
+    """
     spans = stats.high - stats.low
     varying = spans > 0
     if not varying.any():
         return False
+    # The tests are loose: within a quarter for the minimum and the range, and 5% for "blank".
     floor = stats.low.min()
     starts_at_floor = stats.low[varying] - floor <= spans[varying] / 4
     full_range = spans >= (stats.high.max() - floor) / 4
     mostly_blank = stats.mean - floor < spans / 20
     exceptions = np.mean(~(full_range | mostly_blank)[varying])
     shared = min(starts_at_floor.mean(), full_range[varying].mean()) >= 0.5
+    # From 16 x 16 pixels up, a tenth of the columns may be exceptions.
     return bool(shared and exceptions <= (0.1 if len(spans) >= 256 else 0))
 
 
@@ -68,13 +74,15 @@ def find_layout(shape: Shape, rows: Rows, sample: Values) -> ImageLayout:
 
 
 def _neighbours_correlate(rows: Rows, order: Indices, side: int) -> bool:
-    """Tell whether neighbours, across and down, correlate more than pixels half an image apart.
+    """Tell whether adjacent pixels correlate more than pixels that are half the width apart.
 
-    Columns that share one cause fail this test. So does a series, in which "down" is further away.
+    Each row is read as a square with this `side`, and the test must hold both across and down. A
+    table whose columns all correlate equally fails it. So does a time series, because the value
+    "below" is then `side` steps away.
     """
     cells = sample_images(rows, order)
     variance, across, down, apart = _lagged_products(cells, (0, 1, side, side // 2))
-    chance = 5 / math.sqrt(cells.size)
+    chance = 5 / math.sqrt(cells.size)  # five standard errors of a correlation
     return min(across, down) - max(apart, 0) > variance * max(LEAST_CORRELATION, chance)
 
 

@@ -32,7 +32,7 @@ class EncodedInputs(NamedTuple):
 
 
 class ImageCheck(NamedTuple):
-    """Rows that could be images, and their `shape` if they are."""
+    """The result of `check_for_images`. `shape` is (height, width), or None for non-images."""
 
     rows: Rows
     stats: Statistics
@@ -46,7 +46,11 @@ def check_for_images(
     stated: Shape | bool | None,
     threads: int | None,
 ) -> ImageCheck | None:
-    """Return None if the form of `x` already rules images out. `stated` is `image_shape`."""
+    """Find out whether the training rows, whose indices are in `order`, are images.
+
+    `stated` is the caller's `image_shape` option. Return None, without computing statistics, if
+    that option or the shape or types of `x` already rule images out.
+    """
     if stated is False:
         return None
     if isinstance(x, Table):
@@ -68,6 +72,7 @@ def check_for_images(
 def _learn_scaled(
     x: Table | Rows, columns: Sequence[Column], training: TrainingRows
 ) -> EncodedInputs:
+    """Learn the encoding and the scaling, but not the bins, for images, a table or an array."""
     settings = training.settings
 
     def statistics(rows: Rows) -> Statistics:
@@ -100,7 +105,11 @@ def _learn_scaled(
 def learn_inputs(
     x: Table | Rows, columns: Sequence[Column], training: TrainingRows
 ) -> EncodedInputs:
-    """`columns` are those that the survey found in a table. An array has none."""
+    """Learn the encoding, scaling and any bins from the training rows, and encode all the rows.
+
+    For a table, `columns` holds an unfitted encoder for each column, as `survey.py` chose them. For
+    an array it is empty.
+    """
     inputs = _learn_scaled(x, columns, training)
     if training.targets is None:
         return inputs

@@ -18,6 +18,7 @@ def visible(folder: Path) -> list[Path]:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
+    """Yield the visible files in a folder and all its subfolders, in order of name."""
     for path in visible(folder):
         yield from files_under(path) if path.is_dir() else [path]
 

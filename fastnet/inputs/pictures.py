@@ -2,6 +2,8 @@
 
 A *picture* is a file or a Pillow image. A `Framing` describes the training images: their size,
 their range of values, and whether they are drawings (*ink* on plain *paper*) or photographs.
+
+`framing.py` defines those words, and `ink.py` finds and places the ink.
 """
 
 import os
@@ -23,7 +25,8 @@ from fastnet.inputs.picture_files import files_under, is_picture_file
 from fastnet.messages import list_some
 
 Picture = Path | Image.Image
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # None runs another program.
+# Only these formats are opened. Pillow decodes some others, such as EPS, by running a program.
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 LUMA = np.array([0.299, 0.587, 0.114])  # the weights of red, green and blue in grey
 ORIENTATION_FIXES = {  # The keys are the values of EXIF's orientation tag.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -168,7 +171,11 @@ def _grey(colours: Pixels) -> Pixels:
 
 
 def _drawing(colours: Pixels, framing: Framing) -> Pixels:
-    """Return a drawing's ink, framed. One that is like the training images keeps its values."""
+    """Convert a drawing to an array of ink, with the size and position of the training images'.
+
+    A clean drawing that needs no cropping or centring keeps its own grey values, inverted if its
+    paper is light.
+    """
     ink = find_ink(colours)
     shape = framing.layout.height, framing.layout.width
     if framing.box and not (ink.shape == shape and is_framed(ink, framing)):

@@ -1,4 +1,10 @@
-"""The shift and scale of each input, learnt from the statistics of the training rows."""
+"""The shift and scale of each input, learnt from the statistics of the training rows.
+
+Two other things are decided here. One is whether the kernels may *skip zeros*: multiply only the
+non-zero inputs, and apply the shift after the product (see `kernels/centring.py`). The other is an
+array's *knee*: the distance from the shift beyond which new values are compressed, as
+`far_values.py` describes.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -12,29 +18,35 @@ from fastnet.engine.runner import InputMap
 from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.errors import InputError
 from fastnet.inputs.array_encoding import ArrayEncoding, compressed_column
-from fastnet.inputs.far_values import SATURATING_KNEE, SATURATING_UNIT, Tails
+from fastnet.inputs.far_values import SATURATING_KNEE, SATURATING_TAIL_SCALE, Tails
 from fastnet.messages import list_some, option
 from fastnet.options.settings import InputSettings
 
-MOSTLY_ZERO = 0.25  # A column with a smaller share of non-zeros is scaled by those alone.
-NEARLY_ALL_ZERO = 0.05  # With a smaller share, a column's few values do not show its range.
-MOSTLY_FILLED = 0.9  # With a larger share, the kernels never skip the zeros.
-# Zeros can be skipped only if the rows are centred after their product. That would lose digits for
-# a centre that is further from 0 than this, in scaled units.
+# A column with a smaller share of non-zeros is divided by the root mean square of its non-zeros.
+MOSTLY_ZERO = 0.25
+# With a smaller share of non-zeros, a column has too few values to show its true range. Range
+# warnings then judge every column by the scale of the widest.
+NEARLY_ALL_ZERO = 0.05
+MOSTLY_FILLED = 0.9  # with a larger share of non-zeros, the kernels never skip zeros
+# Zeros are skipped only if no |shift * scale| is larger than this. Subtracting a larger one after
+# the product would lose too many of float32's digits.
 LARGEST_CENTRE = 32
 FAR_OUTSIDE = 5  # An input this many times the largest in training draws a warning.
-LARGEST_INPUT = 1e30
-KNEE_OVER_PEAK = 1 + 2 * SATURATING_KNEE  # The training range is twice the peak.
+LARGEST_INPUT = 1e30  # larger scaled inputs are refused, since float32 overflows at 3e38
+# The knee as a multiple of `Scaling.peak`. It lies SATURATING_KNEE training ranges beyond the peak,
+# and the training range, from -peak to peak, is two peaks wide.
+KNEE_OVER_PEAK = 1 + 2 * SATURATING_KNEE
 
 
 def _column_scale(stats: Statistics, centred: bool) -> Values:
+    """Return each column's scale: normally 1 / its standard deviation, and 0 if it is constant."""
     spans = stats.high - stats.low
     # Dividing a column that is mostly zeros by its deviation would make its few values huge.
     non_zero_size = np.sqrt((stats.variance + stats.mean**2) / stats.density)
     spread = np.where(stats.density < MOSTLY_ZERO, non_zero_size, np.sqrt(stats.variance))
     if not centred:  # The values must still come out near 1.
         spread = np.maximum(spread, np.abs(stats.mean))
-    # The squares of very large or very small values are out of range.
+    # If the variance overflowed or underflowed, use a quarter of the range instead.
     spread = np.where(np.isfinite(spread) & (spread > 0), spread, spans / 4)
     rounding = 1e-15 * np.abs(stats.mean) + 1e-300
     return np.where(spans > rounding, 1 / spread, 0.0)
@@ -42,20 +54,23 @@ def _column_scale(stats: Statistics, centred: bool) -> Values:
 
 @dataclass(frozen=True)
 class Scaling:
-    """The net sees (input - shift) * scale, or what `bins` make of that.
+    """The scaling of the inputs. The net sees (input - shift) * scale, cut into any `bins`.
 
     A constant input has a scale of 0.
     """
 
     shift: Values
     scale: Values
-    pixels: bool  # The inputs are pixels that share one scale, and their zeros can be skipped.
-    density: NonNegative | None  # It is the share of non-zeros, if the zeros can be skipped.
-    peak: NonNegative  # It is the largest size of a scaled training input, or 0 if unknown.
-    faint: NonNegative  # Pixels that never exceed this are probably on another scale.
-    # An array's columns share one knee, in scaled units, which no training value passes. 0 is none.
+    pixels: bool  # whether the inputs are pixels that share one scale, and zeros may be skipped
+    density: NonNegative | None  # the share of non-zeros, or None if zeros may not be skipped
+    peak: NonNegative  # the largest absolute scaled input in training, or 0 if unknown
+    # New images draw a warning if no scaled pixel reaches this. They probably run from 0 to 1 where
+    # training had 0 to 255. It is 0 unless the inputs are pixels.
+    faint: NonNegative
+    # An array's scaled inputs are compressed beyond plus or minus this, which no training value
+    # passes. It is 0 for no compression.
     knee: NonNegative = 0.0
-    knee_unit: Positive = 2 * SATURATING_UNIT  # It is a share of `peak`.
+    knee_unit: Positive = 2 * SATURATING_TAIL_SCALE  # that compression's `Tails.unit`, over `peak`
     bins: Bins | None = None
 
     @classmethod
@@ -84,7 +99,7 @@ class Scaling:
         return cls(shift, scale, pixels, density, peak, faint)
 
     def check(self, width: int) -> None:
-        """Refuse what a model file held, unless it fits so many inputs."""
+        """Raise InputError unless arrays from a model file suit `width` inputs."""
         checks.finite_arrays(self, (width,), "shift", "scale")
         if self.bins:
             self.bins.check(width)
@@ -106,12 +121,16 @@ class Scaling:
         return self._distances(column_statistics(rows, np.arange(rows.count), threads=1))
 
     def widened(self, stats: Statistics) -> Scaling:
-        """Make room for more training rows, in which a constant input may vary."""
+        """Return the scaling adjusted for further training rows, whose statistics are `stats`.
+
+        An input that was constant and now varies gets a scale that puts it within -2 to 2. The knee
+        moves out if the new rows pass it.
+        """
         distances = self._distances(stats)
         now_varies = (self.scale == 0) & (distances > 1e-12 * np.abs(self.shift) + 1e-300)
         knee = self.knee
         if knee and (furthest := float((distances * self.scale).max())) > knee:
-            knee = furthest * KNEE_OVER_PEAK  # The net is about to learn from that far out.
+            knee = furthest * KNEE_OVER_PEAK  # values that the net trains on stay uncompressed
         if not now_varies.any():
             return self if knee == self.knee else replace(self, knee=knee)
         scale = np.divide(2, distances, out=self.scale.copy(), where=now_varies)
@@ -120,12 +139,20 @@ class Scaling:
         return replace(self, scale=scale, density=density, peak=peak, knee=knee and max(knee, 2))
 
     def with_knee(self) -> Scaling:
-        """Hold an array's later values near the training range, as saturating units need."""
+        """Return the scaling with a knee, which keeps new values near the training range.
+
+        An array needs that if the net has a bounded activation: see SATURATING_KNEE. Inputs that
+        are sparse enough for their zeros to be skipped get no knee.
+        """
         may_skip_zeros = self.density is not None and self.density <= MOSTLY_FILLED
         return self if may_skip_zeros else replace(self, knee=self.peak * KNEE_OVER_PEAK)
 
     def knee_encoding(self, rows: Rows | None = None) -> ArrayEncoding:
-        """Return the encoding that applies the knee: where `rows` pass it, or else everywhere."""
+        """Return an encoder that compresses the values beyond the knee.
+
+        It covers the columns in which `rows` pass the knee, or every varying column if `rows` is
+        None.
+        """
         if not self.knee:
             return ArrayEncoding(len(self.shift))
         needed = self.scale if rows is None else self._distances_in(rows) * self.scale > self.knee

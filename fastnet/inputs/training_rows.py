@@ -1,4 +1,4 @@
-"""What an encoder may learn from."""
+"""The training rows, targets and settings from which the encoders of `x` learn."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,16 +8,24 @@ from fastnet.options.settings import InputSettings
 
 
 class TargetColumns(NamedTuple):
-    """The training rows' targets as a few standardised columns, which guide bins and levels."""
+    """The training rows' targets, as a few columns with mean 0 and a variance of about 1.
 
-    rows: Indices
+    Classes become indicator columns. They are used to place bin edges (`bin_edges.py`) and to
+    target-encode rare categories (`columns/levels.py`).
+    """
+
+    rows: Indices  # the training rows' positions in the data
     values: Values  # Its shape is (columns, rows).
-    # It gives some of the rows a fold number each, in the way that the run's rows were split.
+    # Given some rows' positions, this returns a fold number for each. It follows the same rule as
+    # the run's split into training and held-out rows.
     deal_folds: Callable[[Indices], Indices]
 
 
 class TrainingRows(NamedTuple):
+    """Everything that an encoder may learn from, apart from `x` itself."""
+
     rows: Indices  # These are positions in the data. An encoder must learn from no other row.
     settings: InputSettings
-    amounts: Values | None  # These are a regression's targets, after any transform.
-    targets: TargetColumns | None  # Only a net with bins has them.
+    # The training rows' regression targets, after any transform. It is None for classification.
+    amounts: Values | None
+    targets: TargetColumns | None  # set only for a net with bins

@@ -20,23 +20,29 @@ from fastnet.tables.spelling import MISSING_TEXT, find_alike, likeness, without_
 if TYPE_CHECKING:
     from fastnet.tables.cells import Cells, Spellings
 
+# The letter cases in which an ONNX export lists each category.
 RESPELLINGS = (str, str.lower, str.upper, str.title, str.capitalize)
 
 
 @dataclass(frozen=True)
 class CategoryColumn(Column, kind="category"):
-    """It gives `levels` to a net with bins, and otherwise a one-hot input for each category.
+    """The encoder of a column of categories.
 
-    Categories are numbered by their position in `categories`, where "" is a missing cell. One that
-    training never saw has the number -1.
+    Normally it gives a one-hot input for each category. For a net with bins, it gives the
+    category's integer id (its *level*) and perhaps its mean targets instead: see `levels.py`.
+
+    A category's *number* is its position in `categories`, where "" stands for a missing cell. A
+    category that training never saw has the number -1.
     """
 
     categories: tuple[str, ...] = ()
-    levels: Levels | None = None
-    spellings: tuple[str, ...] = ()  # These are the others that training met, which exports list.
-    merged: bool = False  # Some categories had several spellings.
-    missing_share: Share = 0.0
-    unseen_share: Share = 0.0  # So many new cells can be expected to be of an unseen category.
+    levels: Levels | None = None  # set only for a net with bins
+    # Other spellings of the categories that training met, such as " Red". An ONNX export lists
+    # them.
+    spellings: tuple[str, ...] = ()
+    merged: bool = False  # whether several spellings were merged into one category
+    missing_share: Share = 0.0  # the share of training cells that were missing
+    unseen_share: Share = 0.0  # the share of new cells that are expected to be unseen categories
 
     is_text = True
 
@@ -55,12 +61,15 @@ class CategoryColumn(Column, kind="category"):
         return cells.spellings
 
     def learn(self, cells: Cells, training: TrainingRows) -> Column:
+        """List the training rows' categories, merging spellings such as "Red" and "red"."""
         import pandas as pd
 
+        # `words` holds the distinct cells, and a row's code is the index of its cell among them.
         words, all_codes = cells.words
         codes = all_codes[training.rows]
         word_counts = np.bincount(codes).tolist()
-        # Categories are numbered as they appear, so that their spelling cannot change the model.
+        # Number the categories in order of first appearance. Sorting them instead would make the
+        # model depend on how they are spelt.
         met = pd.unique(codes).tolist()
         key = without_zero_fraction if cells.is_categorical else likeness
         first_spellings: dict[str, str] = {}
@@ -88,7 +97,8 @@ class CategoryColumn(Column, kind="category"):
             spellings=tuple(sorted(spellings)),
             merged=len({words[code] for code in met}) > len(counts),
             missing_share=counts[""] / len(codes),
-            unseen_share=list(counts.values()).count(1) / len(codes),  # Good and Turing's estimate
+            # The Good-Turing estimate: the share of rows whose category occurs only once.
+            unseen_share=list(counts.values()).count(1) / len(codes),
         )
 
     @cached_property
@@ -104,6 +114,7 @@ class CategoryColumn(Column, kind="category"):
         return self.levels.count if self.levels else 0
 
     def _category_numbers(self, cells: Cells, drift: Drift) -> Indices:
+        """Return each row's category number, and tell `drift` how many are missing or unseen."""
         distinct, codes = self.parse(cells)
         words = [
             "" if cell.lower() in MISSING_TEXT and cell not in self.categories else cell
@@ -127,6 +138,7 @@ class CategoryColumn(Column, kind="category"):
 
     @cached_property
     def _ordinary(self) -> dict[str, int]:
+        """The number of each category by its exact spelling, for `write_ordinary`'s fast path."""
         return {category: number for number, category in enumerate(self.categories) if category}
 
     def write_ordinary(self, cells: Sequence[object], out: Values) -> bool:
@@ -142,7 +154,11 @@ class CategoryColumn(Column, kind="category"):
         return True
 
     def export(self, graph: Graph) -> Exported:
-        """A graph can only look text up, so it gets the usual spellings that `encode` matches."""
+        """Add this column to an ONNX graph, as a lookup from text to the category's number.
+
+        ONNX matches text only exactly. So the lookup lists the likely spellings of each category,
+        each with the number that `encode` would give it.
+        """
         import pandas as pd
 
         from fastnet.tables.cells import Cells

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class DateColumn(NumberColumn, kind="date"):
-    """A date is a number of days since 1970. It also gives its place in each of its `cycles`."""
+    """The encoder of a column of dates. It treats a date as a number of days since 1970.
+
+    Each of its `cycles`, such as the weekday, adds three more inputs: see `inputs/cycles.py`.
+    """
 
     cycles: tuple[str, ...] = ()
 

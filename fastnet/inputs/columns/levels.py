@@ -1,9 +1,14 @@
-"""Categories for a net with bins. Each common one has a *level*, and the rare ones share one more.
+"""Encode a column of categories for a net with bins.
 
-Pooled like that, the rare categories would say nothing of the target. So if they differ by more
-than chance, each also gives its mean target, shrunk towards that of them all (target encoding).
-A common category gives no mean. Beside its level, a mean that leaves out a row's own fold would
-tell the net what was left out.
+Such a net reads a category as an integer id, its *level*, and learns a row of weights for each
+level, like an embedding. Each common category has its own level, and all the rare ones share one.
+
+Sharing a level hides the differences between rare categories. So if their targets differ by more
+than chance, extra inputs hold each one's mean target, shrunk towards the mean of all the rare rows.
+This is target encoding.
+
+Those inputs are 0 for a common category. In training, a row's mean leaves out the row's own fold. A
+net that also knew the category could use that mean to infer the targets that were left out.
 """
 
 from dataclasses import dataclass
@@ -16,16 +21,22 @@ from fastnet.base.types import Flags, Indices, Values
 from fastnet.errors import InputError
 from fastnet.inputs.training_rows import TargetColumns
 
-FEWEST_ROWS = 5  # A category with fewer is rare, unless the column has only a few categories.
-FEW_CATEGORIES = 12
-MOST_LEVELS = 2000  # Every step of training updates the weights of them all.
-CLEAR_DEVIATIONS = 3  # Categories must differ by this many times what chance would give.
+FEWEST_ROWS = 5  # a category with fewer training rows is rare
+FEW_CATEGORIES = 12  # in a column with at most this many categories, none is rare
+# Only this many of the commonest categories get a level of their own, because every training step
+# updates the weights of all the levels.
+MOST_LEVELS = 2000
+# Mean targets are used only if the ANOVA F statistic is this many standard errors above 1, which is
+# the value that chance gives.
+LEAST_Z_SCORE = 3
 
 
 def _shrinkage_rows(numbers: Indices, counts: Indices, target: Values) -> float:
-    """Return how many rows' worth a category's mean is pulled towards the overall mean.
+    """Return the k in a category's shrunk mean, (sum of its targets) / (its rows + k).
 
-    That is the variance within categories over that between them. It is infinite if they are alike.
+    k is the variance within categories divided by the variance between them, as one-way ANOVA
+    estimates those. It is infinite if the categories differ no more than chance. `numbers` holds
+    each row's category, `counts` each category's rows, and `target` each row's centred target.
     """
     rows = len(numbers)
     groups = np.count_nonzero(counts)
@@ -34,28 +45,37 @@ def _shrinkage_rows(numbers: Indices, counts: Indices, target: Values) -> float:
     between = np.sum(np.bincount(numbers, target, len(counts)) ** 2 / np.maximum(counts, 1))
     within = max(np.sum(target**2) - between, 1e-9) / (rows - groups)
     excess = between / (groups - 1) / within - 1
-    if excess < CLEAR_DEVIATIONS * np.sqrt(2 / (groups - 1) + 2 / (rows - groups)):
+    if excess < LEAST_Z_SCORE * np.sqrt(2 / (groups - 1) + 2 / (rows - groups)):
         return np.inf
     return float((rows - np.sum(counts**2) / rows) / (groups - 1) / excess + 1e-6)
 
 
 def _centred_targets(is_rare: Flags, targets: TargetColumns) -> Values:
+    """Return the targets of the rows whose category is rare, minus their mean."""
     columns = targets.values[:, is_rare]
     return np.asarray(columns - columns.sum(axis=1, keepdims=True) / max(int(is_rare.sum()), 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Both arrays have an entry for each category, and a last one for any that is unseen."""
+    """The level and the mean targets of each category in one column.
 
-    of_category: Indices  # If no category is rare, an unseen one has level -1.
-    means: Values  # There is a row for each input that holds a mean target.
+    Both arrays have an entry for each category, and a last one for categories that training never
+    saw.
+    """
+
+    # Each category's level. An unseen category gets the rare ones' level, or -1 if none is rare.
+    of_category: Indices
+    # The shrunk mean targets, with a row for each target column. It has no rows if all would be 0.
+    means: Values
 
     @classmethod
     def learn(cls, numbers: Indices, categories: int, targets: TargetColumns) -> Levels:
-        """`numbers` holds the category of each training row."""
+        """Assign the levels and find the means. `numbers` holds each training row's category."""
         counts = np.bincount(numbers, minlength=categories + 1)
-        # Among many classes, a few means could not say which class a category points to.
+        # With several target columns, as for three or more classes, a category may nearly decide
+        # the class. The means cover only a few classes, and would lose that. So no category then
+        # counts as rare, up to MOST_LEVELS.
         tells_class = len(targets.values) > 1 and any(
             _shrinkage_rows(numbers, counts, target) < 1 for target in targets.values
         )
@@ -77,13 +97,18 @@ class Levels:
         return int(self.of_category.max()) + 1
 
     def check(self, categories: int) -> None:
+        """Raise InputError unless arrays from a model file suit this many categories."""
         checks.finite_arrays(self, (len(self.means), categories + 1), "means")
         levels = self.of_category
         if levels.shape != (categories + 1,) or levels.dtype.kind != "i" or self.count < 1:
             raise InputError("its levels do not fit its categories")
 
     def inputs(self, numbers: Indices, targets: TargetColumns | None) -> list[Values]:
-        """A training row's means leave out its own fold, or they would give its target away."""
+        """Return the inputs for rows with these category numbers: the level, then the means.
+
+        `targets` is given only in training. Each training row's means are then computed from the
+        other folds, so that they do not leak its own target.
+        """
         levels = self.of_category[numbers]
         means = self.means[:, numbers]
         if targets and len(means):
@@ -91,7 +116,8 @@ class Levels:
             rows = targets.rows[is_rare]
             category = numbers[rows] % len(self.of_category)
             folds = targets.deal_folds(rows)
-            in_fold = category * (folds.max(initial=0) + 1) + folds  # It numbers each such pair.
+            # Give each pair of a category and a fold its own integer.
+            in_fold = category * (folds.max(initial=0) + 1) + folds
             counts = np.bincount(category)
             other_rows = counts[category] - np.bincount(in_fold)[in_fold]
             for mean, target in zip(means, _centred_targets(is_rare, targets), strict=False):

@@ -19,28 +19,34 @@ if TYPE_CHECKING:
     from fastnet.tables.cells import Cells
 
 Range = tuple[Finite, Finite]
-PLAIN = CellFormat()
+PLAIN = CellFormat()  # the format of ordinary numbers: no currency, duration or date
+# An excess input runs from 0 to 1 in training. This compresses it if a new row goes far past that.
 EXCESS_TAILS = Tails(-FAR_KNEE, FAR_KNEE, 1.0)
-FAR_SPANS = 15  # A cell this many training ranges out draws a warning. Ordinary tails reach a few.
-SLOPE_STEP = 1e-7  # It is a share of the column's range.
+# A new cell draws a warning if it lies outside the training range by this many times the range's
+# width. Ordinary heavy-tailed data goes only a few widths outside.
+FAR_SPANS = 15
+SLOPE_STEP = 1e-7  # the step of the finite differences, as a share of the column's range
 
 
 @dataclass(frozen=True)
 class NumberColumn(Column, kind="number"):
-    """Its inputs are the number, a flag for missing cells, and the excess of far values.
+    """The encoder of a column of numbers. It gives up to four inputs, in this order:
 
-    The flag is there only if training had missing cells. `tails` compress far values. On each side
-    where training had some, one more input holds the *excess* that was compressed away.
+    - The number, with missing cells filled in and *far values* (outliers) compressed by `tails`.
+      `inputs/far_values.py` explains the compression.
+    - A flag for missing cells, if training had any.
+    - For each side, low or high, on which training had far values, the *excess*. That is the amount
+      that compression removed, divided by the most that it removed in training.
     """
 
     format: CellFormat = PLAIN
-    fill: Finite = 0.0  # It stands in for a missing cell.
-    flagged: bool = False
+    fill: Finite = 0.0  # the training median, which replaces a missing cell
+    flagged: bool = False  # whether there is an input that flags missing cells
     tails: Tails | None = None
     excess_tails: Tails = EXCESS_TAILS
-    origin: Finite = 0.0  # It is subtracted from the first input.
-    seen: Range = (0.0, 0.0)  # These are the lowest and highest training values.
-    missing_share: Share = 0.0
+    origin: Finite = 0.0  # subtracted from the first input, to bring it near 0
+    seen: Range = (0.0, 0.0)  # the lowest and highest training values
+    missing_share: Share = 0.0  # the share of training cells that were missing
 
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
@@ -72,7 +78,7 @@ class NumberColumn(Column, kind="number"):
 
     @cached_property
     def _far_extremes(self) -> list[float]:
-        """The ends of the training range that lie in the compressed tails."""
+        """The ends of the training range that are far values. Each gets an excess input."""
         tails = self.tails
         return [end for end in self.seen if tails and not tails.low <= end <= tails.high]
 
@@ -98,7 +104,7 @@ class NumberColumn(Column, kind="number"):
                 inputs.append(self.excess_tails.compress(np.maximum(excess / largest, 0)))
         return inputs
 
-    def _unremarkable(self) -> Range:
+    def _range_without_warning(self) -> Range:
         """Return the range outside which a single cell draws a warning."""
         low, high = self.seen
         # Far training values on one side must not widen the range on the other.
@@ -111,12 +117,15 @@ class NumberColumn(Column, kind="number"):
         values = self.parse(cells)
         missing = int(np.count_nonzero(np.isnan(values)))
         drift.check_missing(self.name, missing, len(values), self.missing_share)
-        drift.check_range(cells, values, self.seen, self._unremarkable())
+        drift.check_range(cells, values, self.seen, self._range_without_warning())
         return enumerate(self.inputs(values))
 
     @cached_property
     def _ordinary(self) -> Range | None:
-        """The range of the numbers that are their own first input, with the other inputs 0."""
+        """The range in which `write_ordinary` may copy a number, or None if it never may.
+
+        In this range, the first input is the number minus `origin`, and all the others are 0.
+        """
         if type(self) is not NumberColumn or self.format != PLAIN:
             return None
         low, high = self.seen
@@ -140,7 +149,10 @@ class NumberColumn(Column, kind="number"):
         return self.slopes_at(self.parse(cells))
 
     def slopes_at(self, values: Values) -> Iterator[Values]:
-        """Use central differences, which in float64 have far more digits than the net has."""
+        """Yield each input's derivative by the column's value, at these values.
+
+        It uses central differences. In float64 they are far more precise than the float32 net.
+        """
         step = SLOPE_STEP * (self.seen[1] - self.seen[0] + np.abs(values - self.fill) + 1e-300)
         step = np.maximum(step, np.finfo(float).eps * np.abs(values))
         low, high = values - step, values + step
@@ -151,6 +163,7 @@ class NumberColumn(Column, kind="number"):
         return Exported(self.inputs(graph.number_input(self.name)))
 
     def _entry(self) -> tuple[str, str]:
+        """Return this column's heading and text in the model's summary."""
         if self.format.is_date:
             order = {None: "", True: " (day first)", False: " (month first)"}
             return Heading.DATES, self.name + order[self.format.day_first]
@@ -167,10 +180,13 @@ class NumberColumn(Column, kind="number"):
 
 @dataclass(frozen=True, kw_only=True)
 class ClippedColumn(NumberColumn, kind="clipped"):
-    """Numbers or dates as models of formats 1 and 2 encode them. No new model has such a column."""
+    """The encoder of numbers and dates in old model files, of formats 1 and 2.
 
-    clipped: Range
-    sane: Range  # A value outside it is filled in, as a missing one is.
+    It clips far values instead of compressing them. No new model has such a column.
+    """
+
+    clipped: Range  # values are clipped to this range
+    sane: Range  # a value outside this range is replaced by `fill`, as a missing one is
 
     @classmethod
     def recognise(cls, cells: Cells) -> None:
@@ -185,7 +201,7 @@ class ClippedColumn(NumberColumn, kind="clipped"):
             inputs.append(np.where(outside, np.sign(values - self.fill), 0.0))
         return inputs
 
-    def _unremarkable(self) -> Range:
+    def _range_without_warning(self) -> Range:
         return min(self.seen[0], self.clipped[0]), max(self.seen[1], self.clipped[1])
 
     def notes(self) -> Iterator[tuple[str, str]]:
