@@ -1,1 +1,1 @@
-"""What every layer may need: checks of values, limits on sizes, and safe writing of files."""
+"""Helpers for the whole package: types, checks, size limits, safe writing, and CPU details."""

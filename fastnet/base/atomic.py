@@ -27,6 +27,7 @@ def is_stream(path: Path) -> bool:
 
 
 def _draft_name(target: Path, tag: str = "") -> str:
+    """Return a name for a draft of `target`. It contains `tag`, or else 8 random hex digits."""
     return f".{target.name[:50]}.{tag or uuid.uuid4().hex[:8]}.tmp"
 
 
@@ -72,6 +73,7 @@ def _lock(draft: Path) -> Iterator[None]:
 
 def clear_drafts(target: Path) -> None:
     """Delete the drafts of `target` that killed processes left behind."""
+    # No file name holds a slash, so it marks where the random digits go.
     before, _, after = _draft_name(target, "/").partition("/")
     for draft in target.parent.glob(glob.escape(before) + "[0-9a-f]" * 8 + after):
         with suppress(OSError), _lock(draft):

@@ -9,10 +9,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-ROOT = Path("/")
+ROOT = Path("/")  # where system files are read from
 CPUS = "sys/devices/system/cpu"
 USUAL_CACHES = {1: 32 * 1024, 2: 512 * 1024}  # bytes by level, if the system does not say
-# A core below this share of the fastest core's capacity is not a performance core.
+# Some CPUs mix fast *performance* cores with slow efficiency cores. A core counts as slow if Linux
+# rates its capacity below this share of the fastest core's.
 SLOW_CORE = 0.8
 
 
@@ -91,6 +92,7 @@ def _fast_cores(cpus: frozenset[int]) -> int:
     cpus = cpus & _listed_cpus("sys/devices/cpu_core/cpus") or cpus
     ratings = {cpu: int("".join(_words(f"{CPUS}/cpu{cpu}/cpu_capacity")) or 1) for cpu in cpus}
     fast = [cpu for cpu in cpus if ratings[cpu] >= SLOW_CORE * max(ratings.values())]
+    # Hyperthreads of one physical core have the same list of siblings, so they count once.
     cores = {(*_words(f"{CPUS}/cpu{cpu}/topology/thread_siblings_list"),) or cpu for cpu in fast}
     return _sysctl("hw.perflevel0.physicalcpu") or _sysctl("hw.physicalcpu") or len(cores)
 

@@ -1,4 +1,4 @@
-"""Names for the types that the whole package uses, and the bounds of those that are saved."""
+"""Type aliases for the whole package, including the bounded numbers that model files hold."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ FilePath = str | os.PathLike[str]
 # library, and so on. These share no interface, so each is checked as it is read.
 UserData = Any
 
-# msgspec holds the fields of a model file to these bounds as it reads them.
+# Msgspec checks these bounds when it reads a field from a model file..
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
@@ -28,4 +28,5 @@ Count = Annotated[int, Meta(ge=0)]
 
 def restore[Kind](record: object, kind: type[Kind]) -> Kind:
     """Build a dataclass or other value from its part of a model file, and check its fields."""
+    # Msgspec calls the hook for types that it does not know. Those are arrays, already loaded..
     return convert(record, kind, dec_hook=lambda _, array: array)

@@ -1,1 +1,1 @@
-"""A model as ONNX. It needs the onnx extra."""
+"""Export a trained model as an ONNX file. This needs the optional `onnx` dependencies."""

@@ -1,6 +1,9 @@
-"""The part of an exported graph from its inputs to the first layer's z, for all members at once.
+"""Build the start of an ONNX graph: from the user's columns to the first layer's z.
 
-Its arrays are `Traced`. They stand in for NumPy's, and are annotated as those.
+z means a layer's pre-activations. The first layers of all the ensemble's nets (its *members*) are
+joined into one wide layer. Arrays that depend on the user's rows are really `Traced` tensors (see
+`tracing.py`), though they are annotated as NumPy arrays. `engine/bins.py` defines the words *ramp*,
+*level* and *gate*.
 """
 
 import numpy as np
@@ -30,10 +33,15 @@ class FirstLayer:
     # The next three methods are what a column's `export` may call.
 
     def number_input(self, name: str) -> Values:
+        """Add a numeric column to the graph's inputs, and return its values."""
         cells: Values = self._graph.input(name, np.float64, 1)
         return cells
 
     def text_input(self, name: str, numbers: dict[str, int], unseen: int) -> Indices:
+        """Add a text column to the graph's inputs, and return each cell's entry in `numbers`.
+
+        Text that is not in `numbers` gives `unseen`.
+        """
         text = self._graph.input(name, object, 1)
         found: Indices = text.apply(
             "LabelEncoder",
@@ -48,7 +56,12 @@ class FirstLayer:
     look_up = staticmethod(look_up)
 
     def _category_term(self, span: slice, choice: Indices) -> Array:
-        """Return what a category adds to z. The last row of the table is for an unseen one."""
+        """Return what a categorical column adds to z, as a lookup in a table of weights.
+
+        `span` is the column's slice of the encoded inputs, and `choice` each row's category or
+        level. The table has the scaling built in, and its last row is for a category that training
+        never saw.
+        """
         scaling, bins = self._scaling, self._scaling.bins
         if bins:
             first = int(bins.inputs[: span.start].sum())
@@ -76,6 +89,7 @@ class FirstLayer:
         return term
 
     def _table_terms(self, table: TableEncoding) -> list[Array]:
+        """Return a table's terms of z: one for each categorical column, and one for the numbers."""
         terms = []
         numbers: dict[int, Values] = {}
         for column in table.used.values():
@@ -90,7 +104,7 @@ class FirstLayer:
         return terms
 
     def trace(self) -> Array:
-        """Return z with the members' units side by side."""
+        """Add the layer to the graph, and return z, with shape (rows, members * units)."""
         encoding = self._encoding
         if isinstance(encoding, TableEncoding):
             return sum(self._table_terms(encoding), self._biases)

@@ -1,7 +1,7 @@
-"""Arrays that record what NumPy does to them as ONNX nodes.
+"""Symbolic arrays, which record the NumPy operations that are applied to them as ONNX nodes.
 
-The formulas before and after the nets are exported by running them on such arrays, so they need to
-be written only once.
+To export an encoder, or the step from the nets' outputs to a prediction, fastnet runs its ordinary
+NumPy code on a `Traced` array. So each formula is written only once.
 """
 
 import math
@@ -16,9 +16,11 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from fastnet.base.types import Indices, RawArray
 from fastnet.errors import InputError
 
-# This stands for the number of rows in a shape, so that NumPy works out shapes on empty arrays.
+# The number of rows is unknown during export, so shapes have 0 in its place. NumPy can then work
+# out each result's shape and type by running the operation on empty arrays.
 ROWS = 0
 PREFIX = "fastnet:"  # This keeps the graph's own names apart from those of the user's columns.
+# The NumPy ufuncs that map to a single ONNX operator. COMPOSED, below, has the other functions.
 OPERATORS: dict[np.ufunc, str] = {
     **{np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.power: "Pow"},
     **{np.negative: "Neg", np.absolute: "Abs", np.sign: "Sign", np.rint: "Round"},
@@ -29,6 +31,8 @@ OPERATORS: dict[np.ufunc, str] = {
 
 
 class NotExportableError(InputError):
+    """The model uses something that cannot be exported. `cure` says what to do instead."""
+
     def __init__(self, what: str, cure: str = "") -> None:
         advice = f"; {cure}" if cure else ""
         super().__init__(f"cannot export {what} to ONNX{advice}")
@@ -87,7 +91,10 @@ def _cast(value: ArrayLike, dtype: DTypeLike) -> ArrayLike:
 
 
 class Traced(NDArrayOperatorsMixin):
-    """A tensor of the graph, used as an array. `like` is an empty array of its shape and type."""
+    """A tensor of the graph that acts like a NumPy array. Each operation on it adds a node.
+
+    It holds no values. `like` is an empty array with its shape and type.
+    """
 
     def __init__(self, graph: Graph, name: str, like: RawArray) -> None:
         self.graph = graph
@@ -101,7 +108,7 @@ class Traced(NDArrayOperatorsMixin):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: ArrayLike, **_: object
     ) -> object:
-        """Record a ufunc. An operation in place gives a new tensor, bound to the old name."""
+        """Record a ufunc as a node. `out=` is ignored, so `a += b` acts as `a = a + b`."""
         if method != "__call__":
             raise NotExportableError(f"a formula with {method}")
         if ufunc not in OPERATORS:
@@ -213,7 +220,8 @@ def _sort(values: Traced, axis: int = -1) -> Traced:
     return values.apply("TopK", np.array([values.shape[axis]], np.int64), axis=axis, largest=0)
 
 
-# These functions are built from other operators, since many runtimes lack them for float64.
+# The NumPy functions that need more than an entry in OPERATORS. Some, such as floor and cos, have
+# an ONNX operator, but are built from others because many runtimes lack it for float64.
 COMPOSED: dict[object, Callable[..., object]] = {
     np.where: _where,
     np.hstack: _hstack,

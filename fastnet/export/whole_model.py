@@ -18,7 +18,7 @@ from fastnet.targets.labels import ClassEncoder
 # These versions date from 2022, so that whatever runtime a user deploys to can read the file.
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 IR_VERSION = 8
-MOST_BYTES = 2**31 - 2**20  # Protocol Buffers can hold no more.
+MOST_BYTES = 2**31 - 2**20  # an ONNX file is a Protocol Buffer, which is limited to 2 GB
 ACTIVATIONS: dict[str | None, Callable[[Traced], Traced]] = {
     "sigmoid": lambda z: z.apply("Sigmoid"),
     "tanh": lambda z: z.apply("Tanh"),
@@ -29,7 +29,10 @@ ACTIVATIONS: dict[str | None, Callable[[Traced], Traced]] = {
 
 
 def _trace_nets(graph: Graph, state: State) -> Array:
-    """Return z, with the shape (members, rows, outputs)."""
+    """Add the nets to the graph, and return their last layers' pre-activations.
+
+    The shape is (nets in the ensemble, rows, outputs).
+    """
     z: Any = FirstLayer(graph, state).trace()
     z = z.reshape(ROWS, len(state.nets), state.widths[1]).swapaxes(0, 1)
     for depth, name in enumerate(state.settings.activation, start=1):
@@ -42,7 +45,10 @@ def _trace_nets(graph: Graph, state: State) -> Array:
 
 
 def _exposure_input(graph: Graph, names: tuple[str, ...]) -> Values:
-    """Add an input with a default, so that leaving it out gives rates, as in `predict`."""
+    """Add the input for each row's exposure, such as the time over which events were counted.
+
+    It defaults to 1, so that leaving it out gives rates, as in `predict`.
+    """
     name = next(iter(names), EXPOSURE)
     graph.constant([[1.0]], name=name)
     exposure: Values = graph.input(name, np.float64, 1, "n or 1")
@@ -50,6 +56,7 @@ def _exposure_input(graph: Graph, names: tuple[str, ...]) -> Values:
 
 
 def _labels(encoder: ClassEncoder, z: Array) -> RawArray:
+    """Add the nodes that give the predicted classes, in the form that `y` had in training."""
     chosen = encoder.choose(z)
     if encoder.form == "multilabel":
         return chosen
@@ -62,6 +69,7 @@ def _labels(encoder: ClassEncoder, z: Array) -> RawArray:
 
 
 def _trace(state: State) -> Graph:
+    """Build the whole graph. Refuse a column whose name clashes with one of the graph's own."""
     graph = Graph()
     objective, calibration = state.objective, state.calibration
     z = objective.combine(_trace_nets(graph, state), calibration)
@@ -82,7 +90,10 @@ def _trace(state: State) -> Graph:
 
 
 def _without_unused(graph: Graph) -> tuple[list[NodeProto], list[TensorProto]]:
-    """Keep what the outputs need. A formula for a mean may also have worked out a spread."""
+    """Return only the nodes and constants that the graph's outputs depend on.
+
+    Tracing records unused work too, such as a standard deviation when only the mean is exported.
+    """
     needed = {each.name for each in graph.outputs}
     nodes = []
     for node in reversed(graph.nodes):
@@ -93,7 +104,8 @@ def _without_unused(graph: Graph) -> tuple[list[NodeProto], list[TensorProto]]:
 
 
 def write_onnx(state: State, path: FilePath) -> None:
-    if state.bookmark:
+    """Write a trained model to `path` as ONNX, or raise NotExportableError."""
+    if state.bookmark:  # only a checkpoint of an unfinished run has one
         raise NotExportableError("an unfinished run", "resume it first")
     graph = _trace(state)
     nodes, constants = _without_unused(graph)

@@ -1,1 +1,1 @@
-"""Files to arrays and back. Nothing here knows of training."""
+"""Read data files into arrays and frames, and write predictions. No training happens here."""

@@ -17,6 +17,7 @@ def _words(line: bytes) -> list[bytes]:
 
 
 def _could_be_cell(word: str, separator: str) -> bool:
+    """Tell whether a word could be one cell: it lacks `separator`, is a number, or is quoted."""
     return separator not in word or is_number(word) or word.startswith('"')
 
 
@@ -29,14 +30,17 @@ def is_aligned(data: bytes, separator: str, one_column: bool) -> bool:
     split = [[word.decode() for word in _words(line.encode())] for line in lines]
     counts = Counter(map(len, split))
     usual, agreeing = counts.most_common(1)[0] if lines else (0, 0)
+    # Splitting at spaces must give most lines the same number of cells, and at least two.
     if usual < 2 or 2 * agreeing <= len(lines):
         return False
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     words = [word for row in split[1:] or split for word in row]
+    # If most lines lack `separator`, the file either uses spaces or has a single column.
     if 2 * sum(len(row) > 1 for row in rows) < len(rows):
         is_one_number = any(is_number(line.strip()) for line in lines)  # 1 200 is one number.
         return not one_column or (all(map(is_number, words)) and not is_one_number)
-    # A decimal comma, or a tab before the last column, may pass for the separator.
+    # Both ways of splitting work. But the commas may be decimal commas, or a single tab may only
+    # set off the last column of a file that otherwise uses spaces.
     may_be_mistaken = separator == "," or (separator == "\t" and max(map(len, rows)) == 2)
     are_cells = all(_could_be_cell(word, separator) for word in words)
     if not (may_be_mistaken and len(counts) == 1 and are_cells):
@@ -48,5 +52,5 @@ def is_aligned(data: bytes, separator: str, one_column: bool) -> bool:
 
 
 def with_tabs(data: bytes) -> bytes:
-    """Separate the cells by tabs instead. Every line keeps its number, for error messages."""
+    """Replace the spaces between cells by tabs. Line numbers stay the same, for error messages."""
     return b"\n".join(b"\t".join(_words(line)) for line in data.split(b"\n"))

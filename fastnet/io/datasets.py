@@ -1,4 +1,7 @@
-"""Data sets by name or path: bundled ones, IDX folders, .npz files and tables."""
+"""Load a data set: a bundled one, a table, IDX files, an .npz file or a folder of pictures.
+
+IDX is MNIST's file format. A *source* is a path, or the name of a set that is bundled with fastnet.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +21,7 @@ from fastnet.io.npz import read_npz
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.messages import unknown_name
 
+# The bundled sets, each with its target column. MNIST is not a table, so it has none.
 BUNDLED_TARGETS = {"mnist": None, "penguins": "species", "diamonds": "price"}
 _NPZ_NAMES = {"x": "x_train", "y": "y_train"}
 
@@ -37,12 +41,15 @@ class Dataset:
     y_train: UserData = None
     x_test: UserData = None
     y_test: UserData = None
-    task: str | None = None  # Some formats hold only classes.
+    # "classification" if the format holds only class labels
+    task: str | None = None
     image_shape: tuple[int, int] | None = None  # IDX images come as flat rows, of this shape.
     decimal: str | None = None  # It is the decimal mark of a table's file.
     notes: Sequence[str] = ()
-    respelt_targets: bool = False  # Some number among the targets is spelt two ways.
-    framing: Framing | None = None  # It says how a folder's pictures were read.
+    # Whether a target is spelt in two ways, such as 1.1 and 1.10. Both were read as one number,
+    # which is wrong if they are different classes.
+    respelt_targets: bool = False
+    framing: Framing | None = None  # how a folder's pictures were resized, cropped and centred
 
 
 def bundled_folder(name: str) -> Path:
@@ -52,6 +59,7 @@ def bundled_folder(name: str) -> Path:
 
 
 def locate(source: FilePath) -> Path:
+    """Return the path of a source, or raise InputError if it is unknown or ambiguous."""
     if isinstance(source, str) and source in BUNDLED_TARGETS:
         if Path(source).is_dir() and find_idx_files(Path(source)):
             raise InputError(
@@ -66,7 +74,11 @@ def locate(source: FilePath) -> Path:
 
 
 def _read_idx_set(place: Path, test_only: bool, upright: bool) -> Dataset:
-    """Read a folder, or the set of one named file. If that holds test images, use only those."""
+    """Read the IDX files in a folder, or those that belong with one named images file.
+
+    If the named file holds test images, only those are read, and they are returned as `x_train`.
+    `read_arrays` explains the other arguments.
+    """
     files = find_idx_files(place)
     found: dict[str, Any] = {}
     if place.is_file():
@@ -103,7 +115,7 @@ def _read_npz_set(path: Path) -> Dataset:
 
 
 def table_files(source: FilePath) -> dict[str, Path]:
-    """Return the source's tables under "train" and "test", or none if it holds arrays."""
+    """Return the paths of a source's tables, if it has any, keyed by "train" or "test"."""
     path = locate(source)
     if isinstance(source, str) and BUNDLED_TARGETS.get(source):
         return {subset: path / f"{subset}.csv.gz" for subset in ("train", "test")}
@@ -112,7 +124,7 @@ def table_files(source: FilePath) -> dict[str, Path]:
 
 
 def is_picture_source(source: FilePath) -> bool:
-    """Tell whether it is a picture, or a folder with some and with no IDX files."""
+    """Tell whether the source is a picture file, or a folder that has pictures and no IDX files."""
     path = locate(source)
     if source in BUNDLED_TARGETS or (path.is_dir() and find_idx_files(path)):
         return False
@@ -163,7 +175,7 @@ def load_dataset(
     image_shape : (height, width), optional
         The size that a folder's pictures are brought to.
     **dialect
-        What a table's file leaves open: `encoding`, `decimal`, `header`, `categorical`, `sheet`.
+        How to read a table's file: `encoding`, `decimal`, `header`, `categorical`, `sheet`.
 
     Returns
     -------

@@ -16,7 +16,7 @@ from fastnet.messages import option
 from fastnet.tables.spelling import is_missing, is_number
 
 SEPARATORS = "\t;|,"  # On a tie the first wins, since commas also occur inside numbers.
-SAMPLE_LINES = 100
+SAMPLE_LINES = 100  # the lines from the top of the file that are used to guess its structure
 LONGEST_TITLE = 30  # the most records that may stand above the table
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')
@@ -55,13 +55,18 @@ def find_separator(data: bytes, decimal: str | None) -> str:
 
 
 def count_title_records(records: Records, separator: str, header: bool | None) -> int:
-    """Count the records above the table, which fill too few of its columns to belong to it."""
+    """Return the number of title records at the top of the file.
+
+    A record may be a title if it fills at most two cells, or at most half as many as the fullest of
+    the first rows. `header` is the user's option, which is None if it was not given.
+    """
     rows = [cells_of(text, separator) for text in records[: LONGEST_TITLE + 1].texts()]
     width = Counter(records.fields[:SAMPLE_LINES].tolist()).most_common(1)[0][0]
     usual = max(sum(map(bool, row)) for row in rows)
 
     def could_be_title(row: list[str]) -> bool:
         filled = sum(map(bool, row))
+        # Pandas writes a header whose first cell, above the index, is empty. That is not a title..
         is_index_header = len(row) == width and not row[0] and all(row[1:])
         return filled < usual and filled <= max(2, usual // 2) and not is_index_header
 
@@ -95,6 +100,8 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
         return True  # These are a data frame's default column names.
     if len(numbers) == len(named):
         return None if _could_be_years(numbers, columns) else False
+    # Compare each word in `first` with the column below it. A word above numbers is a name. A word
+    # that occurs again in its column is data.
     repeats = []
     all_distinct = True
     for cell, column in zip(first, columns, strict=False):
@@ -108,6 +115,9 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
         return False
     if not numbers:
         return True
+    # The row mixes words and numbers. It is data if the words head columns of mostly distinct text,
+    # such as ids, and some number has more than digits in it, so that it cannot be a name like
+    # 2024.
     return False if all_distinct and not all(cell.isdecimal() for cell in numbers) else None
 
 

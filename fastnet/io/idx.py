@@ -14,8 +14,10 @@ from fastnet.base.types import RawArray
 from fastnet.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
+# The NumPy type for each value of the file's third byte. IDX is big-endian.
 ELEMENT_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 CHUNK_BYTES = 2**22
+# This matches names such as train-images-idx3-ubyte.gz. MNIST calls its test set t10k.
 IDX_NAME = re.compile(
     r"(?:.*[-_])?(train|t10k|test)[-_](images|labels)[-._]idx\d[-._]\w+(\.gz)?", re.IGNORECASE
 )
@@ -47,7 +49,8 @@ def _parse(stream: BufferedIOBase) -> RawArray:
 def read_idx(path: Path) -> RawArray:
     """Read the array in an IDX file, which may be gzipped.
 
-    The first bytes say whether it is, because browsers unpack downloads but keep the name.
+    Gzip is detected from the first bytes and not the name, because some browsers unpack a download
+    but keep its .gz.
     """
     with path.open("rb") as file:
         try:

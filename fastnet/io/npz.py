@@ -15,7 +15,7 @@ from fastnet.base.limits import MAX_FILE_BYTES, check_limit
 from fastnet.base.types import FilePath, RawArray
 from fastnet.errors import InputError
 
-MOST_DEFLATION = 1032  # the best ratio that zlib can reach
+MOST_DEFLATION = 1032  # the highest compression ratio that zlib can reach
 # Reading a damaged file can raise any of these.
 _DAMAGE_ERRORS = (
     ValueError,
@@ -34,6 +34,7 @@ _DAMAGE_ERRORS = (
 
 
 def _read_member(member: IO[bytes], info: zipfile.ZipInfo) -> RawArray:
+    """Read one array from the archive, after checking that its header's size is possible."""
     old = npy.read_magic(member) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
     if dtype.hasobject:
@@ -58,6 +59,7 @@ def read_npz(
                 members = archive.infolist()
                 total = sum(info.file_size for info in members)
                 check_limit("bytes claimed", total, MAX_FILE_BYTES)
+                # Refuse a zip bomb. A file that should not be compressed is allowed a ratio of 20.
                 if total > os.fstat(file.fileno()).st_size * (MOST_DEFLATION if packed else 20):
                     raise InputError(f"it claims {total:,} bytes, far more than its size allows")
                 if only is not None:

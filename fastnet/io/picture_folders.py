@@ -1,4 +1,8 @@
-"""Read a data set from a folder that has a subfolder of pictures for each class."""
+"""Read a data set from a folder that has a subfolder of pictures for each class.
+
+All the pictures are converted to one size and style, which a `Framing` describes.
+`inputs/framing.py` defines that, and the words *ink*, *box* and *pen*.
+"""
 
 import re
 from pathlib import Path
@@ -16,10 +20,11 @@ from fastnet.inputs.picture_files import files_under, is_picture_file, visible
 from fastnet.inputs.pictures import naming, read_colours
 from fastnet.messages import list_some
 
+# The names of subfolders that hold a training or a test set, and which of the two each means.
 SUBSETS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 LARGEST_KEPT_SIDE = 64  # Pictures of one size are not resized if no side is longer than this.
-DRAWING_SHAPE = (28, 28)
-PHOTOGRAPH_SHAPE = (32, 32)
+DRAWING_SHAPE = (28, 28)  # the default size for drawings, which is MNIST's
+PHOTOGRAPH_SHAPE = (32, 32)  # the default size for other pictures, which is CIFAR's
 SAMPLE_PICTURES = 40  # the most pictures that are read to choose a framing
 
 
@@ -84,6 +89,7 @@ def _is_drawing(colours: Pixels) -> bool:
     except InputError:
         return False
     is_one_colour = (ink > 0.9).any() and colours[ink > 0.9].std(axis=0).max() < 0.12
+    # Ink must cover under 40% of the picture, and under 10% of its border.
     is_sparse = np.mean(ink > FAINT) < 0.4 and np.mean(border_of(ink[None]) > FAINT) < 0.1
     return bool(is_one_colour and is_sparse)
 
@@ -102,6 +108,7 @@ def choose_framing(files: list[Path], shape: Shape | None) -> Framing:
     is_kept = not others and (size == shape or (shape is None and max(size) <= LARGEST_KEPT_SIDE))
     if not is_kept and np.mean(list(map(_is_drawing, sample))) > 0.75:
         layout = ImageLayout(*shape or DRAWING_SHAPE)
+        # MNIST's digits span 20 of its 28 pixels, with strokes about 0.12 of that wide.
         return Framing(layout, 0, 255, is_inked=True, box=20 / 28, pen=0.12)
     channels = 3 if any(np.ptp(colours, axis=2).max() > FAINT for colours in sample) else 1
     height, width = size if is_kept else shape or PHOTOGRAPH_SHAPE

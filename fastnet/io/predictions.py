@@ -13,14 +13,15 @@ from fastnet.errors import InputError, import_extra
 from fastnet.tables.spelling import parse_number
 
 SHEET_ROWS, SHEET_COLUMNS = 2**20, 2**14  # the size of an Excel sheet
-CHUNK_ROWS = 2**14
+CHUNK_ROWS = 2**14  # the rows that are formatted at a time, which bounds the memory used
+# A spreadsheet may run a cell that starts with one of these as a formula (CSV injection).
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_PLAIN_TEXT = re.compile(r'\w[^",\r\n]*')
+_PLAIN_TEXT = re.compile(r'\w[^",\r\n]*')  # text that needs no quotes and cannot be a formula
 
 
 def as_inert_text(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
-    # A letter other than an exponent's is part of a currency, so the text is not a plain number.
+    # A number such as -5 or -1e3 is safe. One with a currency in letters, such as -USD5, is not.
     is_number = parse_number(text) is not None and not re.search("(?i)[a-df-z]", text)
     risky = text.lstrip(" ").startswith(FORMULA_STARTS) and not is_number
     return f"'{text}" if risky else text
@@ -35,6 +36,7 @@ def _text_cell(text: str) -> bytes:
 
 
 def _cells(values: RawArray) -> list[bytes]:
+    """Format a column's values as CSV cells."""
     if values.dtype.kind in "iuf" and np.isfinite(values).all():
         # Like `repr`, orjson gives the shortest digits that read back exactly, but 10 times faster.
         numbers = np.ascontiguousarray(values, f"{values.dtype.kind}8")

@@ -1,9 +1,10 @@
-"""Cut delimited text into records and count their fields, with no Python object for each.
+"""Split delimited text into records and count their fields, using arrays of byte offsets.
 
 A *record* is the text of one row. It spans several lines if a quoted cell holds a newline.
 
-pandas reads the cells, but cannot name the line of a short row. The csv module could do both, at
-five times the cost of the whole read. Even counting the fields with it would add 80%.
+This exists so that an error can name the line of a row with too few fields. pandas, which parses
+the cells, cannot do that. The csv module could do both jobs, but reading would take five times as
+long. Using it only to count the fields would still add 80%.
 """
 
 import csv
@@ -47,9 +48,12 @@ class Records:
         return b"".join(self.data[start:stop] for start, stop in runs)
 
     def lines_of(self, text: str) -> list[int]:
-        """Return the line numbers of the records that are exactly `text`."""
+        """Return the line numbers of the records that are exactly `text`.
+
+        `text` must come from a part of `data` outside these records, as the header does.
+        """
         wanted = text.encode()
-        if self.data.count(wanted) < 2:  # The text came from `data`, so it is there once.
+        if self.data.count(wanted) < 2:  # a single occurrence is the original, not a repeat
             return []
         same_length = self[self.stops - self.starts == len(wanted)]
         pairs = zip(same_length.lines, same_length.texts(), strict=True)
@@ -59,6 +63,7 @@ class Records:
 def _read_quoted(lines: Records, first: int, separator: str) -> tuple[int, int]:
     """Parse the record that starts at line index `first`, and count its fields and its lines."""
     rest = (lines.data[lines.starts[n] : lines.stops[n]].decode() for n in range(first, len(lines)))
+    # The reader reaches the extra line only if a quote is never closed.
     reader = csv.reader(chain(rest, ["\0"]), delimiter=separator, skipinitialspace=True)
     try:
         fields = len(next(reader))
@@ -83,9 +88,11 @@ def _find_lines(data: bytes, separator: str) -> tuple[Records, Indices]:
     Those are the lines whose quotes do more than wrap a whole cell.
     """
     bounds = re.escape(separator).encode() + b"\n"
+    # Delete each cell that is simply wrapped in quotes, so that separators in it are not counted.
     unwrapped = re.sub(b'"(?<![^%b]")[^"\n]*"(?=[%b])' % (bounds, bounds), b"", data)
     content = bytes(set(range(256)) - {ord(separator), NEWLINE, QUOTE})
-    # Only the separators, newlines and remaining quotes are kept.
+    # Keep only separators, newlines and other quotes. A line with no quotes left then has one byte
+    # for each of its fields.
     skeleton = np.frombuffer(unwrapped.translate(None, content), np.uint8)
     ends = np.flatnonzero(skeleton == NEWLINE)
     stops = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE) + 1

@@ -1,4 +1,8 @@
-"""Read a table's file as a data frame. A text file's frame is indexed by line."""
+"""Read a table's file as a data frame: delimited text, a workbook, Parquet or ARFF.
+
+For a text file, the frame's index holds each row's line number, so that errors can name it.
+`delimited.py` defines *title*, *header* and *record*. Start reading at `read_table`.
+"""
 
 import csv
 import gzip
@@ -28,11 +32,12 @@ from fastnet.tables.frames import distinct_names, find_column, loosely
 from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_number
 
 Sample = list[tuple[str, ...]]  # It holds some cells of each column.
-SAMPLE_CELLS = 20_000
+SAMPLE_CELLS = 20_000  # about how many cells are used to guess the header, types and decimal mark
 DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
     ".zst": zstd.decompress,
 }
+# The words for a missing number, in each letter case, since pandas matches them exactly.
 _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
 } | {"NaN"}
@@ -43,18 +48,19 @@ _FILE_FAULTS = (InputError, csv.Error, ParserError, EmptyDataError, UnicodeError
 
 @dataclass(frozen=True)
 class Dialect:
-    """How to read a table's file, where the file itself leaves that open."""
+    """Options for reading a table's file. A `decimal`, `header` or `sheet` of None is guessed."""
 
     encoding: str = "utf-8"
     decimal: str | None = None
     header: bool | None = None
-    categorical: Collection[str] = ()
+    categorical: Collection[str] = ()  # columns to read as categories, whatever they hold
     sheet: str | None = None  # It names one of a workbook's sheets.
     # These columns, by name or position, keep their spelling even if they look numeric.
     as_text: Collection[str] = ()
-    one_column: bool = False  # A single column would be enough, as it may be for predicting.
-    usual_decimal: str | None = None  # It decides only what the file leaves open.
-    empty_rows: bool = False  # A row of empty cells counts as a row, as it must for predicting.
+    one_column: bool = False  # whether a table of one column is acceptable, as it may be to predict
+    usual_decimal: str | None = None  # the decimal mark to assume if the cells do not show it
+    # Whether to keep rows whose cells are all empty. Prediction does, to give one result per row.
+    empty_rows: bool = False
 
 
 class TableFile(NamedTuple):
@@ -67,6 +73,7 @@ class TableFile(NamedTuple):
 
 
 def _read_as_utf8(path: Path, encoding: str) -> bytes:
+    """Return a file's text as UTF-8, decompressed, with a bare newline after every line."""
     data = path.read_bytes()
     if decompress := DECOMPRESSORS.get(path.suffix.lower()):
         try:
@@ -96,7 +103,10 @@ def _sample_columns(records: Records, separator: str, unlike: str = "") -> Sampl
 
 
 def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
-    """Return numbered columns. Those in `text` keep their spelling, for `tables.cells` to read."""
+    """Parse the records with pandas, into a frame whose columns are named 0, 1, 2 and so on.
+
+    The columns whose positions are in `text` stay as strings, for `tables/cells.py` to interpret.
+    """
     places = range(records.fields[0])
     if decimal == separator:  # pandas cannot read such numbers.
         decimal, text = ".", set(places)
@@ -119,7 +129,11 @@ def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd
 
 
 def _text_columns(names: list[str], sample: Sample, as_text: Collection[str]) -> set[int]:
-    """Find the columns that were asked for as text, and any that pandas might retype, like true."""
+    """Return the positions of the columns that pandas must leave as strings.
+
+    They are those named in `as_text`, and those with a sampled cell that is not a number. pandas
+    would otherwise convert some of them, such as "true" to a boolean.
+    """
     asked = {loosely(name) for name in as_text}
     return {
         place
@@ -137,7 +151,11 @@ def _name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _empty_rows(records: Records, blanks: Records, columns: int) -> Indices:
-    """Return the lines of rows whose cells are all empty. In one column, a bare line is one."""
+    """Return the line numbers of the blank records that count as rows of missing cells.
+
+    With several columns, those are the ones with a separator, such as ",,". With one column, they
+    are the blank lines before the last row.
+    """
     if columns > 1:
         return blanks.lines[blanks.fields > 1]
     return blanks[blanks.lines < records.lines.max(initial=0)].lines
@@ -195,7 +213,10 @@ def _read_text(
 
 
 def _is_libsvm(data: bytes) -> bool:
-    """Look for index:value pairs. Exactly one on every line is more likely a time of day."""
+    """Tell whether the text is in libsvm's format, which is a label and then index:value pairs.
+
+    Exactly one colon on every line is more likely a time of day, and does not count.
+    """
     lines = [line for line in delimited.sample_lines(data) if not line.startswith("#")]
     pairs = {line.count(":") for line in lines}
     return max(pairs, default=0) > 0 and pairs != {1} and all(map(_LIBSVM_ROW.fullmatch, lines))
@@ -205,7 +226,9 @@ def _read_file(path: Path, dialect: Dialect) -> TableFile:
     if path.suffix.lower() in (".parquet", ".pq"):
         return TableFile(read_parquet(path, dialect.as_text))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        named = () if dialect.empty_rows else dialect.as_text  # Rows to predict need no target.
+        # The columns in `as_text` help to choose the sheet. But when predicting, which is when
+        # `empty_rows` is set, the sheet need not have them all: it may lack the target.
+        named = () if dialect.empty_rows else dialect.as_text
         data, decimal, notes = read_sheet(path, dialect.sheet, named, dialect.decimal)
         table = _read_text(path, data, "\t", replace(dialect, decimal=decimal))
         return table._replace(notes=[*notes, *table.notes])
@@ -238,10 +261,10 @@ def read_table(path: Path, dialect: Dialect) -> TableFile:
 def respell_numbers(
     frame: pd.DataFrame, decimal: str | None, text: Collection[str] = ()
 ) -> pd.DataFrame:
-    """Turn decimal commas into points in amounts that are still text.
+    """Turn decimal commas into points in numbers that are still text, such as "1,50 EUR".
 
-    A frame cannot say what its decimal mark is, so the rest of fastnet assumes a point.
-    The columns in `text` are known to be categories, and stay as they are spelt.
+    A frame cannot record its decimal mark, so the rest of fastnet assumes a point. The columns
+    named in `text` are known to be categories, and are left unchanged.
     """
     if decimal != ",":
         return frame

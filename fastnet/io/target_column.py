@@ -1,4 +1,8 @@
-"""Take the target column out of a table that was read from a file."""
+"""Take the target column out of a table that was read from a file.
+
+The column is read as numbers if its cells are numbers, and otherwise as text labels. As in
+`tables/cells.py`, `words` are a column's distinct cells, and `codes` each row's index among them.
+"""
 
 import re
 from typing import NamedTuple
@@ -15,16 +19,22 @@ from fastnet.tables.frames import find_column, loosely
 from fastnet.tables.quantities import CellFormat
 from fastnet.tables.spelling import first_lookalike, is_code
 
+# 28 x 28 pixels and a label
 MNIST_COLUMNS = 785
+# In a table of that width, the default target has one of these names, or else is the first column.
 LABEL_NAMES = ("label", "labels", "class", "target", "digit", "y")
 
 
 class Target(NamedTuple):
+    """A target column, as numbers or as text labels."""
+
     values: pd.Series
-    respelt: bool  # Some number is spelt two ways, as 1.1 and 1.10. As classes, they may be two.
+    # Whether a number is spelt in two ways, such as 1.1 and 1.10, which could be different classes.
+    respelt: bool
 
 
 def _refuse_lookalikes(cells: Cells) -> None:
+    """Raise InputError if two labels are nearly the same, such as "Cat" and "cat"."""
     words, codes = cells.words
     if found := first_lookalike(words):
         code, first = found
@@ -47,10 +57,11 @@ def _refuse_missing(cells: Cells, missing: Flags) -> None:
     )
 
 
-def _format_as_amounts(cells: Cells, words: list[str]) -> CellFormat | None:
-    """Return the format of the cells if they are amounts, or None if they are labels.
+def _numeric_format(cells: Cells, words: list[str]) -> CellFormat | None:
+    """Return how the cells spell their numbers, or None if they should be read as labels.
 
-    Codes such as 007 are labels, and so are a few times of day.
+    Dates and identifiers such as 007 are labels. So are times such as 9:30, if there are at most
+    MOST_CODES distinct ones.
     """
     try:
         form = cells.format
@@ -66,7 +77,10 @@ def _format_as_amounts(cells: Cells, words: list[str]) -> CellFormat | None:
 
 
 def _read_plain_numbers(column: pd.Series, decimal: str) -> Target | None:
-    """Read the usual regression target at once. Judging each distinct cell would be slow."""
+    """Parse a column of plain decimal numbers in one pass, or return None for any other column.
+
+    This is a fast path for the usual regression target, in which nearly every cell is distinct.
+    """
     if pd.api.types.infer_dtype(column, skipna=False) != "string" or Cells(column).is_categorical:
         return None
     codes, spelt = pd.factorize(column)
@@ -75,7 +89,8 @@ def _read_plain_numbers(column: pd.Series, decimal: str) -> Target | None:
     if codes.min() < 0 or not re.fullmatch(rf"(?a)(?:{number})++", text):
         return None
     values = np.array(text.replace(",", ".").split(), np.float64)
-    if len(values) != len(spelt) or not re.search("[.,eE]", text):  # Whole numbers stay whole.
+    # A column of whole numbers is left to the general path, which keeps them as integers.
+    if len(values) != len(spelt) or not re.search("[.,eE]", text):
         return None
     fractions = values[values % 1 != 0]
     target = pd.Series(values[codes], column.index, name=column.name)
@@ -93,9 +108,9 @@ def _read_target(column: pd.Series, decimal: str | None, as_labels: bool) -> Tar
     if cells.holds_numbers and not as_labels:
         values = column.to_numpy()
     elif not is_text:
-        amounts = Cells(cells.with_decimal_points()) if decimal == "," else cells
-        if form := _format_as_amounts(amounts, words):
-            values = amounts.numbers(form)
+        with_points = Cells(cells.with_decimal_points()) if decimal == "," else cells
+        if form := _numeric_format(with_points, words):
+            values = with_points.numbers(form)
             if all(word.lstrip("+-").isdecimal() for word in words[:-1]) and column.notna().all():
                 values = values.astype("int64")
     target = pd.Series(values, column.index, name=column.name)
@@ -109,7 +124,7 @@ def _read_target(column: pd.Series, decimal: str | None, as_labels: bool) -> Tar
 
 
 def target_name(frame: pd.DataFrame, target: str | int | None) -> str:
-    """Find the target column. It need not be given for a table as wide as MNIST's."""
+    """Return the target column's name. `target` may be None only for a table as wide as MNIST's."""
     names = list(frame.columns)
     if target is None and len(names) != MNIST_COLUMNS:
         listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
@@ -124,6 +139,7 @@ def target_name(frame: pd.DataFrame, target: str | int | None) -> str:
 def take_target(
     table: TableFile, target: str | int | None, as_labels: bool = False
 ) -> tuple[pd.DataFrame, Target]:
+    """Return the table without its target column, and that column. `as_labels` keeps it as text."""
     name = target_name(table.frame, target)
     return table.frame.drop(columns=name), _read_target(table.frame[name], table.decimal, as_labels)
 

@@ -24,11 +24,12 @@ def read_parquet(path: Path, as_text: Collection[str]) -> pd.DataFrame:
                 frame[name] = exact[name].array
     except arrow_error as error:
         raise InputError(f"it is not a sound Parquet file: {error}") from None
-    keeps_index = None not in frame.index.names
+    keeps_index = None not in frame.index.names  # a named index becomes a column
     return frame.reset_index(drop=not keeps_index, allow_duplicates=True).rename(columns=str)
 
 
 def read_arff(text: str) -> pd.DataFrame:
+    """Read the text of a file in Weka's ARFF format. Nominal attributes become categories."""
     from scipy.io import arff
 
     parse_errors = arff.ArffError, csv.Error

@@ -27,7 +27,11 @@ class Sheet(NamedTuple):
 
 
 def _choose_sheet(sheets: list[CalamineSheet], columns: Collection[str]) -> CalamineSheet:
-    """Return the only sheet that is a table, or else the only table that has these columns."""
+    """Return the one sheet that holds the data, or raise InputError if several could.
+
+    It prefers sheets with at least two rows and two columns, and then those that name all of
+    `columns` in one of their first rows.
+    """
 
     def names_columns(sheet: CalamineSheet) -> bool:
         rows = sheet.to_python(nrows=LONGEST_TITLE + 1)

@@ -1,1 +1,1 @@
-"""Error functions: each one's formula, links, valid targets and likelihood."""
+"""Error functions, which are also called losses. Start at `definition.py` and `family.py`."""

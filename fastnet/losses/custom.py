@@ -1,4 +1,8 @@
-"""Error functions that users write: checking their slopes, pickling them and loading them."""
+"""Error functions that users write: checking their slopes, pickling them and loading them.
+
+A *slope* is the derivative of the loss by one output. A *side column* is extra data about each row,
+which the function reads beside the target. Start reading at `error_function`.
+"""
 
 import itertools
 import math
@@ -19,8 +23,8 @@ from fastnet.losses.family import ALIASES, FAMILY
 from fastnet.losses.formula import Scalar, describe_call, each_scalar, on_every_link
 from fastnet.messages import unknown_name
 
-# Slopes are checked at these values. They are irregular, so that no pair of them lands on a kink at
-# a round residual.
+# Slopes are checked at these values. They are irregular so that output - target is never a round
+# number such as 0 or 1, where a loss may have a kink that would spoil the finite differences.
 _TEST_OUTPUTS = (0.313, 0.071, 0.589, 0.937, -0.419, 1.63, -2.87, 4.21)
 _TEST_TARGETS = (0.0, 1.0, 0.01, 0.99, 0.4377, -1.1903, 2.2791)
 _TEST_SIDES = (0.0, 1.0, 2.3719, 137.1)
@@ -61,6 +65,11 @@ def _unpickle(name: str, pickled: bytes, *form: *tuple[int, int, bool]) -> Custo
 def _define(
     name: str, function: Scalar, outputs: int = 1, sides: int = 0, scaled: bool = True
 ) -> CustomErrorFunction:
+    """Wrap a user's function as an error function.
+
+    With one output and no side columns, it also suits classification, and the sigmoid and softmax
+    output functions (*links*). Otherwise it is only for regression, with linear outputs.
+    """
     formula = each_scalar(function, outputs, sides)
     is_simple = outputs == 1 and sides == 0
     return CustomErrorFunction(

@@ -1,6 +1,7 @@
-"""The definition of an error function, and of the targets that it accepts.
+"""`ErrorFunction`, which describes a loss, and `Domain`, the set of targets that it accepts.
 
-A *link* is the function that turns the last layer's pre-activations into outputs.
+A *link* is the function that turns the last layer's pre-activations into outputs, such as softmax.
+A *formula* is the code that computes the loss and its derivatives: see `formula.py`.
 """
 
 from collections.abc import Callable, Mapping
@@ -57,22 +58,29 @@ class ErrorFunction:
 
     name: str
     formulas: Mapping[str, Formula]  # the formula for each link that it supports
-    class_link: str | None = None  # the default link for classification, if it suits that
-    value_link: str | None = None  # the default link for regression, if it suits that
+    # The default link for classification, or None if it cannot classify.
+    class_link: str | None = None
+    value_link: str | None = None  # the default link for regression, or None if it cannot regress
     domain: Domain = FINITE
-    learns: str = "mean"  # what a net with no inputs would predict
-    weighs_rows: bool = False  # whether noisier rows count for less in the mean that it learns
-    noise: Noise | None = None  # the noise model whose likelihood it is
+    learns: str = "mean"  # the statistic of the target that minimises it, such as "median"
+    # Whether its fit gives noisier rows less weight, so that the mean prediction may be biased.
+    weighs_rows: bool = False
+    noise: Noise | None = None  # the distribution whose negative log-likelihood it is
     adam_rate: float = 0.01  # the default learning rate for Adam
     sgd_rate: float = 0.1  # the default learning rate for SGD, at batches of 32 or more
-    soft_targets: bool = False  # whether sigmoid outputs aim short of 0 and 1
-    allows_split: bool = False  # whether backprop="split" is defined
+    soft_targets: bool = False  # whether sigmoid outputs train towards targets just inside 0 and 1
+    # Whether it supports backprop="split", the second backward pass in docs/error-functions.md.
+    allows_split: bool = False
     signed: bool = False  # whether, in that backward pass, units use only their error's sign
-    setting: str | None = None  # the option whose values are the formula's constants
-    setting_per_output: bool = False  # whether each of those values gets its own copy of the target
+    setting: str | None = None  # the option that supplies its constants, such as "huber_delta"
+    # Whether each value of that option gets its own output for each target, as each quantile does.
+    setting_per_output: bool = False
     # This takes the values of `setting`, and returns the number of outputs for each target.
     outputs_per_target: Callable[[tuple[float, ...]], int] = lambda _: 1
-    sides: int = 0  # the number of side columns, which follow the targets
-    scales_targets: bool = True
+    # The number of *side columns*: extra data about each row, which the formula reads after the
+    # targets.
+    sides: int = 0
+    scales_targets: bool = True  # whether regression targets may be standardised for it
     has_components: bool = False  # whether its outputs are a mixture's components, in any order
-    needs_counts: bool = False  # whether its likelihood depends on the unit unless t is whole
+    # Whether the targets should be whole numbers. Otherwise its likelihood depends on their unit.
+    needs_counts: bool = False

@@ -1,8 +1,9 @@
-"""The built-in error functions.
+"""The built-in error functions. `definition.py` explains the fields of each.
 
-Each formula here takes one output's pre-activation z, its value o after the link, its target t, and
-a constant such as Huber's delta. It returns the loss and its slope, which is dE/do where
-`by_output` is true and dE/dz otherwise.
+Each formula here takes one output's pre-activation z, its value o after the *link* (the output
+function, such as the sigmoid), its target t, and a constant such as Huber's delta. Each is a `Vec`,
+which holds the values of several rows. The formula returns the loss E and its derivative, which is
+dE/do where `by_output` is true and dE/dz otherwise. Longer formulas are in `learned.py`.
 """
 
 from fastnet.errors import InputError, InputTypeError
@@ -36,6 +37,7 @@ def naive(z: Vec, o: Vec, t: Vec, _: Vec) -> tuple[Vec, Vec]:
     return abs(o - t), sign(o - t)
 
 
+# "naive" is the absolute error, |o - t|. It is also accepted as "absolute".
 NAIVE = ErrorFunction(
     "naive",
     on_every_link(naive),
@@ -88,6 +90,7 @@ MIXTURE = ErrorFunction(
     sgd_rate=0.02,
     setting="components",
     has_components=True,
+    # Each component has a mean, a standard deviation and a logit for its weight.
     outputs_per_target=lambda constants: 3 * int(constants[0]),
 )
 
@@ -188,11 +191,13 @@ QUANTILE = ErrorFunction(
     setting_per_output=True,
 )
 
+# Every ErrorFunction defined above, by name.
 FAMILY = {each.name: each for each in list(globals().values()) if isinstance(each, ErrorFunction)}
 ALIASES = {"absolute": "naive"}
 
 
 def find_error_function(loss: object) -> ErrorFunction:
+    """Return the error function that the option `loss` means. It may be a name or the function."""
     if isinstance(loss, ErrorFunction):
         return loss
     if not isinstance(loss, str):
@@ -204,7 +209,7 @@ def find_error_function(loss: object) -> ErrorFunction:
 
 
 def custom_form(function: ErrorFunction) -> tuple[int, int]:
-    """Return a custom function's numbers of outputs and side columns.
+    """Return a custom function's outputs per target and its `sides`, or (1, 0) for a built-in one.
 
     A model file keeps only these and the function's name.
     """

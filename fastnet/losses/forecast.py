@@ -1,6 +1,9 @@
 """The distribution that a regression model gives each row, before any calibration.
 
 A *member* is one of the nets in the model's ensemble.
+
+`noise.py` defines the distributions, whose parameters are a *centre* (location), a *spread* (scale)
+and perhaps a *shape*.
 """
 
 from collections.abc import Callable
@@ -11,15 +14,18 @@ import numpy as np
 
 from fastnet.base.types import Indices, Values
 
-ONE = np.ones((1, 1, 1))
+ONE = np.ones((1, 1, 1))  # the default for a parameter that is 1 everywhere
 
 
 class Units(NamedTuple):
-    """The scaling and resolution of each target, after any transform."""
+    """How each target was standardised for the net: target = output * scale + shift.
+
+    "Target" here means its value after any `target_transform`.
+    """
 
     shift: Values
     scale: Values
-    resolution: Values  # the step between the target's values, or 0
+    resolution: Values  # the step between the target's values, such as 1 for counts, or 0 if none
 
 
 class Forecast(NamedTuple):
@@ -29,8 +35,8 @@ class Forecast(NamedTuple):
     """
 
     centre: Values
-    spread: Values  # a size in proportion to the noise's
-    shape: Values = ONE  # the noise model's further parameter, if it has one
+    spread: Values  # the scale parameter, such as a Gaussian's standard deviation
+    shape: Values = ONE  # any third parameter, such as Student's degrees of freedom
     shares: Values = ONE  # the components' mixture weights, which sum to 1 within a member
     members: int = 1
 
@@ -63,6 +69,9 @@ class Forecast(NamedTuple):
         return self._map(lambda each: each if len(each) == 1 else each[index :: self.members], 1)
 
     def select(self, cells: Indices) -> Forecast:
-        """Return some cells as the rows of one target. `cells` index the flat rows x targets."""
+        """Return the forecast for some (row, target) pairs, as that many rows of a single target.
+
+        `cells` holds their indices in the flattened rows x targets array.
+        """
         column = cells[:, None]
         return self._map(lambda each: each.reshape(len(each), -1).take(column, 1), self.members)

@@ -1,6 +1,10 @@
 """The signature that every loss formula has, and ways to build one from a simpler function.
 
-A formula takes a `Row`, writes the *error terms* (the slopes of the loss), and returns the loss.
+A *formula* is code that is compiled into the kernels. It takes a `Row`, writes the *error terms*,
+and returns the loss E. The error terms are the derivatives dE/dz, or dE/do if the formula is
+`by_output`. Here z is the last layer's pre-activations, and o the outputs after the *link* (the
+output function, such as softmax). A `Vec` is one SIMD register of floats, with a row in each
+*lane*.
 """
 
 import math
@@ -24,12 +28,12 @@ class Row(NamedTuple):
     o: Matrix  # the outputs, after the link
     terms: Matrix  # the error terms, which the formula writes
     targets: int
-    t: Matrix  # the targets, then any side data
+    t: Matrix  # the targets, then any side columns (extra data about each row)
     losses: Floats  # where the loss will be stored, and scratch space until then
-    constants: Floats
-    resolutions: Floats  # the step between each target's values, or 0
+    constants: Floats  # the loss's own parameters, such as Huber's delta
+    resolutions: Floats  # the step between each target's values, in scaled units, or 0 if none
     lanes: int  # the number of vector lanes that hold real rows
-    exception: Floats  # set to 1 and the arguments if a user's function raises
+    exception: Floats  # if a user's function raises, this gets a 1 and then its arguments
 
 
 class Formula(NamedTuple):
@@ -40,6 +44,7 @@ class Formula(NamedTuple):
 
 
 def on_every_link(formula: Formula) -> dict[str, Formula]:
+    """Map the sigmoid, softmax and linear links to one formula, for `ErrorFunction.formulas`."""
     return dict.fromkeys(("sigmoid", "softmax", "linear"), formula)
 
 
@@ -59,7 +64,10 @@ def row_formula(function: Callable[[Row], Vec]) -> Formula:
 
 
 def each_output(by_output: bool) -> Callable[[OutputFormula], Formula]:
-    """Declare a formula that sums `(z, o, t, constant) -> (loss, term)` over the outputs."""
+    """Return a decorator that builds a formula from a function for a single output.
+
+    That function is `(z, o, t, constant) -> (loss, error term)`. The formula sums its losses.
+    """
 
     def declare(function: OutputFormula) -> Formula:
         def summed(row: Row) -> Vec:
@@ -135,6 +143,7 @@ def each_scalar(function: Scalar, outputs: int, sides: int) -> Formula:
 
     def summed(row: Row) -> Vec:
         store(row.losses, Vec(0.0))
+        # Outputs come in groups, with one for each target, so a target's own are this far apart.
         step = row.targets * row.o.stride
         side = at(row.t, row.targets, 0).data
         for k in range(row.targets):

@@ -1,8 +1,13 @@
-"""Loss formulas whose outputs describe the noise as well as its centre.
+"""Loss formulas for nets that predict the noise around the target as well as the target itself.
 
-The outputs come in groups, such as means and then spreads, and each group has one output for every
-target. A *raw* output is unbounded, and `_bounded_log` turns it into the log of a parameter. Each
-loss is a negative log-likelihood without its constant terms. docs/error-functions.md derives them.
+Each loss is a negative log-likelihood without its constant terms. docs/error-functions.md derives
+them, and `formula.py` explains `Row`.
+
+A *spread* is a distribution's scale, such as a standard deviation. The outputs come in groups, such
+as means and then spreads, and each group has one output for every target. A *raw* output is
+unbounded, and `_bounded_log` turns it into the log of a parameter. A target's *resolution* is the
+step between its values, such as 1 for counts. In the formulas, `precision` is 1 / spread, and
+`chain` is the derivative of a parameter's log by its raw output.
 """
 
 import math
@@ -28,22 +33,28 @@ def _log_range(low: float, start: float, high: float) -> LogRange:
 
 
 RAW_SLOPE = 0.5  # the factor on a raw output, inside the sigmoid
-# Spreads are measured in units of the target's scale.
+# Each range gives the least, the starting and the greatest value. Spreads are in the units of the
+# standardised target.
 GAUSSIAN_SPREAD = _log_range(0.005, 1.0, 10.0)
 SPREAD = _log_range(0.0005, 0.5, 10.0)  # the spread of a mixture's component or of Student's t
 FREEDOM = _log_range(0.7, 8.0, 300.0)  # Student's degrees of freedom
-SIZE = _log_range(0.005, 2.0, 10_000.0)  # the negative binomial's size
-# A Gaussian whose spread is this many steps of the target's resolution has a peak density of one
-# per step, which amounts to certainty.
+# The negative binomial's r; a smaller one means more variance.
+SIZE = _log_range(0.005, 2.0, 10_000.0)
+# The least spread, as a multiple of the target's resolution. At this spread, a Gaussian's peak
+# density times the resolution is 1, so it already gives one value all the probability.
 SPREAD_PER_STEP = 1 / math.sqrt(2 * math.pi)
 MAX_SPREAD_FLOOR = 5.0  # However coarse the resolution, the least spread is at most this.
-# Beyond this many spreads, a component's penalty grows linearly instead of quadratically.
+# Beyond this many spreads from its mean, a mixture component's loss grows linearly instead of
+# quadratically, which limits the gradient from an outlier.
 FAR = 6.0
 
 
 @inline
 def _bounded_log(raw: Vec, bounds: LogRange, low: float) -> tuple[Vec, Vec]:
-    """Return a parameter's log, and that log's slope by `raw`, which the chain rule needs."""
+    """Turn a raw output into a parameter's log. Return that log and its derivative by `raw`.
+
+    The log lies between `low`, which replaces `bounds.low`, and `bounds.high`.
+    """
     fraction = sigmoid(raw * RAW_SLOPE + bounds.offset)
     length = bounds.high - low
     return low + length * fraction, fraction * (1.0 - fraction) * (length * RAW_SLOPE)
@@ -87,6 +98,9 @@ def mixture(row: Row) -> Vec:
     third = row.outputs // 3
     for target in range(row.targets):
         low = lowest_log_spread(row.resolutions[target])
+        # Three passes over the components: find each one's log joint probability and the maxima
+        # that keep exp from overflowing; sum the exponentials; weight the error terms by the
+        # posteriors.
         top_prior = top_posterior = Vec(-math.inf)
         for k in range(target, third, row.targets):
             log_spread, chain = _bounded_log(get(row.z, third + k), SPREAD, low)
@@ -133,8 +147,11 @@ def student(row: Row) -> Vec:
         square = residual * residual
         half = 0.5 * freedom
         weight = (freedom + 1.0) / (freedom + square)
+        # Log_ratio(a, b, a - b) is log(a / b), and stays accurate when a is close to b..
         tail = log_ratio(freedom + square, freedom, square)
         step = log_ratio(freedom + 1.0, freedom, Vec(1.0))
+        # The log-gamma terms are written as Stirling's formula plus its error, so that their large
+        # parts cancel exactly.
         lower, lower_slope = stirling_error(half)
         upper, upper_slope = stirling_error(half + 0.5)
         by_log_freedom = half * (tail - step + lower_slope - upper_slope)
@@ -154,7 +171,8 @@ def negative_binomial(row: Row) -> Vec:
     """
     total = Vec(0.0)
     for k in range(row.targets):
-        unit = 1.0 / (row.resolutions[k] or 1.0)  # This likelihood needs the unscaled counts.
+        # This likelihood needs the unscaled counts. One count is `resolution` in scaled units.
+        unit = 1.0 / (row.resolutions[k] or 1.0)
         count = get(row.t, k) * unit
         mean = clip(get(row.o, k) * unit, 1e-15, 1e15)
         log_size, chain = _bounded_log(get(row.z, row.targets + k), SIZE, SIZE.low)

@@ -1,6 +1,7 @@
-"""Kernels that run a loss formula over a strip of rows, one vector of rows at a time.
+"""Kernels that run a loss formula over a strip of rows, one SIMD vector of rows at a time.
 
-A *strip* holds some rows transposed, so that each output's values lie side by side.
+A *strip* holds some rows transposed, so that each output's values lie side by side. `formula.py`
+defines *formula* and *error term*.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from fastnet.losses.formula import Formula, Row, each_output
 
 
 def _strip_loop(formula: Formula) -> Callable[[OutputStage, int], None]:
+    """Return the uncompiled function that applies `formula` to the rows of a strip."""
     function = formula.function
 
     def error_terms(stage: OutputStage, rows: int) -> None:

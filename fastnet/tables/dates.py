@@ -1,4 +1,8 @@
-"""How people spell dates. Once the order of day and month is known, each cell stands alone."""
+"""Recognise and parse dates, in the forms that people write them.
+
+Only the order of day and month, as in 01/02/2024, is decided for a whole column. Given that order,
+each cell is parsed without looking at the others.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,11 +16,13 @@ from fastnet.base.types import Values
 from fastnet.errors import InputError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-FIRST_SHORT_YEAR = 1969  # This is POSIX's rule, so a two-digit year never depends on today's date.
+# A two-digit year means one from 1969 to 2068. This is POSIX's rule, which ignores today's date.
+FIRST_SHORT_YEAR = 1969
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
 _YEAR, _TIME = r"(?P<year>\d\d(?:\d\d)?)", r"(?:,?[ T](?P<time>\d\d?:\d\d.*))?"
+# In order: 2024-01-31, 31/01/2024 or 01/31/24, 31 Jan 2024, and Jan 31, 2024. A time may follow.
 _FORMS = tuple(
     re.compile(form + _TIME, re.IGNORECASE)
     for form in (
@@ -64,7 +70,11 @@ def _ambiguous(example: str) -> InputError:
 
 
 def find_day_first(cells: Iterable[str]) -> bool | None:
-    """Tell whether dates such as 01/02/2024 start with the day. Return None if there are none."""
+    """Tell whether dates such as 01/02/2024 start with the day. Return None if there are none.
+
+    A field over 12 must be the day. If there is none, dots (01.02.2024) mean day first. Raise
+    InputError if the order is still unknown, or if the cells show both orders.
+    """
     matches = list(filter(None, map(_SHORT.fullmatch, cells)))
     if not matches:
         return None

@@ -70,12 +70,16 @@ def distinct_names(labels: Iterable[object]) -> list[str]:
 
 
 def loosely(name: object) -> str:
-    """Return a column's name without its case and extra spaces, which people do not mean."""
+    """Return a key for matching a column's name: in lower case, and without extra spaces."""
     return " ".join(str(name).split()).casefold()
 
 
 def find_column(names: Sequence[str], wanted: str | int) -> str:
-    """Look for the exact name, then for it in any case, then for a position such as 0 or -1."""
+    """Return the name of the column that `wanted` means, or raise InputError.
+
+    It tries the exact name, then the name ignoring case and spacing, then a position such as 0 or
+    -1.
+    """
     wanted = str(wanted)
     if wanted in names:
         return wanted
@@ -102,4 +106,5 @@ def file_lines(data: UserData) -> Indices | None:
 
 
 def name_row(lines: Indices | None, row: int) -> str:
+    """Say where a row is, for a message: by its line in the file if `lines` is known."""
     return f"in row {row}" if lines is None else f"on line {lines[row]}"

@@ -1,4 +1,8 @@
-"""Recognise the ways in which people spell numbers, categories and missing values in a table."""
+"""Recognise the ways in which people spell numbers, categories and missing values in a table.
+
+Here a cell is one entry of a table, as text. The *decimal mark* is the point or comma that starts a
+number's fraction.
+"""
 
 import re
 import unicodedata
@@ -11,22 +15,25 @@ from fastnet.messages import option
 MISSING_TEXT = frozenset(
     ["", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "nat", "?", "\\n"]
 )
+# These mean "missing" in a column of numbers. The last two are an en dash and an em dash.
 MISSING_NUMBER = MISSING_TEXT | {"none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"}
 
-# These are the codes and abbreviations of currencies.
-_CODES = (
+# ISO 4217 names of currencies, and then common local abbreviations.
+_NAMES = (
     "AED|ARS|AUD|BDT|BGN|BHD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|DZD|EGP|ETB|GHS|HKD|HRK|HUF|IDR|ILS|INR|"
     "IQD|IRR|ISK|JOD|JPY|KES|KRW|KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NPR|NZD|OMR|PEN|PHP|PKR|PLN|QAR|RMB|"
     "RON|RSD|RUB|SAR|SEK|SGD|THB|TND|TRY|TWD|TZS|UAH|UGX|UYU|VND|XAF|XOF|ZAR|"
     r"Rs\.?|Rp\.?|RM|KSh|Tk|[Kk]r\.?|z\u0142|K\u010d"
 )
-# A currency code directly before a whole number, as in CAD12, is more likely part of a name.
-# USD, EUR and GBP are the exceptions.
-CURRENCY = rf"(?:(?:[A-Z]{{1,2}})?\$|[\u00a3\u00a5\u20a0-\u20bf]|USD|EUR|GBP|(?:{_CODES})(?!\d+$))"
-_GROUP_MARKS = " '\u2019\xa0\u202f"  # Like a comma or point, these can separate thousands.
+# A pattern for a currency's symbol or name. A name directly before a whole number, as in CAD12,
+# does not match, because the cell is more likely an identifier. USD, EUR and GBP always match.
+CURRENCY = rf"(?:(?:[A-Z]{{1,2}})?\$|[\u00a3\u00a5\u20a0-\u20bf]|USD|EUR|GBP|(?:{_NAMES})(?!\d+$))"
+# Spaces and apostrophes, which can separate thousands just as a comma or point can.
+_GROUP_MARKS = " '\u2019\xa0\u202f"
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    """Compile the pattern of a number that has this decimal mark and thousands separator."""
     groups = f"[{thousands}{_GROUP_MARKS}]"
     point = re.escape(decimal)
     lakhs = rf"[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"  # India writes 12,34,567.
@@ -76,9 +83,11 @@ def without_zero_fraction(cell: str) -> str:
 
 
 def likeness(cell: str) -> str:
-    """Return a key that is equal for words that differ only in case, spacing or a final full stop.
+    """Return a cell's normalised spelling, for use as a key when matching categories.
 
-    Codes of one or two characters keep their case and their full stop.
+    Cells get the same key if they differ only in case, spacing, Unicode form, a final full stop or
+    a zero fraction. So "New  York." gives "new york", and "10.0" gives "10". Cells of one or two
+    characters keep their case and full stop, because "m" and "M" may be different categories.
     """
     plain = without_zero_fraction(" ".join(unicodedata.normalize("NFKC", cell).split()))
     return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
@@ -97,15 +106,20 @@ def first_lookalike(cells: Sequence[str]) -> tuple[int, str] | None:
 
 
 def _with_decimal_point(cell: str) -> str:
-    """Respell a cell as the file reader respells numbers with a decimal comma.
+    """Turn a number such as "1,5" into "1.5", and return any other cell unchanged.
 
-    The reader may do that to a column whose cells were categories in training.
+    `io.tables.respell_numbers` makes the same change when it reads a file with decimal commas. So a
+    category that was "1,5" in training may arrive as "1.5", and must still match.
     """
     return comma_to_point(cell) or cell
 
 
-def _loose_key(cell: str) -> Hashable:
-    """Return a looser key than `likeness`: numbers match by value, and short codes in any case."""
+def _value_key(cell: str) -> Hashable:
+    """Return a key that matches more cells than `likeness` does.
+
+    Numbers match by value, so "01" matches "1", unless they are too long for a float. "true" and
+    "false" match 1 and 0. Case is ignored even in cells of one or two characters.
+    """
     word = likeness(cell).casefold()
     if not is_code(word.lstrip("0")):
         for decimal in ".,":
@@ -117,11 +131,12 @@ def _loose_key(cell: str) -> Hashable:
 def find_alike(known: Sequence[str], cells: Sequence[str]) -> list[int]:
     """Return each cell's index in `known`, or -1 if it has none.
 
-    An exact match wins. Otherwise ever looser spellings are tried, and a match must be unique.
+    An exact match wins. Otherwise three keys are tried in turn, from the strictest to the loosest.
+    A key counts only if it matches exactly one entry of `known`.
     """
     exact = {each: index for index, each in enumerate(known)}
     found = [exact.get(cell, -1) for cell in cells]
-    for key in (likeness, _with_decimal_point, _loose_key):
+    for key in (likeness, _with_decimal_point, _value_key):
         if any(cell and index < 0 for index, cell in zip(found, cells, strict=True)):
             indices: dict[Hashable, int] = {}
             for index, each in enumerate(map(key, known)):
@@ -132,15 +147,21 @@ def find_alike(known: Sequence[str], cells: Sequence[str]) -> list[int]:
 
 
 def is_code(cell: str) -> bool:
-    """Tell whether a cell's digits would be lost in a float, as with 007 or with 16 or more."""
+    """Tell whether a cell is an identifier that would lose digits if it were read as a number.
+
+    That is so if it has a leading zero, as 007 has, or if it is a run of 16 or more digits, which a
+    float may not hold exactly.
+    """
     return re.match(r"0\d|\d{16,}$", cell) is not None
 
 
 def find_decimal_mark(cells: Iterable[str], separator: str, usual: str | None) -> str:
-    """Return the decimal mark under which more of the cells are numbers.
+    """Return the decimal mark, "." or ",", under which more of the cells are numbers.
 
-    Cells such as 1,234 and 1.234 are numbers under both. A tie goes to `usual`, or else to the mark
-    that the file's `separator` suggests. If the cells contradict that, raise InputError.
+    Cells such as 1,234 and 1.234 are numbers under both marks, so they do not vote. A tie goes to
+    `usual`, if that is given, and to "." if there are no such ambiguous cells. Otherwise the file's
+    `separator` suggests a mark: "," for a semicolon, and "." for any other. Raise InputError if an
+    ambiguous cell holds the other mark.
     """
     votes = {".": 0, ",": 0}
     ambiguous = {}

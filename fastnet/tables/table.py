@@ -1,4 +1,4 @@
-"""A table of inputs, whose columns are parsed when first needed and then never again.
+"""The table of inputs that a user gives. Each column is parsed once, when it is first needed.
 
 pandas is imported only once there is a table, so that users of arrays do not wait for it.
 """
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 class Table:
-    """A pandas frame, with what has been parsed from it. `decimal` is the mark in its file."""
+    """A pandas frame, with a cache of its parsed columns.
+
+    `decimal` is the decimal mark, "." or ",", of the file that it came from, if any.
+    """
 
     def __init__(self, frame: pd.DataFrame, decimal: str | None = None) -> None:
         self.frame = frame
@@ -41,6 +44,7 @@ class Table:
         return self._columns[position]
 
     def take(self, rows: Indices) -> Table:
+        """Return a table of these rows, which reuses the text that has already been parsed."""
         taken = Table(self.frame.iloc[rows], self.decimal)
         for position, cells in self._columns.items():
             if not cells.holds_numbers:
@@ -63,7 +67,7 @@ class Table:
 
 
 class OneRow(Table):
-    """A table of one row. Making a frame of it would take longer than predicting from it."""
+    """A table of one row, held as a list. Building a frame would take longer than predicting."""
 
     def __init__(self, names: list[str], cells: list[object]) -> None:
         self.names = names
@@ -87,7 +91,10 @@ class OneRow(Table):
 
 
 class Pictures(Table):
-    """A table whose one column holds pictures. Only a trained model knows how to read those."""
+    """A table whose one column holds picture files or Pillow images, not yet decoded.
+
+    Decoding waits for a trained model, which knows the size and style to convert them to.
+    """
 
     def __init__(self, pictures: Sequence[object]) -> None:
         self.names = ["picture"]
