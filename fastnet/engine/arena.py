@@ -25,15 +25,17 @@ COPIED_FLOATS = 2**16  # A larger output layer is not worth a copy for each thre
 
 
 class PanelPlace(NamedTuple):
+    """Which units a panel holds, and where it starts in the arena."""
+
     first: int  # its first unit
     width: int
     offset: int
 
 
-def even_cuts(total: int, pieces: int, multiple: int = LANES) -> list[int]:
-    """Return the bounds of `pieces` near-equal runs, at multiples of `multiple`."""
-    steps = -(-total // multiple)
-    return [min(-(-steps * piece // pieces) * multiple, total) for piece in range(pieces + 1)]
+def even_cuts(total: int, count: int, multiple: int = LANES) -> list[int]:
+    """Cut `total` into `count` near-equal ranges at multiples of `multiple`. Return the bounds."""
+    groups = -(-total // multiple)
+    return [min(-(-groups * index // count) * multiple, total) for index in range(count + 1)]
 
 
 class Arena:
@@ -50,7 +52,8 @@ class Arena:
         self.summed = self.last - partition.repeated_layers
         self.part_cuts = even_cuts(widths[self.summed], partition.unit_parts)
         self.panels: list[list[PanelPlace]] = []
-        self.gate_count = layout.binned_columns  # The gates come first in the buffer.
+        self.gate_count = layout.binned_columns  # A gate is a binned column's multiplier.
+        # The gates come first. Each panel starts on a multiple of 32 floats, or two cache lines.
         offset = padded(self.gate_count, 32)
         guard = GUARD_BYTES // 4 if partition.sharers > 1 else 0
         for depth in range(self.last + 1):
@@ -67,10 +70,11 @@ class Arena:
                     self.panels[-1].append(place)
                     offset += padded((self.bias_row(depth) + 1) * place.width, 32)
         self.size = offset
-        top = offset - self.panels[self.summed][0].offset
+        top = offset - self.panels[self.summed][0].offset  # the summed layer and those after it
         is_copied = self.summed < self.last or (GATHER not in layout.sinks and top <= COPIED_FLOATS)
         self.copy_size = top + guard if is_copied else 0  # See `kernels.partition.copy_weights`.
-        # Rows of whole pages would put a weight and its moments in one cache set.
+        # If a row were a whole number of pages (1024 floats), a weight and its moments would
+        # compete for one cache set. The extra 320 floats stagger them.
         length = padded(offset + (partition.sharers - 1) * self.copy_size, 1024) + 320
         self.buffer = allocate((1 + moments) * length).reshape(1 + moments, length)
 
@@ -81,20 +85,23 @@ class Arena:
             return ROW_VECTORS, 2 * LANES
         if layout.binned_columns and depth == 0:
             return ROW_VECTORS, LANES
-        if layout.operands[depth].is_listed:  # The deltas are read over and over, so they must fit.
+        if layout.operands[depth].is_listed:  # The deltas are reread often, so must fit in cache.
             return min(max(CACHE_BYTES // (4 * LANES * rows), 8), ROW_VECTORS), LANES
         if 0 < layout.skip_widths[depth] <= padded(units):
-            is_one_strip = units < 1.5 * SKIP_WIDTH  # One wide strip beats two narrow ones.
-            return ROW_VECTORS if is_one_strip else SKIP_WIDTH // LANES, LANES
+            is_one_panel = units < 1.5 * SKIP_WIDTH  # One wide panel beats two narrow ones.
+            return ROW_VECTORS if is_one_panel else SKIP_WIDTH // LANES, LANES
         small = 4 * self.bias_row(depth) * units <= CACHE_BYTES
         return ROW_VECTORS if small or rows <= FEW_ROWS else TILE_VECTORS, 2 * LANES
 
     def first_parts(self, sharers: int) -> list[int]:
-        """Return the bounds of each thread's run of the partial sums."""
+        """Return the bounds that divide the summed layer's partial sums among the threads."""
         return even_cuts(len(self.part_cuts) - 1, sharers, 1)
 
     def slice_cuts(self, depth: int, sharers: int) -> list[int]:
-        """Return the bounds of each thread's units. One thread can use panels cut for many."""
+        """Return the bounds of each thread's units in the layer at `depth`.
+
+        `sharers` may be fewer than the arena was laid out for. A thread then owns more panels.
+        """
         if depth >= self.summed:
             return [0, self.widths[depth + 1]]
         if depth == self.summed - 1:  # A partial sum must not straddle two threads.
@@ -115,7 +122,7 @@ class Arena:
         for first, width, offset in self.panels[depth]:
             yield flat[offset:][: rows * width].reshape(rows, width), slice(first, first + width)
 
-    def _pieces(self, flat: Array, parameters: Parameters) -> Iterator[tuple[Array, Array]]:
+    def _matching_views(self, flat: Array, parameters: Parameters) -> Iterator[tuple[Array, Array]]:
         """Yield each view of `flat` with the view of `parameters` that holds the same numbers."""
         if self.gate_count:
             yield flat[: self.gate_count], parameters[0]["gates"]
@@ -128,7 +135,7 @@ class Arena:
     def write(self, flat: Array, parameters: Parameters) -> None:
         """Copy parameters into `flat`, which is laid out like a row of `buffer`."""
         check_shapes(parameters, self.widths, self.gate_count)
-        for inside, outside in self._pieces(flat, parameters):
+        for inside, outside in self._matching_views(flat, parameters):
             inside[...] = outside
 
     def read(self, flat: Array) -> Parameters:
@@ -139,7 +146,7 @@ class Arena:
         ]
         if self.gate_count:
             parameters[0]["gates"] = np.empty(self.gate_count, np.float32)
-        for inside, outside in self._pieces(flat, parameters):
+        for inside, outside in self._matching_views(flat, parameters):
             outside[...] = inside
         return parameters
 

@@ -1,7 +1,7 @@
 """Bins turn each column into several inputs of the first layer.
 
 Those inputs are never held in memory: see `kernels.operands.binned`. Each binned column has a
-*gate*, a learned gain on all of its inputs.
+*gate*, a learned multiplier on all of its inputs.
 """
 
 from collections.abc import Sized
@@ -22,14 +22,14 @@ from fastnet.kernels.plan import BinnedColumn
 from fastnet.kernels.structs import struct_array
 
 Counts = NDArray[np.int64]
-NARROWEST_PIECE = 1e-30
+NARROWEST_PIECE = 1e-30  # the least distance between two edges
 
 
 class Ramps(NamedTuple):
-    """The inputs that numeric columns give, with an element for each in every field.
+    """The inputs that the numeric columns give. Each field has an element for each input.
 
-    An input is (its column - start) * slope. A ramp is held between 0 and 1, but a column's first
-    input, the number itself, is not.
+    An input is (its column's value - start) * slope. A *ramp* is such an input clipped to lie
+    between 0 and 1. A column's first input is the value itself, and is not clipped.
     """
 
     inputs: Counts
@@ -44,9 +44,10 @@ class Ramps(NamedTuple):
 class Bins:
     """The edges or levels of each column, and the inputs that they give.
 
-    A numeric column gives itself, and then a ramp from 0 to 1 across each *piece* between two
-    edges. A categorical column holds a level, and gives an indicator for each level. Every input is
-    then centred. Level -1 is an unseen category, whose inputs are all at their centres.
+    A numeric column gives itself, and then a ramp from 0 to 1 across each *piece*, the interval
+    between two edges. A categorical column holds a *level*, the number of a category, and gives a
+    one-hot input for each level. Every input is then centred. Level -1 is an unseen category, whose
+    inputs are all at their centres.
     """
 
     edges: Array  # in scaled units, rising down each column; a short column repeats its last edge
@@ -55,6 +56,7 @@ class Bins:
 
     @cached_property
     def pieces(self) -> Counts:
+        """How many intervals lie between each column's edges."""
         return np.asarray((np.diff(self.edges, axis=0) > 0).sum(axis=0), np.int64)
 
     @cached_property
@@ -86,7 +88,7 @@ class Bins:
         return Ramps(inputs, columns, is_ramp, low * is_ramp, high, slope)
 
     def slopes(self, scaled: Array) -> Array:
-        """Return the slope of each of `ramps` by its column. On an edge, average the two sides."""
+        """Return each of `ramps`' derivative by its column. On an edge, average the two sides."""
         ramps, values = self.ramps, scaled[:, self.ramps.columns]
         sides = np.sign(values - ramps.start) + np.sign(ramps.stop - values)
         slopes: Array = np.where(ramps.is_ramp, sides / 2 * ramps.slope, 1)
@@ -113,6 +115,7 @@ class Bins:
         gaps = np.diff(self.edges, axis=0)
         slopes[:] = 1  # This value remains past the last edge.
         np.divide(1, gaps, out=slopes[:-1, :columns], where=gaps > 0)
+        # These are the numbers of knots, which `kernels.operands.binned` defines.
         counts = self.inputs + 2 - is_category
         knots = [
             np.zeros(count) if level else np.r_[own[0] - 1.0, own[: count - 2], own[-1] + 1.0]

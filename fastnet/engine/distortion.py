@@ -16,10 +16,14 @@ from fastnet.kernels.machine import LANES
 from fastnet.kernels.memory import address_of, allocate, padded
 from fastnet.kernels.plan import Warps
 
-# These are the most of each change at a strength of 1. The last two are shares of the image's side.
+# These are the sizes of each change at a strength of 1. WOBBLE is the standard deviation of each
+# knot's own movement, and the others are limits. SHIFT and WOBBLE are fractions of the image's
+# side.
 ROTATION, STRETCH, SHEAR, SHIFT, WOBBLE = math.radians(12), 0.1, 0.18, 0.045, 0.05
-# The distortions fade, so that training ends on images like those that the net will meet.
+# The distortions fade, so that training ends on images like those that the net will meet. The
+# fading starts at this fraction of the epochs, and ends at this fraction of the strength.
 FADE_FROM, LAST_STRENGTH = 0.5, 0.25
+# An epoch has as many tables as fit in BANK_CELLS entries, within these two limits.
 MOST_TABLES, FEWEST_TABLES, BANK_CELLS = 2048, 16, 2**21
 STREAM = 6  # This keeps these random numbers apart from others that come from the same seed.
 
@@ -47,8 +51,9 @@ class Distortion(NamedTuple):
     strength: float
 
     def faded(self, epoch: int, epochs: int) -> Distortion:
-        share = np.interp((epoch + 0.5) / epochs, (FADE_FROM, 1), (1, LAST_STRENGTH))
-        return self._replace(strength=self.strength * float(share))
+        """Return this distortion at the strength that it has in this epoch."""
+        fraction = np.interp((epoch + 0.5) / epochs, (FADE_FROM, 1), (1, LAST_STRENGTH))
+        return self._replace(strength=self.strength * float(fraction))
 
     def draw_grids(self, rng: np.random.Generator, count: int) -> Array:
         """Draw where each knot's pixel comes from, as count x (y, x) x KNOTS x KNOTS."""

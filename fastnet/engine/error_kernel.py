@@ -20,7 +20,8 @@ from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.formula import Scalar, describe_call
 from fastnet.losses.loops import formula_kernel
 
-STRIP_FLOATS = 1024  # An output stage's four strips then stay in the first-level cache.
+# A strip holds about this many floats, so that an output stage's four stay in first-level cache.
+STRIP_FLOATS = 1024
 
 
 @dataclass
@@ -32,7 +33,7 @@ class ErrorKernel:
     targets: int  # how many each row has; for class numbers, how many classes there are
     constants: tuple[float, ...] = (0.0,)
     label_targets: tuple[float, float] | None = None  # (off, on), if the targets are class numbers
-    resolutions: tuple[float, ...] = ()  # the step between each target's values, in scaled units
+    resolutions: tuple[float, ...] = ()  # the spacing of each target's values, in scaled units
     exposed: bool = False  # whether the targets end in the log of each row's exposure
     _idle: list[OutputStage] = field(default_factory=list, init=False)
 
@@ -49,7 +50,7 @@ class ErrorKernel:
         off, on = self.label_targets or (0.0, 1.0)
         strip = min(padded(-(-STRIP_FLOATS // self.outputs), max(LANES, 8)), LONGEST_STRIP)
         z, o, t, terms = (allocate(max(self.outputs, self.target_width) * strip) for _ in range(4))
-        chained = formula is not None and formula.by_output
+        chained = formula is not None and formula.by_output  # whether it gives dE/do, and not dE/dz
         return OutputStage(
             outputs=self.outputs,
             strip=strip,
@@ -73,7 +74,11 @@ class ErrorKernel:
         )
 
     def report_exception(self) -> None:
-        """Raise an error if a user's function has. Python reruns it to get its message."""
+        """Raise an error if a user's loss function raised one in compiled code.
+
+        Compiled code keeps only the arguments, so Python calls the function again to get the
+        message.
+        """
         if not self._exception[0]:
             return
         arguments = self._exception[1:].tolist()

@@ -17,7 +17,8 @@ from fastnet.kernels.plan import GATHER, INPUT_GRADIENT, WEIGHT_GRADIENT
 from fastnet.kernels.structs import UNUSED
 from fastnet.losses.loops import GIVEN_TERMS
 
-ENDLESS_BATCH = 2**40  # A batch of this many blocks never ends.
+# A batch of this many blocks never ends, so the kernels never do the work that ends one.
+ENDLESS_BATCH = 2**40
 
 
 class Gradient:
@@ -38,7 +39,8 @@ class Gradient:
         self.examples = examples
         count = len(examples.order)
         layout = training_layout(net, density, count, threads)
-        # Every thread would add a repeated layer's gradient.
+        # No layer may be computed by every thread, because its gradient would be added once for
+        # each.
         partition = layout.partition._replace(repeated_layers=0)
         layout = layout._replace(partition=partition, sinks=(GATHER,) * len(net.layers))
         entries = examples.rows.most_entries(layout.partition.block_rows)
@@ -57,10 +59,10 @@ class Gradient:
 
 
 class InputGradient:
-    """Sends slopes by the outputs' z back to a trained net's inputs. Any thread may call it."""
+    """Backpropagates derivatives by the outputs' z to a trained net's inputs. It is thread-safe."""
 
     def __init__(self, net: Net, inputs: InputMap, density: float | None) -> None:
-        layout = prediction_layout(net, density, False)
+        layout = prediction_layout(net, density, False)  # This does not force `keeps_zeros`.
         partition = layout.partition._replace(batch_blocks=ENDLESS_BATCH)
         layout = layout._replace(partition=partition, sinks=(GATHER,) * len(net.layers))
         arena = Arena(net.widths, layout)
@@ -73,7 +75,7 @@ class InputGradient:
         self._idle: list[Runner] = []
 
     def send_back(self, rows: Rows, terms: Array) -> Array:
-        """Turn slopes by z, rows x outputs, into slopes by the scaled or binned inputs."""
+        """Turn derivatives by z, rows x outputs, into those by the scaled or binned inputs."""
         try:
             runner = self._idle.pop()
         except IndexError:

@@ -14,7 +14,7 @@ from fastnet.engine.costs import COSTS
 from fastnet.engine.distortion import Bank, Distortion
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.gradient import Gradient
-from fastnet.engine.layout import Layout, Steps, training_layout
+from fastnet.engine.layout import Layout, StepRule, training_layout
 from fastnet.engine.net import Net
 from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
@@ -28,9 +28,9 @@ from fastnet.kernels.optimizers import OPTIMIZERS
 from fastnet.kernels.plan import TRAIN, Schedule
 from fastnet.kernels.structs import UNUSED
 
-WARMUP_SHARE = 0.1
-TEAM_WORK = 2**27  # the forward multiply-adds in a run that repay starting and timing a team
-TRIAL_BATCHES = 24  # the length of a job while the tuner is trying a team
+WARMUP_SHARE = 0.1  # the fraction of the steps over which a cosine schedule's rate warms up
+TEAM_WORK = 2**27  # A run with fewer forward multiply-adds than this uses one thread.
+TRIAL_BATCHES = 24  # the batches in a job while the tuner is trying a number of threads
 
 
 class Descent(NamedTuple):
@@ -44,7 +44,7 @@ class Descent(NamedTuple):
     batch_rows: int
     shuffle: bool
     seed: int
-    sends_raw: bool  # whether the backward pass is split, and so sends raw errors back
+    sends_raw: bool  # whether `backprop` is "split": see `kernels.plan.Plan.sends_raw`
     threads: int | None
     distortion: Distortion | None = None
     bfloat16: bool = False
@@ -77,7 +77,7 @@ def _design(net: Net) -> list[object]:
 
 @dataclass(eq=False)
 class Learner:
-    """Trains an arena that is laid out for `net`. The caller writes the values into it."""
+    """Trains one net. The caller first writes the starting parameters into `arena`."""
 
     net: Net
     descent: Descent
@@ -93,13 +93,14 @@ class Learner:
         self.steps_per_epoch = -(-count // descent.batch_rows)
         self.schedule = _schedule(descent, self.steps_per_epoch * descent.epochs)
         moments = descent.moments
+        # This is an epoch's cost in rows. Each step's update counts as a few more rows.
         sweeps = count + COSTS.update_rows * (1 + moments) * self.steps_per_epoch
         is_long = descent.epochs * sweeps * count_weights(net.widths) > TEAM_WORK
         threads = thread_limit(descent.threads) if is_long else 1
         optimizer = OPTIMIZERS[descent.optimizer]
         is_plain = not (moments or optimizer.adaptive)
-        steps = Steps(moments, is_plain, optimizer.lazy, descent.sends_raw, descent.bfloat16)
-        layout = training_layout(net, self.density, descent.batch_rows, threads, steps)
+        rule = StepRule(moments, is_plain, optimizer.lazy, descent.sends_raw, descent.bfloat16)
+        layout = training_layout(net, self.density, descent.batch_rows, threads, rule)
         self.arena = Arena(net.widths, layout, moments)
         block_rows = layout.partition.block_rows
         self._entries = max(each.most_entries(block_rows) for each in (rows, others or rows))
@@ -183,14 +184,15 @@ class Learner:
     ) -> Iterator[tuple[int, float]]:
         """Train from `batch` on. After each job, yield the batches done and their summed loss.
 
-        `strength` multiplies the dropout, the decay and the sparsity.
+        `strength` multiplies the dropout, the weight decay and the L1 penalty.
         """
         rows, order, _, _ = examples = self._shuffled(epoch)
         if self._bank:
             self._bank.begin_epoch(epoch, self.descent.epochs)
         blocks, step = self.runner.count_blocks(len(order)), self.runner.job_blocks(rows)
         batch_blocks = self.runner.partition.batch_blocks
-        # Deferred centring is applied at the end of each job, so there its length affects the bits.
+        # Trials use short jobs, unless centring is deferred (see `kernels.centring`). That is
+        # applied at the end of each job, so a job's length would then affect the result's bits.
         short = TRIAL_BATCHES * batch_blocks * self.runner.partition.block_batches
         trial = step if self.runner.defers else min(step, short)
         first = batch * batch_blocks
@@ -202,6 +204,7 @@ class Learner:
             runner.leader.loss_total = loss
             began = working_clock()
             done = runner.run_blocks(rows, order, first, stop)
+            # A job of under half the usual length is too short to time fairly.
             if 2 * (stop - first) >= min(length, blocks):
                 self._tuner.record(working_clock() - began, done)
             first = stop

@@ -21,8 +21,9 @@ class Group(NamedTuple):
     rate: float = 1.0  # a factor on the schedule's rate; 0 holds them fixed
     decay: float = 0.0  # decoupled weight decay: a step multiplies them by 1 - rate * decay
     l2: float = 0.0  # an L2 penalty: the gradient gains l2 * values / the batch's rows
-    # This is a decoupled L1 penalty: a step moves them towards 0 by rate * sparsity. Under Adam, a
-    # value survives only if its mean gradient is that share of its noise, at any scale of loss.
+    # This is a decoupled L1 penalty: a step moves the values towards 0 by rate * sparsity. Adam
+    # divides a gradient by its root mean square. So under Adam, a value stays away from 0 only if
+    # its mean gradient is over this fraction of that, whatever the scale of the loss.
     sparsity: float = 0.0
 
     @property
@@ -37,7 +38,7 @@ class Group(NamedTuple):
 
 class Layer(NamedTuple):
     # The groups are "weights", fan_in x fan_out, and "biases". A binned first layer also has
-    # "gates", a learned gain for each column.
+    # "gates", a learned multiplier for each column.
     groups: dict[str, Group]
     activation: str | None = None  # None for the output layer, which has a link instead
     dropout: float = 0.0
@@ -74,12 +75,14 @@ class Net(NamedTuple):
 
 
 def by_layer(weights: Sequence[Array], biases: Sequence[Array]) -> Parameters:
+    """Turn a list of weights and a list of biases into `Parameters`."""
     if len(weights) != len(biases):
         raise InputError(f"there are {len(weights)} layers of weights, but {len(biases)} of biases")
     return [{"weights": w, "biases": b} for w, b in zip(weights, biases, strict=True)]
 
 
 def by_group(parameters: Parameters) -> tuple[list[Array], list[Array]]:
+    """Turn `Parameters` into a list of weights and a list of biases."""
     return [each["weights"] for each in parameters], [each["biases"] for each in parameters]
 
 
@@ -114,9 +117,9 @@ def side_by_side(nets: Sequence[Parameters]) -> Parameters:
         weights, biases = np.zeros(shape, np.float32), np.zeros(shape[1], np.float32)
         for index, layer in enumerate(layers):
             top, left = index * rows % shape[0], index * columns % shape[1]
-            share = 1 / count if depth == last else 1
-            weights[top : top + rows, left : left + columns] += share * layer["weights"]
-            biases[left : left + columns] += share * layer["biases"]
+            fraction = 1 / count if depth == last else 1
+            weights[top : top + rows, left : left + columns] += fraction * layer["weights"]
+            biases[left : left + columns] += fraction * layer["biases"]
         joined.append({"weights": weights, "biases": biases})
     return joined
 

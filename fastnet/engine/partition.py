@@ -3,6 +3,9 @@
 A batch is cut into *blocks* of rows, and each long sum into *parts*, or partial sums. The cuts
 depend only on the net, the batch and the inputs' density. Threads just divide the parts among
 themselves, so any number of them gives the same bits. `kernels.partition` does the sharing.
+
+Threads share a batch *by rows*, where each takes whole blocks, or *by units*, where each takes some
+of every hidden layer's units. Threads that work on the same block are *sharers*.
 """
 
 from itertools import pairwise
@@ -12,23 +15,25 @@ from fastnet.engine.costs import COSTS
 from fastnet.kernels.memory import padded
 
 MOST_PARTS = 16
-BLOCK_ROWS = 256
+BLOCK_ROWS = 256  # the most rows in a block, as a rule
 BLOCK_FLOATS = 2**24  # This bounds the memory for a block of a very wide net.
-PART_ROWS = 32  # Fewer rows would not repay a gradient of their own.
-PART_UNITS = 32
+PART_ROWS = 32  # the fewest rows that are worth a partial sum of the gradient
+PART_UNITS = 32  # the fewest units that are worth a partial sum of z
 JOB_WORK = 2**27  # the forward multiply-adds in a job, which train in a few milliseconds
-BARRIER_FLOATS = 200  # This many pass between two cores in the time of a barrier.
-DIVIDED_OUTPUTS = 512  # A block with this many outputs repays one more barrier.
+BARRIER_FLOATS = 200  # This many floats can pass between two cores in the time of one barrier.
+# If a block has this many outputs in all, dividing its rows among the threads for the output stage
+# saves more time than the extra barrier takes.
+DIVIDED_OUTPUTS = 512
 
 
 class Partition(NamedTuple):
-    """The cuts and the threads. They share by units if `unit_parts` is over 1, or else by rows."""
+    """How a batch is cut up. Threads share it by units if `unit_parts` > 1, or else by rows."""
 
     block_rows: int
     job_rows: int  # the most rows in one call into compiled code
-    batch_blocks: int = 1
-    unit_parts: int = 1
-    row_parts: int = 1
+    batch_blocks: int = 1  # how many blocks make up a batch
+    unit_parts: int = 1  # how many partial sums, each over some units, make up a layer's z
+    row_parts: int = 1  # how many partial sums, each over some rows, make up the gradient
     threads: int = 1
     divides_rows: bool = False  # whether sharers divide a block's rows for the output stage
     repeated_layers: int = 0  # how many of the last layers each sharer computes for itself
@@ -36,6 +41,7 @@ class Partition(NamedTuple):
 
     @property
     def block_batches(self) -> int:
+        """How many batches a block holds. It is more than one only in per-sample SGD."""
         return self.block_rows if self.per_sample else 1
 
     @property
@@ -60,7 +66,11 @@ def _parts(size: int, smallest: int) -> int:
 
 
 def _threads(parts: int, worth: float, limit: int) -> int:
-    """Return the fewest threads that finish `parts` equal parts as soon as the most allowed."""
+    """Return how many threads should share `parts` equal parts.
+
+    The most allowed is the least of `parts`, `limit`, and `worth`, the number that the work can
+    keep busy. Fewer are used if they would finish in as many rounds.
+    """
     most = max(min(parts, limit, int(worth)), 1)
     rounds = -(-parts // most)
     return -(-parts // rounds)
@@ -70,10 +80,13 @@ def _repeated_layers(widths: tuple[int, ...], batch_rows: int) -> int:
     """Return how many of the last layers are cheaper for each thread to repeat than to share."""
 
     def cost(count: int) -> float:
-        """Estimate one row's cost, in floats passed between two cores."""
+        """Estimate one row's cost if `count` layers are repeated, in floats passed between cores.
+
+        The divisors convert each other kind of work into that unit.
+        """
         sliced, whole = widths[1 : -1 - count], widths[-1 - count :]
         passed = sum(sliced[:-1] + sliced[1:]) / 2
-        # Partial sums stream well.
+        # Partial sums are read in order, so they count for only a third.
         passed += _parts(max(sliced), PART_UNITS) * padded(whole[0]) / 3
         each_batch = sum(a * b / 4 + 2 * BARRIER_FLOATS for a, b in pairwise(sliced))
         repeated = count_weights(whole)
@@ -95,19 +108,25 @@ def choose_partition(
 ) -> Partition:
     """Choose how to cut a batch, and how many threads, up to `limit`, share it.
 
-    `inputs` is how many of a row's inputs are multiplied: all of them, or the non-zeros. Without
-    `by_units`, each block costs a sweep of the weights, so blocks stay large. Without `by_rows`, a
-    batch is one block if memory allows.
+    `inputs` is how many of a row's inputs are multiplied: all of them, or the non-zeros.
+
+    `by_units` and `by_rows` say which ways of sharing are allowed. `by_units` is False for a binned
+    net, where each block costs a visit to every weight, so its blocks stay large. If `by_rows` is
+    False, a batch is one block if memory allows.
     """
     hidden = widths[1:-1]
     parameters = count_weights(widths)
+    # This is the forward multiply-adds in a batch.
     work = batch_rows * (parameters - (widths[0] - max(inputs, 1)) * padded(widths[1]))
-    # A job may also sweep all the weights once or twice, which must not outweigh its rows.
+    # A job does JOB_WORK, or as little as a quarter of it if small batches make each row slower.
+    # But a job may also visit all the weights once or twice, so it does at least 30 times that much
+    # work.
     job_rows = int(max(JOB_WORK / min(1 + 8 / batch_rows, 4), 30 * parameters) * batch_rows / work)
     blocks = -(-batch_rows // block_limit(widths, inputs, BLOCK_ROWS if by_rows else batch_rows))
     unit_parts = _parts(max(hidden, default=0), PART_UNITS) if by_units else 1
-    # Row parts pass weights and gradients between cores. Unit parts pass the units' values and
-    # deltas, and each thread stages every row.
+    # Sharing by rows passes the weights and gradients between cores. Sharing by units passes the
+    # units' values and deltas, and each thread reads every row. `passed` estimates the second cost
+    # for one row, in floats.
     passed = sum(hidden[:-1] + hidden[1:]) / 2 + padded(widths[-1]) + inputs / 5
     row_parts = _parts(batch_rows, max(PART_ROWS, min(batch_rows // 2, 4 * PART_ROWS)))
     row_parts = min(row_parts if by_units else _parts(blocks, 1), _parts(BLOCK_FLOATS, parameters))

@@ -16,8 +16,8 @@ from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap, Runner
 
-THREAD_WORK = 2**25  # the multiply-adds that repay starting a thread
-PIECE_ROWS = 2**16  # the most rows that a thread takes at a time
+THREAD_WORK = 2**25  # Each thread needs this many multiply-adds to be worth starting.
+TASK_ROWS = 2**16  # the most rows that a thread takes at a time
 
 
 class Predictor:
@@ -44,11 +44,12 @@ class Predictor:
             self._makers.append(partial(Runner, net, layout, arena, inputs, rows * widths[0], rows))
         self.threads = threads
         self.outputs = widths[-1]
+        # A binned column costs about as much as four inputs.
         multiplied = 4 * layout.binned_columns or widths[0]
         self._work = len(nets) * count_weights((multiplied, *widths[1:]))
         self._idle: list[list[Runner]] = []
 
-    def _forward_piece(self, rows: Rows, first: int, out: Array) -> int:
+    def _forward_task(self, rows: Rows, first: int, out: Array) -> int:
         """Fill `out` for the rows from `first` on, and return the bits of their largest input."""
         try:
             runners = self._idle.pop()
@@ -67,13 +68,14 @@ class Predictor:
         count = stop - first
         out = np.empty((len(self._makers), count, self.outputs), np.float32)
         worth = count * self._work // THREAD_WORK
-        if worth < 2 and count <= PIECE_ROWS:
-            bits = self._forward_piece(rows, first, out)
+        if worth < 2 and count <= TASK_ROWS:
+            bits = self._forward_task(rows, first, out)
         else:
             threads = max(min(worth, thread_limit(self.threads)), 1)
-            step = min(-(-count // threads), PIECE_ROWS, max(2**33 // self._work, 1))
+            # A task does at most 2^33 multiply-adds.
+            step = min(-(-count // threads), TASK_ROWS, max(2**33 // self._work, 1))
             firsts = range(first, stop, step)
             outs = [out[:, top : top + step] for top in range(0, count, step)]
             with ThreadPoolExecutor(threads) as pool:
-                bits = max(pool.map(partial(self._forward_piece, rows), firsts, outs))
+                bits = max(pool.map(partial(self._forward_task, rows), firsts, outs))
         return out, struct.unpack("f", struct.pack("i", bits))[0]

@@ -1,4 +1,4 @@
-"""Input matrices in a form that the kernels can read safely, copied only where they must be."""
+"""The caller's input matrix, in a form that the kernels can read, copied only if necessary."""
 
 import math
 import mmap
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 ColumnMap = Callable[[Values], Values]
 READABLE_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
-CHUNK_ELEMENTS = 2**22
+CHUNK_ELEMENTS = 2**22  # about how many numbers are converted at a time
 
 
 class Compressed(NamedTuple):
@@ -54,6 +54,7 @@ def _readable(array: RawArray) -> RawArray:
 
 
 def _is_mapped(array: object) -> bool:
+    """Return whether the array is a view of a memory-mapped file."""
     while isinstance(array, np.ndarray):
         array = array.base
     return isinstance(array, mmap.mmap)
@@ -92,7 +93,11 @@ def _entries_of(columns: NDArray[np.int32], wanted: list[int]) -> list[Indices]:
 
 
 class Rows:
-    """The caller's rows. Arrays that the kernels cannot read are converted a chunk at a time."""
+    """The caller's rows. Arrays that the kernels cannot read are converted a chunk at a time.
+
+    If `read_often` is set, such an array is converted once instead, unless it is memory-mapped.
+    `in_place` says whether the kernels can read `array` as it is.
+    """
 
     def __init__(self, x: object, *, read_often: bool = False) -> None:
         self.sparse: Compressed | None = None
@@ -150,7 +155,7 @@ class Rows:
 
     @property
     def chunk_rows(self) -> int:
-        """How many rows to handle at once, whatever their type."""
+        """How many rows make a chunk. It does not depend on the type of their numbers."""
         per_row = self.width if self.sparse is None else len(self.array) // max(self.count, 1)
         return max(CHUNK_ELEMENTS // max(per_row, 1), 1)
 
@@ -208,7 +213,10 @@ class Rows:
             yield top, self._flat(slice(top, top + self.chunk_rows))
 
     def refuse_non_finite(self, name: str = "x") -> None:
-        """Name the first NaN or infinite cell. This is slow: call it once a kernel has met one."""
+        """Raise an error that names the first NaN or infinite cell, if there is one.
+
+        This is slow, so call it only after a kernel has met such a cell.
+        """
         cells: Iterator[tuple[int, int, float]]
         if self.sparse is not None:
             bad = np.flatnonzero(~np.isfinite(self.array))[:1]

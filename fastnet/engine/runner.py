@@ -55,7 +55,7 @@ class Backward(NamedTuple):
 
     error: ErrorKernel | None = None  # None if there is no backward pass
     schedule: Schedule = UNUSED  # for jobs that take steps
-    sends_raw: bool = False  # whether the backward pass is split, and so sends raw errors back
+    sends_raw: bool = False  # whether `backprop` is "split": see `kernels.plan.Plan.sends_raw`
     seed: int = 0  # for dropout
     warps: Warps = UNUSED  # for training on distorted images
 
@@ -78,7 +78,10 @@ def _system_calls() -> dict[str, int | None]:
 
 
 def _staging(inputs: InputMap, keeps_zeros: bool) -> tuple[Staging, Array]:
-    """Return how rows are scaled as they are read, and minus any centre left to the first layer."""
+    """Return how rows are scaled as they are read, and the -m that `kernels.centring` needs.
+
+    The second is UNUSED if the rows are centred as they are read, or if their centre m is 0.
+    """
     shift, scale = np.zeros((2, padded(len(inputs.shift))))  # They are read in whole vectors.
     shift[: len(inputs.shift)], scale[: len(inputs.scale)] = inputs.shift, inputs.scale
     if not keeps_zeros:
@@ -193,11 +196,16 @@ class Runner:
         return min(batch * self.plan.batch_rows + within * self.partition.block_rows, count)
 
     def count_blocks(self, count: int) -> int:
+        """Return how many blocks a pass over `count` rows has."""
         batches, rest = divmod(count, self.plan.batch_rows)
         return batches * self.partition.batch_blocks - (-rest // self.partition.block_rows)
 
     def job_blocks(self, rows: Rows) -> int:
-        """Return the blocks in a job: few enough that Ctrl-C is heard and a chunk stays small."""
+        """Return how many blocks to run in one job.
+
+        A job is short, because Python handles Ctrl-C only between jobs, and may have to copy a
+        job's rows into a type that the kernels read.
+        """
         partition = self.partition
         blocks = min(partition.job_rows, rows.chunk_rows) // partition.block_rows
         return padded(max(blocks, 1), partition.row_parts) * partition.block_batches

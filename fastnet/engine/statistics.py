@@ -1,6 +1,7 @@
 """Statistics of each column over some rows, without a copy of them.
 
-`kernels.totals` adds them up, and defines the pivot.
+`kernels.totals` adds them up. It first subtracts a *pivot* from each column, here its value in the
+first row, so that the variance loses no precision.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -23,12 +24,13 @@ ByColumn = Values
 class Statistics(NamedTuple):
     mean: ByColumn
     variance: ByColumn
-    density: ByColumn  # the share of rows that are not zero
+    density: ByColumn  # the fraction of rows that are not zero
     low: ByColumn
     high: ByColumn
 
 
 def _add_up(rows: Rows, chunk: Indices, first: Indices, pivot: ByColumn) -> ByColumn:
+    """Return the totals of the rows in `chunk`. `first` holds the number of the pivot's row."""
     # Copies of the pivot row fill the last group, and add nothing to the sums.
     filler = 0 if rows.sparse else -len(chunk) % GROUP
     totals = np.zeros((len(TOTALS), rows.width))

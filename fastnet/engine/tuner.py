@@ -1,17 +1,22 @@
-"""Choose how many threads do each job, or short run of batches. Any number gives the same bits.
+"""Choose the number of threads by timing each *job*, a short run of batches.
 
-No model of the work can know that two cores share no cache, or that another process wants one of
-them. So the next size down or up is tried now and then, and the faster is kept.
+Any number of threads gives the same result. But no estimate of the work can know that two cores
+share no cache, or that another process wants one of them. So the next smaller or larger *team* of
+threads is tried now and then, and the faster is kept.
 """
 
-TRIAL_SHARE = 0.005  # the largest share of the time that is lost to trying slower sizes
+TRIAL_SHARE = 0.005  # the largest fraction of the time that is lost to trying slower sizes
 TRIAL_JOBS = 2  # The first job of a trial only warms the caches and wakes the threads.
-# Shorter steps may well be faster on fewer threads, so those are tried early.
+# A training step that takes less than this may well be faster on fewer threads, so other sizes are
+# then tried at once.
 FINE_STEP_SECONDS = 100e-6
 
 
 def team_sizes(most: int) -> list[int]:
-    """List the sizes to try. Each divides the last, so that threads own whole panels of weights."""
+    """List the team sizes to try, largest first.
+
+    Each divides the one before, so that a thread's units never end inside a panel of weights.
+    """
     fewer = next((size for size in range(most // 2, 0, -1) if most % size == 0), 0)
     return [most, *team_sizes(fewer)] if most else []
 
@@ -25,7 +30,7 @@ class ThreadTuner:
         self._batch_rows = batch_rows
         self._row_seconds: dict[int, float] = {}
         self._measured_at: dict[int, float] = {}
-        # `_jobs` counts from the last change.
+        # `_jobs` counts the jobs since the size last changed.
         self._jobs, self._clock, self._trial_rows = 0, 0.0, 0
 
     @property
@@ -34,7 +39,11 @@ class ThreadTuner:
         return len(self._sizes) > 1 and self._jobs < TRIAL_JOBS
 
     def _is_due(self, size: int, ours: float) -> bool:
-        """Return whether enough time has passed to pay for a trial of this size."""
+        """Return whether enough time has passed to afford a trial of this size.
+
+        `ours` is the present size's seconds per row, and `loss` is the extra that the trial may
+        take.
+        """
         if size not in self._row_seconds:
             loss = ours if ours * self._batch_rows >= FINE_STEP_SECONDS else 0
         else:

@@ -32,7 +32,9 @@ from fastnet.kernels.products import SKIP_WIDTH
 from fastnet.kernels.sinks import LARGEST_PIECE
 from fastnet.kernels.structs import UNUSED, on_own_lines, struct_array
 
-SHARED_DISTORTIONS = 32  # A block of this many rows repays the barrier that sharing the work costs.
+# From this many rows in a block, the sharers divide the work of distorting it. With fewer, the
+# barrier that this needs would take more time than it saves.
+SHARED_DISTORTIONS = 32
 
 
 @cache
@@ -79,12 +81,13 @@ class Workspace:
     def _matrix(self, columns: int) -> Array:
         return allocate_matrix(self.rows + EXTRA_ROWS, columns)
 
-    def _source_buffers(self, depth: int, units: int) -> Fields:
+    def _input_buffers(self, depth: int, units: int) -> Fields:
         """Return what the operand of the layer at `depth` adds to a slice of its inputs."""
         operand = self.layout.operands[depth]
         return operand.slice_buffers(self.rows, units, self.layout.skip_widths[depth])
 
     def _own_slice(self, depth: int, place: int) -> Slice:
+        """Allocate one thread's slice of the layer at `depth`."""
         owner, copy = (place, 0) if depth < self.summed else (0, place * self.arena.copy_size)
         first, stop = self.arena.slice_cuts(depth, self.sharers)[owner : owner + 2]
         units = stop - first
@@ -93,13 +96,13 @@ class Workspace:
             for each in self.arena.panels[depth]
             if first <= each.first < stop
         ]
-        fields = self._source_buffers(depth + 1, units) if depth < self.last else {}
+        fields = self._input_buffers(depth + 1, units) if depth < self.last else {}
         if self.error:
             fields["deltas"] = deltas = self._matrix(units)
             fields["errors"] = self._matrix(units) if self.plan.sends_raw else deltas
-            fields["steps"] = self._matrix(units) if self.layout.sinks[depth] == ADD else deltas
-            activation = self.net.layers[depth].activation
-            if activation and ACTIVATIONS[activation].slope_needs_z:
+            is_scaled = self.layout.sinks[depth] == ADD
+            fields["scaled_deltas"] = self._matrix(units) if is_scaled else deltas
+            if (name := self.net.layers[depth].activation) and ACTIVATIONS[name].slope_needs_z:
                 fields["z"] = self._matrix(units)
         fields |= {"panels": struct_array(panels), "panel_count": len(panels)}
         widest = max((each.width for each in panels), default=0)
@@ -119,7 +122,7 @@ class Workspace:
         fields = self.layout.operands[0].block_buffers(self.sizes)
         values = fields.pop("values", UNUSED)
         columns = self.sizes.columns
-        inputs = make_slice(0, columns, values, **self._source_buffers(0, columns))
+        inputs = make_slice(0, columns, values, **self._input_buffers(0, columns))
         if self.error:
             fields["targets"] = allocate(self.rows * self.error.target_width).reshape(self.rows, -1)
             fields["sample_weight"] = allocate(self.rows)
@@ -131,7 +134,7 @@ class Workspace:
         """Describe a layer to one thread. `below` and `here` hold a slice for each sharer."""
         layer, operand = self.net.layers[depth], self.layout.operands[depth]
         owners = here if depth < self.summed else [here[place]]
-        sources = below if 0 < depth < self.summed else [below[place]]
+        x_slices = below if 0 < depth < self.summed else [below[place]]
         sink = self.layout.sinks[depth] if self.layout.sinks else GATHER
         centring = UNCENTRED
         if depth == 0 and self.negative_centre is not UNUSED:
@@ -147,8 +150,8 @@ class Workspace:
             own=here[place],
             slices=struct_array(owners),
             slice_count=len(owners),
-            sources=struct_array(sources),
-            source_count=len(sources),
+            x_slices=struct_array(x_slices),
+            x_slice_count=len(x_slices),
             operand=_products(*kernels),
             sink=sink,
             centring=centring,
@@ -190,13 +193,13 @@ class Workspace:
 
     def _scratch(self) -> Fields:
         """Return a worker's scratch buffers: the common ones, and those of its operands."""
-        strip = SKIP_WIDTH if any(self.layout.skip_widths) else TILE_VECTORS * LANES
-        backward = max(LARGEST_PIECE, max(self.widths[1:]) * strip) if self.error else 0
+        band = SKIP_WIDTH if any(self.layout.skip_widths) else TILE_VECTORS * LANES
+        backward = max(LARGEST_PIECE, max(self.widths[1:]) * band) if self.error else 0
         fields = {
             "factors": self._for_backward(self.rows + LONGEST_STRIP),
             "totals": allocate(self.rows + EXTRA_ROWS),
             "scratch": allocate(max(backward, padded(self.widths[-2]))),
-            "coefficients": self._for_backward(4, np.float64),
+            "coefficients": self._for_backward(4, np.float64),  # An optimiser has four.
         }
         for worker_buffers in {each.worker_buffers for each in self.layout.operands}:
             fields |= worker_buffers(self.sizes)
@@ -216,7 +219,7 @@ class Workspace:
             losses = losses[:1] * self.sharers
             names = ["deltas", "errors"]
             if self.layout.sinks[-1] != ADD:
-                names.append("steps")
+                names.append("scaled_deltas")
             for output, name in product(units[-1][1:], names):
                 setattr(output, name, getattr(units[-1][0], name))
         partial_rows = 2 * partition.unit_parts * self.rows
@@ -246,21 +249,22 @@ class Workspace:
         worker.share.place = place  # Only the first place adds up the losses.
         # Indexing `layers` gives a temporary view, so the worker must keep the copies alive.
         copies = vars(worker)["copies"] = []
+        # Each copy has a row for each padded unit, and then enough rows to hold the biases.
         for depth, (inputs, units) in enumerate(pairwise(self.widths[1:]), start=1):
             copies.append(allocate_matrix(padded(units) + 1 + units // inputs, inputs))
             worker.layers[depth].weights_t = cast(Any, copies[-1])
         return worker
 
     def _per_sample_fields(self, first_layer: list[Slice]) -> list[Fields]:
-        """Return each sharer's buffers for per-sample SGD, and point its slice's steps at them."""
+        """Return each sharer's buffers for per-sample SGD, and point `scaled_deltas` into them."""
         if not self.layout.partition.per_sample:
             return [{}] * self.sharers
         gram = self._matrix(self.rows + EXTRA_ROWS)
         fields: list[Fields] = []
         for place, own in enumerate(first_layer):
-            steps = self._matrix(self.widths[1] + LANES)
-            own.steps = cast(Any, steps[:, own.first :])
-            fields.append({"row_worker": self._row_worker(place), "gram": gram, "row_steps": steps})
+            s = self._matrix(self.widths[1] + LANES)  # `kernels.per_sample` defines s.
+            own.scaled_deltas = cast(Any, s[:, own.first :])
+            fields.append({"row_worker": self._row_worker(place), "gram": gram, "row_deltas": s})
         return fields
 
     def workers(self) -> list[Worker]:

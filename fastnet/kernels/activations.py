@@ -14,8 +14,8 @@ class Activation(NamedTuple):
     slope: Callable[[Vec], Vec]  # a function of the unit's output, or of z if `slope_needs_z`
     gain: float  # a factor on Glorot's initial weights
     centre: float = 0.0  # the output at z = 0, which the next layer's initial bias cancels
-    sparsity: float = 0.0  # the usual share of units whose output and slope are both exactly 0
-    bounded: bool = False
+    sparsity: float = 0.0  # the usual fraction of units whose output and slope are both exactly 0
+    bounded: bool = False  # whether the output has both a lower and an upper limit
     slope_needs_z: bool = False  # whether to keep the pre-activations for the backward pass
 
 
@@ -56,8 +56,8 @@ def silu(z: Vec) -> Vec:
 
 @inline
 def silu_slope(z: Vec) -> Vec:
-    gate = sigmoid(z)
-    return gate * (1.0 + z * (1.0 - gate))
+    logistic = sigmoid(z)
+    return logistic * (1.0 + z * (1.0 - logistic))
 
 
 ACTIVATIONS = {

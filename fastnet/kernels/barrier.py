@@ -1,16 +1,22 @@
-"""The barrier at which a team's threads meet. It spins, then yields the core, then sleeps."""
+"""The barrier at which the threads that work on one net wait for each other.
+
+A waiting thread first spins, then yields its core, and then sleeps. Each thread counts the barriers
+that it has reached, in a counter that only it writes.
+"""
 
 from fastnet.kernels.compiled import kernel
 from fastnet.kernels.language import call_system, inline, observe, pause, publish
 from fastnet.kernels.plan import SPACING, Worker
 
 SPINS = 500  # These take a few microseconds, the usual wait for a thread that is running.
-YIELDS = 4_000  # The other thread may need this core. After this many, assume that Python is busy.
+# Yielding helps if the awaited thread needs this core. After this many yields, the leading thread
+# is probably back in Python, so the wait may be long.
+YIELDS = 4_000
 
 
 @inline
 def arrive(worker: Worker) -> None:
-    """Count this thread in at the barrier, without waiting for the others."""
+    """Record that this thread has reached the barrier, without waiting for the others."""
     counter = worker.plan.team.arrivals + worker.rank * SPACING
     publish(counter, counter[0] + 1)
 

@@ -1,6 +1,6 @@
-"""The two ends of a step: a block's rows come in, and its errors or results come out.
+"""The input and output of one block: read its rows, and find its losses or write its results.
 
-`plan` defines block, job, stage and sharers.
+`plan` defines block, job, stage, sharers and deltas. `output_stage` defines strip.
 """
 
 from fastnet.kernels.centring import prepare_centring
@@ -14,10 +14,10 @@ from fastnet.kernels.plan import PREDICT, UNCENTRED, Worker
 
 @inline
 def _track_peak(worker: Worker) -> None:
-    """Keep the largest magnitude among the staged inputs.
+    """Record the largest magnitude among the staged inputs, so that Python can check them.
 
-    It compares their bits as integers. Infinity and NaN then come out on top, and the column
-    numbers among sparse entries at the bottom.
+    It compares their bits as integers, without the sign bit. Infinity and NaN then count as the
+    largest. The column numbers among sparse entries count as tiny floats, so they do no harm.
     """
     words, peak = worker.block.staged, worker.peak_bits
     for index in range(worker.block.staged_words):
@@ -43,6 +43,7 @@ def stage(worker: Worker) -> None:
     Each sharer stages the whole block, which costs less than passing it between cores.
     """
     job, first = worker.plan.job, worker.layers[0]
+    # `order` lists the rows to read, from this block on. It has `readable` entries.
     skipped = worker.position - job.source_position
     source, order, readable = job.source, job.source_order + skipped, job.source_count - skipped
     if job.distort:
@@ -65,13 +66,14 @@ def output_errors(worker: Worker) -> None:
     plan, block, output = worker.plan, worker.block, worker.output
     own, sample_weight = worker.layers[plan.last].own, block.sample_weight
     factors, losses = worker.factors, worker.losses
-    share = 1.0 / worker.batch_rows
+    fraction = 1.0 / worker.batch_rows
     for row in range(worker.rows):
-        factors[row] = sample_weight[row] * share
+        factors[row] = sample_weight[row] * fraction
     first, stop = own_rows(worker, worker.share.divides_rows)
     for top in range(first, stop, output.strip):
         count = min(output.strip, stop - top)
         find_errors(output, output_z(worker, top, count), at(block.targets, top, 0), count)
+        # The second argument is `raw`: False writes dE/dz, and True writes o - t.
         export_terms(output, False, factors + top, at(own.deltas, top, 0), count)
         if plan.sends_raw:
             export_terms(output, True, factors + top, at(own.errors, top, 0), count)
@@ -91,7 +93,8 @@ def emit(worker: Worker, values: Matrix, top: int, count: int, width: int) -> No
 
 @inline
 def emit_outputs(worker: Worker) -> None:
-    first, stop = own_rows(worker, True)
+    """Write the output layer's z to the job's `out`."""
+    first, stop = own_rows(worker, True)  # True divides the block's rows among the sharers.
     outputs = worker.layers[worker.plan.last].own.units
     emit(worker, output_z(worker, first, stop - first), first, stop - first, outputs)
 

@@ -1,11 +1,16 @@
-"""Centre the first layer's inputs without filling in their zeros, whatever the operand.
+"""Centre the first layer's inputs without subtracting anything from them.
+
+Subtracting the means would turn a sparse row's zeros into non-zeros. So the rows are left as they
+are, and the products are corrected instead.
 
 With centre m, (x - m) W + b = x W + c, where c = b - m W is the *centred bias*. The gradient
-(X - m)^T D is X^T D, less m times the column sums of D.
+(X - m)^T D is X^T D minus a *dense term*, which is m times the column sums of the deltas D. A
+CENTRED layer applies that term in every step.
 
-Under plain SGD that dense term is DEFERRED to the end of the job. Until then the arena holds V, and
-the true weights are V - m u. Here u, the *drift*, is the step that a bias has taken since the job
-began. So (x - m) W + b is x V - (x . m) u + c, and only the rows of V with a non-zero input move.
+Under plain SGD the dense term is DEFERRED to the end of the job. Until then the arena holds V, and
+the true weights are V - m u. Here u, the *drift*, is the sum of the deltas times -rate since the
+job began. So (x - m) W + b is x V - (x . m) u + c, and a step changes only the rows of V whose
+input is not zero.
 
 `plan` defines operand, job, arena and panel.
 """
@@ -48,30 +53,31 @@ def centred_biases(worker: Worker, layer: Layer, panel: Panel, space: Matrix) ->
 
 @kernel
 def add_centre_gradient(
-    worker: Worker, out: Matrix, start: Matrix, panel: Panel, row: int, count: int
+    worker: Worker, out: Matrix, addend: Matrix, panel: Panel, row: int, rows: int
 ) -> None:
-    """Add the dense term of the gradient to `start`, for `count` of the panel's rows."""
-    sums = at(worker.layers[0].own.steps, worker.rows, panel.column)
-    multiply(out, start, Strided(worker.centre.negative + row, 1, 1), sums, (count, 1, panel.width))
+    """Add the dense term of the gradient to `addend`, for `rows` of the panel's rows."""
+    sums = at(worker.layers[0].own.scaled_deltas, worker.rows, panel.column)
+    multiply(out, addend, Strided(worker.centre.negative + row, 1, 1), sums, (rows, 1, panel.width))
 
 
 @kernel
 def defer_centre_gradient(worker: Worker) -> None:
-    """Add the block's steps to u and c, instead of adding the dense term to the weights."""
+    """Update u and c for the block, instead of adding the dense term to the weights."""
     centre, layer = worker.centre, worker.layers[0]
-    steps, width = layer.own.steps, layer.own.width
+    deltas, width = layer.own.scaled_deltas, layer.own.width
     drift, biases = centre.drift, centre.biases
     for row in range(worker.rows):
+        # c = b - m W changes through b, and also through W, by -m . (x - m) = m . m - x . m.
         effect = layer.biases.rate / layer.weights.rate + centre.norm + centre.overlaps[row]
         for unit in range(0, width, LANES):
-            step = load(at(steps, row, unit).data)
-            store(drift + unit, load(drift + unit) + step)
-            store(biases + unit, load(biases + unit) + effect * step)
+            change = load(at(deltas, row, unit).data)
+            store(drift + unit, load(drift + unit) + change)
+            store(biases + unit, load(biases + unit) + effect * change)
 
 
 @kernel
 def finish_centring(worker: Worker) -> None:
-    """Leave the true weights in the arena, at the end of a job."""
+    """Apply any deferred dense term at the end of a job, so that the arena holds true weights."""
     plan, centre, own = worker.plan, worker.centre, worker.layers[0].own
     worker.stale |= plan.learns
     if worker.layers[0].centring != DEFERRED or plan.job.kind != TRAIN:

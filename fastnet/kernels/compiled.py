@@ -31,7 +31,7 @@ class Kernel[**Parameters = ..., Result = None]:
     name: str
     built_in: bool  # False for a user's function, which is not cached or linked by name
     code: Any = None  # Numba's compiled function, once it is built
-    body: int = 0  # its address, without the C wrapper
+    body: int = 0  # the address of that code, without the C wrapper that Python calls
 
     @cached_property
     def address(self) -> int:
@@ -58,6 +58,7 @@ class Kernel[**Parameters = ..., Result = None]:
         return self.bind(self.address)
 
     def bind(self, address: int) -> Callable[..., Result]:
+        """Wrap the machine code at `address` in a Python function with this kernel's signature."""
         kinds = get_type_hints(self.function)
         result = kinds.pop("return")
         returns = None if result is type(None) else c_type(result)

@@ -21,6 +21,7 @@ _ROUNDER = 1.5 * 2**23  # Adding and subtracting this rounds a float32 to a whol
 
 @inline
 def _blend(weights: Floats, vectors: Floats, stride: int) -> Vec:
+    """Return the weighted sum of KNOTS vectors, which lie `stride` floats apart."""
     total = Vec(0.0)
     for knot in range(KNOTS):
         total += weights[knot] * load(vectors + knot * stride)
@@ -63,10 +64,12 @@ def _table(worker: Worker, row: int, width: int) -> Ints:
 
 @inline
 def _gather(worker: Worker, out: Pointer[Any], cells: Pointer[Any], row: int, width: int) -> None:
+    """Copy one row's `cells` to `out` through its table, and prefetch the next row's table."""
     table, coming = _table(worker, row, width), _table(worker, row + 1, width)
-    for first in range(0, width - 15, 16):
+    for first in range(0, width - 15, 16):  # A cache line holds 16 entries of a table.
         language.prefetch(coming + first)
-        for cell in range(first, first + 16, 2):  # Loads are the limit, so each reads two places.
+        # Loads limit the speed, so one 64-bit load reads two entries of the table.
+        for cell in range(first, first + 16, 2):
             places = Longs(table + cell)[0]
             out[cell], out[cell + 1] = cells[places & 0xFFFFFFFF], cells[places >> 32]
     for cell in range(width & -16, width):

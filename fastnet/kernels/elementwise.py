@@ -1,4 +1,8 @@
-"""Loops that apply an activation, an optimiser or dropout. The step calls them by address."""
+"""Loops that apply an activation, an optimiser or dropout to each element of an array.
+
+Each activation and optimiser gets its own kernels, which are called by address. `plan` defines
+slice, arena, errors and deltas.
+"""
 
 from fastnet.kernels import language
 from fastnet.kernels.activations import ACTIVATIONS
@@ -41,15 +45,15 @@ def _optimizer_kernels(name: str) -> tuple[Kernel, Kernel]:
         out[0], out[1], out[2], out[3] = coefficients(worker.plan.schedule.constants, worker.step)
 
     def update(worker: Worker, group: Group, offset: int, gradient: Floats, count: int) -> None:
-        """Step `count` of the group's parameters, from `offset` in the arena."""
+        """Update `count` parameters from `offset` in the arena, with the group's settings."""
         arena = at(worker.plan.arena, 0, offset)
         held = worker.coefficients
         numbers = held[0], held[1], held[2], held[3]
         rate = worker.rate * group.rate
         strength = worker.plan.job.strength
-        shrink = 1 - rate * group.decay * strength
+        shrink = 1 - rate * group.decay * strength  # decoupled weight decay
         penalty = group.l2 / worker.batch_rows
-        pull = rate * group.sparsity * strength
+        pull = rate * group.sparsity * strength  # how far the L1 penalty moves a value towards 0
         for index in range(0, count, LANES):
             value, slope = load(arena.data + index), load(gradient + index)
             if shrink != 1.0 or penalty != 0.0:

@@ -1,6 +1,7 @@
-"""A job is one call from Python. It runs a few milliseconds of blocks: see `plan`.
+"""Run a *job*: one call from Python, which does a few milliseconds of work on blocks of rows.
 
 The calling thread *leads* the job. The team's other threads *follow*, and wait here between jobs.
+`plan` defines block, team and arena, and `partition` defines the summed layer.
 """
 
 import math
@@ -29,6 +30,8 @@ def scheduled_rate(schedule: Schedule, step: int) -> float:
 def run_job(worker: Worker) -> None:
     """Do this thread's share of the job's blocks."""
     plan, job = worker.plan, worker.plan.job
+    # Refresh this thread's private copy of the last layers. The two offsets count from that copy,
+    # so the first means the originals and 0 means the copy.
     copy_weights(worker, plan.last, -worker.share.copy, 0)
     for index in range(job.first, job.stop):
         batch, within = divmod(index, plan.batch_blocks)
@@ -48,7 +51,8 @@ def run_job(worker: Worker) -> None:
             if worker.layers[0].centring != DEFERRED:
                 worker.stale = 1
     finish_centring(worker)
-    # The leader updated any later layers in the arena itself.
+    # Copy this thread's rows of the summed layer back to the originals. Any later layers need no
+    # copying, because the leader works on their originals.
     copy_weights(worker, plan.summed, 0, -worker.share.copy)
     barrier(worker)
 
@@ -72,7 +76,7 @@ def follow(worker: Worker) -> None:
 @kernel
 def shuffle(order: Longs, count: int, seed: int, epoch: int) -> None:
     """Do a Fisher-Yates shuffle that depends only on the seed and the epoch."""
-    key = hash_integers(seed, -1 - epoch)
+    key = hash_integers(seed, -1 - epoch)  # Dropout's keys use the numbers from 0 up.
     for index in range(count - 1, 0, -1):
         other = int(hash_integers(key, index) * 2.0**-63 * (index + 1))
         other = min(other, index)

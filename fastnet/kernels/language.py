@@ -1,13 +1,18 @@
 """The vocabulary of the kernels: vectors, raw pointers and a few primitives.
 
 These are declarations. `codegen` gives each its LLVM IR, so this module imports no Numba.
+
+A product computes `out = addend + left @ right`. The *addend* is the matrix that it is added to,
+such as zeros, the biases, or `out` itself. Its *depth* is the length of the summed axis, k.
 """
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 WORD_BITS = 64
-FETCHED_RUNS = 3  # how many runs of memory a product prefetches: the weights, and two moments
+# A product can prefetch this many separate stretches of memory, or *runs*, as it goes. Three are
+# enough for some weights and their two moments.
+FETCHED_RUNS = 3
 INLINE_FUNCTIONS: list[Callable[..., object]] = []
 
 
@@ -192,7 +197,7 @@ def publish(pointer: Longs, value: int) -> None:
 
 
 def observe(pointer: Longs) -> int:
-    """Load a number atomically, with acquire order."""
+    """Load a number atomically, with acquire order. It pairs with `publish`."""
 
 
 def pause() -> None:
@@ -207,8 +212,8 @@ def call_system(address: int, argument: int) -> None:
     """Call a C function of the operating system."""
 
 
-def multiply_tiles(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
-    """Compute `out = start + left @ right` for a strip that is a few vectors wide.
+def multiply_tiles(out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """Compute `out = addend + left @ right` for a band of columns that is a few vectors wide.
 
     Here the width in `size` is counted in vectors. A *tile* is a patch of `out` that is summed in
     registers. Each output is one chain of fused multiply-adds in the order of k, so its bits do not
@@ -217,42 +222,42 @@ def multiply_tiles(out: Matrix, start: Matrix, left: Strided, right: Matrix, siz
 
 
 def fetching_tiles(
-    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
+    out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
 ) -> None:
     """Do `multiply_tiles`, and meanwhile prefetch the first FETCHED_RUNS rows of `coming`.
 
-    Each tile takes the next of those rows, and goes one step along it for each k.
+    The tiles take those rows in turn. A tile moves `coming.step` floats along its row for each k.
     """
 
 
 def pair_tiles(
-    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
+    out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
 ) -> None:
     """Do `fetching_tiles`, where each element of both sides is a `pair` along the summed axis."""
 
 
-def multiply_row(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+def multiply_row(out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size) -> None:
     """Do `multiply_tiles` with tiles that are one row high, and up to ROW_VECTORS wide."""
 
 
-def outer_tiles(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+def outer_tiles(out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size) -> None:
     """Do `multiply_row` for a depth of 1. Here the right side stays in registers."""
 
 
 def skip_tiles(
-    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, marks: Longs, adds: int
+    out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size, marks: Longs, adds: int
 ) -> None:
     """Do `multiply_tiles` over only those k whose bit is set in the row's word of `marks`.
 
-    Set `adds` where `start` is `out` and the products are small. They are then summed before
+    Set `adds` where `addend` is `out` and the products are small. They are then summed before
     they are added to it, which rounds less, and a row with no bit is not touched.
     """
 
 
 def gather_tiles(
-    out: Matrix, start: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, vectors: int
+    out: Matrix, addend: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, vectors: int
 ) -> None:
-    """Compute `out = start + left @ right`, where the left side is sparse.
+    """Compute `out = addend + left @ right`, where the left side is sparse.
 
     Row r is the (int32 index, float32 value) pairs from `starts[r]` to `starts[r + 1]`.
     """

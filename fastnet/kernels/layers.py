@@ -1,7 +1,7 @@
 """What a layer does in each pass. Each function works on the units that the calling thread owns.
 
 X is rows x fan_in, W is fan_in x fan_out, and the deltas D are rows x fan_out. `plan` defines
-slice, panel, operand and sink.
+slice, panel, operand, sink, errors and deltas.
 """
 
 from fastnet.kernels import language
@@ -22,28 +22,29 @@ from fastnet.kernels.plan import (
     weights_of,
 )
 from fastnet.kernels.products import add_four_products, four_zeros
-from fastnet.kernels.sinks import close_piece, make_steps, open_piece
+from fastnet.kernels.sinks import close_piece, open_piece, scale_deltas
 
 FROM_ZERO, FROM_BIAS, FROM_OUT = range(3)  # what a product is added to
 
 
 @kernel
-def project_source(worker: Worker, layer: Layer, source: Slice, out: Matrix, begin: int) -> None:
-    """Add one slice of X, times its weights, to zero, the biases or `out`."""
+def multiply_x_slice(worker: Worker, layer: Layer, x_slice: Slice, out: Matrix, begin: int) -> None:
+    """Multiply one slice of X by its weights. `begin` says what the product is added to."""
     plan = worker.plan
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
         target = at(out, 0, panel.column)
-        start = target if begin == FROM_OUT else Matrix(plan.zeros, 0)
+        addend = target if begin == FROM_OUT else Matrix(plan.zeros, 0)
         if layer.centring != UNCENTRED:
-            start = centred_biases(worker, layer, panel, target)
+            addend = centred_biases(worker, layer, panel, target)
         elif begin == FROM_BIAS:
-            start = Matrix(weights_of(plan, panel, layer.bias_row).data, 0)
-        call(layer.operand.multiply, worker, layer, source, panel, target, start)
+            addend = Matrix(weights_of(plan, panel, layer.bias_row).data, 0)
+        call(layer.operand.multiply, worker, layer, x_slice, panel, target, addend)
 
 
 @inline
-def _kept_share(worker: Worker, layer: Layer) -> float:
+def _kept_fraction(worker: Worker, layer: Layer) -> float:
+    """Return the fraction of the layer's units that dropout keeps."""
     return 1 - layer.dropout * worker.plan.job.strength
 
 
@@ -53,7 +54,7 @@ def apply_dropout(worker: Worker, depth: int, values: Matrix) -> None:
     if layer.dropout and plan.job.kind != PREDICT:
         key = language.hash_integers(language.hash_integers(plan.seed, worker.step), depth)
         own = layer.own
-        keep = _kept_share(worker, layer)
+        keep = _kept_fraction(worker, layer)
         drop(values, keep, key, worker.position, own.first, worker.rows, own.width)
 
 
@@ -74,22 +75,22 @@ def send_back(worker: Worker, layer: Layer, below: Slice) -> None:
 
 @inline
 def differentiate(worker: Worker, depth: int) -> None:
-    """Turn a hidden layer's errors into its deltas."""
+    """Turn a hidden layer's errors into its deltas, by multiplying by the activation's slope."""
     layer, own = worker.layers[depth], worker.layers[depth].own
     errors = own.errors
     apply_dropout(worker, depth, errors)
-    if worker.plan.signed:
+    if worker.plan.signed:  # Use only each error's sign, times the row's weight in the batch.
         for row in range(worker.rows):
             for unit in range(0, own.width, LANES):
                 error = load(at(errors, row, unit).data)
                 store(at(own.deltas, row, unit).data, sign(error) * worker.factors[row])
         errors = own.deltas
-    call(layer.differentiate, own, errors, _kept_share(worker, layer), worker.rows)
+    call(layer.differentiate, own, errors, _kept_fraction(worker, layer), worker.rows)
 
 
 @inline
 def _sum_columns(out: Floats, matrix: Matrix, rows: int, width: int) -> None:
-    """Sum each column in four chains. In one chain, each addition would wait for the last."""
+    """Sum each column. With four running sums, an addition need not wait for the one before."""
     for unit in range(0, width, LANES):
         a, b, c, d = four_zeros()
         for row in range(0, rows - 3, 4):
@@ -100,32 +101,35 @@ def _sum_columns(out: Floats, matrix: Matrix, rows: int, width: int) -> None:
 
 
 @kernel
-def add_steps(worker: Worker, layer: Layer) -> None:
-    """Give the layer's sink X^T D for the weights, and the column sums of D for the biases."""
+def sink_gradient(worker: Worker, layer: Layer) -> None:
+    """Compute the layer's gradient from its scaled deltas D, and give it to the layer's sink.
+
+    It is X^T D for the weights, and the column sums of D for the biases.
+    """
     own, rows = layer.own, worker.rows
     if own.panel_count == 0:
         return
-    sums = at(own.steps, rows, 0)
+    sums = at(own.scaled_deltas, rows, 0)
     if rows == 1 and layer.centring != CENTRED:
-        sums = own.steps
+        sums = own.scaled_deltas
     elif layer.owns_bias:
-        _sum_columns(sums.data, own.steps, rows, own.width)
+        _sum_columns(sums.data, own.scaled_deltas, rows, own.width)
     if layer.centring == DEFERRED:
         defer_centre_gradient(worker)
-    for index in range(layer.source_count):
-        call(layer.operand.gradient, worker, layer, layer.sources[index])
+    for index in range(layer.x_slice_count):
+        call(layer.operand.gradient, worker, layer, layer.x_slices[index])
     if not (layer.owns_bias and layer.biases.rate):
         return
     for index in range(own.panel_count):
         panel = own.panels[index]
-        out, start = open_piece(worker, layer, panel, layer.bias_row, 1)
+        out, addend = open_piece(worker, layer, panel, layer.bias_row, 1)
         for unit in range(0, panel.width, LANES):
-            total = load(start.data + unit) + load(sums.data + (panel.column + unit))
+            total = load(addend.data + unit) + load(sums.data + (panel.column + unit))
             store(out.data + unit, total)
         close_piece(worker, layer, panel, layer.bias_row, 1)
 
 
 @inline
 def take_gradient(worker: Worker, layer: Layer) -> None:
-    make_steps(worker, layer)
-    add_steps(worker, layer)
+    scale_deltas(worker, layer)
+    sink_gradient(worker, layer)

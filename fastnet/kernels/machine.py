@@ -19,6 +19,7 @@ class Shape(NamedTuple):
     row_vectors: int  # the width of a tile that is one row high
 
 
+# These leave a few registers free for the two sides of the product.
 SHAPES = {
     "avx512": Shape(lanes=16, tile_vectors=4, tile_sums=24, row_vectors=16),
     "avx2": Shape(lanes=8, tile_vectors=2, tile_sums=12, row_vectors=14),
@@ -60,5 +61,5 @@ SHAPE_NAME = _shape_name()
 LANES, TILE_VECTORS, TILE_SUMS, ROW_VECTORS = SHAPES[SHAPE_NAME]
 HAS_AVX512 = SHAPE_NAME == "avx512" and "+avx512f" in FEATURES
 HAS_BFLOAT16 = HAS_AVX512 and "+avx512bf16" in FEATURES
-LINE_BYTES = 64
-L1_FLOATS, L2_FLOATS = cache_bytes(1) // 4, cache_bytes(2) // 4
+LINE_BYTES = 64  # the size of a cache line
+L1_FLOATS, L2_FLOATS = cache_bytes(1) // 4, cache_bytes(2) // 4  # the caches' sizes, in float32

@@ -13,11 +13,13 @@ from fastnet.kernels.products import SKIP_WIDTH, as_is, multiply, multiply_skipp
 
 @inline
 def marks_from(marks: Marks, row: int) -> Marks:
+    """Return the marks from this row on."""
     return Marks(marks.words + row, marks.stride)
 
 
 @inline
 def _word(values: Floats, count: int) -> int:
+    """Return a bit for each non-zero among `count` values, which are read in whole vectors."""
     word = 0
     for unit in range(0, count, LANES):
         word |= language.nonzero_bits(load(values + unit)) << unit
@@ -36,6 +38,7 @@ def _swap_corners(square: Longs, size: int, low_bits: int) -> None:
 
 @inline
 def _transpose_bits(square: Longs) -> None:
+    """Transpose a 64 x 64 matrix of bits in place."""
     _swap_corners(square, 32, 0x00000000FFFFFFFF)
     _swap_corners(square, 16, 0x0000FFFF0000FFFF)
     _swap_corners(square, 8, 0x00FF00FF00FF00FF)
@@ -46,6 +49,7 @@ def _transpose_bits(square: Longs) -> None:
 
 @kernel
 def mark_row(own: Slice, row: int) -> None:
+    """Set one row's marks from its values."""
     values = at(own.values, row, 0).data
     words, stride = own.row_marks
     whole, rest = divmod(own.units, WORD_BITS)
@@ -75,19 +79,20 @@ def skips(units: Slice, width: int) -> bool:
 
 
 @inline
-def even_strip(width: int) -> int:
-    """Cut `width` into the fewest equal strips that can skip zeros, and return their width."""
-    strips = -(-width // SKIP_WIDTH)
-    return -(-width // (strips * LANES)) * LANES
+def even_band(width: int) -> int:
+    """Cut `width` columns into the fewest equal bands of at most SKIP_WIDTH. Return their width."""
+    bands = -(-width // SKIP_WIDTH)
+    return -(-width // (bands * LANES)) * LANES
 
 
 @inline
 def multiply_slice(
-    out: Matrix, start: Matrix, left: Matrix, units: Slice, right: Matrix, rows: int
+    out: Matrix, addend: Matrix, left: Matrix, units: Slice, right: Matrix, rows: int
 ) -> None:
-    """Compute `out = start + left @ right`, where `left` is the slice's values or its deltas."""
+    """Compute `out = addend + left @ right`, where `left` is the slice's values or its deltas."""
     size = rows, units.units, right.stride
     if skips(units, right.stride):
-        multiply_skipping(out, start, as_is(left), right, size, units.row_marks, 0)
+        # The last argument, `adds`, is off: see `language.skip_tiles`.
+        multiply_skipping(out, addend, as_is(left), right, size, units.row_marks, 0)
     else:
-        multiply(out, start, as_is(left), right, size)
+        multiply(out, addend, as_is(left), right, size)

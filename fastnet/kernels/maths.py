@@ -5,7 +5,7 @@ import math
 from fastnet.kernels.language import Vec, inline, mantissa_and_exponent, shift_to_exponent, where
 
 EXP_LIMIT = 80.0  # Within this, exp is finite, and not subnormal even after a division.
-NEGLIGIBLE = 1e-30
+NEGLIGIBLE = 1e-30  # `flush` turns anything smaller than this into 0.
 _ROUNDER = 1.5 * 2**23 + 127  # Adding this leaves the rounded, biased exponent in the low bits.
 
 
@@ -75,7 +75,8 @@ def stirling_error(x: Vec) -> tuple[Vec, Vec]:
     """Return lgamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2) and its slope, for x above 0.
 
     A difference of two lgammas would lose all its digits for large x. Written with this, the
-    large terms cancel on paper. The series needs x of 3 or more, so a smaller one is moved up.
+    large terms cancel algebraically. The series needs x of 3 or more, so a smaller x is raised by
+    3, and the result is corrected.
     """
     is_small, small = x < 3.0, where(x < 3.0, x, 1.0)
     inverse = 1.0 / where(is_small, x + 3.0, x)
@@ -95,7 +96,7 @@ def sigmoid(z: Vec) -> Vec:
 
 @inline
 def tanh(z: Vec) -> Vec:
-    """Return tanh by a minimax ratio, good to 3e-7. Without the clip, rounding could pass 1."""
+    """Return tanh as a ratio of minimax polynomials, good to 3e-7. The clip keeps it within 1."""
     z = clip(z, -7.9, 7.9)
     s = z * z
     above = 0.134528592 + s * (0.00358164334 + s * (2.20669444e-05 + s * 1.5489638e-08))

@@ -27,9 +27,10 @@ def allocate(count: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
 
 
 def allocate_matrix(rows: int, columns: int) -> Array:
-    """Return zeros with rows of whole vectors.
+    """Return a matrix of zeros whose rows are padded to whole vectors.
 
-    A long row spans an odd number of cache lines, so that a column uses every set of the cache.
+    A long row is padded to an odd number of cache lines. With an even number, the elements of a
+    column would compete for a few of the cache's sets.
     """
     line = LINE_BYTES // 4
     stride = padded(max(columns, 1))

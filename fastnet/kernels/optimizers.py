@@ -12,14 +12,15 @@ Coefficients = tuple[float, float, float, float]
 
 
 class Optimizer(NamedTuple):
-    """A rule that turns gradients into steps. Its *constants* are its `options`' values."""
+    """A rule that turns gradients into updates. Its *constants* are the values of its `options`."""
 
-    options: tuple[str, ...]  # in the order of the constants
+    options: tuple[str, ...]  # the names of its options, in the order of the constants
     # This runs once a step. It takes the constants, and the number of steps before this one.
     coefficients: Callable[[Doubles, int], Coefficients]
     # This turns a gradient into a step's direction. It updates the moments, which have a row each.
     direction: Callable[[Vec, Matrix, Coefficients], Vec]
-    count_moments: Callable[[tuple[float, ...]], int]  # a function of the constants
+    # how many moments it keeps, given the constants
+    count_moments: Callable[[tuple[float, ...]], int]
     adaptive: bool  # If False, and there are no moments, the direction must be the gradient itself.
     lazy: bool = False  # whether a gradient of 0 changes nothing, so that its weight may be skipped
 

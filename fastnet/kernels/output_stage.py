@@ -21,21 +21,24 @@ LONGEST_STRIP = 64
 
 
 class OutputStage(Struct):
-    """One thread's error function and workspace. The strips are outputs x `strip`."""
+    """One thread's error function and buffers. `z`, `o`, `t` and `terms` each hold a strip.
+
+    A *side column* is data that the error function reads beside the targets, such as an exposure.
+    """
 
     outputs: int
     strip: int  # the rows in a strip, padded to whole vectors
     targets: int
     target_width: int  # how many targets and side columns a row has
-    exposed: int  # whether the last side column is added to each target's first z
-    labelled: int  # whether a target is a class number, to be expanded into `off` and `on`
-    off: float
-    on: float
+    exposed: int  # whether the last side column is a log exposure, to add to each target's first z
+    labelled: int  # whether the target is a class number, to be expanded into one-hot targets
+    off: float  # the target for each of the other classes
+    on: float  # the target for the row's own class
     link: Entry  # Each of these three is a kernel(stage, rows).
     formula: Entry
     jacobian: Entry  # unused where the formula gives dE/dz itself
     constants: Floats  # the loss's constants, repeated to give one for each output
-    resolutions: Floats  # the step between each target's values, in scaled units; 0 for none
+    resolutions: Floats  # the spacing of each target's possible values, in scaled units; 0 for none
     z: Floats
     o: Floats  # the outputs; on the linear link this is `z` itself, and `link` is unused
     t: Floats  # the targets
@@ -46,7 +49,10 @@ class OutputStage(Struct):
 
 @inline
 def _runs(stage: OutputStage, rows: int) -> tuple[int, int]:
-    """Return the spacing and length of the runs of a strip's rows. A full strip is one run."""
+    """Return the spacing and length of the stretches of a strip's buffer that are in use.
+
+    Each output has a stretch of `rows` numbers. In a full strip they join up into one.
+    """
     whole = stage.outputs * stage.strip
     return (whole, whole) if rows == stage.strip else (stage.strip, rows)
 
@@ -85,9 +91,9 @@ def softmax(stage: OutputStage, rows: int) -> None:
             power = exp(load(z + here) - top)
             store(o + here, power)
             total += power
-        share, log_total = 1.0 / total, log(total)
+        inverse, log_total = 1.0 / total, log(total)
         for here in range(row, stop, strip):
-            store(o + here, load(o + here) * share)
+            store(o + here, load(o + here) * inverse)
             store(z + here, load(z + here) - top - log_total)
 
 
@@ -96,11 +102,11 @@ def softmax_jacobian(stage: OutputStage, rows: int) -> None:
     strip = stage.strip
     terms, o, stop = stage.terms, stage.o, stage.outputs * strip
     for row in range(0, rows, LANES):
-        overlap = Vec(0.0)
+        dot = Vec(0.0)
         for here in range(row, stop, strip):
-            overlap += load(terms + here) * load(o + here)
+            dot += load(terms + here) * load(o + here)
         for here in range(row, stop, strip):
-            store(terms + here, load(o + here) * (load(terms + here) - overlap))
+            store(terms + here, load(o + here) * (load(terms + here) - dot))
 
 
 LINK_KERNELS = {

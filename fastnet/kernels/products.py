@@ -1,4 +1,9 @@
-"""Matrix products and transposition, built on the tiles that `language` declares."""
+"""Matrix products and transposition, built on the tiles that `language` declares.
+
+A product computes `out = addend + left @ right`, and its `size` is (rows, depth, width). It works
+on one *band* of columns at a time, and within a band on one *tile*, a patch of the result that is
+summed in registers.
+"""
 
 from collections.abc import Callable
 
@@ -24,13 +29,15 @@ Product = Callable[[Matrix, Matrix, Strided, Matrix, Size, Strided], None]
 Four = tuple[Vec, Vec, Vec, Vec]
 
 FEW_ROWS = 2  # With so few rows, or so short a sum, tiles that are one row high do best.
-# This is the widest product that skips zeros. The 64 rows of its right side that one word of marks
-# covers nearly fill the first-level cache, if the registers allow.
+# This is the widest band for a product that skips zeros. One word of marks covers 64 rows of the
+# right side, and at this width they fill 7/8 of the first-level cache. It is less if a tile that is
+# one row high cannot be so wide.
 SKIP_WIDTH = min(7 * L1_FLOATS // (8 * WORD_BITS * LANES), ROW_VECTORS) * LANES
 
 
 @inline
 def as_is(matrix: Matrix) -> Strided:
+    """Describe a matrix as the left side of a product, without transposing it."""
     return Strided(matrix.data, matrix.stride, 1)
 
 
@@ -40,26 +47,31 @@ def transposed(matrix: Matrix) -> Strided:
 
 
 @kernel
-def multiply_tall(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
-    """Multiply with full tiles. Being its own kernel, it costs `multiply_flat` no set-up."""
+def multiply_tall(out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """Multiply with full tiles. It is a separate kernel so that small products skip its set-up."""
     rows, depth, width = size
     for column in range(0, width, TILE_VECTORS * LANES):
-        target, first, terms = at(out, 0, column), at(start, 0, column), at(right, 0, column)
-        strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
-        language.multiply_tiles(target, first, left, terms, strip)
+        target, first, terms = at(out, 0, column), at(addend, 0, column), at(right, 0, column)
+        band = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
+        language.multiply_tiles(target, first, left, terms, band)
 
 
 def _fetching(tiles: Product, name: str) -> Product:
     def multiply_fetching(
-        out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
+        out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size, coming: Strided
     ) -> None:
-        """Multiply, and prefetch `coming`. Here its step is the length of each of its runs."""
+        """Multiply, and meanwhile prefetch the memory that will be needed next.
+
+        `coming` describes FETCHED_RUNS stretches of memory. They start `coming.stride` floats
+        apart, and each is `coming.step` floats long.
+        """
         rows, depth, width = size
+        # Spread each stretch evenly over the prefetches that the tiles will make for it.
         fetches = max(rows * TILE_VECTORS // (TILE_SUMS * FETCHED_RUNS), 1) * max(depth, 1)
         runs = Strided(coming.data, coming.stride, -(-coming.step // fetches))
         for column in range(0, width, TILE_VECTORS * LANES):
-            strip = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
-            tiles(at(out, 0, column), at(start, 0, column), left, at(right, 0, column), strip, runs)
+            band = rows, depth, min(TILE_VECTORS, (width - column) // LANES)
+            tiles(at(out, 0, column), at(addend, 0, column), left, at(right, 0, column), band, runs)
 
     return kernel(multiply_fetching, name)
 
@@ -76,45 +88,45 @@ def following(weights: Matrix, rows: int) -> Strided:
 
 
 @kernel
-def multiply_flat(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+def multiply_flat(out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size) -> None:
     """Multiply with tiles that are one row high."""
     rows, depth, width = size
     for column in range(0, width, ROW_VECTORS * LANES):
-        target, first, terms = at(out, 0, column), at(start, 0, column), at(right, 0, column)
-        strip = rows, depth, min(ROW_VECTORS, (width - column) // LANES)
+        target, first, terms = at(out, 0, column), at(addend, 0, column), at(right, 0, column)
+        band = rows, depth, min(ROW_VECTORS, (width - column) // LANES)
         if depth == 1:
-            language.outer_tiles(target, first, left, terms, strip)
+            language.outer_tiles(target, first, left, terms, band)
         else:
-            language.multiply_row(target, first, left, terms, strip)
+            language.multiply_row(target, first, left, terms, band)
 
 
 @inline
-def multiply(out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size) -> None:
-    """Compute `out = start + left @ right`, for any padded width."""
+def multiply(out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size) -> None:
+    """Compute `out = addend + left @ right`, for any padded width."""
     if size[0] <= FEW_ROWS or size[1] <= FEW_ROWS:
-        multiply_flat(out, start, left, right, size)
+        multiply_flat(out, addend, left, right, size)
     else:
-        multiply_tall(out, start, left, right, size)
+        multiply_tall(out, addend, left, right, size)
 
 
 @inline
-def add_rows(out: Matrix, start: Matrix, rows: Matrix, count: int, width: int, one: Floats) -> None:
-    """Add `count` of `rows`, in order, to the single row of `start`. `one` points to 1.0."""
-    multiply(out, start, Strided(one, 0, 0), rows, (1, count, width))
+def add_rows(out: Matrix, addend: Matrix, rows: Matrix, n: int, width: int, one: Floats) -> None:
+    """Add the first `n` of `rows`, in order, to the single row of `addend`. `one` points to 1.0."""
+    multiply(out, addend, Strided(one, 0, 0), rows, (1, n, width))
 
 
 @kernel
 def multiply_skipping(
-    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, marks: Marks, adds: int
+    out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size, marks: Marks, adds: int
 ) -> None:
     """Do `multiply`, to the same bits, but skip the zeros of `left`, up to ROW_VECTORS wide."""
     rows, depth, width = size
     words = marks.words
     for k in range(0, depth, WORD_BITS):
         factors, terms = Strided(left.data + k * left.step, left.stride, left.step), at(right, k, 0)
-        strip = rows, WORD_BITS, width // LANES
-        language.skip_tiles(out, start, factors, terms, strip, words, adds)
-        start, words = out, words + marks.stride
+        band = rows, WORD_BITS, width // LANES
+        language.skip_tiles(out, addend, factors, terms, band, words, adds)
+        addend, words = out, words + marks.stride
 
 
 @inline
@@ -144,10 +156,10 @@ def store_four_dots(out: Floats, vector: Floats, rows: Matrix, width: int) -> No
 
 @kernel
 def gather(
-    out: Matrix, start: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int
+    out: Matrix, addend: Matrix, starts: Ints, entries: Ints, right: Matrix, rows: int, width: int
 ) -> None:
-    """Compute `out = start + sparse @ right`, up to ROW_VECTORS wide."""
-    language.gather_tiles(out, start, starts, entries, right, rows, width // LANES)
+    """Compute `out = addend + sparse @ right`, up to ROW_VECTORS wide."""
+    language.gather_tiles(out, addend, starts, entries, right, rows, width // LANES)
 
 
 @kernel

@@ -11,7 +11,7 @@ SourcePointer = Bytes | Floats | Doubles
 KernelMaker = Callable[[type[SourcePointer]], Kernel]
 # These are keyed by the size of a Source's elements, and by whether its rows are compressed.
 SourceKernels = dict[tuple[int, bool], Kernel]
-PREFETCH_BYTES = 2048
+PREFETCH_BYTES = 2048  # roughly how far ahead to prefetch, up to 16 rows
 
 
 def for_each_source(array: KernelMaker, compressed: KernelMaker) -> SourceKernels:

@@ -1,6 +1,7 @@
 """Backpropagation for one block of rows. Every thread runs it on its own share of the work.
 
-`layers` has the arithmetic, `partition` the waits between threads, and `plan` the words.
+`layers` does the arithmetic, and `partition` makes the threads wait for each other. `plan` defines
+the terms, such as block, stage, errors and deltas.
 """
 
 from fastnet.kernels import partition
@@ -15,7 +16,7 @@ from fastnet.kernels.plan import INPUT_GRADIENT, PREDICT, Worker
 def forward(worker: Worker) -> None:
     partition.reclaim_values(worker)
     for depth in range(worker.plan.last + 1):
-        partition.project(worker, depth)
+        partition.compute_z(worker, depth)
         if depth < worker.plan.last:
             activate(worker, depth)
             partition.share_values(worker, depth)

@@ -9,7 +9,7 @@ from fastnet.kernels.language import Doubles, Longs
 from fastnet.kernels.plan import Source
 from fastnet.kernels.reading import SourcePointer, for_each_source
 
-GROUP = 4  # the rows that share one load and store of the totals
+GROUP = 4  # This many rows are added for each load and store of the totals.
 PIVOT, SUM, SQUARES, NONZEROS, LOW, HIGH = TOTALS = range(6)  # the rows of `totals`
 
 

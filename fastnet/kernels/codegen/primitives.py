@@ -161,6 +161,7 @@ def _mantissa_and_exponent(builder: IRBuilder, value: Value) -> tuple[Value, Val
 
 
 def _scramble(builder: IRBuilder, bits: Value, rounds: list[tuple[int, int]]) -> Value:
+    """Mix the bits. Each round is an xor with a right shift, and then a multiplication."""
     for shift, odd in rounds:
         bits = builder.mul(builder.xor(bits, builder.lshr(bits, bits.type(shift))), bits.type(odd))
     return bits
@@ -169,7 +170,7 @@ def _scramble(builder: IRBuilder, bits: Value, rounds: list[tuple[int, int]]) ->
 @implements(language.hash_lanes)
 def _hash_lanes(builder: IRBuilder, first: Value) -> Value:
     counters = builder.add(splat(builder, builder.trunc(first, INT)), BITS(list(range(LANES))))
-    spread = builder.mul(counters, BITS(0x9E3779B1))
+    spread = builder.mul(counters, BITS(0x9E3779B1))  # This is about 2^32 over the golden ratio.
     # These are the constants of MurmurHash3's last step.
     bits = _scramble(builder, spread, [(16, 0x85EBCA6B), (13, 0xC2B2AE35)])
     return builder.fmul(builder.sitofp(builder.lshr(bits, BITS(8)), VECTOR), VECTOR(2.0**-24))
@@ -188,6 +189,7 @@ def _list_nonzeros(builder: IRBuilder, values: Value, first: Value, positions: V
     eight = load(builder, advance(builder, values, first), 8)
     compare = builder.icmp_unsigned if eight.type.element == BYTE else builder.fcmp_unordered
     mask = builder.zext(builder.bitcast(compare("!=", eight, eight.type(None)), BYTE), LONG)
+    # This table lists the positions of the set bits in each possible byte.
     set_bits = b"".join(
         bytes(bit for bit in range(8) if pattern >> bit & 1).ljust(8, b"\0")
         for pattern in range(256)
@@ -246,7 +248,7 @@ def _pause(builder: IRBuilder) -> None:
         call_symbol(builder, "llvm.x86.sse2.pause", ir.VoidType())
     elif architecture.startswith(("aarch64", "arm64")):
         # Arm's own `yield` instruction seldom waits at all.
-        call_symbol(builder, "llvm.aarch64.isb", ir.VoidType(), INT(15))
+        call_symbol(builder, "llvm.aarch64.isb", ir.VoidType(), INT(15))  # 15 is the option SY.
 
 
 def call_kernel(builder: IRBuilder, callee: Value | str, *values: Value) -> None:

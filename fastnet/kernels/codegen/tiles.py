@@ -110,7 +110,10 @@ def _each_height(
 
 
 def _opaque(builder: IRBuilder, value: Value) -> Value:
-    """Hide a value's origin from LLVM, which would keep a counter for each address of a tile."""
+    """Return the value unchanged, but hide from LLVM how it was computed.
+
+    Otherwise LLVM would keep a separate loop counter for each address in a tile.
+    """
     return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)
 
 
@@ -119,6 +122,7 @@ def _opaque_matrix(builder: IRBuilder, matrix: Value) -> Value:
 
 
 def _rows_from(builder: IRBuilder, matrix: Value, top: Value, count: int) -> list[Value]:
+    """Return pointers to `count` rows of the matrix, from `top` on."""
     pointers = [row_pointer(builder, matrix, top)]
     stride = builder.extract_value(matrix, 1)
     while len(pointers) < count:
@@ -139,7 +143,7 @@ def _run_to_fetch(
 
 def _multiply(widest: int, tallest: int, add: Emitter, builder: IRBuilder, *values: Value) -> None:
     """Emit a product whose tiles have at most this shape. `add` is its multiply-add."""
-    out, start, left, right, size, *coming = values
+    out, addend, left, right, size, *coming = values
     rows, depth, vectors = cgutils.unpack_tuple(builder, size)
     step = builder.extract_value(left, 2)
     for width in _each_width(builder, vectors, widest):
@@ -150,7 +154,7 @@ def _multiply(widest: int, tallest: int, add: Emitter, builder: IRBuilder, *valu
                 top = _opaque(builder, counter)
                 tile = [
                     _Sums(builder, _load_row(builder, row, width))
-                    for row in _rows_from(builder, start, top, height)
+                    for row in _rows_from(builder, addend, top, height)
                 ]
                 left_rows = _rows_from(builder, left, top, height)
                 if coming:
@@ -174,24 +178,25 @@ implements(language.multiply_row)(partial(_multiply, ROW_VECTORS, 1, _add_produc
 
 
 def _add_multiple(
-    builder: IRBuilder, out: Value, start: Value, factor: Value, vectors: list[Value]
+    builder: IRBuilder, out: Value, addend: Value, factor: Value, vectors: list[Value]
 ) -> None:
+    """Emit `out = addend + factor * vectors` for one row."""
     spread = splat(builder, factor)
-    targets, sources = (_vector_pointers(builder, row, len(vectors)) for row in (out, start))
+    targets, sources = (_vector_pointers(builder, row, len(vectors)) for row in (out, addend))
     for target, source, vector in zip(targets, sources, vectors, strict=True):
         store(builder, target, _add_products(builder, spread, vector, load(builder, source)))
 
 
 @implements(language.outer_tiles)
 def _outer_tiles(builder: IRBuilder, *values: Value) -> None:
-    out, start, left, right, size = values
+    out, addend, left, right, size = values
     rows, _, vectors = cgutils.unpack_tuple(builder, size)
     for width in _each_width(builder, vectors):
         right_row = _load_row(builder, builder.extract_value(right, 0), width)
-        matrices = [_opaque_matrix(builder, each) for each in (out, start, left)]
+        matrices = [_opaque_matrix(builder, each) for each in (out, addend, left)]
         with _loop(builder, LONG(0), rows) as row:
-            out_row, start_row, factor = (row_pointer(builder, each, row) for each in matrices)
-            _add_multiple(builder, out_row, start_row, builder.load(factor), right_row)
+            out_row, addend_row, factor = (row_pointer(builder, each, row) for each in matrices)
+            _add_multiple(builder, out_row, addend_row, builder.load(factor), right_row)
 
 
 @contextmanager
@@ -212,7 +217,7 @@ def _each_bit(builder: IRBuilder, word: Value) -> Iterator[Value]:
 
 @implements(language.skip_tiles)
 def _skip_tiles(builder: IRBuilder, *values: Value) -> None:
-    out, start, left, right, size, marks, flag = values
+    out, addend, left, right, size, marks, flag = values
     rows, _, vectors = cgutils.unpack_tuple(builder, size)
     step = builder.extract_value(left, 2)
     adds = builder.icmp_signed("!=", flag, LONG(0))
@@ -221,16 +226,16 @@ def _skip_tiles(builder: IRBuilder, *values: Value) -> None:
             mark = builder.load(advance(builder, marks, row))
             untouched = builder.and_(adds, builder.icmp_signed("==", mark, LONG(0)))
             with builder.if_then(builder.not_(untouched)):
-                start_row, left_row = (row_pointer(builder, each, row) for each in (start, left))
+                addend_row, left_row = (row_pointer(builder, each, row) for each in (addend, left))
                 sums = _Sums(builder, [VECTOR(0.0)] * width)
                 with builder.if_then(builder.not_(adds)):
-                    sums.set(_load_row(builder, start_row, width))
+                    sums.set(_load_row(builder, addend_row, width))
                 with _each_bit(builder, mark) as k:
                     factor = builder.load(advance(builder, left_row, builder.mul(k, step)))
                     right_row = _opaque(builder, row_pointer(builder, right, k))
                     sums.add(factor, _load_row(builder, right_row, width))
                 with builder.if_then(adds):
-                    sums.add(FLOAT(1.0), _load_row(builder, start_row, width))
+                    sums.add(FLOAT(1.0), _load_row(builder, addend_row, width))
                 sums.save(row_pointer(builder, out, row))
 
 
@@ -249,14 +254,14 @@ def _each_entry(
 
 @implements(language.gather_tiles)
 def _gather_tiles(builder: IRBuilder, *values: Value) -> None:
-    out, start, starts, entries, right, rows, vectors = values
+    out, addend, starts, entries, right, rows, vectors = values
     for width in _each_width(builder, vectors):
         with _loop(builder, LONG(0), rows) as row:
             sums = _Sums(builder, [VECTOR(0.0)] * width)
             with _each_entry(builder, starts, entries, row) as (index, value):
                 sums.add(value, _load_row(builder, row_pointer(builder, right, index), width))
-            # `start` comes last, so that small steps add up before a large weight rounds them.
-            sums.add(FLOAT(1.0), _load_row(builder, row_pointer(builder, start, row), width))
+            # `addend` comes last, so that small steps add up before a large weight rounds them.
+            sums.add(FLOAT(1.0), _load_row(builder, row_pointer(builder, addend, row), width))
             sums.save(row_pointer(builder, out, row))
 
 
@@ -293,7 +298,7 @@ def _store_rows(builder: IRBuilder, matrix: Value, rows: list[Value]) -> None:
 
 @implements(language.transpose_square)
 def _transpose_square(builder: IRBuilder, out: Value, source: Value) -> None:
-    """Each round swaps the off-diagonal quarters of squares of twice `size`."""
+    """Transpose in rounds. Each swaps the off-diagonal quarters of squares of twice `size`."""
     rows = [load(builder, row) for row in _corner_rows(builder, source, LANES)]
     for size in (1 << bit for bit in range(LANES.bit_length() - 1)):
         upper = [lane + (LANES - size) * bool(lane & size) for lane in range(LANES)]

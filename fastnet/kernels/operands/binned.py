@@ -1,14 +1,16 @@
-"""The operand for columns that each stand for several inputs: see `engine.bins`.
+"""The operand for binned columns, each of which expands into several inputs: see `engine.bins`.
 
-A column's inputs are all multiplied by its *gate*, a learned gain. `definition` says what an
-operand is.
+A column's inputs are all multiplied by its *gate*, a learned multiplier. `definition` says what
+an operand is.
 
 What a column adds to z is piecewise linear in its value. So the weights are folded into a table of
-z at each *knot*, and a cell reads at most two rows of it, however many inputs it sets. The
-gradient is scattered into the same two rows, and unfolded again.
+z at each *knot*, a value at which the slope may change. A *cell*, one row's value in one column,
+interpolates between at most two rows of that table, however many inputs it sets. Its gradient is
+added to the same two rows, and is then *unfolded* into the gradient of the weights.
 
-A number's knots are its edges, and one more a unit beyond each end. A category's are "unseen" and
-then its levels. Either way, a column's input i is unfolded into the row of its knot i + 1.
+A numeric column's knots are its bins' edges, and one more at a distance of 1 beyond each end. A
+categorical column's knots are "unseen" and then its levels. In both cases, unfolding leaves the
+gradient for the column's input i in the table's row for its knot i + 1.
 """
 
 from fastnet.kernels import language, memory
@@ -51,15 +53,16 @@ def _fold(worker: Worker, panel: Panel, column: BinnedColumn, gate: float) -> No
 
 @inline
 def _past(value: Vec, place: Vec, edge: Vec, slope: Vec, knot: Vec) -> Vec:
+    """Return the value's place measured from this edge, or the old `place` if it is below it."""
     return where(value < edge, place, knot + (value - edge) * slope)
 
 
 @inline
-def _locate(worker: Worker, source: Slice) -> None:
+def _locate(worker: Worker, x_slice: Slice) -> None:
     """Find each cell's place among its column's knots. It has a fraction if it lies between two."""
     bins, rows = worker.bins, worker.rows
-    edges, slopes, values, places = bins.edges, bins.slopes, source.values, bins.places
-    for first in range(0, source.width, LANES):
+    edges, slopes, values, places = bins.edges, bins.slopes, x_slice.values, bins.places
+    for first in range(0, x_slice.width, LANES):
         count = bins.most_edges[first // LANES]
         below = 1.0 - load(at(edges, 0, first).data)
         for row in range(0, rows, 4):  # Four rows share each load of an edge.
@@ -80,47 +83,52 @@ def _locate(worker: Worker, source: Slice) -> None:
 
 
 @inline
-def _list_knots(worker: Worker, source: Slice) -> None:
-    """List each row's (knot, share) pairs. A cell has two, or one if it lies on a knot."""
+def _list_knots(worker: Worker, x_slice: Slice) -> None:
+    """List each row's (knot, interpolation weight) pairs: two for a cell, or one if on a knot."""
     bins, starts, pairs = worker.bins, worker.block.row_starts, worker.block.row_entries
-    shares, columns = Floats(pairs) + 1, bins.columns
+    blend, columns = Floats(pairs) + 1, bins.columns
     count = 0
-    units = source.units
+    units = x_slice.units
     for row in range(worker.rows):
         places = at(bins.places, row, 0).data
         for index in range(units):
             place, column = places[index], columns[index]
             knot = int(min(place if place > 0 else 0.0, column.last_knot - 1))  # NaN gives knot 0.
             above = place - knot
-            pairs[count], shares[count] = column.first_knot + knot, 1 - above
+            pairs[count], blend[count] = column.first_knot + knot, 1 - above
             count += 2 * (above != 1)
-            pairs[count], shares[count] = column.first_knot + knot + 1, above
+            pairs[count], blend[count] = column.first_knot + knot + 1, above
             count += 2 * (above != 0)
         starts[row + 1] = count >> 1
 
 
 @kernel
-def prepare_binned(worker: Worker, source: Slice) -> None:
+def prepare_binned(worker: Worker, x_slice: Slice) -> None:
+    """Rebuild the table if the weights have changed, and find the knots that each row reads."""
     own, gates = worker.layers[0].own, worker.plan.arena.data
     if worker.stale:
         for index in range(own.panel_count):
-            for column in range(source.units):
+            for column in range(x_slice.units):
                 _fold(worker, own.panels[index], worker.bins.columns[column], gates[column])
     worker.stale = 0
-    _locate(worker, source)
-    _list_knots(worker, source)
+    _locate(worker, x_slice)
+    _list_knots(worker, x_slice)
 
 
 @kernel
 def multiply_binned(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+    worker: Worker, layer: Layer, x_slice: Slice, panel: Panel, out: Matrix, addend: Matrix
 ) -> None:
-    multiply_pairs(worker, out, start, at(worker.bins.table, 0, panel.column), panel.width)
+    multiply_pairs(worker, out, addend, at(worker.bins.table, 0, panel.column), panel.width)
 
 
 @inline
 def _unfold(worker: Worker, panel: Panel, column: BinnedColumn) -> None:
-    """Turn the gradient by knots into that by uncentred inputs. The first row gets the total."""
+    """Turn a column's gradient by the table into its gradient by the weights, in place.
+
+    The result leaves out the gate and the centring, which `_sink_column` applies. For that, the
+    column's first row gets the sum of all its rows.
+    """
     plan, bins = worker.plan, worker.bins
     width, last = panel.width, column.last_knot
     table, knots = at(bins.table, column.first_knot, panel.column), bins.knots + column.first_knot
@@ -145,42 +153,44 @@ def _sink_column(worker: Worker, layer: Layer, panel: Panel, index: int) -> floa
     height = PIECE_FLOATS // width
     for top in range(0, column.inputs, height):
         row, count = column.first_input + top, min(height, column.inputs - top)
-        out, start = open_piece(worker, layer, panel, row, count)
+        out, addend = open_piece(worker, layer, panel, row, count)
         weights, centres = weights_of(worker.plan, panel, row), bins.centres + row
         for unit in range(0, width, LANES):
             total = load(table.data + unit)
-            overlap = Vec(0.0)
+            dot = Vec(0.0)
             for k in range(count):
                 slope = load(at(table, top + k + 1, unit).data) - centres[k] * total
-                overlap += slope * load(at(weights, k, unit).data)
-                store(at(out, k, unit).data, load(at(start, k, unit).data) + gate * slope)
-            by_gate += overlap
+                dot += slope * load(at(weights, k, unit).data)
+                store(at(out, k, unit).data, load(at(addend, k, unit).data) + gate * slope)
+            by_gate += dot
         close_piece(worker, layer, panel, row, count)
+    # This adds up the lanes. The primitive takes four vectors, but only one total is needed.
     language.store_totals(worker.totals, by_gate, by_gate, by_gate, by_gate)
     return worker.totals[0]
 
 
 @kernel
-def gradient_binned(worker: Worker, layer: Layer, source: Slice) -> None:
-    """Compute the gradient in the table, which is in cache and is no longer needed."""
+def gradient_binned(worker: Worker, layer: Layer, x_slice: Slice) -> None:
+    """Compute the gradient. It overwrites the table, which is in cache and is no longer needed."""
     bins, own, block = worker.bins, layer.own, worker.block
     table, by_gates = bins.table.data, bins.gate_gradient
     worker.stale = 1
     for index in range(bins.table_floats):
         table[index] = 0.0
-    for column in range(source.units):
+    for column in range(x_slice.units):
         by_gates[column] = 0.0
     for index in range(own.panel_count):
         panel = own.panels[index]
-        out, steps = at(bins.table, 0, panel.column), at(own.steps, 0, panel.column)
-        scatter(out, block.row_starts, block.row_entries, steps, worker.rows, panel.width)
-        for column in range(source.units):
+        out, deltas = at(bins.table, 0, panel.column), at(own.scaled_deltas, 0, panel.column)
+        scatter(out, block.row_starts, block.row_entries, deltas, worker.rows, panel.width)
+        for column in range(x_slice.units):
             _unfold(worker, panel, bins.columns[column])
             by_gates[column] += _sink_column(worker, layer, panel, column)
     sink_gates(worker, layer, by_gates)
 
 
 def _block_buffers(sizes: Sizes) -> Fields:
+    # A cell has at most two pairs, each of two numbers.
     pairs = allocate_ints(row_starts=sizes.rows + 1, row_entries=4 * sizes.rows * sizes.columns)
     return DENSE.block_buffers(sizes) | pairs
 

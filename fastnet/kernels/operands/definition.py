@@ -27,17 +27,17 @@ class Sizes(NamedTuple):
 class Operand(NamedTuple):
     """The kernels that read and multiply one form of X, and the buffers that they need.
 
-    Every kernel takes the worker, and then the arguments in its comment. `source` is a slice of X.
+    Every kernel takes the worker, and then the arguments in its comment. `x_slice` is a slice of X.
     To add an operand, define one of these and choose it in `engine.layout`.
     """
 
-    prepare: Kernel  # (source): index it, once its values are written
-    multiply: Kernel  # (layer, source, panel, out, start): out = start + X W
-    dot: Kernel  # (source, vector, out): each row's product with the vector
-    gradient: Kernel  # (layer, source): X^T D, piece by piece, into the layer's sink
+    prepare: Kernel  # (x_slice): build any index of it, such as marks, after its values are written
+    multiply: Kernel  # (layer, x_slice, panel, out, addend): out = addend + X W
+    dot: Kernel  # (x_slice, vector, out): each row's product with the vector
+    gradient: Kernel  # (layer, x_slice): X^T D, piece by piece, into the layer's sink
     send_back: Kernel  # (layer, below): D W^T, the errors of the slice below
-    # (rows, order, readable): read the block's rows from a Source, and scale them. Their numbers
-    # come first in `order`. It has `readable` entries in all, so later rows can be prefetched.
+    # (source, order, readable): read the block's rows from a Source, and scale them. `order` starts
+    # with their row numbers. It has `readable` entries in all, so later rows can be prefetched.
     readers: SourceKernels
     # This allocates the fields of a Block that the readers fill, so it serves only a first layer.
     # It may also give "values", the matrix of the block's `inputs`.
@@ -51,5 +51,5 @@ class Operand(NamedTuple):
 
 
 @kernel
-def prepare_nothing(worker: Worker, source: Slice) -> None:
+def prepare_nothing(worker: Worker, x_slice: Slice) -> None:
     pass

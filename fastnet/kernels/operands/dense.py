@@ -23,16 +23,18 @@ from fastnet.kernels.language import (
     where,
 )
 from fastnet.kernels.machine import L1_FLOATS, LANES, TILE_VECTORS
-from fastnet.kernels.marks import even_strip, mark_row, marks_from, skips
+from fastnet.kernels.marks import even_band, mark_row, marks_from, skips
 from fastnet.kernels.operands.backward import send_back_dense
 from fastnet.kernels.operands.definition import Fields, Operand, Sizes, prepare_nothing
 from fastnet.kernels.plan import Layer, Panel, Slice, Source, Worker, weights_of
 from fastnet.kernels.reading import SourcePointer, for_each_source, locate_compressed, rows_ahead
 
-# The rows of deltas that stay in cache.
+# The gradient sums over this many rows at a time. One tile's width of their deltas then fills two
+# thirds of the first-level cache.
 GRADIENT_DEPTH = 2 * L1_FLOATS // (3 * TILE_VECTORS * LANES)
-STRIP_UNITS = 96  # the most inputs in a piece of gradient
-PADDED_ROWS = 16  # With fewer rows, multiplying the padding costs less than a transposition.
+MOST_PIECE_ROWS = 96  # A piece of gradient has a row for each of at most this many inputs.
+# In a block of fewer rows, multiplying the padding units costs less than a transposition.
+PADDED_ROWS = 16
 
 
 @inline
@@ -52,7 +54,8 @@ def _scale_row(
 def _array_reader(kind: type[SourcePointer]) -> Kernel:
     """Make the reader for an array. It scales in float64, so the rows' type changes no result.
 
-    A row is read in whole vectors, on into the next row, and what lies past its end is zeroed.
+    A row is read in whole vectors. The last may run on into the next row, and those lanes are
+    zeroed. Where that would run past the end of the array, it is read one number at a time.
     """
 
     def read_array(worker: Worker, source: Source, order: Longs, readable: int) -> None:
@@ -61,6 +64,7 @@ def _array_reader(kind: type[SourcePointer]) -> Kernel:
         data = kind(source.data)
         ahead = rows_ahead(source)
         last = inputs.width - LANES
+        # the lanes that are not padding
         is_real = load(worker.plan.ones + (inputs.width - width)) > 0.0
         safe_rows = source.rows - (inputs.width - 1) // width
         for row in range(worker.rows):
@@ -112,32 +116,32 @@ def _compressed_reader(kind: type[SourcePointer]) -> Kernel:
 
 @kernel
 def multiply_dense(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+    worker: Worker, layer: Layer, x_slice: Slice, panel: Panel, out: Matrix, addend: Matrix
 ) -> None:
-    weights = weights_of(worker.plan, panel, source.first)
-    size = worker.rows, source.units, weights.stride
-    products.multiply(out, start, products.as_is(source.values), weights, size)
+    weights = weights_of(worker.plan, panel, x_slice.first)
+    size = worker.rows, x_slice.units, weights.stride
+    products.multiply(out, addend, products.as_is(x_slice.values), weights, size)
 
 
 @kernel
-def dot_dense(worker: Worker, source: Slice, vector: Floats, out: Floats) -> None:
+def dot_dense(worker: Worker, x_slice: Slice, vector: Floats, out: Floats) -> None:
     for top in range(0, worker.rows, 4):
-        products.store_four_dots(out + top, vector, at(source.values, top, 0), source.width)
+        products.store_four_dots(out + top, vector, at(x_slice.values, top, 0), x_slice.width)
 
 
 @kernel
 def multiply_by_dots(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+    worker: Worker, layer: Layer, x_slice: Slice, panel: Panel, out: Matrix, addend: Matrix
 ) -> None:
     """Compute X W as dot products, for so few units that a tile would be mostly padding."""
-    weights = weights_of(worker.plan, panel, source.first)
+    weights = weights_of(worker.plan, panel, x_slice.first)
     column, totals = worker.scratch, worker.totals
     for unit in range(layer.own.units):
-        for k in range(source.width):
+        for k in range(x_slice.width):
             column[k] = at(weights, k, unit).data[0]
-        dot_dense(worker, source, column, totals)
+        dot_dense(worker, x_slice, column, totals)
         for row in range(worker.rows):
-            at(out, row, unit).data[0] = at(start, row, unit).data[0] + totals[row]
+            at(out, row, unit).data[0] = at(addend, row, unit).data[0] + totals[row]
 
 
 @inline
@@ -148,40 +152,41 @@ def _transposed_piece(
     out = Matrix(worker.transposed, width)
     zeros = Matrix(worker.plan.zeros, 0)
     rows = worker.rows
-    steps, count = products.transposed(at(own.steps, 0, first)), stop - first
+    deltas, count = products.transposed(at(own.scaled_deltas, 0, first)), stop - first
     if skips(own, width):
         marks = marks_from(own.unit_marks, first)
-        products.multiply_skipping(out, zeros, steps, inputs, (count, rows, width), marks, 0)
+        products.multiply_skipping(out, zeros, deltas, inputs, (count, rows, width), marks, 0)
     else:
         real = min(count, own.units - first)
-        products.multiply(out, zeros, steps, inputs, (real, rows, width))
-        products.multiply(at(out, real, 0), zeros, steps, zeros, (count - real, 0, width))
+        products.multiply(out, zeros, deltas, inputs, (real, rows, width))
+        products.multiply(at(out, real, 0), zeros, deltas, zeros, (count - real, 0, width))
 
 
 @kernel
-def gradient_transposed(worker: Worker, layer: Layer, source: Slice) -> None:
-    """Compute X^T D as (D^T X)^T, since only a product's left side can skip zeros or padding."""
+def gradient_transposed(worker: Worker, layer: Layer, x_slice: Slice) -> None:
+    """Compute X^T D as (D^T X)^T, because only a product's left side can skip zeros or padding."""
     own = layer.own
-    strip = even_strip(source.width)
-    for top in range(0, source.units, strip):
-        count, width = min(strip, source.units - top), min(strip, source.width - top)
+    band = even_band(x_slice.width)
+    for top in range(0, x_slice.units, band):
+        count, width = min(band, x_slice.units - top), min(band, x_slice.width - top)
         first = stop = 0  # the units that `worker.transposed` holds
         for index in range(own.panel_count):
             panel = own.panels[index]
             if panel.column + panel.width > stop:
                 first = panel.column
                 stop = min(first + max(sinks.TALL_PIECE, panel.width), own.width)
-                _transposed_piece(worker, own, first, stop, at(source.values, 0, top), width)
+                _transposed_piece(worker, own, first, stop, at(x_slice.values, 0, top), width)
             piece = at(Matrix(worker.transposed, width), panel.column - first, 0)
-            out, _ = sinks.open_piece(worker, layer, panel, source.first + top, count)
+            out, _ = sinks.open_piece(worker, layer, panel, x_slice.first + top, count)
             products.transpose(out, piece, panel.width, count)
-            sinks.close_piece(worker, layer, panel, source.first + top, count)
+            sinks.close_piece(worker, layer, panel, x_slice.first + top, count)
 
 
 @inline
-def _transposing_pays(worker: Worker, own: Slice, source: Slice) -> bool:
-    is_padding = 4 * own.units <= 3 * own.width and source.units >= 2 * LANES
-    return skips(own, even_strip(source.width)) or (is_padding and worker.rows >= PADDED_ROWS)
+def _transposing_pays(worker: Worker, own: Slice, x_slice: Slice) -> bool:
+    """Return whether D has zeros to skip, or so much padding that skipping it saves time."""
+    is_padding = 4 * own.units <= 3 * own.width and x_slice.units >= 2 * LANES  # at least a quarter
+    return skips(own, even_band(x_slice.width)) or (is_padding and worker.rows >= PADDED_ROWS)
 
 
 def gradient_in_pieces(product: products.Product) -> Callable[..., None]:
@@ -189,45 +194,45 @@ def gradient_in_pieces(product: products.Product) -> Callable[..., None]:
 
     @inline
     def pieces(
-        worker: Worker, layer: Layer, source: Slice, x: Matrix, d: Matrix, rows: int
+        worker: Worker, layer: Layer, x_slice: Slice, x: Matrix, d: Matrix, rows: int
     ) -> None:
-        """Take a strip of inputs at a time, so that it stays in cache across the panels."""
+        """Take a band of inputs at a time, so that it stays in cache across the panels."""
         own = layer.own
-        height = min(sinks.PIECE_FLOATS // own.widest_panel, STRIP_UNITS)
-        for top in range(0, source.units, height):
-            count = min(height, source.units - top)
+        height = min(sinks.PIECE_FLOATS // own.widest_panel, MOST_PIECE_ROWS)
+        for top in range(0, x_slice.units, height):
+            count = min(height, x_slice.units - top)
             for index in range(own.panel_count):
                 panel = own.panels[index]
-                out, start = sinks.open_piece(worker, layer, panel, source.first + top, count)
-                coming = sinks.stepped_memory(worker, layer, panel, source.first + top, count)
+                out, addend = sinks.open_piece(worker, layer, panel, x_slice.first + top, count)
+                coming = sinks.memory_to_update(worker, layer, panel, x_slice.first + top, count)
                 for row in range(0, rows, GRADIENT_DEPTH):
                     size = count, min(GRADIENT_DEPTH, rows - row), panel.width
                     left, right = products.transposed(at(x, row, top)), at(d, row, panel.column)
-                    product(out, start, left, right, size, coming)
-                    start = out
-                sinks.close_piece(worker, layer, panel, source.first + top, count)
+                    product(out, addend, left, right, size, coming)
+                    addend = out
+                sinks.close_piece(worker, layer, panel, x_slice.first + top, count)
 
     return pieces
 
 
 @inline
 def _multiply_in_cache(
-    out: Matrix, start: Matrix, left: Strided, right: Matrix, size: Size, _: Strided
+    out: Matrix, addend: Matrix, left: Strided, right: Matrix, size: Size, _: Strided
 ) -> None:
-    products.multiply(out, start, left, right, size)
+    products.multiply(out, addend, left, right, size)
 
 
 _gradient_pieces = gradient_in_pieces(_multiply_in_cache)
 
 
 @kernel
-def gradient_dense(worker: Worker, layer: Layer, source: Slice) -> None:
+def gradient_dense(worker: Worker, layer: Layer, x_slice: Slice) -> None:
     own = layer.own
-    may_transpose = source.units > 0 and sinks.starts_from_zero(worker, layer)
-    if may_transpose and _transposing_pays(worker, own, source):
-        gradient_transposed(worker, layer, source)
+    may_transpose = x_slice.units > 0 and sinks.starts_from_zero(worker, layer)
+    if may_transpose and _transposing_pays(worker, own, x_slice):
+        gradient_transposed(worker, layer, x_slice)
     else:
-        _gradient_pieces(worker, layer, source, source.values, own.steps, worker.rows)
+        _gradient_pieces(worker, layer, x_slice, x_slice.values, own.scaled_deltas, worker.rows)
 
 
 def _block_buffers(sizes: Sizes) -> Fields:

@@ -66,7 +66,10 @@ def _compressed_reader(kind: type[SourcePointer]) -> Kernel:
 
 @inline
 def sort_entries(worker: Worker, columns: Ints, spacing: int, width: int) -> None:
-    """Sort the entries into each column's (row, value) pairs for the gradient, by counting."""
+    """Regroup the entries by column, as (row, value) pairs for the gradient, by a counting sort.
+
+    Entry i is in column `columns[spacing * i]`, and there are `width` columns.
+    """
     block, rows = worker.block, worker.rows
     starts, entries, out = block.row_starts, block.row_entries, block.column_entries
     cursors = block.column_starts + 1  # Filling a column moves its cursor to the next one's start.
@@ -86,25 +89,27 @@ def sort_entries(worker: Worker, columns: Ints, spacing: int, width: int) -> Non
 
 
 @kernel
-def sort_by_column(worker: Worker, source: Slice) -> None:
+def sort_by_column(worker: Worker, x_slice: Slice) -> None:
     if worker.plan.job.kind != PREDICT:
-        sort_entries(worker, worker.block.row_entries, 2, source.units)
+        # The spacing is 2 because each entry's column is followed by its value.
+        sort_entries(worker, worker.block.row_entries, 2, x_slice.units)
 
 
 @inline
-def multiply_pairs(worker: Worker, out: Matrix, start: Matrix, right: Matrix, width: int) -> None:
-    gather(out, start, worker.block.row_starts, worker.block.row_entries, right, worker.rows, width)
+def multiply_pairs(worker: Worker, out: Matrix, addend: Matrix, w: Matrix, width: int) -> None:
+    """Compute `out = addend + X @ w`, where X is the block's (index, value) pairs."""
+    gather(out, addend, worker.block.row_starts, worker.block.row_entries, w, worker.rows, width)
 
 
 @kernel
 def multiply_listed(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+    worker: Worker, layer: Layer, x_slice: Slice, panel: Panel, out: Matrix, addend: Matrix
 ) -> None:
-    multiply_pairs(worker, out, start, weights_of(worker.plan, panel, 0), panel.width)
+    multiply_pairs(worker, out, addend, weights_of(worker.plan, panel, 0), panel.width)
 
 
 @kernel
-def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> None:
+def dot_listed(worker: Worker, x_slice: Slice, vector: Floats, out: Floats) -> None:
     starts, entries = worker.block.row_starts, worker.block.row_entries
     values = Floats(entries) + 1
     for row in range(worker.rows):
@@ -119,28 +124,28 @@ def dot_listed(worker: Worker, source: Slice, vector: Floats, out: Floats) -> No
 
 
 @kernel
-def gradient_listed(worker: Worker, layer: Layer, source: Slice) -> None:
+def gradient_listed(worker: Worker, layer: Layer, x_slice: Slice) -> None:
     """Compute X^T D a panel at a time, so that the deltas stay in cache."""
     starts, entries = worker.block.column_starts, worker.block.column_entries
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
-        steps = at(layer.own.steps, 0, panel.column)
+        deltas = at(layer.own.scaled_deltas, 0, panel.column)
         height = PIECE_FLOATS // panel.width
-        for top in range(0, source.units, height):
-            count = min(height, source.units - top)
-            out, start = open_piece(worker, layer, panel, top, count)
-            gather(out, start, starts + top, entries, steps, count, panel.width)
+        for top in range(0, x_slice.units, height):
+            count = min(height, x_slice.units - top)
+            out, addend = open_piece(worker, layer, panel, top, count)
+            gather(out, addend, starts + top, entries, deltas, count, panel.width)
             close_piece(worker, layer, panel, top, count)
 
 
 @kernel
-def gradient_scattered(worker: Worker, layer: Layer, source: Slice) -> None:
+def gradient_scattered(worker: Worker, layer: Layer, x_slice: Slice) -> None:
     """Add X^T D into the weights entry by entry, with no sort. The sink must be ADD."""
     starts, entries = worker.block.row_starts, worker.block.row_entries
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
-        weights, steps = weights_of(worker.plan, panel, 0), at(layer.own.steps, 0, panel.column)
-        scatter(weights, starts, entries, steps, worker.rows, panel.width)
+        weights, d = weights_of(worker.plan, panel, 0), at(layer.own.scaled_deltas, 0, panel.column)
+        scatter(weights, starts, entries, d, worker.rows, panel.width)
 
 
 def _block_buffers(sizes: Sizes) -> Fields:
@@ -160,7 +165,9 @@ LISTED = Operand(
     send_back_dense,
     for_each_source(_array_reader, _compressed_reader),
     _block_buffers,
+    # `list_nonzeros` always writes eight positions, so there are eight to spare.
     worker_buffers=lambda sizes: allocate_ints(positions=sizes.columns + 8),
     is_listed=True,
 )
+# This variant skips the sort, and adds each entry's gradient straight into its row of weights.
 SCATTERED = LISTED._replace(prepare=prepare_nothing, gradient=gradient_scattered)

@@ -1,6 +1,7 @@
 """The operand for a matrix X with *marks*, a bit for each non-zero, so that products skip zeros.
 
-A product that is too narrow to gain from them is dense. `definition` says what an operand is.
+A product with too few columns to gain from the marks ignores them. `definition` says what an
+operand is, and `kernels.sinks` what a piece is.
 """
 
 from fastnet.kernels import memory
@@ -15,47 +16,47 @@ from fastnet.kernels.sinks import TALL_PIECE, close_piece, open_piece
 
 
 @kernel
-def prepare_marked_inputs(worker: Worker, source: Slice) -> None:
+def prepare_marked_inputs(worker: Worker, x_slice: Slice) -> None:
     """Make the units' marks, which only gradients read. The rows must be marked already."""
-    if worker.plan.job.kind != PREDICT and source.skip_width:
-        mark_units(source, worker.rows)
+    if worker.plan.job.kind != PREDICT and x_slice.skip_width:
+        mark_units(x_slice, worker.rows)
 
 
 @kernel
-def prepare_marked(worker: Worker, source: Slice) -> None:
-    if source.skip_width:
+def prepare_marked(worker: Worker, x_slice: Slice) -> None:
+    if x_slice.skip_width:
         for row in range(worker.rows):
-            mark_row(source, row)
-    prepare_marked_inputs(worker, source)
+            mark_row(x_slice, row)
+    prepare_marked_inputs(worker, x_slice)
 
 
 @kernel
 def multiply_marked(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+    worker: Worker, layer: Layer, x_slice: Slice, panel: Panel, out: Matrix, addend: Matrix
 ) -> None:
-    weights = weights_of(worker.plan, panel, source.first)
-    multiply_slice(out, start, source.values, source, weights, worker.rows)
+    weights = weights_of(worker.plan, panel, x_slice.first)
+    multiply_slice(out, addend, x_slice.values, x_slice, weights, worker.rows)
 
 
 @kernel
-def gradient_marked(worker: Worker, layer: Layer, source: Slice) -> None:
+def gradient_marked(worker: Worker, layer: Layer, x_slice: Slice) -> None:
     own = layer.own
     adds = layer.sink == ADD
-    if not skips(source, own.widest_panel):
-        gradient_dense(worker, layer, source)
+    if not skips(x_slice, own.widest_panel):
+        gradient_dense(worker, layer, x_slice)
         return
 
     # Skipping zeros uses each row of deltas less often, so the pieces are taller than usual.
-    for top in range(0, source.units, TALL_PIECE):
-        count = min(TALL_PIECE, source.units - top)
-        inputs, marks = transposed(at(source.values, 0, top)), marks_from(source.unit_marks, top)
+    for top in range(0, x_slice.units, TALL_PIECE):
+        count = min(TALL_PIECE, x_slice.units - top)
+        inputs, marks = transposed(at(x_slice.values, 0, top)), marks_from(x_slice.unit_marks, top)
         for index in range(own.panel_count):
             panel = own.panels[index]
-            steps = at(own.steps, 0, panel.column)
+            deltas = at(own.scaled_deltas, 0, panel.column)
             size = count, worker.rows, panel.width
-            out, start = open_piece(worker, layer, panel, source.first + top, count)
-            multiply_skipping(out, start, inputs, steps, size, marks, adds)
-            close_piece(worker, layer, panel, source.first + top, count)
+            out, addend = open_piece(worker, layer, panel, x_slice.first + top, count)
+            multiply_skipping(out, addend, inputs, deltas, size, marks, adds)
+            close_piece(worker, layer, panel, x_slice.first + top, count)
 
 
 def _allocate_marks(rows: int, columns: int) -> object:
@@ -76,4 +77,5 @@ MARKED = DENSE._replace(
     gradient=gradient_marked,
     slice_buffers=_slice_buffers,
 )
+# This variant is for the first layer, whose readers mark each row as they read it.
 MARKED_INPUTS = MARKED._replace(prepare=prepare_marked_inputs)

@@ -15,9 +15,10 @@ from fastnet.kernels.operands.dense import DENSE, gradient_in_pieces, multiply_d
 from fastnet.kernels.plan import PREDICT, Layer, Panel, Slice, Worker, weights_of
 from fastnet.kernels.products import as_is, following, multiply_paired, transpose
 
-STRIP = TILE_VECTORS * LANES
-# The pairs of this many rows of weights half fill the first-level cache.
-PAIRED_DEPTH = L1_FLOATS // STRIP
+BAND = TILE_VECTORS * LANES  # the columns in a band, which is one tile wide
+# The product takes this many rows of weights at a time. One band of them, as pairs, fills half of
+# the first-level cache.
+PAIRED_DEPTH = L1_FLOATS // BAND
 
 
 @inline
@@ -46,49 +47,49 @@ def pair_rows(out: Matrix, source: Matrix, rows: int, width: int) -> None:
 
 @kernel
 def multiply_in_pairs(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+    worker: Worker, layer: Layer, x_slice: Slice, panel: Panel, out: Matrix, addend: Matrix
 ) -> None:
-    if worker.plan.job.kind == PREDICT or source.width == 0:
-        multiply_dense(worker, layer, source, panel, out, start)
+    if worker.plan.job.kind == PREDICT or x_slice.width == 0:
+        multiply_dense(worker, layer, x_slice, panel, out, addend)
         return
-    left = Matrix(worker.paired_left, paired_stride(source.width >> 1))
+    left = Matrix(worker.paired_left, paired_stride(x_slice.width >> 1))
     right = Matrix(worker.paired_right, panel.width)
     if panel.column == 0:  # The later panels use the same pairs.
-        pair_columns(left, source.values, worker.rows, source.width)
-    for top in range(0, source.width, PAIRED_DEPTH):
-        depth = min(PAIRED_DEPTH, source.width - top)
-        weights = weights_of(worker.plan, panel, source.first + top)
+        pair_columns(left, x_slice.values, worker.rows, x_slice.width)
+    for top in range(0, x_slice.width, PAIRED_DEPTH):
+        depth = min(PAIRED_DEPTH, x_slice.width - top)
+        weights = weights_of(worker.plan, panel, x_slice.first + top)
         pair_rows(right, weights, depth, panel.width)
         size = worker.rows, depth >> 1, panel.width
         inputs = as_is(at(left, 0, top >> 1))
-        multiply_paired(out, start, inputs, right, size, following(weights, depth))
-        start = out
+        multiply_paired(out, addend, inputs, right, size, following(weights, depth))
+        addend = out
 
 
 _gradient_pieces = gradient_in_pieces(multiply_paired)
 
 
 @kernel
-def gradient_paired(worker: Worker, layer: Layer, source: Slice) -> None:
+def gradient_paired(worker: Worker, layer: Layer, x_slice: Slice) -> None:
     own, rows = layer.own, worker.rows
-    inputs = Matrix(worker.paired_left, paired_stride(source.width))
-    steps = Matrix(worker.paired_right, paired_stride(own.width))
-    pair_rows(inputs, source.values, rows, source.width)
-    pair_rows(steps, own.steps, rows, own.width)
-    _gradient_pieces(worker, layer, source, inputs, steps, (rows + 1) >> 1)
+    inputs = Matrix(worker.paired_left, paired_stride(x_slice.width))
+    deltas = Matrix(worker.paired_right, paired_stride(own.width))
+    pair_rows(inputs, x_slice.values, rows, x_slice.width)
+    pair_rows(deltas, own.scaled_deltas, rows, own.width)
+    _gradient_pieces(worker, layer, x_slice, inputs, deltas, (rows + 1) >> 1)
 
 
 @kernel
 def send_back_paired(worker: Worker, layer: Layer, own: Slice) -> None:
     """Compute D W^T. The weights are paired first, which leaves half as much to transpose."""
     plan = worker.plan
-    start = Matrix(worker.plan.zeros, 0)
+    addend = Matrix(worker.plan.zeros, 0)
     for owner in range(layer.slice_count):
         above = layer.slices[owner]
         errors = Matrix(worker.paired_left, paired_stride(above.width >> 1))
         pair_columns(errors, above.errors, worker.rows, above.width)
-        for unit in range(0, own.width, STRIP):
-            width = min(STRIP, own.width - unit)
+        for unit in range(0, own.width, BAND):
+            width = min(BAND, own.width - unit)
             weights_t = Matrix(worker.scratch, width)
             for index in range(above.panel_count):
                 panel = above.panels[index]
@@ -98,11 +99,13 @@ def send_back_paired(worker: Worker, layer: Layer, own: Slice) -> None:
             size = worker.rows, above.width >> 1, width
             out = at(own.errors, 0, unit)
             nothing = Strided(plan.zeros, 0, 0)
-            multiply_paired(out, at(start, 0, unit), as_is(errors), weights_t, size, nothing)
-        start = own.errors
+            multiply_paired(out, at(addend, 0, unit), as_is(errors), weights_t, size, nothing)
+        addend = own.errors
 
 
 def _worker_buffers(sizes: Sizes) -> Fields:
+    # Each buffer holds a block's pairs, or PAIRED_DEPTH rows of a panel. The extra terms leave room
+    # for an odd last row, and for the padding that `paired_stride` adds.
     widest = memory.padded(max(sizes.widths)) + 2 * LANES + 32
     block = (sizes.rows + 1) * widest // 2 + 32 * sizes.rows
     floats = max(block, PAIRED_DEPTH * ROW_VECTORS * LANES)

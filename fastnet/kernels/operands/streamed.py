@@ -12,20 +12,20 @@ from fastnet.kernels.products import as_is, following, multiply_fetching
 
 @kernel
 def multiply_streamed(
-    worker: Worker, layer: Layer, source: Slice, panel: Panel, out: Matrix, start: Matrix
+    worker: Worker, layer: Layer, x_slice: Slice, panel: Panel, out: Matrix, addend: Matrix
 ) -> None:
-    weights = weights_of(worker.plan, panel, source.first)
-    size = worker.rows, source.units, panel.width
-    coming = following(weights, source.units)
-    multiply_fetching(out, start, as_is(source.values), weights, size, coming)
+    weights = weights_of(worker.plan, panel, x_slice.first)
+    size = worker.rows, x_slice.units, panel.width
+    coming = following(weights, x_slice.units)
+    multiply_fetching(out, addend, as_is(x_slice.values), weights, size, coming)
 
 
 _gradient_pieces = gradient_in_pieces(multiply_fetching)
 
 
 @kernel
-def gradient_streamed(worker: Worker, layer: Layer, source: Slice) -> None:
-    _gradient_pieces(worker, layer, source, source.values, layer.own.steps, worker.rows)
+def gradient_streamed(worker: Worker, layer: Layer, x_slice: Slice) -> None:
+    _gradient_pieces(worker, layer, x_slice, x_slice.values, layer.own.scaled_deltas, worker.rows)
 
 
 STREAMED = DENSE._replace(multiply=multiply_streamed, gradient=gradient_streamed)

@@ -1,4 +1,4 @@
-"""The operand for a `listed` X under a lazy optimiser, which ignores gradients of 0.
+"""The operand for a `listed` X under a *lazy* optimiser, one that ignores gradients of 0.
 
 A step visits only the weights of the columns that the block *touches*, those in which it has a
 non-zero. `definition` says what an operand is.
@@ -17,7 +17,7 @@ TOUCHED_AHEAD = 16  # how many rows of weights ahead to prefetch
 
 
 @kernel
-def sort_touched(worker: Worker, source: Slice) -> None:
+def sort_touched(worker: Worker, x_slice: Slice) -> None:
     """Do `listed.sort_by_column` on only the touched columns, numbered as they are met."""
     if worker.plan.job.kind == PREDICT:
         return
@@ -35,22 +35,22 @@ def sort_touched(worker: Worker, source: Slice) -> None:
     for index in range(count):
         slots[touched[index]] = 0
     block.touched_count = count
-    sort_entries(worker, block.numbers, 1, count)
+    sort_entries(worker, block.numbers, 1, count)  # These numbers are adjacent: a spacing of 1.
 
 
 @kernel
-def gradient_touched(worker: Worker, layer: Layer, source: Slice) -> None:
+def gradient_touched(worker: Worker, layer: Layer, x_slice: Slice) -> None:
     """Compute and apply the gradient of the touched columns' weights. The sink must be STEP."""
     plan, block, touched = worker.plan, worker.block, worker.block.touched
     for index in range(layer.own.panel_count):
         panel = layer.own.panels[index]
-        steps, width = at(layer.own.steps, 0, panel.column), panel.width
+        deltas, width = at(layer.own.scaled_deltas, 0, panel.column), panel.width
         piece = Matrix(worker.scratch, width)
         height = PIECE_FLOATS // width
         for top in range(0, block.touched_count, height):
             count = min(height, block.touched_count - top)
             starts = block.column_starts + top
-            gather(piece, Matrix(plan.zeros, 0), starts, block.column_entries, steps, count, width)
+            gather(piece, Matrix(plan.zeros, 0), starts, block.column_entries, deltas, count, width)
             for row in range(count):
                 later = touched[top + row + TOUCHED_AHEAD]
                 coming = at(plan.arena, 0, panel.offset + later * width)
