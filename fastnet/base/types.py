@@ -1,11 +1,9 @@
-"""Type aliases for the whole package, including the bounded numbers that model files hold."""
+"""Names for the types that the whole package uses."""
 
 import os
-import sys
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from msgspec import Meta, convert
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]  # The kernels compute in float32.
@@ -17,16 +15,3 @@ FilePath = str | os.PathLike[str]
 # What a caller may give as rows or as a column: an array, a list, a sparse matrix, a frame of any
 # library, and so on. These share no interface, so each is checked as it is read.
 UserData = Any
-
-# Msgspec checks these bounds when it reads a field from a model file..
-Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
-NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
-Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
-Share = Annotated[float, Meta(ge=0, le=1)]
-Count = Annotated[int, Meta(ge=0)]
-
-
-def restore[Kind](record: object, kind: type[Kind]) -> Kind:
-    """Build a dataclass or other value from its part of a model file, and check its fields."""
-    # Msgspec calls the hook for types that it does not know. Those are arrays, already loaded..
-    return convert(record, kind, dec_hook=lambda _, array: array)

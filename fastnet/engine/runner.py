@@ -240,7 +240,10 @@ class Runner:
         return len(numbers)
 
     def run_pass(self, rows: Rows, order: Indices) -> None:
-        blocks, step = self.count_blocks(len(order)), self.job_blocks(rows)
+        blocks = self.count_blocks(len(order))
+        step = (
+            self.job_blocks(rows) if blocks > 1 else 1
+        )  # This spares a call on one row some time.
         for first in range(0, blocks, step):
             self.run_blocks(rows, order, first, min(first + step, blocks))
 

@@ -13,8 +13,9 @@ from typing import get_type_hints
 import numpy as np
 
 from fastnet.base import checks
+from fastnet.base.fields import Count, restore
 from fastnet.base.limits import MAX_ARGUMENTS, check_network
-from fastnet.base.types import Array, Count, FilePath, restore
+from fastnet.base.types import Array, FilePath
 from fastnet.engine.net import Parameters, by_layer, check_parameters
 from fastnet.errors import InputError
 from fastnet.fitted.migrations import Record

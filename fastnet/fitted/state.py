@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from fastnet.base.types import Array, Count, Share, UserData
+from fastnet.base.fields import Count, Share
+from fastnet.base.types import Array, UserData
 from fastnet.engine.net import Net, Parameters
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.base.types import Finite, Flags, Positive, RawArray, Values
+from fastnet.base.fields import Finite, Positive
+from fastnet.base.types import Flags, RawArray, Values
 from fastnet.inputs.training_rows import TrainingRows
 
 # The next five constants are multiples of the bulk's width. For a column with no far values, they

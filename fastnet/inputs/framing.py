@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastnet.base.types import Finite, Flags, Share, Values
+from fastnet.base.fields import Finite, Share
+from fastnet.base.types import Flags, Values
 from fastnet.engine.distortion import ImageLayout
 from fastnet.engine.rows import Rows
 

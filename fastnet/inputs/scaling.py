@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastnet.base import checks
-from fastnet.base.types import NonNegative, Positive, Values
+from fastnet.base.fields import NonNegative, Positive
+from fastnet.base.types import Values
 from fastnet.engine.bins import Bins
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import InputMap

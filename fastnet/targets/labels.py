@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from fastnet.base import checks
+from fastnet.base.fields import Count, Finite
 from fastnet.base.limits import MAX_OUTPUTS, check_limit
-from fastnet.base.types import Array, Count, Finite, Flags, Indices, RawArray, UserData, Values
+from fastnet.base.types import Array, Flags, Indices, RawArray, UserData, Values
 from fastnet.engine.rows import real_array
 from fastnet.errors import InputError, InputTypeError
 from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError

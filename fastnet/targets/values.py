@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.base.types import Array, Indices, NonNegative, RawArray, Values
+from fastnet.base.fields import NonNegative
+from fastnet.base.types import Array, Indices, RawArray, Values
 from fastnet.errors import InputError
 from fastnet.inputs.far_values import isolated
 from fastnet.losses.definition import NON_NEGATIVE, POSITIVE, UNIT_INTERVAL, Domain, ErrorFunction

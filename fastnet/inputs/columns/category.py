@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from fastnet.base.fields import Share
 from fastnet.base.limits import MAX_CATEGORIES, check_limit
-from fastnet.base.types import Indices, Share, Values
+from fastnet.base.types import Indices, Values
 from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading, LeftOut
 from fastnet.inputs.columns.levels import Levels
 from fastnet.inputs.drift import Drift

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fastnet.base.types import Finite, Share, Values
+from fastnet.base.fields import Finite, Share
+from fastnet.base.types import Values
 from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading, LeftOut
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.far_values import FAR_KNEE, Tails, learn_column_tails
