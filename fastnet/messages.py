@@ -75,6 +75,11 @@ def option(name: str, value: object = ...) -> Message:
     return Message(f"{name}={value!r}", f"{flag} {_as_typed(value)}")
 
 
+def switched_off(name: str) -> Message:
+    """Name an option that takes a column, with the value that says there is none."""
+    return Message(f"{name}=False", f"{flag_of(name)} none")
+
+
 def list_some(names: Sequence[str], most: int, separator: str = ", ") -> str:
     """List the first few names, and say how many more there are."""
     if len(names) <= most:

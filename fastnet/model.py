@@ -100,6 +100,14 @@ class Model:
         return deepcopy(self.state.cv_scores)
 
     @property
+    def future_scores(self) -> Scores | None:
+        """The same scores on the latest rows, from a net that trained only on earlier ones.
+
+        It is None if the rows have no time column.
+        """
+        return deepcopy(self.state.future_scores)
+
+    @property
     def classes(self) -> RawArray | None:
         """The labels, in the order of `predict_proba`'s columns, or None for regression."""
         classes = self.state.objective.classes

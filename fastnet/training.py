@@ -11,11 +11,12 @@ from fastnet.fitting.checkpoints import Checkpoints, checkpoint_path
 from fastnet.fitting.finishing import finish_first_run
 from fastnet.fitting.initial import NO_VALUES, InitialValues
 from fastnet.fitting.lbfgs import make_run
+from fastnet.fitting.next_rows import check_next_rows
 from fastnet.fitting.preparation import prepare
 from fastnet.fitting.resuming import fingerprint, resumed_options, take_up
 from fastnet.fitting.run import Observer, Run, out_of_epochs_or_patience
 from fastnet.model import Model, load
-from fastnet.options.choices import Choices, check_options, take_validation_rows
+from fastnet.options.choices import Choices, check_options, take_group_labels, take_validation_rows
 from fastnet.options.declaration import Options
 from fastnet.options.help import lists_options
 from fastnet.parsed.data import Data
@@ -61,7 +62,7 @@ def fit(
     state = take_up(saved, untrained, subsets) if saved else untrained
     run = make_run(state, subsets)
     user = Callback(callback)
-    with run.team(), ExitStack() as stack:
+    with ExitStack() as stack:
         observers: list[Observer] = [user.observe]
         if progress:
             from fastnet.fitting.progress import progress_bar
@@ -69,8 +70,11 @@ def fit(
             observers.append(stack.enter_context(progress_bar(run)))
         if checkpoints:
             observers.append(stack.enter_context(checkpoints.watch(fingerprint(state, subsets))))
-        run.train(user.stop, observers)
-        state = finish_first_run(run, untrained)
+        with run.team():
+            run.train(user.stop, observers)
+            state = finish_first_run(run, untrained)
+        assert subsets.splitter is not None
+        state = check_next_rows(state, subsets.splitter.data)
         if checkpoints:
             checkpoints.finish(state)
     moved = checkpoints.warnings() if checkpoints else []
@@ -124,7 +128,8 @@ def train(
         An unfinished run to finish. Give it the same data again.
     **options
         They are listed at the end. `validation` may also be your own rows, as `(x, y)`, or as
-        `(x, y, exposure)` or `(x, y, sides)` if the training rows have those.
+        `(x, y, exposure)` or `(x, y, sides)` if the training rows have those. `groups` may also
+        be a label for each row.
 
     Returns
     -------
@@ -145,10 +150,11 @@ def train(
     if callback is not None and not callable(callback):
         raise InputTypeError(f"callback must be a function, not {callback!r}")
     own_rows = take_validation_rows(options)
+    groups = take_group_labels(options)
     given = check_options(options, train.__kwdefaults__ or ())
     saved = None if resume is None else saved_run(resume)
     checkpoints = None if checkpoint is None else Checkpoints(checkpoint)
-    data = Data.read(x, y, sample_weight, Sides.given(exposure, sides), classes)
+    data = Data.read(x, y, sample_weight, Sides.given(exposure, sides), classes, groups=groups)
     return fit(
         data,
         resumed_options(saved, given) if saved else given,

@@ -53,5 +53,5 @@ def test_a_model_of_a_frame_reads_a_sparse_matrix_without_making_it_dense(column
     for rows in (x[:7], x):
         np.testing.assert_array_equal(model.predict(csr_array(rows)), model.predict(rows))
     many = csr_array(([0.5, np.nan], ([0, 1], [2, 2])), (20_000, columns))
-    _, peak = peak_bytes(lambda: model.state.encode(many, Drift()))
+    _, peak = peak_bytes(lambda: model.state.encode(model.state.read(many), Drift()))
     assert peak < 5e6

@@ -101,6 +101,15 @@ def column(name: str, value: object) -> str:
     return str(value)
 
 
+def column_or_false(name: str, value: object) -> str | bool:
+    """Check the name of a column, or False, which says that there is no such column."""
+    if value is False:
+        return False
+    if isinstance(value, bool) or not isinstance(value, str | Integral) or value == "":
+        raise InputTypeError(f"{name} takes a column's name, or False, not {value!r:.60}")
+    return str(value)
+
+
 def shape_or_false(name: str, value: object) -> tuple[int, ...] | bool:
     """Check an image's (height, width), or False, which says that the rows are not images."""
     if value is False or (isinstance(value, str) and value.lower() in ("false", "none")):

@@ -7,6 +7,7 @@ from fastnet.cli.plots import plot_errors, plot_importance
 from fastnet.cli.report import print_importance, print_json, print_scores, tell, with_flag_advice
 from fastnet.cli.shell import command
 from fastnet.cli.side_columns import SideColumns
+from fastnet.cli.weights import weighted_like, with_weights
 from fastnet.errors import InputError
 from fastnet.inputs.picture_files import are_pictures
 from fastnet.model import Model, load
@@ -31,6 +32,9 @@ def run_evaluate(model_file: str, data: str, importance: bool, **flags: object) 
         raise InputError(f"{error}; name it with --target, or run: {cure}") from None
     x, side_values = side_columns.separate(model.read_pictures(x) if are_pictures(x) else x)
     rows = model.state.read_data(x, y, sides=side_values)
+    rows = (
+        with_weights(rows, request.weight) if request.weight else weighted_like(model.state, rows)
+    )
     with rows.targets.naming_lines():
         scores = model.inference.scores(rows)
         rises = model.inference.importance(rows) if importance else {}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from fastnet.base import checks
 from fastnet.messages import flag_of
 from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import describe
@@ -27,6 +28,10 @@ def literal(text: str) -> object:
     return words if len(words) > 1 else words[0]
 
 
+def _column_or_false(text: str) -> str | bool:
+    return False if text == "none" else text
+
+
 def _together(*decorators: Decorator) -> Decorator:
     def apply(command: Callable[..., None]) -> Callable[..., None]:
         for decorator in reversed(decorators):
@@ -41,8 +46,11 @@ def _training_flag(name: str) -> Decorator:
     option = OPTIONS[name]
     if not option.metavar:
         return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=describe(option))
-    # Columns' names may hold commas, so their flags are repeated instead.
-    form: dict[str, Any] = {"multiple": True} if option.default == () else {"type": literal}
+    form: dict[str, Any] = {"type": literal}
+    if option.default == ():  # Columns' names may hold commas, so their flags are repeated instead.
+        form = {"multiple": True}
+    elif option.check is checks.column_or_false:
+        form = {"type": _column_or_false}
     return click.option(flag, name, metavar=option.metavar, help=describe(option), **form)
 
 
@@ -73,6 +81,9 @@ exposure_flag = click.option(
     help="For counts and claims: each row's mean is its rate times this column.",
 )
 side_flags = _together(
+    click.option(
+        "--weight", metavar="COLUMN", help="The column that says how much each row counts."
+    ),
     exposure_flag,
     click.option(
         "--side",
@@ -101,6 +112,7 @@ class Request(NamedTuple):
     options: dict[str, object]  # These are the training options, not yet checked.
     target: str | None = None
     test: str | None = None
+    weight: str | None = None
     exposure: str | None = None
     sides: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()

@@ -43,7 +43,7 @@ def draw_learning(figure: Figure | SubFigure, model: Model, framing: Framing, x:
     above, below = np.ravel(figure.subfigures(2, 1, squeeze=False, height_ratios=(1, 1.8)))
     layout = framing.layout
     strength = model.state.settings.distort
-    rows = model.state.encode(x, Drift())
+    rows = model.state.encode(model.state.read(x), Drift())
     samples = rows.dense(np.linspace(0, rows.count - 1, SHOWN_ACROSS).astype(np.int64))
     if strength:
         tables = np.empty(samples.shape, np.int32)
@@ -65,7 +65,7 @@ def draw_learning(figure: Figure | SubFigure, model: Model, framing: Framing, x:
 
 def plot_answers(model: Model, x: UserData, files: list[str], path: str) -> None:
     """Draw the first images as the net saw them, each with its prediction."""
-    rows = model.state.encode(x, Drift())
+    rows = model.state.encode(model.state.read(x), Drift())
     framing = cast(Framing, model.state.framing)
     shown = rows.dense(np.arange(min(rows.count, MOST_ANSWERS)))
     with warnings.catch_warnings(action="ignore"):  # Predicting has already given any warning.

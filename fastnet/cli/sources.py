@@ -8,6 +8,7 @@ from fastnet.cli.flags import Request
 from fastnet.cli.new_rows import Expected, read_new_rows
 from fastnet.cli.report import tell
 from fastnet.cli.side_columns import SideColumns
+from fastnet.cli.weights import with_weights
 from fastnet.errors import InputError
 from fastnet.io.datasets import Dataset, load_dataset, locate, read_arrays, table_files
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
@@ -49,6 +50,7 @@ def read_source(
     tell(*dataset.notes)
     x, sides = side_columns.separate(dataset.x_train)
     data = Data.read(x, dataset.y_train, sides=sides, decimal=dataset.decimal)
+    data = with_weights(data, request.weight)
     if given["task"] == "auto" and (task := REGRESSION if sides else dataset.task):
         given |= {"task": task}
     if dataset.image_shape:

@@ -18,8 +18,9 @@ from fastnet.cli.report import print_json, print_scores, tell, with_flag_advice
 from fastnet.cli.shell import INTERRUPTED, command
 from fastnet.cli.side_columns import SideColumns
 from fastnet.cli.sources import read_source
+from fastnet.cli.weights import weight_column, weighted_like
 from fastnet.errors import InputError
-from fastnet.fitted.summary import describe_cv_scores
+from fastnet.fitted.summary import describe_scores
 from fastnet.fitting.checkpoints import Checkpoints, RunInterrupted, model_path
 from fastnet.fitting.preparation import choose_options
 from fastnet.fitting.resuming import resumed_options
@@ -30,7 +31,7 @@ from fastnet.losses.custom import load_error_function
 from fastnet.options.choices import Choices, check_options
 from fastnet.options.settling import FEWEST_TO_FOLD
 from fastnet.parsed.data import Data
-from fastnet.parsed.splits import TEST, TEST_SHARE, hold_out
+from fastnet.parsed.holdout import TEST, TEST_SHARE, hold_out
 from fastnet.training import fit, saved_run
 
 
@@ -52,8 +53,8 @@ def _resume_command(checkpoint: Path) -> str:
 
 
 def _needs_test_rows(data: Data, given: Choices) -> bool:
-    """Tell whether a score needs rows of its own. It does not if the members' folds give one."""
-    if data.x.count < FEWEST_TO_FOLD:  # No row can be spared.
+    """Tell whether a score needs rows of its own. It does not if folds or later rows give one."""
+    if data.x.count < FEWEST_TO_FOLD or given["time"]:
         return False
     choices = choose_options(data, given)
     return bool(choices["members"] == 1 or choices["validation"] == 0)
@@ -73,6 +74,7 @@ def run(data: str, out: str | None, resume: str | None, moments: bool, **flags: 
     if saved:
         given = resumed_options(saved, given)
         request = request._replace(target=request.target or next(iter(saved.target_names), None))
+        request = request._replace(weight=request.weight or weight_column(saved))
     is_named = out is not None
     out = out or (model_path(resume) if resume else _new_name(data))
     check_output(out, data, request.test, loss_file)
@@ -110,14 +112,15 @@ def run(data: str, out: str | None, resume: str | None, moments: bool, **flags: 
     speed = (state.samples - (saved.samples if saved else 0)) / seconds
     epoch = f"; kept epoch {state.best_epoch}" if state.best_epoch else ""
     tell(f"Trained in {seconds:.2f} s ({speed:,.0f} samples a second){epoch}.")
-    tell(*describe_cv_scores(state))
+    tell(*describe_scores(state))
     click.echo(f"Saved the model to {out}", err=request.as_json)
     if request.plot:
         plot_history(model, rows.x, request.plot)
-    scores = model.cv_scores
+    is_forecast = bool(state.settings.time and state.future_scores)
+    scores = model.future_scores if is_forecast else model.cv_scores
     if test_rows is not None:
         with test_rows.targets.naming_lines():
-            scores = model.inference.scores(test_rows)
+            scores = model.inference.scores(weighted_like(state, test_rows))
     if request.as_json:
         print_json(
             {
@@ -128,10 +131,13 @@ def run(data: str, out: str | None, resume: str | None, moments: bool, **flags: 
                 "model": out,
                 "predicts": model.predicts,
                 "test": scores and with_flag_advice(scores),
+                "future": state.future_scores and with_flag_advice(state.future_scores),
             }
         )
     elif scores is None:
         tell("There are too few rows to hold any out, so there is no score; give --test.")
+    elif test_rows is None and is_forecast and state.horizon:
+        print_scores(model, scores, state.horizon.checked_rows, "Later rows'")
     elif test_rows is None:
         print_scores(model, scores, state.row_counts[1], "Cross-validated")
     else:

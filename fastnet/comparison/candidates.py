@@ -65,7 +65,7 @@ def _make_candidate(entry: object) -> Candidate:
         others = [f"{name}={value}" for name, value in options.items() if name != "loss"]
         label = ":".join([find_error_function(options.get("loss")).name, *others])
     find_error_function(options["loss"])
-    if options.keys() & {"seed", "task"} or options.get("validation"):
+    if options.keys() & {"seed", "task", "groups", "time"} or options.get("validation"):
         raise InputError(
             "candidates share their seeds, task and validation rows; set those for all"
         )

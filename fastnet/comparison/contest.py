@@ -22,13 +22,14 @@ from fastnet.errors import InputError, InputTypeError, warn
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.losses.family import find_error_function
 from fastnet.messages import option
-from fastnet.options.choices import Choices, check_options, take_validation_rows
+from fastnet.options.choices import Choices, check_options, take_group_labels, take_validation_rows
 from fastnet.options.declaration import Options
 from fastnet.options.help import lists_options
 from fastnet.options.settling import validation_share
+from fastnet.parsed.copies import with_copies
 from fastnet.parsed.data import Data
+from fastnet.parsed.holdout import TEST, TEST_SHARE, VALIDATION, hold_out
 from fastnet.parsed.sides import Sides
-from fastnet.parsed.splits import TEST, TEST_SHARE, VALIDATION, hold_out
 from fastnet.parsed.targets import as_columns, as_labels
 from fastnet.targets.labels import distinct
 from fastnet.targets.values import transform
@@ -97,7 +98,9 @@ class Contest(NamedTuple):
         if choices["task"] != CLASSIFICATION:
             for candidate in candidates:
                 _check_amounts(candidate.choices, data.targets.y)
-        rows = _trial_data(data.surveyed(choices), validation, test, choices, label_noise)
+        rows = _trial_data(
+            with_copies(data.surveyed(choices), choices), validation, test, choices, label_noise
+        )
         firsts = []
         for candidate in candidates:  # Preparing finds its mistakes before any time is spent.
             untrained, _ = rows.prepare(candidate.choices)
@@ -164,7 +167,8 @@ def compare(
     """
     if "loss" in options:
         raise InputTypeError("compare takes losses, a list, not loss")
-    data = Data.read(x, y, sample_weight, Sides.given(exposure, sides))
+    groups = take_group_labels(options)
+    data = Data.read(x, y, sample_weight, Sides.given(exposure, sides), groups=groups)
     validation = data.read_tuple(take_validation_rows(options), "validation")
     given = check_options(options, compare.__kwdefaults__ or ())
     contest = Contest(make_candidates(losses), seeds, label_noise, cluster, progress, executor)

@@ -6,6 +6,7 @@ row, with its biases last. `kernels.partition` defines sharers and the summed la
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -150,10 +151,14 @@ class Arena:
             outside[...] = inside
         return parameters
 
-    def sum_squared_weights(self) -> float:
+    @cached_property
+    def _weight_spans(self) -> list[Array]:
+        """Flat views of the weights in `buffer`, without the biases."""
         layers = (self._views(self.buffer[0], depth) for depth in range(self.last + 1))
-        spans = (panel[:-1].ravel() for layer in layers for panel, _ in layer)
-        return sum(float(np.einsum("i,i", each, each)) for each in spans)
+        return [panel[:-1].reshape(-1, copy=False) for layer in layers for panel, _ in layer]
+
+    def sum_squared_weights(self) -> float:
+        return sum(float(np.einsum("i,i", each, each)) for each in self._weight_spans)
 
     def adjust_outputs(self, factor: float, shifts: Array) -> None:
         """Turn the output layer's z into z * factor + shifts."""

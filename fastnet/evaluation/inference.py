@@ -7,25 +7,31 @@ from typing import NamedTuple
 import numpy as np
 
 from fastnet.base.types import Array, RawArray, UserData, Values
+from fastnet.engine.net import Net, pooled
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
 from fastnet.errors import InputError, warn
 from fastnet.evaluation.importance import permutation_importance
 from fastnet.evaluation.scores import SCORES, Chunks, loss_scorer
 from fastnet.evaluation.slopes import Slopes
+from fastnet.fitted.nets import make_net
 from fastnet.fitted.state import Scores, State
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.scaling import LARGEST_INPUT
 from fastnet.inputs.table_encoding import TableEncoding
+from fastnet.options.settling import spread_settings
 from fastnet.parsed.data import Data
-from fastnet.parsed.sides import Sides, exposure_of
+from fastnet.parsed.sides import EXPOSURE, Sides, exposure_of
+from fastnet.tables.table import Table
 
 
 class Question(NamedTuple):
     """Something to work out from z, the pre-activations of the last layer."""
 
-    answer: Callable[[Array], RawArray]  # It may overwrite z.
-    caveats: Sequence[str] = ()  # These sentences join the call's warning.
+    # It gets z, which it may overwrite, and any factors on the rows' spread.
+    answer: Callable[[Array, Values | None], RawArray]
+    caveat: str = ""  # This sentence joins the call's warning.
+    needs_spread: bool = False  # Those factors take time, so they are found only on request.
 
 
 class Inference:
@@ -34,19 +40,42 @@ class Inference:
     def __init__(self, state: State) -> None:
         self._state = state
 
+    def _make_predictor(self, nets: Sequence[Net]) -> Predictor:
+        scaling, threads = self._state.scaling, self._state.settings.threads
+        return Predictor(nets, scaling.inputs, scaling.density, scaling.pixels, threads)
+
     @cached_property
     def _predictor(self) -> Predictor:
-        state, scaling = self._state, self._state.scaling
-        threads = state.settings.threads
-        return Predictor(state.nets, scaling.inputs, scaling.density, scaling.pixels, threads)
+        return self._make_predictor(self._state.nets)
+
+    @cached_property
+    def _spread_predictor(self) -> Predictor:
+        calibration = self._state.calibration
+        assert calibration is not None
+        assert calibration.spread_nets is not None
+        settings = spread_settings(self._state.settings, rows=1)
+        nets = calibration.spread_nets.parameters
+        return self._make_predictor([make_net(settings, parameters) for parameters in nets])
+
+    def _widening(self, x: Table | Rows, rows: Rows) -> Values | None:
+        """Return the factors on each row's spread: for its own noise, and for being a later row."""
+        calibration, horizon = self._state.calibration, self._state.horizon
+        widening = None
+        if calibration and calibration.spread_nets:
+            outputs, _ = self._spread_predictor.forward(rows, 0, rows.count)
+            widening = calibration.spread_nets.widening(
+                np.nan_to_num(pooled(outputs)).astype(float)
+            )
+        if horizon and horizon.widening is not None and (are_later := horizon.are_later(x)).any():
+            factors = np.where(are_later[:, None], horizon.widening, 1.0)
+            return factors if widening is None else widening * factors
+        return widening
 
     @cached_property
     def _slopes(self) -> Slopes:
         return Slopes(self._state)
 
-    def _chunks(
-        self, rows: Rows, sides: Sides | None, drift: Drift | None, caveats: Sequence[str] = ()
-    ) -> Chunks:
+    def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift | None) -> Chunks:
         """Yield z for a bounded number of rows at a time. With a `drift`, warn at the end."""
         state = self._state
         objective, scaling = state.objective, state.scaling
@@ -76,48 +105,65 @@ class Inference:
             # A table's columns have each checked their own range already.
             is_checked = isinstance(state.encoding, TableEncoding) and not state.encoding.pixels
             far = [] if is_checked else scaling.range_warnings(rows, peak)
-            warn([*drift.sentences(), *far, *dict.fromkeys(caveats)])
+            warn(drift.sentences() + far)
 
-    def _forward(
-        self, x: UserData, exposure: UserData, caveats: Sequence[str]
-    ) -> tuple[Rows, Chunks]:
-        drift = Drift()
-        rows = self._state.encode(x, drift)
-        if sides := Sides.given(exposure):
-            sides = sides.matched(rows.count)
-            self._state.objective.check_sides(sides)
-        return rows, self._chunks(rows, sides, drift, caveats)
+    def _read_exposure(self, exposure: UserData, rows: Rows) -> Sides | None:
+        if exposure is None:
+            return None
+        sides = Sides.read(EXPOSURE, exposure).matched(rows.count)
+        self._state.objective.check_sides(sides)
+        return sides
 
     def answer(
-        self, x: UserData, questions: Sequence[Question], exposure: UserData = None
+        self,
+        x: UserData,
+        questions: Sequence[Question],
+        exposure: UserData = None,
+        warns: bool = True,
     ) -> list[RawArray]:
         """Answer all the questions from one pass through the nets."""
-        caveats = [caveat for question in questions for caveat in question.caveats]
-        *earlier, last = questions
-        by_chunk = [
-            [*(question.answer(z.copy()) for question in earlier), last.answer(z)]
-            for _, z in self._forward(x, exposure, caveats)[1]
-        ]
+        x, drift = self._state.read(x), Drift()
+        rows = self._state.encode(x, drift)
+        widening = None
+        for question in questions:
+            if question.needs_spread and widening is None:
+                widening = self._widening(x, rows)
+            if question.caveat and question.caveat not in drift.notes:
+                drift.notes.append(question.caveat)
+        sides = self._read_exposure(exposure, rows)
+        by_chunk = []
+        for part, z in self._chunks(rows, sides, drift if warns else None):
+            own = None if widening is None else widening[part]
+            answers = [question.answer(z.copy(), own) for question in questions[:-1]]
+            answers.append(questions[-1].answer(z, own))
+            by_chunk.append(answers)
         if len(by_chunk) == 1:
             return by_chunk[0]
         return list(map(np.concatenate, zip(*by_chunk, strict=True)))
 
     def slopes(self, x: UserData, exposure: UserData) -> Values:
-        x = self._state.read(x)
-        return self._slopes.find(x, *self._forward(x, exposure, ()))
+        x, drift = self._state.read(x), Drift()
+        rows = self._state.encode(x, drift)
+        chunks = self._chunks(rows, self._read_exposure(exposure, rows), drift)
+        return self._slopes.find(x, rows, chunks)
 
     def scores(self, data: Data) -> Scores:
         state, drift = self._state, Drift()
         state.objective.check_sides(data.targets.sides)
-        chunks = self._chunks(state.encode(data.x, drift), data.targets.sides, drift)
-        return SCORES[state.settings.task](state.objective, state.calibration, chunks, data.targets)
+        x = state.read(data.x)
+        rows = state.encode(x, drift)
+        chunks = self._chunks(rows, data.targets.sides, drift)
+        score = SCORES[state.settings.task]
+        return score(
+            state.objective, state.calibration, chunks, data.targets, self._widening(x, rows)
+        )
 
     def importance(
         self, data: Data, repeats: int | None = None, seed: int = 0
     ) -> dict[str | int, float]:
         state, drift = self._state, Drift()
         state.objective.check_sides(data.targets.sides)
-        rows = state.encode(data.x, drift)
+        rows = state.encode(state.read(data.x), drift)
         score = loss_scorer(state.objective, data.targets)
 
         def mean_loss(shuffled: Rows) -> float:

@@ -15,31 +15,32 @@ TOO_NARROW = message(
 
 
 def outputs(state: State) -> Question:
-    return Question(state.objective.outputs)
+    return Question(lambda z, _: state.objective.outputs(z))
 
 
 def probabilities(state: State) -> Question:
-    return Question(state.objective.probabilities)
+    return Question(lambda z, _: state.objective.probabilities(z))
 
 
 def predictions(state: State, threshold: object = None) -> Question:
     objective = state.objective
     if threshold is None:
-        return Question(lambda z: objective.predict(z, state.calibration))
+        return Question(lambda z, _: objective.predict(z, state.calibration))
     if objective.classes is None:
         raise InputError(t"{option('threshold')} is for classes, and this is a regression model")
     choose = objective.encoder.choose_above(threshold)
-    return Question(lambda z: objective.encoder.decode(choose(objective.probabilities(z))))
+    return Question(lambda z, _: objective.encoder.decode(choose(objective.probabilities(z))))
 
 
 def _about_distribution(state: State, statistic: Statistic, points: int) -> Question:
     objective, calibration = state.objective, state.calibration
 
-    def answer(z: Array) -> Values:
-        found = objective.from_distribution(z, calibration, statistic, points)
+    def answer(z: Array, widening: Values | None) -> Values:
+        found = objective.from_distribution(z, calibration, statistic, points, widening)
         return found[:, 0] if objective.encoder.flat else found
 
-    return Question(answer, [TOO_NARROW] if calibration and not calibration.held_out else [])
+    caveat = TOO_NARROW if calibration and not calibration.held_out else ""
+    return Question(answer, caveat, needs_spread=True)
 
 
 def interval(state: State, level: float) -> Question:

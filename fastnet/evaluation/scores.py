@@ -65,7 +65,11 @@ def _probability_scores(
 
 
 def _class_scores(
-    objective: ClassObjective, _: Calibration | None, chunks: Chunks, targets: Targets
+    objective: ClassObjective,
+    _: Calibration | None,
+    chunks: Chunks,
+    targets: Targets,
+    __: Values | None,
 ) -> Scores:
     """Score classes. A label that the model never saw is a miss, and is left out of the losses."""
     encoder = objective.encoder
@@ -136,19 +140,28 @@ def _fit_scores(predicted: Values, y: Values, sample_weight: Values) -> Scores:
 
 
 def _distribution_scores(
-    objective: ValueObjective, calibration: Calibration, z: Array, y: Values, sample_weight: Values
+    objective: ValueObjective,
+    calibration: Calibration,
+    z: Array,
+    y: Values,
+    sample_weight: Values,
+    widening: Values | None,
 ) -> Scores:
     def score(predictive: Predictive, rows: slice) -> Values:
         nll, crps = predictive.nll(y[rows]), predictive.crps(y[rows])
         return np.column_stack([nll.sum(axis=1), crps.mean(axis=1)])
 
-    by_row = objective.from_distribution(z, calibration, score, len(CRPS_EDGES))
+    by_row = objective.from_distribution(z, calibration, score, len(CRPS_EDGES), widening)
     found = zip(("nll", "crps"), by_row.T, strict=True)
     return {name: _mean(each, sample_weight) for name, each in found if np.isfinite(each).all()}
 
 
 def _value_scores(
-    objective: ValueObjective, calibration: Calibration | None, chunks: Chunks, targets: Targets
+    objective: ValueObjective,
+    calibration: Calibration | None,
+    chunks: Chunks,
+    targets: Targets,
+    widening: Values | None,
 ) -> Scores:
     sample_weight = targets.weights()
     encoded = objective.encode(targets.y, targets.sides)
@@ -160,7 +173,7 @@ def _value_scores(
     predicted = objective.central(objective.predict(z, calibration))
     scores |= _fit_scores(predicted, y, sample_weight)
     if calibration and objective.function.noise:
-        scores |= _distribution_scores(objective, calibration, z, y, sample_weight)
+        scores |= _distribution_scores(objective, calibration, z, y, sample_weight, widening)
     constant = objective.encoder.mean
     if (exposure := exposure_of(targets.sides)) is not None:
         constant = constant * (exposure / objective.encoder.exposure)
@@ -189,7 +202,7 @@ def loss_scorer(objective: Objective[Any], targets: Targets) -> Callable[[Chunks
     )
 
 
-SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Targets], Scores]] = {
+SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Targets, Values | None], Scores]] = {
     CLASSIFICATION: _class_scores,
     REGRESSION: _value_scores,
 }

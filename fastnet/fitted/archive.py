@@ -30,11 +30,13 @@ from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import custom_form, find_saved_function
 from fastnet.options.choices import check_options
 from fastnet.options.settings import GIVEN_ROWS, Settings
+from fastnet.options.settling import SPREAD_HIDDEN
 from fastnet.targets.tasks import OBJECTIVES
 
 GROUPS = ("weights", "biases", "gates")
 # These fields of `State` need converting. msgspec reads the others as they are saved.
-CONVERTED = ("encoding", "nets", "objective", "optimizers", "history", "bookmark", "cv_scores")
+SCORES = ("cv_scores", "future_scores")
+CONVERTED = ("encoding", "nets", "objective", "optimizers", "history", "bookmark", *SCORES)
 FIELDS = get_type_hints(State, include_extras=True)
 PLAIN_FIELDS = {name: kind for name, kind in FIELDS.items() if name not in CONVERTED}
 
@@ -95,8 +97,8 @@ def to_record(state: State) -> Record:
         "steps": steps,
         "history": list(state.history),
         "bookmark": state.bookmark and _bookmark_record(state.bookmark),
-        # Its keys include the user's labels, which must not be taken for references to arrays.
-        "cv_scores": state.cv_scores and json.dumps(state.cv_scores),
+        # Their keys include the user's labels, which must not be taken for references to arrays.
+        **{name: (scores := getattr(state, name)) and json.dumps(scores) for name in SCORES},
     }
 
 
@@ -118,6 +120,12 @@ def _check(state: State) -> None:
     bests = [place.best for place in places if place.best]
     for parameters in chain((net.parameters for net in state.nets), *moments, bests):
         check_parameters(parameters, widths, inputs if scaling.bins else 0)
+    if spread := state.calibration and state.calibration.spread_nets:
+        spread_widths = (scaling.width, *SPREAD_HIDDEN, len(spread.power))
+        for parameters in spread.parameters:
+            check_parameters(parameters, spread_widths, inputs if scaling.bins else 0)
+    if state.horizon and state.horizon.widening is not None:
+        checks.finite_arrays(state.horizon, (objective.encoder.outputs,), "widening")
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
     has_no_steps = not (moments[0] or any(steps) or state.bookmark)
     level_counts = scaling.bins.levels if scaling.bins else np.zeros(inputs)
@@ -152,7 +160,7 @@ def _restore(record: Record, function: ErrorFunction | None) -> State:
         optimizers=[OptimizerState([each[at] for each in moments], steps[at]) for at in members],
         history=History(map(dict, record["history"])),
         bookmark=_bookmark(record["bookmark"]) if record["bookmark"] else None,
-        cv_scores=dict(json.loads(record["cv_scores"])) if record["cv_scores"] else None,
+        **{name: dict(json.loads(record[name])) if record[name] else None for name in SCORES},
     )
 
 

@@ -157,6 +157,12 @@ def _give_columns_kinds(record: Record) -> None:
         record["encoding"] = {"width": len(scaling["shift"]), "compressed": compressed}
 
 
+def _take_rows_as_independent(record: Record) -> None:
+    """Version 9 drew its folds at random, and never checked a model on later rows."""
+    record["settings"].update(groups=False, time=False)
+    record.update(horizon=None, copy_count=0, group_count=0, future_scores=None)
+
+
 # Each changes a record in place. The first turns version 1 into version 2.
 MIGRATIONS: list[Callable[[Record], None]] = [
     _count_batches,
@@ -167,4 +173,5 @@ MIGRATIONS: list[Callable[[Record], None]] = [
     _list_spellings,
     _keep_emnist_transposed,
     _give_columns_kinds,
+    _take_rows_as_independent,
 ]

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from fastnet.base.fields import Count, Share
-from fastnet.base.types import Array, UserData
+import numpy as np
+
+from fastnet.base.fields import Count, Finite, Share
+from fastnet.base.types import Array, Flags, UserData, Values
 from fastnet.engine.net import Net, Parameters
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
@@ -17,6 +19,7 @@ from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.scaling import Scaling
 from fastnet.options.settings import Settings
 from fastnet.parsed.data import Data
+from fastnet.parsed.relations import TimeColumn
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets
 from fastnet.tables.table import Pictures, Table
@@ -70,6 +73,28 @@ class Bookmark:
     table_text: str = "None"  # Formats 1 and 2 hashed this text into the fingerprint.
 
 
+@dataclass(frozen=True)
+class Horizon:
+    """Where the training rows end in time, and how much less is known of the rows after that."""
+
+    column: TimeColumn
+    latest: Finite
+    checked_rows: Count  # The check on later rows scored so many.
+    widening: Values | None  # For each target of a regression, it multiplies later rows' spread.
+
+    def are_later(self, x: Table | Rows) -> Flags:
+        """Flag the rows after the training rows. Without the column, any row may be one."""
+        times = self.column.read(x)
+        return np.ones(x.count, bool) if times is None else times > self.latest
+
+    def extended(self, x: Table | Rows) -> Horizon:
+        """Move the end on, now that the model has trained on these rows too."""
+        times = self.column.read(x)
+        return (
+            self if times is None else replace(self, latest=float(times.max(initial=self.latest)))
+        )
+
+
 class OptimizerState(NamedTuple):
     moments: Sequence[Parameters] = ()  # There are none before the first step.
     steps: int = 0  # Only those of finished epochs count.
@@ -85,6 +110,7 @@ class State:
     optimizers: list[OptimizerState]  # There is one for each net.
     target_names: tuple[str, ...]
     calibration: Calibration | None = None
+    horizon: Horizon | None = None  # Only a model with a time column has one.
     framing: Framing | None = None  # Only a model of images has one.
     # Models of formats before 8 were given EMNIST's files as stored, and must go on getting that.
     upright_emnist: bool = True
@@ -95,9 +121,12 @@ class State:
     best_epoch: Count | None = None
     bookmark: Bookmark | None = None
     row_counts: tuple[Count, Count] = (0, 0)  # The first run trained on and held out so many.
+    copy_count: Count = 0  # So many rows repeated an earlier one, and stayed in its fold.
+    group_count: Count = 0  # The folds kept so many of the caller's groups whole.
     findings: tuple[str, ...] = ()  # These are warnings about the targets and the result.
     strength: Share = 1.0  # `relax` multiplies the dropout, decay and sparsity by this.
     cv_scores: Scores | None = None
+    future_scores: Scores | None = None
 
     @property
     def settings(self) -> Settings:
@@ -123,10 +152,10 @@ class State:
 
     def read(self, x: UserData) -> Table | Rows:
         """Check the form of `x`. What this returns can be encoded many times with one parse."""
-        if isinstance(x, Pictures):
-            return Rows(self.picture_rows(x.pictures))
-        if self.framing and are_pictures(x):
+        if self.framing and type(x) is not np.ndarray and are_pictures(x):
             return Rows(self.picture_rows(x))
+        if type(x) is Pictures:
+            return Rows(self.picture_rows(x.pictures))
         return self.encoding.read(x)
 
     def read_data(
@@ -137,8 +166,9 @@ class State:
         names = self.target_names, self.objective.side_names
         return Data(inputs, Targets.read(y, inputs.count, sample_weight, sides, *names))
 
-    def encode(self, x: UserData, drift: Drift, read_often: bool = False) -> Rows:
-        rows = self.encoding.encode(self.read(x), drift, read_often=read_often)
+    def encode(self, x: Table | Rows, drift: Drift, read_often: bool = False) -> Rows:
+        """Turn what `read` returned into the nets' inputs."""
+        rows = self.encoding.encode(x, drift, None, read_often)
         if self.framing:
             drift.notes += self.framing.ink_warnings(rows)
         return rows
@@ -159,4 +189,5 @@ class State:
             bookmark=self.bookmark and replace(self.bookmark, places=[self.bookmark.places[index]]),
             row_counts=self.row_counts if count == 1 else (0, 0),
             cv_scores=None,
+            future_scores=None,
         )

@@ -22,11 +22,6 @@ TITLES = {
     "rmse": "RMSE",
 }
 DOMINANT_SHARE = 0.85  # With a class this common, accuracy says little of the others.
-CV_CAVEAT = (
-    "Each row was scored by the members that held it out. That is a little optimistic, since these "
-    "rows also chose the epoch, the bins and the calibration, and a little pessimistic, since all "
-    "the members together do better. It is far too good if rows were copied, or if the data drift."
-)
 
 
 def show(name: str, value: float) -> str:
@@ -106,11 +101,32 @@ def _describe_lone_classes(state: State) -> list[str]:
     return [f"Classes with a single training row, too few to learn from: {listed}"] if lone else []
 
 
-def describe_cv_scores(state: State) -> list[str]:
-    if not (scores := state.cv_scores):
-        return []
-    listed = (f"{each.title} {each.value}" for each in headlines(scores))
-    return [f"Cross-validated on {state.row_counts[1]:,} rows: {', '.join(listed)}.", CV_CAVEAT]
+def _describe_folds(state: State) -> list[str]:
+    lines = []
+    if state.group_count:
+        lines.append(f"The rows form {state.group_count:,} groups, and each is held out whole.")
+    if state.settings.time and state.row_counts[1] and state.settings.validation != GIVEN_ROWS:
+        lines.append(f"Rows are held out in blocks of time, by {state.settings.time!r}.")
+    if state.copy_count:
+        lines.append(f"Copies of other rows: {state.copy_count:,}. Each stays with its original.")
+    return lines
+
+
+def describe_scores(state: State) -> list[str]:
+    """Give the scores on later rows, which tell most about the future, and then on the folds."""
+
+    def listed(scores: Scores) -> str:
+        return ", ".join(f"{each.title} {each.value}" for each in headlines(scores))
+
+    lines = []
+    if state.future_scores and (horizon := state.horizon):
+        lines.append(
+            f"On {horizon.checked_rows:,} later rows by {horizon.column.name!r}, from one net "
+            f"that trained only on earlier ones: {listed(state.future_scores)}."
+        )
+    if state.cv_scores:
+        lines.append(f"Cross-validated on {state.row_counts[1]:,} rows: {listed(state.cv_scores)}.")
+    return lines
 
 
 def summarise(state: State) -> str:
@@ -125,5 +141,5 @@ def summarise(state: State) -> str:
         named = "".join(f" ({name})" for name in state.objective.side_names)
         lines.append(f"Each row's mean is its rate times its exposure{named}.")
     lines += state.encoding.notes()
-    lines += _describe_lone_classes(state)
-    return "\n".join([*lines, *describe_cv_scores(state), *state.findings])
+    lines += _describe_lone_classes(state) + _describe_folds(state)
+    return "\n".join([*lines, *describe_scores(state), *state.findings])

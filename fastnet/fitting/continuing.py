@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,14 +10,14 @@ from fastnet.base import checks
 from fastnet.base.types import Flags
 from fastnet.engine.bins import Bins
 from fastnet.engine.learner import Learner
-from fastnet.engine.net import Net
+from fastnet.engine.net import Parameters
 from fastnet.errors import InputError, warn
 from fastnet.fitted.state import State
 from fastnet.fitting.finishing import finish
 from fastnet.fitting.run import Run
 from fastnet.fitting.subsets import Subset, Subsets, encode_data, encode_targets, statistics_of
 from fastnet.inputs.drift import Drift
-from fastnet.inputs.scaling import LARGEST_INPUT
+from fastnet.inputs.scaling import LARGEST_INPUT, Scaling
 from fastnet.losses.definition import ErrorFunction
 from fastnet.losses.family import custom_form, find_error_function
 from fastnet.messages import option
@@ -26,12 +27,24 @@ FEW_CELLS = 2**14  # NumPy checks so many sooner than a kernel can be set up.
 LATER_RATE = 0.2  # After a cosine schedule, training goes on at this share of the peak rate.
 
 
-def _restart_inputs(net: Net, inputs: Flags, bins: Bins | None) -> Net:
-    first, *others = net.parameters
+def _restart_inputs(parameters: Parameters, inputs: Flags, bins: Bins | None) -> Parameters:
+    first = dict(parameters[0])
     if bins:
         first["gates"] = np.where(inputs, np.float32(1), first["gates"])
     first["weights"] = first["weights"] * ~inputs.repeat(bins.inputs if bins else 1)[:, None]
-    return net.with_parameters([first, *others])
+    return [first, *parameters[1:]]
+
+
+def _with_scaling(state: State, scaling: Scaling) -> State:
+    restart = partial(
+        _restart_inputs, inputs=scaling.scale != state.scaling.scale, bins=scaling.bins
+    )
+    calibration = state.calibration
+    if calibration and (spread := calibration.spread_nets):
+        spread = replace(spread, parameters=list(map(restart, spread.parameters)))
+        calibration = replace(calibration, spread_nets=spread)
+    nets = [net.with_parameters(restart(net.parameters)) for net in state.nets]
+    return replace(state, scaling=scaling, nets=nets, calibration=calibration)
 
 
 def prepare_more(state: State, data: Data) -> tuple[State, Subset]:
@@ -45,9 +58,9 @@ def prepare_more(state: State, data: Data) -> tuple[State, Subset]:
         scaling = scaling.widened(statistics_of(subset, state.settings.threads))
     warn(drift.sentences())
     if scaling is not state.scaling:
-        joining = scaling.scale != state.scaling.scale
-        nets = [_restart_inputs(net, joining, scaling.bins) for net in state.nets]
-        state = replace(state, scaling=scaling, nets=nets)
+        state = _with_scaling(state, scaling)
+    if state.horizon:
+        state = replace(state, horizon=state.horizon.extended(data.x))
     objective = state.objective.adapted(data.targets.y, order)
     if objective is state.objective:
         return state, subset

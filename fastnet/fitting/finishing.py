@@ -9,6 +9,7 @@ from fastnet.evaluation.scores import SCORES
 from fastnet.fitted.state import Scores, State
 from fastnet.fitting.run import Run
 from fastnet.fitting.soundness import check_blow_up, check_rate, signal_findings
+from fastnet.fitting.spread import learn_spread
 from fastnet.fitting.subsets import row_shares, sample_rows
 from fastnet.options.settings import GIVEN_ROWS
 from fastnet.parsed.targets import as_columns
@@ -39,7 +40,16 @@ def _calibrate(run: Run) -> Calibration | None:
             joint = objective.forecast(run.finite(run.forward(sample)))
     y = transform(as_columns(targets.y[sample.order]), objective.encoder.power)
     data = CalibrationData(forecast, y, run.validation is not None, joint, gap)
-    return objective.calibrate(data, run.samples)
+    is_constant = objective.noise.is_pivotal and not objective.learns_spread
+    may_vary = run.settings.calibrate and is_constant and not objective.function.sides
+    spread = (
+        learn_spread(run, sample.order, y - forecast.mean) if may_vary and run.validation else None
+    )
+    if spread is None:
+        return objective.calibrate(data, run.samples)
+    nets, widening = spread
+    calibration = objective.calibrate(data._replace(widening=widening), run.samples)
+    return replace(calibration, spread_nets=nets)
 
 
 def _rows_of_x(run: Run) -> Examples:
@@ -93,7 +103,7 @@ def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
     examples, targets = run.validation
     chunks = [(slice(None), run.held_out_z(examples))]
     score = SCORES[run.settings.task]
-    return score(run.objective, calibration, chunks, targets.take(examples.order))
+    return score(run.objective, calibration, chunks, targets.take(examples.order), None)
 
 
 def finish(run: Run, match_mean: bool = False) -> State:

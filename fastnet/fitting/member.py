@@ -53,7 +53,8 @@ class Member:
     ) -> None:
         self._net = state.nets[index]
         self._live = live
-        self.training, self.validation, _ = subsets.of_member(index)
+        own = subsets.of_member(index)
+        self.training, self.validation = own.training, own.validation
         self.initial = live.narrow(self._net.parameters)
         self.learner = self._make_learner(state, index, settings, earlier)
         self.arena = self.learner.arena

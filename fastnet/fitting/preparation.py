@@ -23,9 +23,11 @@ from fastnet.messages import message, option
 from fastnet.options import settling
 from fastnet.options.choices import Choices
 from fastnet.options.settings import GIVEN_ROWS, InputSettings
+from fastnet.parsed.copies import with_copies
 from fastnet.parsed.data import Data
+from fastnet.parsed.holdout import choose_splitter
 from fastnet.parsed.sides import as_rates, check_use
-from fastnet.parsed.splits import Split, choose_splitter
+from fastnet.parsed.splits import Split
 from fastnet.parsed.targets import Targets, as_columns
 from fastnet.tables.table import Table
 from fastnet.targets.standardised import standardised_targets
@@ -79,7 +81,9 @@ def _encode_inputs(
     if saved:  # A resumed run keeps the encoding that it began with.
         if isinstance(data.x, Table) != isinstance(saved.encoding, TableEncoding):
             raise InputError(OTHER_DATA)
-        rows = saved.encoding.encode(data.x, Drift(), training.targets, read_often=True)
+        rows = saved.encoding.encode(
+            saved.encoding.read(data.x), Drift(), training.targets, read_often=True
+        )
         return EncodedInputs(rows, saved.encoding, saved.scaling, choices["image_shape"] or None)
     cache[settings] = inputs = learn_inputs(data.x, data.columns, training)
     return inputs
@@ -117,10 +121,13 @@ def prepare(
     # Side columns that the loss would not read are the first mistake to point out.
     check_use(data.targets.sides, settling.choose_function(given, REGRESSION))
     given = with_task(given, data.targets)
-    data = data if saved else data.surveyed(given)
+    if saved is None or saved.settings.relates_rows:
+        data = data.surveyed(given)
     choices = choose_options(data, initial.describe_net(given))
     share = 0 if validation else choices["validation"]
     rows = data.targets.counted_rows()
+    if share or settling.input_settings(choices).binned:  # Otherwise no row is ever held out.
+        data = with_copies(data, choices)
     split = choose_splitter(data, choices).split(rows, share, choices["members"])
     if len(split.held_out) == 0:
         share = 0.0
@@ -151,6 +158,8 @@ def prepare(
         target_names=data.targets.names,
         framing=_learn_framing(inputs, split.training, data.framing),
         row_counts=(len(split.training), validation.x.count if validation else len(split.held_out)),
+        copy_count=data.relations.count_copies(rows) if share else 0,
+        group_count=data.relations.count_groups(rows) if share else 0,
         findings=tuple(findings),
     )
     if validation:

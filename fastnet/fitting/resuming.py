@@ -30,6 +30,9 @@ def fingerprint(state: State, subsets: Subsets, table_text: str = "None") -> str
         digest.update(repr((rows.count, rows.width)).encode())
         for array in (order, targets, sample_weight):
             digest.update(b"" if array is None else array.tobytes())
+    if state.settings.relates_rows:
+        for fold in subsets.folds:
+            digest.update(fold.held_out.tobytes())
     for rows in dict.fromkeys(each.rows for each in examples):
         if sparse := rows.sparse:
             for part in (sparse.starts, sparse.columns, sparse.values):

@@ -79,7 +79,7 @@ class Run:
         live = LiveColumns.find(state.scaling, subsets.training, subsets.validation)
         self.training = live.narrow_subset(subsets.training)
         self.validation = subsets.validation and live.narrow_subset(subsets.validation)
-        narrow = Subsets(self.training, self.validation, subsets.folds)
+        narrow = subsets._replace(training=self.training, validation=self.validation)
         self.members = [
             Member(state, index, narrow, self.settings, live, learners[index] if learners else None)
             for index in range(len(state.nets))
@@ -264,6 +264,7 @@ class Run:
             optimizers=list(optimizers),
             strength=self.strength,
             cv_scores=None,
+            future_scores=None,
             calibration=calibration,
             samples=self.samples,
             history=self.history,

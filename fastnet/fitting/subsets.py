@@ -1,6 +1,7 @@
 """The encoded rows that a run trains and validates on, and samples of them."""
 
 from collections.abc import Sequence
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from fastnet.engine.statistics import Statistics, column_statistics
 from fastnet.fitted.state import State
 from fastnet.inputs.drift import Drift
 from fastnet.parsed.data import Data
-from fastnet.parsed.splits import Fold, Split
+from fastnet.parsed.splits import Fold, Split, Splitter
+from fastnet.parsed.splits.base import deal_at_random
 from fastnet.parsed.targets import Targets
 from fastnet.targets.intercepts import mean_target
 from fastnet.targets.links import unlink
@@ -37,11 +39,21 @@ class Subsets(NamedTuple):
     # If there are folds, each member holds out its own part of `training`, and together these parts
     # are `validation`. Otherwise all the members use both subsets whole.
     folds: Sequence[Fold] = ()
+    splitter: Splitter | None = None  # It made the split, and holds the data that it was made of.
 
     @classmethod
     def of_split(cls, whole: Subset, split: Split) -> Subsets:
         validation = whole.only(split.held_out) if len(split.held_out) else None
-        return cls(whole.only(split.training), validation, split.folds if split.folds[1:] else ())
+        folds = split.folds if split.folds[1:] else ()
+        return cls(whole.only(split.training), validation, folds, split.splitter)
+
+    def deal_folds(self, rows: Indices) -> Indices:
+        """Give each of some validation rows a fold number, in the way that the rows were split."""
+        assert self.validation is not None
+        was_split = self.validation.examples.rows is self.training.examples.rows
+        return (
+            self.splitter.deal_folds(rows) if self.splitter and was_split else deal_at_random(rows)
+        )
 
     def of_member(self, member: int) -> Subsets:
         if not self.folds:
@@ -60,7 +72,7 @@ def encode_targets(
 
 def encode_data(state: State, data: Data, drift: Drift) -> Subset:
     """Encode rows other than those that the model's encoders were learnt from."""
-    rows = state.encode(data.x, drift, read_often=True)
+    rows = state.encode(state.read(data.x), drift, read_often=True)
     return encode_targets(state.objective, rows, data.targets, data.targets.counted_rows())
 
 
@@ -89,13 +101,18 @@ def locate_in_folds(folds: Sequence[Fold]) -> Indices:
 
 
 def sample_rows(examples: Examples, most: int) -> Examples:
-    """Pick evenly spaced rows. Heavier ones are picked more often, so the sample has no weights."""
+    """Pick evenly spaced rows. Heavier ones are picked more often, so the sample has no weights.
+
+    The few heaviest rows count only as much as the next, or the sample would hold little else.
+    """
     order = examples.order
     if examples.sample_weight is None:
         count = min(most, len(order))
         positions = (2 * np.arange(count) + 1) * len(order) // (2 * count)
     else:
         weights = examples.sample_weight[order].astype(float)
+        if len(counted := np.sort(weights[weights > 0])):
+            weights = weights.clip(max=counted[-isqrt(len(counted))])
         total = np.cumsum(weights)
         count = min(most, round(total[-1] ** 2 / (weights * weights).sum())) if total[-1] else 1
         positions = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)

@@ -170,7 +170,7 @@ class ArrayEncoding:
 
         `targets` is unused. It is there to match `TableEncoding.encode`.
         """
-        rows = self.read(x)
+        rows = x if isinstance(x, Rows) else self.read(x)
         for position, column in self.by_position.items():
             values = _all_values(rows, np.arange(rows.count), position)
             far = np.count_nonzero((values < column.seen[0]) | (values > column.seen[1]))

@@ -75,6 +75,8 @@ class Drift:
 
     def sentences(self) -> list[str]:
         """Return the sentences of the warning, or none if there was no drift."""
+        if not (self.far or self.blank or self.unseen):
+            return self.notes
         described = {
             "Far outside the training range": self.far,
             "Columns that went blank": self.blank,

@@ -16,10 +16,12 @@ FEWEST_ROWS = 20  # With fewer, any column may be all different by chance.
 FEWEST_MISSED_REPEATS = 15  # To find no repeat where so many are expected is not chance.
 MOST_REPEATS = 0.03  # This share of the rows may have been entered twice.
 FIRST_YEAR, LAST_YEAR = 1700, 2100
+# These match names that end in such a word, as "fiscal_year" and "week_no" do.
+_ENDING_IN = r"(.*[\W_]|.*[a-z](?=[A-Z]))?(?i:({})s?)([\W_](?i:index|number|num|no))?"
+_CALENDAR_WORDS = "time(step|stamp)?|date|year|quarter|month|week|day|period"
+CALENDAR_NAME = re.compile(_ENDING_IN.format(_CALENDAR_WORDS))
 _TIME_NAME = re.compile(
-    r"t|x|(.*[\W_]|.*[a-z](?=[A-Z]))?"
-    r"(?i:(time(step|stamp)?|date|year|quarter|month|week|day|hour|minute|second|step|period|age)s?)"
-    r"([\W_](?i:index|number|num|no))?"
+    "t|x|" + _ENDING_IN.format(f"{_CALENDAR_WORDS}|hour|minute|second|step|age")
 )
 
 

@@ -4,12 +4,13 @@ This looks at all the rows, before any are held out. In a sample, row numbers wo
 pass for measurements.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from fastnet.base.types import RawArray
 from fastnet.inputs.columns import KINDS, Column, LeftOut
+from fastnet.inputs.columns.base import Reason
 from fastnet.tables.frames import find_column
 from fastnet.tables.table import Table
 
@@ -21,10 +22,10 @@ def _is_sorted(labels: RawArray) -> bool:
 
 
 def survey_columns(
-    table: Table, drop: Collection[str], keep: Collection[str], labels: RawArray | None
+    table: Table, left_out: Mapping[str, Reason], keep: Collection[str], labels: RawArray | None
 ) -> tuple[Column, ...]:
     """Return a column of the right kind for each, with nothing learnt yet. Text is parsed here."""
-    dropped = {find_column(table.names, name) for name in drop}
+    dropped = {find_column(table.names, name): reason for name, reason in left_out.items()}
     kept = {find_column(table.names, name) for name in keep}
     is_sorted_by_class = labels is not None and _is_sorted(labels)
 
@@ -34,7 +35,7 @@ def survey_columns(
 
     def survey(position: int, name: str) -> Column:
         if name in dropped:
-            return LeftOut(name, "dropped")
+            return LeftOut(name, dropped[name])
         cells = table.column(position)
         column = next(filter(None, (kind.recognise(cells) for kind in reversed(KINDS.values()))))
         if not cells.holds_numbers:

@@ -12,7 +12,7 @@ from msgspec import Meta
 from fastnet.base.types import Indices, UserData, Values
 from fastnet.engine.rows import Compressed, Rows
 from fastnet.errors import InputError
-from fastnet.inputs.columns.base import Column, Entry, Heading, LeftOut
+from fastnet.inputs.columns.base import REASONS, Column, Entry, Heading, LeftOut, Reason
 from fastnet.inputs.columns.number import NumberColumn
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
@@ -224,9 +224,12 @@ class TableEncoding:
                 chained[..., index] += slopes[..., position] * slope[:, None]
         return chained
 
-    def _left_out(self, *reasons: str) -> list[str]:
-        left_out = (column for column in self.columns if isinstance(column, LeftOut))
-        return [column.explain() for column in left_out if column.reason in reasons]
+    def left_out(self, *reasons: Reason) -> list[LeftOut]:
+        columns = (column for column in self.columns if isinstance(column, LeftOut))
+        return [column for column in columns if column.reason in reasons]
+
+    def _explain(self, *reasons: Reason) -> list[str]:
+        return [column.explain() for column in self.left_out(*reasons)]
 
     def notes(self) -> list[str]:
         """Say what became of the columns, for the summary."""
@@ -238,13 +241,13 @@ class TableEncoding:
         notes = [
             f"{title}: {list_some(each, MOST_NAMED)}" for title, each in listed.items() if each
         ]
-        return notes + self._left_out("identifier", "empty", "dropped")
+        return notes + self._explain(*REASONS)
 
     def warnings(self) -> list[str]:
         """Name the columns that were left out though the user did not ask for it."""
-        sentences = self._left_out("identifier")
+        sentences = self._explain("identifier")
         if sentences:
             keep, drop = option("keep"), option("drop")
             cure = t"To use such a column, name it in {keep}; to agree, name it in {drop}."
             sentences.append(message(cure))
-        return sentences + self._left_out("empty")
+        return sentences + self._explain("empty")

@@ -58,6 +58,10 @@ class Noise:
         spread = np.maximum(forecast.spread * factor, resolution / self.area)
         return forecast._replace(spread=spread)
 
+    def widened(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        """Multiply the noise's whole deviation by a factor for each row and target."""
+        return self.dispersed(forecast, factor[None], resolution)
+
     def penalty(self, residuals: Values, shape: Values) -> Values:
         return np.abs(residuals)
 
@@ -263,7 +267,8 @@ class Poisson(Noise):
     """Poisson counts.
 
     The spread plays no part in the likelihood. It only gives a scale to residuals that are too
-    large for the likelihood to rank.
+    large for the likelihood to rank. The shape multiplies the variance in the cdf, as if events
+    came in clusters of that size.
     """
 
     counts = True
@@ -275,12 +280,16 @@ class Poisson(Noise):
     def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
         return forecast._replace(spread=forecast.spread * factor)
 
+    def widened(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        return forecast._replace(spread=forecast.spread * factor, shape=factor[None] ** 2)
+
     def costs(self, targets: Values, forecast: Forecast) -> Values:
         log_factorial: Values = special().gammaln(targets + 1)
         return forecast.centre - targets * np.log(forecast.centre) + log_factorial
 
     def cdfs(self, targets: Values, forecast: Forecast) -> Values:
-        return np.asarray(special().gammaincc(np.maximum(targets + 1, 0), forecast.centre))
+        clusters = np.maximum((targets + 0.5) / forecast.shape + 0.5, 0)
+        return np.asarray(special().gammaincc(clusters, forecast.centre / forecast.shape))
 
 
 class NegativeBinomial(Noise):
@@ -297,6 +306,11 @@ class NegativeBinomial(Noise):
     def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
         mean, size = forecast.centre, forecast.shape / factor**2
         return forecast._replace(spread=np.sqrt(mean + mean * mean / size), shape=size)
+
+    def widened(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        """The Poisson part of the variance is fixed, so the rest must grow by more."""
+        growth = factor**2 + (factor**2 - 1) * forecast.shape / forecast.centre
+        return self.dispersed(forecast, np.sqrt(growth), resolution)
 
     def costs(self, targets: Values, forecast: Forecast) -> Values:
         mean, size = forecast.centre, forecast.shape

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from fastnet.base.types import UserData
 from fastnet.errors import InputTypeError
 from fastnet.messages import unknown_name
@@ -98,3 +100,9 @@ def take_validation_rows(options: Options) -> Sequence[UserData] | None:
         return None
     del options["validation"]
     return rows
+
+
+def take_group_labels(options: Options) -> UserData:
+    """If `groups` holds a label for each row, remove them from the options and return them."""
+    labels = options.get("groups")
+    return options.pop("groups") if np.iterable(labels) and not isinstance(labels, str) else None

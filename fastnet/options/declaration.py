@@ -1,6 +1,6 @@
 """Every training option, declared once. Keywords, flags, help and checks all come from here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypedDict, get_args
 
 from fastnet.base import checks
@@ -59,6 +59,7 @@ BY_LABEL = Kind(checks.weights_by_label, "balanced|LABEL=WEIGHT,...")
 SCALE = Kind(checks.or_word(checks.one_of(("auto", "none")), auto="auto", none=None), "auto|none")
 IMAGE_SHAPE = Kind(checks.shape_or_false, "HEIGHT,WIDTH|none")
 COLUMN_NAMES = Kind(checks.several(checks.column), "COLUMN")
+COLUMN_OR_FALSE = Kind(checks.column_or_false, "COLUMN|none")
 
 Reals = float | Sequence[float] | None
 Columns = str | int | Sequence[str | int] | None
@@ -166,9 +167,24 @@ class RunOptions(TypedDict, total=False):
         "The share of rows that each net holds out to pick the best epoch. 0 keeps the last.",
         Derived("about a tenth"),
     ]
+    groups: Annotated[
+        str | int | Iterable[Any] | None,
+        COLUMN_OR_FALSE,
+        "The column that marks rows which must stay in one fold, such as a patient's visits.",
+        Derived("only copies of a row stay together"),
+    ]
+    time: Annotated[
+        str | int | None,
+        COLUMN_OR_FALSE,
+        "The column of dates or numbers that orders the rows. Folds are then blocks of time.",
+        Derived("folds are random, and any date column is checked"),
+    ]
     patience: Annotated[int | None, COUNT, "Stop after this many epochs with no gain.", None]
     calibrate: Annotated[
-        bool | None, SWITCH, "Whether held-out rows set how sure the probabilities are.", False
+        bool | None,
+        SWITCH,
+        "Whether held-out rows set how sure probabilities are, and where intervals are wide.",
+        False,
     ]
     seed: Annotated[int | None, SEED, "Fixes the held-out rows, the weights and the order.", 0]
     threads: Annotated[int | None, COUNT, "The most threads. It never changes the result.", None]

@@ -48,6 +48,8 @@ class Settings(Struct, frozen=True):
     precision: str
     shuffle: bool
     validation: float | str
+    groups: str | Literal[False] | None
+    time: str | Literal[False] | None
     patience: int | None
     calibrate: bool
     seed: int
@@ -62,6 +64,11 @@ class Settings(Struct, frozen=True):
     @property
     def solver(self) -> Solver:
         return SOLVERS[self.optimizer]
+
+    @property
+    def relates_rows(self) -> bool:
+        """Whether copies, groups or time may shape the folds. Before format 10 they never did."""
+        return not (self.groups is False and self.time is False)
 
     def as_dict(self) -> dict[str, object]:
         return structs.asdict(self)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from fastnet.errors import InputError
 from fastnet.kernels.activations import ACTIVATIONS
-from fastnet.losses.definition import CLASSIFICATION, ErrorFunction
+from fastnet.losses.definition import CLASSIFICATION, REGRESSION, ErrorFunction
 from fastnet.losses.family import CROSS_ENTROPY, FAMILY, SQUARED, find_error_function
 from fastnet.messages import message, option
 from fastnet.options.choices import FIXED_DEFAULTS, Choices
@@ -27,6 +27,7 @@ FEWEST_TO_VALIDATE = 50
 FEWEST_TO_FOLD = 10
 FOLD_SHARE = 0.2
 MOST_VALIDATION_ROWS = 5000
+SPREAD_HIDDEN = (16,)  # Saved models have spread nets of this shape, so a change needs a migration.
 LAZY_COLUMNS = 2**13
 LAZY_ENTRIES = 5000  # With fewer non-zeros, so few columns are in use that Adam costs little.
 # Each of these reaches every weight at every step, so that a lazy optimiser would gain nothing.
@@ -222,3 +223,16 @@ def settle(choices: Choices, rows: int, inputs: int, outputs: int, pixels: bool)
     settings = Settings(**choices.completed())
     _refuse_conflicts(settings, function)
     return settings
+
+
+def spread_settings(model: Settings, rows: int) -> Settings:
+    """Describe the two small nets that learn a regression's spread from so many residuals."""
+    batch_rows = min(max(rows // 32, 16), 128)
+    options = {
+        **{"recipe": "plain", "task": REGRESSION, "loss": SQUARED, "output": "linear"},
+        **{"members": 2, "hidden": SPREAD_HIDDEN, "activation": ("relu",), "init": "small"},
+        **{"optimizer": "adam", "lr": 0.01, "epochs": 10, "batch_size": batch_rows},
+        **{"gates": model.gates, "sparsity": 3 / rows**0.5, "validation": 0.5},
+        **{"image_shape": False, "seed": model.seed, "threads": model.threads},
+    }
+    return settle(Choices(options), rows, inputs=1, outputs=1, pixels=False)

@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastnet.base.types import Indices, UserData
+import numpy as np
+
+from fastnet.base.types import Indices, RawArray, UserData
 from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
 from fastnet.inputs.array_encoding import as_rows
 from fastnet.inputs.columns import Column, LeftOut
+from fastnet.inputs.columns.base import Reason
 from fastnet.inputs.framing import Framing
 from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.survey import survey_columns
 from fastnet.inputs.table_encoding import find_positions, read_table
 from fastnet.messages import option
 from fastnet.options.choices import Choices
+from fastnet.parsed.relations import Relations, read_groups
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets, strata_of
 from fastnet.tables.frames import as_pandas, is_frame
@@ -27,6 +31,8 @@ class Data(NamedTuple):
     framing: Framing | None = None  # It says how the rows were read from a folder of pictures.
     # After `take`, these are the targets of every row, so that warnings cover the test rows too.
     all_targets: Targets | None = None
+    relations: Relations = Relations()
+    weight_column: str | None = None  # The sample weights came from this column of the table.
 
     @classmethod
     def read(
@@ -38,6 +44,7 @@ class Data(NamedTuple):
         classes: UserData = None,
         decimal: str | None = None,
         is_multilabel: bool = False,
+        groups: UserData = None,
     ) -> Data:
         """Read rows to train a new model on. `decimal` is the mark in a table's file."""
         x = as_pandas(x)
@@ -49,34 +56,58 @@ class Data(NamedTuple):
         if isinstance(inputs, Rows) and inputs.width == 0:
             raise InputError("x has no columns to learn from")
         targets = Targets.read(y, inputs.count, sample_weight, sides)
-        return cls(inputs, targets._replace(classes=classes, is_multilabel=is_multilabel))
+        targets = targets._replace(classes=classes, is_multilabel=is_multilabel)
+        numbers = None if groups is None else read_groups(groups, inputs.count)
+        return cls(inputs, targets, relations=Relations(numbers))
 
     def surveyed(self, choices: Choices) -> Data:
-        """Decide the kind of each column, unless that is done. Do this before taking any rows."""
+        """Decide the kind of each column, and read the rows' groups and times, unless that is done.
+
+        Do this before taking any rows.
+        """
+        columns = self.columns
         if isinstance(self.x, Rows):
             if choices["drop"] or choices["keep"]:
                 drop, keep = option("drop"), option("keep")
                 raise InputError(t"{drop} and {keep} name a table's columns, but x is an array")
-            return self
-        if self.columns:
-            return self
-        labels = strata_of(self.targets.y, choices["task"])
-        return self._replace(
-            columns=survey_columns(self.x, choices["drop"], choices["keep"], labels)
-        )
+        elif not columns:
+            left_out: dict[str, Reason] = dict.fromkeys(choices["drop"], "dropped")
+            if choices["groups"]:
+                left_out[choices["groups"]] = "groups"
+            if self.weight_column is not None:
+                left_out[self.weight_column] = "weights"
+            keep_names = [*choices["keep"], *filter(None, [choices["time"]])]
+            labels = strata_of(self.targets.y, choices["task"])
+            columns = survey_columns(self.x, left_out, keep_names, labels)
+        relations = self.relations.with_named_columns(self.x, choices)
+        return self._replace(columns=columns, relations=relations)
+
+    @property
+    def used_positions(self) -> Indices:
+        """The positions of the columns that are not left out."""
+        if isinstance(self.x, Rows):
+            return np.arange(self.x.width)
+        left_out = [at for at, column in enumerate(self.columns) if isinstance(column, LeftOut)]
+        return np.delete(np.arange(len(self.x.names)), left_out)
 
     @property
     def column_count(self) -> int:
-        """The number of columns that are not left out."""
+        return self.x.width if isinstance(self.x, Rows) else len(self.used_positions)
+
+    def comparable(self, rows: Indices, positions: Indices) -> RawArray:
+        """Return some cells as numbers that are equal where the cells are: columns x rows."""
         if isinstance(self.x, Rows):
-            return self.x.width
-        return len(self.x.names) - sum(isinstance(column, LeftOut) for column in self.columns)
+            return self.x.columns(rows, positions)
+        columns = [self.x.column(at).comparable[rows] for at in positions.tolist()]
+        return np.array(columns, np.float64).reshape(len(positions), len(rows))
 
     def take(self, rows: Indices) -> Data:
         """Return some of the rows. Nothing is parsed again."""
-        all_targets = self.all_targets or self.targets._replace(sample_weight=None)
         return self._replace(
-            x=self.x.take(rows), targets=self.targets.take(rows), all_targets=all_targets
+            x=self.x.take(rows),
+            targets=self.targets.take(rows),
+            all_targets=self.all_targets or self.targets._replace(sample_weight=None),
+            relations=self.relations.take(rows),
         )
 
     def read_more(self, x: UserData, y: UserData, sides: Sides | None) -> Data:

@@ -128,6 +128,15 @@ class Targets(NamedTuple):
             lines=None if self.lines is None else self.lines[rows],
         )
 
+    def with_weights(self, sample_weight: UserData) -> Targets:
+        return self._replace(sample_weight=_sample_weights(sample_weight, len(self.y)))
+
+    def counting_only(self, rows: Indices) -> Targets:
+        """Give every other row a weight of 0. Unlike `take`, this lets the inputs stay in place."""
+        weights = np.zeros(len(self.y))
+        weights[rows] = self.weights()[rows]
+        return self._replace(sample_weight=weights)
+
     def counted_rows(self) -> Indices:
         """Return the rows that take part. One of weight 0 is left out altogether."""
         if self.sample_weight is None:

@@ -25,8 +25,9 @@ from fastnet.losses.family import find_error_function
 from fastnet.model import Model
 from fastnet.options.choices import Choices
 from fastnet.options.settling import one_for_each_layer
+from fastnet.parsed.copies import with_copies
 from fastnet.parsed.data import Data
-from fastnet.parsed.splits import choose_splitter
+from fastnet.parsed.holdout import choose_splitter
 from fastnet.sklearn.parameters import MLPParameters
 from fastnet.sklearn.stopping import train_by_rules
 from fastnet.sklearn.units import fold_scaling, with_coefficients
@@ -95,6 +96,10 @@ class BaseMLP(MLPParameters, BaseEstimator):
         if partial and data.x.count < FEWEST_TO_SCALE:
             choices |= {"scale": None}
         state, subsets = prepare(data, choices, validation)
+        if getattr(encoder := state.objective.encoder, "non_negative", ()):
+            # Predictions must follow from `coefs_` alone, as in scikit-learn, so they get no floor.
+            objective = replace(state.objective, encoder=replace(encoder, non_negative=()))
+            state = replace(state, objective=objective)
         if partial:  # These rows do not show the whole range.
             state = replace(state, scaling=replace(state.scaling, peak=0.0, knee=0.0))
         self.t_ = self.n_iter_ = 0
@@ -139,7 +144,9 @@ class BaseMLP(MLPParameters, BaseEstimator):
             return state, Subsets(subset, validation_subset(state, validation))
         if not (choices and choices["validation"]):
             return state, Subsets(subset)
-        splitter = choose_splitter(data, choices | {"seed": state.settings.seed})
+        splitter = choose_splitter(
+            with_copies(data, choices), choices | {"seed": state.settings.seed}
+        )
         split = splitter.split(subset.examples.order, choices["validation"], 1)
         return state, Subsets.of_split(subset, split)
 

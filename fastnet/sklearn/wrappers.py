@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.metrics import r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -44,9 +45,12 @@ class Wrapper(BaseEstimator):
         y = as_pandas(y)
         return y if is_frame(y) or is_series(y) or hasattr(y, "toarray") else np.asarray(y)
 
-    def _train(self, X: UserData, y: UserData, **data: UserData) -> Self:
+    def _train(self, X: UserData, y: UserData, groups: UserData, **data: UserData) -> Self:
         X, y = self._inputs(X, reset=True), self._targets(y)
-        self.model_ = train(X, y, **data, task=self.task, **self.get_params(deep=False))
+        options = self.get_params(deep=False)
+        if groups is not None and options["groups"] is None:
+            options["groups"] = groups
+        self.model_ = train(X, y, **data, task=self.task, **options)
         return self
 
     def _apply(self, method: str, X: UserData, **keywords: UserData) -> RawArray:
@@ -67,14 +71,22 @@ class FastnetClassifier(Classifier, Wrapper, _parameters("target_transform")):  
     True
     """
 
+    # With metadata routing on, `fit` asks for any groups that the cross-validation is given.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
     def _targets(self, y: UserData) -> UserData:
         with np.errstate(invalid="ignore"):  # It would warn before it refuses an infinite label.
             check_classification_targets(y := super()._targets(y))
         return flat_target(y)
 
-    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
-        """Train as `fastnet.train` does, and return self."""
-        self.classes_ = self._train(X, y, sample_weight=sample_weight).model_.classes
+    def fit(
+        self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None
+    ) -> Self:
+        """Train as `fastnet.train` does, and return self.
+
+        `groups` has a label for each row. It is ignored if the parameter of that name is set.
+        """
+        self.classes_ = self._train(X, y, groups, sample_weight=sample_weight).model_.classes
         return self
 
     def predict(self, X: UserData) -> RawArray:
@@ -94,11 +106,35 @@ class FastnetRegressor(Regressor, Wrapper, _parameters("class_weight", "targets"
     True
     """
 
+    # With metadata routing on, these methods ask for any groups and exposure that are given.
+    __metadata_request__fit = {"groups": True, "exposure": True}  # noqa: RUF012
+    __metadata_request__score = {"exposure": True}  # noqa: RUF012
+
     def fit(
-        self, X: UserData, y: UserData, sample_weight: UserData = None, exposure: UserData = None
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        exposure: UserData = None,
+        groups: UserData = None,
     ) -> Self:
-        """Train as `fastnet.train` does, and return self."""
-        return self._train(X, y, sample_weight=sample_weight, exposure=exposure)
+        """Train as `fastnet.train` does, and return self.
+
+        `groups` has a label for each row. It is ignored if the parameter of that name is set.
+        """
+        return self._train(X, y, groups, sample_weight=sample_weight, exposure=exposure)
+
+    def score(
+        self, X: UserData, y: UserData, sample_weight: UserData = None, exposure: UserData = None
+    ) -> float:
+        """Return R2. A model that was fitted with an `exposure` needs these rows' too."""
+        check_is_fitted(self, "model_")
+        if exposure is None and self.model_.state.objective.kernel.exposed:
+            raise InputError(
+                "the model was fitted with an exposure, so score needs one too; to have "
+                "cross-validation pass it on, call sklearn.set_config(enable_metadata_routing=True)"
+            )
+        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
 
     def predict(self, X: UserData, exposure: UserData = None) -> RawArray:
         """Return a value for each row of `X`. Without an `exposure`, a model of rates takes 1."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastnet.base.types import Indices, Values
+from fastnet.base.types import Indices, RawArray, Values
 from fastnet.errors import InputError, InputTypeError
 from fastnet.messages import message, option
 from fastnet.tables import dates, quantities
@@ -91,6 +91,15 @@ class Cells:
         if not self.is_categorical:
             distinct = ["" if cell.lower() in MISSING_TEXT else cell for cell in distinct]
         return Spellings(distinct, codes)
+
+    @cached_property
+    def comparable(self) -> RawArray:
+        """A number for each row, which is equal where the cells are."""
+        if self.holds_numbers and isinstance(self.series.dtype, np.dtype):
+            return self.series.to_numpy()
+        if self.holds_numbers:
+            return self.series.to_numpy(np.float64, na_value=np.nan)
+        return pd.factorize(self.series)[0]
 
     def as_spelt(self) -> NDArray[np.object_]:
         """Return each cell as text, with none trimmed or taken for missing."""

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeIs
 
+import numpy as np
+
 from fastnet.base.types import Indices, UserData
 from fastnet.errors import InputError
 from fastnet.messages import unknown_name
@@ -39,6 +41,8 @@ def _pandas_column(column: narwhals.Series[Any]) -> pd.Series:
 
 def as_pandas(data: UserData) -> UserData:
     """Convert a frame or column of Polars, Arrow or another library. Leave all else as it is."""
+    if type(data) is np.ndarray:
+        return data
     if hasattr(type(data), "__dask_graph__"):  # Narwhals takes Dask's frames but not its columns.
         return data.compute()
     is_foreign = hasattr(type(data), "columns") or hasattr(type(data), "__arrow_c_stream__")

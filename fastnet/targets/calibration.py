@@ -18,6 +18,7 @@ import numpy as np
 
 from fastnet.base import checks
 from fastnet.base.types import Indices, Values
+from fastnet.engine.net import Parameters
 from fastnet.errors import InputError
 from fastnet.losses.forecast import Forecast
 from fastnet.losses.noise import Gaussian, Noise, special
@@ -77,6 +78,21 @@ def summarise_residuals(residuals: Values) -> Values:
     return np.stack([points, shares], axis=1)
 
 
+@dataclass(frozen=True)
+class SpreadNets:
+    """Small nets that say in which rows the noise is larger. Each array has an entry per target."""
+
+    parameters: list[Parameters]  # There is a set for each net.
+    low: Values  # The nets' mean output is held between this and `high`.
+    high: Values
+    power: Values
+    factor: Values
+
+    def widening(self, outputs: Values) -> Values:
+        """Turn the nets' mean outputs into factors on each row's spread."""
+        return self.factor * np.exp(self.power * outputs.clip(self.low, self.high))
+
+
 class CalibrationData(NamedTuple):
     """The forecasts and true targets of the rows to which a calibration is fitted."""
 
@@ -86,6 +102,9 @@ class CalibrationData(NamedTuple):
     # This forecasts the same rows, but with two or more members if the model has them.
     joint_forecast: Forecast
     ensemble_gap: float  # 1 / (members behind each forecast) - 1 / (members of the model)
+    widening: Values | None = (
+        None  # the factors that `SpreadNets` give these rows, if there are any
+    )
 
 
 def _narrowing(data: CalibrationData, joint: Distribution) -> Values:
@@ -141,6 +160,7 @@ class Calibration:
     lift: Values | None = None  # the correction to the mean, from `ValueObjective.match_mean`
     interpolated: bool = False  # whether bounds lie between ranks, as in file formats 1 and 2
     pools: bool = False  # whether the members' z are averaged first, as in file format 5
+    spread_nets: SpreadNets | None = None
 
     @classmethod
     def fit(
@@ -179,6 +199,11 @@ class Calibration:
         forecast = noise.dispersed(floored, dispersion, resolution)
         spreads = forecast.average(forecast.spread)
         smearing = summarise_residuals(errors / spreads)
+        # A mean must not depend on the spread nets, so they come in only now.
+        widest = np.sort(spreads, axis=0)[count * 99 // 100]
+        if data.widening is not None:
+            forecast = noise.widened(forecast, data.widening, resolution)
+            spreads = forecast.average(forecast.spread)
         by_spread = np.argsort(spreads, axis=0, kind="stable")
         positions = Distribution(noise, forecast, trust).position_of_targets(targets)
         positions = np.take_along_axis(positions, by_spread, 0)
@@ -188,7 +213,6 @@ class Calibration:
         grouped = np.sort(positions[: groups * size].reshape(groups, size, -1), axis=1)
         grouped = grouped if narrowing is None else _narrowed(grouped, narrowing)
         starts = spreads[size : groups * size : size]
-        widest = spreads[count * 99 // 100]
         return cls(grouped, starts, dispersion, floor, smearing, widest, trust, held_out, samples)
 
     def check(self, targets: int) -> None:
@@ -196,6 +220,9 @@ class Calibration:
         checks.finite_arrays(self, (targets,), "dispersion", "floor", "widest")
         if self.lift is not None:
             checks.finite_arrays(self, (targets,), "lift")
+        if nets := self.spread_nets:
+            checks.finite_arrays(nets, (targets,), "low", "high", "power", "factor")
+            checks.whole(1)("spread nets", len(nets.parameters))
         checks.whole(0)("samples", self.samples)
         checks.fraction("trust", self.trust)
         groups, rows = (size or 1 for size in self.positions.shape[:2])

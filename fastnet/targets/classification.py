@@ -44,6 +44,8 @@ class ClassObjective(Objective[ClassEncoder]):
             )
         ones = np.ones(len(classes))
         encoder = ClassEncoder(form, classes, 1 if has_one_output else len(classes), ones, ones)
+        if choices["calibrate"]:
+            encoder = replace(encoder, evidence=len(rows))
         if y.ndim == 2:
             return replace(encoder, shares=y[rows].mean(axis=0, dtype=np.float64)), link
         counts = np.bincount(encoder.codes(y[rows]) + 1, minlength=len(classes) + 1)[1:]
@@ -56,6 +58,12 @@ class ClassObjective(Objective[ClassEncoder]):
         weights = weigh_classes(settings.class_weight, encoder.classes, encoder.shares)
         encoder = replace(encoder, class_weights=weights, threshold=threshold)
         return type(self)(settings, self.function, encoder)
+
+    def adapted(self, y: RawArray, rows: Indices) -> Self:
+        """Count these rows as evidence too."""
+        if not (evidence := self.encoder.evidence):
+            return self
+        return replace(self, encoder=replace(self.encoder, evidence=evidence + len(rows)))
 
     def check(self, calibration: Calibration | None) -> None:
         encoder = self.encoder
@@ -135,4 +143,4 @@ class ClassObjective(Objective[ClassEncoder]):
             return self.estimates(z, None)
         shares = self.kernel.apply_link(z).astype(np.float64)
         shares /= np.einsum("ij->i", shares)[:, None]  # They must sum to 1 in float64 too.
-        return shares
+        return self.encoder.smoothed(shares) if self.encoder.evidence else shares

@@ -51,6 +51,8 @@ class ClassEncoder:
     shares: Values  # Each class has this share of the training rows.
     class_weights: Values
     threshold: Finite = 0.0  # It is the z whose output is halfway between off and on.
+    # If it is not 0, probabilities are smoothed as if so many rows stood behind each.
+    evidence: Count = 0
 
     @staticmethod
     def find_classes(y: RawArray, declared: UserData) -> tuple[Form, RawArray]:
@@ -173,7 +175,15 @@ class ClassEncoder:
         if self.form != "multilabel":
             logs -= logs.max(axis=1, keepdims=True)
             logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
-        return logs
+        return np.log(self.smoothed(np.exp(logs))) if self.evidence else logs
+
+    def smoothed(self, probabilities: Values) -> Values:
+        """Add one imaginary row, shared evenly among the classes, to the rows of evidence.
+
+        So n rows never give a class much less than 1 / n, and no class changes its rank.
+        """
+        outcomes = 2 if self.form == "multilabel" else len(self.classes)
+        return (self.evidence * probabilities + 1 / outcomes) / (self.evidence + 1)
 
 
 def class_number(labels: list[object], label: object, keyword: str) -> int:

@@ -160,9 +160,17 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         raise InputTypeError("predict_proba is for classes; for regression use predict_interval")
 
     def from_distribution(
-        self, z: Array, calibration: Calibration | None, statistic: Statistic, points: int
+        self,
+        z: Array,
+        calibration: Calibration | None,
+        statistic: Statistic,
+        points: int,
+        widening: Values | None,
     ) -> Values:
-        """Apply `statistic`, which reads so many `points` of each row's predictive distribution."""
+        """Apply `statistic`, which reads so many `points` of each row's predictive distribution.
+
+        `widening` holds any factor on the spread of each row and target.
+        """
         raise InputTypeError(
             "intervals and quantiles are for regression; for classes use predict_proba"
         )

@@ -33,7 +33,7 @@ class Predictive:
     forecast: Forecast  # the forecast, with the calibration applied
     calibration: Calibration
     encoder: ValueEncoder
-    support: tuple[float, float]  # the range of the transformed targets
+    support: tuple[Values | float, float]  # the range of the transformed targets
 
     @cached_property
     def _distribution(self) -> Distribution:

@@ -42,13 +42,16 @@ class ValueObjective(Objective[ValueEncoder]):
         power = choices["target_transform"]
         scaled = choices["scale"] is not None
         encoder = ValueEncoder.learn(targets.y, rows, function, link, power, scaled, targets.sides)
+        if scaled and function.scales_targets and link == "linear" and power is None:
+            encoder = encoder.with_floor(as_columns(targets.y)[targets.counted_rows()])
         return encoder, link
 
     def adapted(self, y: RawArray, rows: Indices) -> Self:
-        """Give a scale to each target that was constant and now varies."""
+        """Give a scale to a target that now varies, and drop the floor of one that is below it."""
         if self.settings.scale is None:
             return self
         encoder = self.encoder.relearnt(y, rows, self.function, self.settings.output)
+        encoder = encoder.allowing(y, rows)
         if encoder is self.encoder:
             return self
         return type(self)(self.settings, self.function, encoder)
@@ -56,7 +59,8 @@ class ValueObjective(Objective[ValueEncoder]):
     def check(self, calibration: Calibration | None) -> None:
         encoder = self.encoder
         checks.finite_arrays(encoder, (encoder.outputs,), *PER_TARGET_FIELDS)
-        if encoder.power != self.settings.target_transform:
+        has_floors = len(encoder.non_negative) in (0, encoder.outputs)
+        if encoder.power != self.settings.target_transform or not has_floors:
             raise InputError("its targets do not fit its settings")
         if calibration:
             calibration.check(encoder.outputs)
@@ -218,6 +222,7 @@ class ValueObjective(Objective[ValueEncoder]):
         levels = np.sort(outputs.reshape(len(outputs), encoder.outputs, self.repeats), axis=2)
         uncrossed = levels[:, :, np.argsort(np.argsort(self.constants))]
         values = encoder.invert(uncrossed.swapaxes(1, 2) * encoder.scale + encoder.shift)
+        values = encoder.above_floor(values)
         return values.swapaxes(1, 2).reshape(len(outputs), encoder.outputs * self.repeats)
 
     def predict(self, z: Array, calibration: Calibration | None) -> Values:
@@ -229,13 +234,19 @@ class ValueObjective(Objective[ValueEncoder]):
             values = mean if calibration.lift is None else mean + calibration.lift * size
         else:
             values = self.encoder.invert(self.forecast(z).mean)
+        values = self.encoder.above_floor(values)
         return values[:, 0] if self.encoder.flat else values
 
     def estimates(self, z: RawArray, calibration: Calibration | None) -> Values:
         return self.predict(z, calibration)
 
     def from_distribution(
-        self, z: Array, calibration: Calibration | None, statistic: Statistic, points: int
+        self,
+        z: Array,
+        calibration: Calibration | None,
+        statistic: Statistic,
+        points: int,
+        widening: Values | None,
     ) -> Values:
         if calibration is None:
             raise InputError("this model's run is unfinished, so it has no intervals; resume it")
@@ -245,13 +256,15 @@ class ValueObjective(Objective[ValueEncoder]):
                 "intervals or quantiles; work them out from outputs()"
             )
         is_share = self.settings.output in ("sigmoid", "softmax")
-        low = 0 if is_share or self.function.domain is not FINITE else -np.inf
+        low = 0.0 if is_share or self.function.domain is not FINITE else self.encoder.floor
         support = low, 1 if is_share else np.inf
         step = PART_CELLS // (points * (len(z) + 2) * z.shape[2]) + 1
         parts = [slice(top, top + step) for top in range(0, z.shape[1] or 1, step)]
 
         def answer(rows: slice) -> Values:
             forecast = self.forecast(z[:, rows], calibration)
+            if widening is not None:
+                forecast = self.noise.widened(forecast, widening[rows], self.encoder.resolution)
             predictive = Predictive(self.noise, forecast, calibration, self.encoder, support)
             return statistic(predictive, rows)
 

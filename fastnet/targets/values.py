@@ -1,7 +1,7 @@
 """Regression targets: their transform and scaling."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ from fastnet.targets.labels import SUMS_TO_ONE
 
 FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1e30)
 FEWEST_ROWS = 20  # With fewer, no target can be called far off, or be said to move in steps.
+NEAR_ZERO = (
+    0.5  # A target reaches down to 0 if its lowest value is within so many deviations of it.
+)
 RESOLUTION_ROWS = 2000
 MAD_TO_DEVIATION = 1.4826  # Gaussian noise has this ratio of deviation to median absolute miss.
 # These fields of a `ValueEncoder` hold a number for each target.
@@ -77,6 +80,7 @@ class ValueEncoder:
     resolution: Values  # `find_resolution` explains it.
     exposure: NonNegative = 0.0  # It is the mean exposure in training, or 0 if there was none.
     side_names: tuple[str, ...] = ()
+    non_negative: tuple[bool, ...] = ()  # If any target has a floor at 0, it says which.
 
     @classmethod
     def learn(
@@ -121,6 +125,30 @@ class ValueEncoder:
     def outputs(self) -> int:
         """The number of targets. An error function may ask for several outputs for each."""
         return len(self.shift)
+
+    def with_floor(self, raw: Values) -> ValueEncoder:
+        """Give a floor to each target that reaches down to 0 and never below, as spending does."""
+        columns = np.ascontiguousarray(raw.T)
+        lowest = columns.min(axis=1)
+        unit = binary_unit(np.abs(columns).max(axis=1))
+        flags = (lowest >= 0) & (lowest / unit <= NEAR_ZERO * (columns / unit[:, None]).std(axis=1))
+        return replace(self, non_negative=tuple(flags.tolist())) if flags.any() else self
+
+    def allowing(self, y: RawArray, order: Indices) -> ValueEncoder:
+        """Take the floor away from each target that is negative in these rows."""
+        if not self.non_negative:
+            return self
+        flags = np.logical_and(self.non_negative, (as_columns(y)[order] >= 0).all(axis=0))
+        kept = tuple(flags.tolist())
+        return self if kept == self.non_negative else replace(self, non_negative=kept)
+
+    @cached_property
+    def floor(self) -> Values:
+        """The lowest value that a prediction or a bound may have, for each target."""
+        return np.where(self.non_negative or False, 0.0, -np.inf)
+
+    def above_floor(self, values: Values) -> Values:
+        return np.maximum(values, self.floor) if any(self.non_negative) else values
 
     def relearnt(
         self, y: RawArray, order: Indices, function: ErrorFunction, link: str

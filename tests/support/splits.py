@@ -4,7 +4,7 @@ import numpy as np
 
 from fastnet.options.choices import Choices
 from fastnet.parsed.data import Data
-from fastnet.parsed.splits import VALIDATION, choose_splitter
+from fastnet.parsed.holdout import VALIDATION, choose_splitter
 
 
 def draw_folds(y, share, members=1, task="regression", purpose=VALIDATION):

@@ -52,7 +52,7 @@ def binnable_table(rng, rows, numbers):
 
 def expanded_inputs(model, x):
     """Return the inputs that the model's bins stand for, and the column that each came from."""
-    scaling, rows = model.state.scaling, model.state.encode(x, Drift())
+    scaling, rows = model.state.scaling, model.state.encode(model.state.read(x), Drift())
     scaled = (rows.dense(np.arange(rows.count)) - scaling.shift) * scaling.scale
     return reference.expand(scaled, scaling.bins)
 

@@ -29,7 +29,7 @@ def test_money_and_durations_are_numbers(spell, size, distinct, rng):
     x = pd.DataFrame({"a": pd.Series(map(spell, values), dtype=object)})
     model = fastnet.train(x, np.add(values, 0.5), scale=None, epochs=1, lr=1e-9)
     np.testing.assert_array_equal(
-        model.state.encode(x, Drift()).array[:, 0], np.multiply(values, size)
+        model.state.encode(model.state.read(x), Drift()).array[:, 0], np.multiply(values, size)
     )
 
 

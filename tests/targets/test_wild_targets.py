@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fastnet
-from fastnet.parsed.splits import TEST, TEST_SHARE
+from fastnet.parsed.holdout import TEST, TEST_SHARE
 from tests.support.data_warnings import catch_data_warning
 from tests.support.splits import draw_folds
 

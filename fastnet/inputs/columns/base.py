@@ -128,16 +128,19 @@ class Column:
         return ()
 
 
-REASONS = {
+Reason = Literal["identifier", "empty", "dropped", "groups", "weights"]
+REASONS: dict[Reason, str] = {
     "identifier": "it only identifies rows",
     "empty": "it has no values",
     "dropped": "it was dropped",
+    "groups": "it marks the groups",
+    "weights": "it holds the rows' weights",
 }
 
 
 @dataclass(frozen=True)
 class LeftOut(Column, kind="left out"):
-    reason: Literal["identifier", "empty", "dropped"]
+    reason: Reason
 
     def explain(self) -> str:
         return f"Left out column {self.name!r}: {REASONS[self.reason]}."

@@ -9,14 +9,16 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from fastnet.base.types import Flags, Indices
-from fastnet.errors import InputError
 from fastnet.options.choices import Choices
 from fastnet.parsed.data import Data
+from fastnet.parsed.relations import renumber
 from fastnet.parsed.targets import strata_of
 
 INNER_FOLDS = 10
-TEST_SHARE = 0.2
-VALIDATION, TEST = 0, 2  # Each has a random stream, so that one seed draws the two independently.
+
+
+def deal_at_random(rows: Indices) -> Indices:
+    return np.random.default_rng(0).integers(INNER_FOLDS, size=len(rows))
 
 
 class Fold(NamedTuple):
@@ -57,6 +59,13 @@ class Splitter(ABC):
     def folds(self, rows: Indices, share: float, count: int) -> list[Fold]:
         """Return `count` folds of `rows` that each hold out about `share`, or none if it cannot."""
 
+    def test_folds(self, rows: Indices, share: float) -> list[Fold]:
+        """Return one fold whose held-out rows stand for new ones, or none if it cannot."""
+        return self.folds(rows, share, 1)
+
+    def check(self, rows: Indices, folds: list[Fold]) -> None:  # noqa: B027
+        """Refuse folds that are too poor for what the caller asked."""
+
     def deal_folds(self, rows: Indices) -> Indices:
         """Give each of some training rows a fold number, for an encoder that cross-fits on them."""
         numbers = np.full(len(self.data.targets.y), INNER_FOLDS)
@@ -65,7 +74,10 @@ class Splitter(ABC):
         return numbers[rows]
 
     def split(self, rows: Indices, share: float, members: int) -> Split:
-        folds = self.folds(rows, share, members) if share else []
+        folds = []
+        if share:
+            folds = self.folds(rows, share, members)
+            self.check(rows, folds)
         if not folds:
             return Split([Fold(rows, rows[:0])], rows, rows[:0], self)
         folds = [Fold(np.sort(fold.training), np.sort(fold.held_out)) for fold in folds]
@@ -90,9 +102,8 @@ class RandomSplitter(Splitter):
         strata = strata_of(self.data.targets.y, self.task)
         if strata is None:
             return shuffled, is_first
-        _, firsts, classes = np.unique(strata[shuffled], return_index=True, return_inverse=True)
-        # Classes are ranked by where they first appear, so that their names do not matter.
-        ranks = np.argsort(np.argsort(firsts)).astype(np.min_scalar_type(len(firsts)))[classes]
+        classes = renumber(strata[shuffled])
+        ranks = classes.astype(np.min_scalar_type(classes.max()))  # A small type sorts faster.
         by_class = np.argsort(ranks, kind="stable")
         is_first[1:] = np.diff(ranks[by_class]) != 0
         return shuffled[by_class], is_first
@@ -133,18 +144,4 @@ class RandomSplitter(Splitter):
         return [Fold(rows[np.isin(rows, held, invert=True, kind="table")], held) for held in parts]
 
     def deal_folds(self, rows: Indices) -> Indices:
-        return np.random.default_rng(0).integers(INNER_FOLDS, size=len(rows))
-
-
-def choose_splitter(data: Data, choices: Choices, purpose: int = VALIDATION) -> Splitter:
-    kind = next(kind for kind in Splitter.kinds if kind.suits(data, choices))
-    return kind(data, choices["task"], [choices["seed"], purpose])
-
-
-def hold_out(data: Data, choices: Choices, share: float, purpose: int) -> tuple[Data, Data]:
-    """Return the rows that are kept, and those that are held out. These lose their weights."""
-    split = choose_splitter(data, choices, purpose).split(np.arange(data.x.count), share, 1)
-    if len(split.held_out) == 0:
-        raise InputError("there are too few rows of each class to hold any out; give test rows")
-    unweighted = data._replace(targets=data.targets._replace(sample_weight=None))
-    return data.take(split.training), unweighted.take(split.held_out)
+        return deal_at_random(rows)

@@ -1,0 +1,118 @@
+"""What ties rows to each other: being of one group, being close in time, or being copies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastnet.base.types import Indices, RawArray, UserData, Values
+from fastnet.engine.rows import Rows
+from fastnet.errors import InputError
+from fastnet.messages import option
+from fastnet.options.choices import Choices
+from fastnet.tables.frames import as_pandas, find_column, is_series, loosely
+from fastnet.tables.quantities import CellFormat
+from fastnet.tables.spelling import likeness
+from fastnet.tables.table import Table
+
+
+def renumber(labels: RawArray) -> Indices:
+    """Number the distinct labels from 0 as they first appear, so that their names do not matter."""
+    _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[numbers]
+
+
+def read_groups(labels: UserData, count: int) -> Indices:
+    """Turn a label for each row into a number. Labels that are spelt nearly alike are one group."""
+    import pandas as pd
+
+    from fastnet.tables.cells import Cells
+
+    labels = as_pandas(labels)
+    if not is_series(labels):
+        array = np.asarray(labels, None if hasattr(labels, "dtype") else object)
+        if array.shape not in ((count,), (count, 1)):
+            raise InputError(
+                t"{option('groups')} takes one column's name, or a label for each of the {count} "
+                t"rows, but its shape is {array.shape}"
+            )
+        labels = pd.Series(array.ravel())
+    if len(labels) != count:
+        raise InputError(f"x has {count} rows, so groups needs {count} too, not {len(labels)}")
+    cells = Cells(labels if labels.name is not None else labels.rename("groups"))
+    distinct, codes = cells.spellings
+    if (is_blank := np.array([not label for label in distinct])[codes]).any():
+        where = cells.locate(int(is_blank.argmax()))
+        raise InputError(f"{where} is empty, but every row needs a group")
+    return renumber(np.array(list(map(likeness, distinct)), np.dtypes.StringDType()))[codes]
+
+
+class TimeColumn(NamedTuple):
+    """The column that orders the rows. An array's is named by its position."""
+
+    name: str
+    format: CellFormat = CellFormat()
+
+    @classmethod
+    def find(cls, x: Table | Rows, wanted: str) -> TimeColumn:
+        if isinstance(x, Rows):
+            if not (wanted.removeprefix("-").isdecimal() and -x.width <= int(wanted) < x.width):
+                raise InputError(
+                    t"x is an array, so {option('time')} must be the position of one of its "
+                    t"{x.width} columns, not {wanted!r}"
+                )
+            return cls(str(int(wanted) % x.width))
+        name = find_column(x.names, wanted)
+        form = x.column(x.names.index(name)).format
+        if form is None:
+            raise InputError(t"{option('time')} needs dates or numbers, but {name!r} holds neither")
+        return cls(name, form)
+
+    def read(self, x: Table | Rows) -> Values | None:
+        """Return each row's time, or None if `x` lacks the column. A blank is the earliest."""
+        if isinstance(x, Rows):
+            if not (self.name.isdecimal() and int(self.name) < x.width):
+                return None
+            return x.columns(np.arange(x.count), np.array([int(self.name)]))[0].astype(np.float64)
+        alike = [name for name in x.names if loosely(name) == loosely(self.name)]
+        if not alike:
+            return None
+        cells = x.column(x.names.index(self.name if self.name in alike else alike[0]))
+        return np.nan_to_num(cells.numbers(self.format), nan=-np.inf)
+
+
+class Relations(NamedTuple):
+    """Each array has an entry for each row, or is None if no such tie is known."""
+
+    groups: Indices | None = None  # The rows of one of the caller's groups share a number.
+    times: Values | None = None
+    copies: Indices | None = None  # A row and its copies share a number.
+    copies_sought: bool = False
+
+    def take(self, rows: Indices) -> Relations:
+        arrays = {"groups": self.groups, "times": self.times, "copies": self.copies}
+        taken = {name: each[rows] for name, each in arrays.items() if each is not None}
+        return self._replace(**taken)
+
+    def with_named_columns(self, x: Table | Rows, choices: Choices) -> Relations:
+        """Read the columns that the options `groups` and `time` name, unless that is done."""
+        groups, times = self.groups, self.times
+        if choices["groups"] and groups is None:
+            if isinstance(x, Rows):
+                raise InputError(
+                    t"x is an array, whose columns have no names; give {option('groups')} a label "
+                    t"for each row"
+                )
+            position = x.names.index(find_column(x.names, choices["groups"]))
+            groups = read_groups(x.column(position).series, x.count)
+        if choices["time"] and times is None:
+            times = TimeColumn.find(x, choices["time"]).read(x)
+            if times is None or times.min() == times.max():
+                raise InputError(t"{option('time', choices['time'])} is the same in every row")
+        return self._replace(groups=groups, times=times)
+
+    def count_copies(self, rows: Indices) -> int:
+        """Count those of these rows that repeat an earlier one."""
+        return 0 if self.copies is None else len(rows) - len(np.unique(self.copies[rows]))
+
+    def count_groups(self, rows: Indices) -> int:
+        return 0 if self.groups is None else len(np.unique(self.groups[rows]))
