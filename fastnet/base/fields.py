@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta, convert
 
-# Msgspec checks these bounds when it reads a field from a model file..
+# msgspec checks these bounds when it reads a field from a model file.
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
@@ -18,5 +18,5 @@ Count = Annotated[int, Meta(ge=0)]
 
 def restore[Kind](record: object, kind: type[Kind]) -> Kind:
     """Build a dataclass or other value from its part of a model file, and check its fields."""
-    # Msgspec calls the hook for types that it does not know. Those are arrays, already loaded..
+    # msgspec calls the hook for types that it does not know. Those are arrays, already loaded.
     return convert(record, kind, dec_hook=lambda _, array: array)

@@ -21,7 +21,7 @@ from fastnet.errors import InputError
 from fastnet.fitted.migrations import Record
 from fastnet.fitted.model_file import as_record, write_record
 from fastnet.fitted.nets import make_descent, make_net
-from fastnet.fitted.state import Bookmark, History, OptimizerState, Place, State
+from fastnet.fitted.state import Bookmark, History, OptimizerState, Place, Scores, State
 from fastnet.inputs.array_encoding import ArrayEncoding
 from fastnet.inputs.columns import KINDS
 from fastnet.inputs.learning import Encoding
@@ -102,6 +102,10 @@ def to_record(state: State) -> Record:
     }
 
 
+def _scores(text: str | None) -> Scores | None:
+    return dict(json.loads(text)) if text else None
+
+
 def _settings(record: Record) -> Settings:
     if record["validation"] == GIVEN_ROWS:  # A caller could not choose this value.
         return _settings(record | {"validation": 0.0}).changed(validation=GIVEN_ROWS)
@@ -160,7 +164,8 @@ def _restore(record: Record, function: ErrorFunction | None) -> State:
         optimizers=[OptimizerState([each[at] for each in moments], steps[at]) for at in members],
         history=History(map(dict, record["history"])),
         bookmark=_bookmark(record["bookmark"]) if record["bookmark"] else None,
-        **{name: dict(json.loads(record[name])) if record[name] else None for name in SCORES},
+        cv_scores=_scores(record["cv_scores"]),
+        future_scores=_scores(record["future_scores"]),
     )
 
 

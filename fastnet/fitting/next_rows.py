@@ -23,7 +23,7 @@ from fastnet.fitting.finishing import finish
 from fastnet.fitting.lbfgs import make_run
 from fastnet.fitting.preparation import prepare
 from fastnet.messages import message, option, switched_off
-from fastnet.options.choices import Choices
+from fastnet.options.choices import Choices, check_options
 from fastnet.parsed.data import Data
 from fastnet.parsed.holdout import TEST, TEST_SHARE, choose_splitter
 from fastnet.parsed.relations import Relations, TimeColumn
@@ -83,7 +83,7 @@ def _light_choices(model: State) -> Choices:
     options = settings.as_dict() | {"loss": model.objective.function, "patience": None}
     if settings.validation:  # The default for one net takes its place.
         del options["validation"]
-    return Choices(options | {"members": 1, "epochs": epochs})
+    return check_options(options | {"members": 1, "epochs": epochs})
 
 
 def _run_check(model: State, data: Data, relations: Relations, share: float) -> Check | None:

@@ -66,7 +66,7 @@ def count_title_records(records: Records, separator: str, header: bool | None) -
 
     def could_be_title(row: list[str]) -> bool:
         filled = sum(map(bool, row))
-        # Pandas writes a header whose first cell, above the index, is empty. That is not a title..
+        # Pandas writes a header whose first cell, above the index, is empty. That is not a title.
         is_index_header = len(row) == width and not row[0] and all(row[1:])
         return filled < usual and filled <= max(2, usual // 2) and not is_index_header
 

@@ -147,7 +147,7 @@ def student(row: Row) -> Vec:
         square = residual * residual
         half = 0.5 * freedom
         weight = (freedom + 1.0) / (freedom + square)
-        # Log_ratio(a, b, a - b) is log(a / b), and stays accurate when a is close to b..
+        # Log_ratio(a, b, a - b) is log(a / b), and stays accurate when a is close to b.
         tail = log_ratio(freedom + square, freedom, square)
         step = log_ratio(freedom + 1.0, freedom, Vec(1.0))
         # The log-gamma terms are written as Stirling's formula plus its error, so that their large

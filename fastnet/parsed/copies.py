@@ -47,9 +47,10 @@ def _log_shares(hashes: Hashes, rows: int) -> Values:
 
 def _target_columns(data: Data) -> list[RawArray]:
     y, sides = data.targets.y, data.targets.sides
+    columns = list(y.reshape(len(y), -1).T)
     if y.dtype.kind not in "biuf":
-        y = np.column_stack([strata_of(each, CLASSIFICATION) for each in y.reshape(len(y), -1).T])
-    return [*y.reshape(len(y), -1).T, *(sides.values.T if sides else ())]
+        columns = [np.asarray(strata_of(column, CLASSIFICATION)) for column in columns]
+    return [*columns, *sides.values.T] if sides else columns
 
 
 def _in_rounds(positions: Indices, rows: int) -> Iterator[Indices]:

@@ -72,7 +72,8 @@ class TimeColumn(NamedTuple):
         if isinstance(x, Rows):
             if not (self.name.isdecimal() and int(self.name) < x.width):
                 return None
-            return x.columns(np.arange(x.count), np.array([int(self.name)]))[0].astype(np.float64)
+            (times,) = x.columns(np.arange(x.count), np.array([int(self.name)]))
+            return np.asarray(times, np.float64)
         alike = [name for name in x.names if loosely(name) == loosely(self.name)]
         if not alike:
             return None
@@ -89,9 +90,11 @@ class Relations(NamedTuple):
     copies_sought: bool = False
 
     def take(self, rows: Indices) -> Relations:
-        arrays = {"groups": self.groups, "times": self.times, "copies": self.copies}
-        taken = {name: each[rows] for name, each in arrays.items() if each is not None}
-        return self._replace(**taken)
+        return self._replace(
+            groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
+            copies=None if self.copies is None else self.copies[rows],
+        )
 
     def with_named_columns(self, x: Table | Rows, choices: Choices) -> Relations:
         """Read the columns that the options `groups` and `time` name, unless that is done."""

@@ -90,7 +90,7 @@ class SpreadNets:
 
     def widening(self, outputs: Values) -> Values:
         """Turn the nets' mean outputs into factors on each row's spread."""
-        return self.factor * np.exp(self.power * outputs.clip(self.low, self.high))
+        return np.asarray(self.factor * np.exp(self.power * outputs.clip(self.low, self.high)))
 
 
 class CalibrationData(NamedTuple):

@@ -63,7 +63,8 @@ class ClassObjective(Objective[ClassEncoder]):
         """Count these rows as evidence too."""
         if not (evidence := self.encoder.evidence):
             return self
-        return replace(self, encoder=replace(self.encoder, evidence=evidence + len(rows)))
+        encoder = replace(self.encoder, evidence=evidence + len(rows))
+        return type(self)(self.settings, self.function, encoder)
 
     def check(self, calibration: Calibration | None) -> None:
         encoder = self.encoder
