@@ -23,15 +23,16 @@ from fastnet.options.settling import spread_settings
 from fastnet.parsed.data import Data
 from fastnet.parsed.sides import EXPOSURE, Sides, exposure_of
 from fastnet.tables.table import Table
+from fastnet.targets.widening import Widening
 
 
 class Question(NamedTuple):
     """Something to work out from z, the pre-activations of the last layer."""
 
-    # It gets z, which it may overwrite, and any factors on the rows' spread.
-    answer: Callable[[Array, Values | None], RawArray]
+    # It gets z, which it may overwrite, and any change to the rows' spread.
+    answer: Callable[[Array, Widening | None], RawArray]
     caveat: str = ""  # This sentence joins the call's warning.
-    needs_spread: bool = False  # Those factors take time, so they are found only on request.
+    needs_spread: bool = False  # That change takes time to find, so it is given only on request.
 
 
 class Inference:
@@ -57,19 +58,19 @@ class Inference:
         nets = calibration.spread_nets.parameters
         return self._make_predictor([make_net(settings, parameters) for parameters in nets])
 
-    def _widening(self, x: Table | Rows, rows: Rows) -> Values | None:
-        """Return the factors on each row's spread: for its own noise, and for being a later row."""
+    def _widening(self, x: Table | Rows, rows: Rows) -> Widening | None:
+        """Return how to change each row's spread, or None if the model treats all rows alike."""
         calibration, horizon = self._state.calibration, self._state.horizon
-        widening = None
-        if calibration and calibration.spread_nets:
+        if calibration is None or not (calibration.spread_nets or horizon):
+            return None
+        factors = np.ones((rows.count, len(calibration.dispersion)))
+        added = np.zeros_like(factors)
+        if calibration.spread_nets:
             outputs, _ = self._spread_predictor.forward(rows, 0, rows.count)
-            widening = calibration.spread_nets.widening(
-                np.nan_to_num(pooled(outputs)).astype(float)
-            )
-        if horizon and horizon.widening is not None and (are_later := horizon.are_later(x)).any():
-            factors = np.where(are_later[:, None], horizon.widening, 1.0)
-            return factors if widening is None else widening * factors
-        return widening
+            factors = calibration.spread_nets.factors(np.nan_to_num(pooled(outputs)).astype(float))
+        if horizon and horizon.added_spread is not None:
+            added[horizon.are_later(x)] = horizon.added_spread
+        return Widening(factors, added)
 
     @cached_property
     def _slopes(self) -> Slopes:
@@ -115,11 +116,7 @@ class Inference:
         return sides
 
     def answer(
-        self,
-        x: UserData,
-        questions: Sequence[Question],
-        exposure: UserData = None,
-        warns: bool = True,
+        self, x: UserData, questions: Sequence[Question], exposure: UserData = None
     ) -> list[RawArray]:
         """Answer all the questions from one pass through the nets."""
         x, drift = self._state.read(x), Drift()
@@ -132,8 +129,8 @@ class Inference:
                 drift.notes.append(question.caveat)
         sides = self._read_exposure(exposure, rows)
         by_chunk = []
-        for part, z in self._chunks(rows, sides, drift if warns else None):
-            own = None if widening is None else widening[part]
+        for part, z in self._chunks(rows, sides, drift):
+            own = None if widening is None else widening.take(part)
             answers = [question.answer(z.copy(), own) for question in questions[:-1]]
             answers.append(questions[-1].answer(z, own))
             by_chunk.append(answers)

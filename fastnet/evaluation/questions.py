@@ -7,6 +7,7 @@ from fastnet.evaluation.inference import Question
 from fastnet.fitted.state import State
 from fastnet.messages import message, option
 from fastnet.targets.objective import Statistic
+from fastnet.targets.widening import Widening
 
 TOO_NARROW = message(
     t"No rows were held out, so these intervals may be too narrow; give "
@@ -35,7 +36,7 @@ def predictions(state: State, threshold: object = None) -> Question:
 def _about_distribution(state: State, statistic: Statistic, points: int) -> Question:
     objective, calibration = state.objective, state.calibration
 
-    def answer(z: Array, widening: Values | None) -> Values:
+    def answer(z: Array, widening: Widening | None) -> Values:
         found = objective.from_distribution(z, calibration, statistic, points, widening)
         return found[:, 0] if objective.encoder.flat else found
 

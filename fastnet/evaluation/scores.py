@@ -22,6 +22,7 @@ from fastnet.targets.objective import Objective
 from fastnet.targets.predictive import CRPS_EDGES, Predictive
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import binary_unit, r2
+from fastnet.targets.widening import Widening
 
 Chunks = Iterable[tuple[slice, Array]]  # Each holds the z of the rows that its slice locates.
 SMALLEST_SHARE = 1e-15
@@ -69,7 +70,7 @@ def _class_scores(
     _: Calibration | None,
     chunks: Chunks,
     targets: Targets,
-    __: Values | None,
+    __: Widening | None,
 ) -> Scores:
     """Score classes. A label that the model never saw is a miss, and is left out of the losses."""
     encoder = objective.encoder
@@ -145,7 +146,7 @@ def _distribution_scores(
     z: Array,
     y: Values,
     sample_weight: Values,
-    widening: Values | None,
+    widening: Widening | None,
 ) -> Scores:
     def score(predictive: Predictive, rows: slice) -> Values:
         nll, crps = predictive.nll(y[rows]), predictive.crps(y[rows])
@@ -161,7 +162,7 @@ def _value_scores(
     calibration: Calibration | None,
     chunks: Chunks,
     targets: Targets,
-    widening: Values | None,
+    widening: Widening | None,
 ) -> Scores:
     sample_weight = targets.weights()
     encoded = objective.encode(targets.y, targets.sides)
@@ -202,7 +203,7 @@ def loss_scorer(objective: Objective[Any], targets: Targets) -> Callable[[Chunks
     )
 
 
-SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Targets, Values | None], Scores]] = {
+SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Targets, Widening | None], Scores]] = {
     CLASSIFICATION: _class_scores,
     REGRESSION: _value_scores,
 }

@@ -128,8 +128,8 @@ def _check(state: State) -> None:
         spread_widths = (scaling.width, *SPREAD_HIDDEN, len(spread.power))
         for parameters in spread.parameters:
             check_parameters(parameters, spread_widths, inputs if scaling.bins else 0)
-    if state.horizon and state.horizon.widening is not None:
-        checks.finite_arrays(state.horizon, (objective.encoder.outputs,), "widening")
+    if state.horizon and state.horizon.added_spread is not None:
+        checks.finite_arrays(state.horizon, (objective.encoder.outputs,), "added_spread")
     checks.whole(0, len(state.history))("best_epoch", state.best_epoch or 0)
     has_no_steps = not (moments[0] or any(steps) or state.bookmark)
     level_counts = scaling.bins.levels if scaling.bins else np.zeros(inputs)

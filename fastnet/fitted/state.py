@@ -80,7 +80,7 @@ class Horizon:
     column: TimeColumn
     latest: Finite
     checked_rows: Count  # The check on later rows scored so many.
-    widening: Values | None  # For each target of a regression, it multiplies later rows' spread.
+    added_spread: Values | None  # In a regression, later rows get this on top of their own spread.
 
     def are_later(self, x: Table | Rows) -> Flags:
         """Flag the rows after the training rows. Without the column, any row may be one."""

@@ -6,7 +6,7 @@ trains on every row.
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,22 +14,21 @@ from fastnet.base.types import Array, Values
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Examples
 from fastnet.errors import FastnetError
-from fastnet.evaluation import questions
-from fastnet.evaluation.inference import Inference
 from fastnet.evaluation.scores import SCORES
 from fastnet.fitted.state import Horizon, Scores, State
 from fastnet.fitted.summary import headlines
 from fastnet.fitting.finishing import finish
 from fastnet.fitting.lbfgs import make_run
 from fastnet.fitting.preparation import prepare
+from fastnet.fitting.subsets import row_shares
 from fastnet.messages import message, option, switched_off
 from fastnet.options.choices import Choices, check_options
 from fastnet.parsed.data import Data
 from fastnet.parsed.holdout import TEST, TEST_SHARE, choose_splitter
 from fastnet.parsed.relations import Relations, TimeColumn
-from fastnet.parsed.sides import exposure_of
 from fastnet.parsed.suspects import find_subjects, find_time
-from fastnet.parsed.targets import as_columns
+from fastnet.parsed.targets import Targets, as_columns
+from fastnet.targets.objective import Objective
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import transform
 
@@ -38,41 +37,48 @@ FEWEST_ROWS = 100  # With fewer, a check that nobody asked for could show nothin
 # A lone net has learnt all it can in about a quarter of the epochs that members need.
 EPOCH_SHARE = 0.25
 FEWEST_EPOCHS = 3
-CLEARLY_WORSE = 1.15  # The error must rise by this factor, and by more than chance would give.
-CHANCE_DEVIATIONS = 2.5
-LEVEL = 0.9  # Later rows' intervals are widened until this level covers the check's errors.
-MOST_WIDENING_ROWS = 2000
+CLEARLY_WORSE = 1.1  # The error must rise by this factor, and by so many standard errors:
+CLEAR_DEVIATIONS = 3
+
+
+class MeanError(NamedTuple):
+    value: float
+    variance: float  # It is that of the mean itself, which falls as the rows grow.
+
+    @classmethod
+    def of(cls, objective: Objective[Any], rows: Examples, z: Array) -> MeanError:
+        errors, shares = objective.error_sizes(z, rows.targets[rows.order]), row_shares(rows)
+        mean = float(np.sum(errors * shares))
+        return cls(mean, float(np.sum(((errors - mean) * shares) ** 2)))
+
+    def is_clearly_above(self, other: MeanError) -> bool:
+        chance = CLEAR_DEVIATIONS * math.sqrt(self.variance + other.variance)
+        return self.value > max(CLEARLY_WORSE * other.value, other.value + chance)
 
 
 class Check(NamedTuple):
     """What a light net made of the rows that were kept from it."""
 
     state: State
-    new: Examples  # These are the rows that were kept from it.
+    targets: Targets  # These are the targets of those rows.
     z: Array
-    scores: Scores
-    # These are its scores on its own validation rows, which were drawn as the model's folds were.
-    usual_scores: Scores | None
-    fewest_rows: int  # The smaller of those two sets has so many rows.
+    # It did clearly worse on them than on its own validation rows, which were drawn as folds are.
+    is_worse: bool
 
-    def contradicts(self, cv_scores: Scores | None) -> bool:
-        """Tell whether the new rows are clearly harder.
+    def scores(self) -> Scores:
+        state, chunks = self.state, [(slice(None), self.z.copy())]
+        score = SCORES[state.settings.task]
+        return score(state.objective, state.calibration, chunks, self.targets, None)
 
-        A light net does worse than the model on any rows, so it is also compared with itself.
-        """
-        if not (cv_scores and self.usual_scores):
-            return False
-        name = "mae" if "mae" in cv_scores else "log_loss"
-        # Rows of the commonest class tell little about a log loss.
-        telling_rows = self.fewest_rows * (1 - cv_scores["baseline"].get("accuracy", 0))
-        bar = CLEARLY_WORSE + CHANCE_DEVIATIONS / math.sqrt(max(telling_rows, 1))
-        return bool(self.scores[name] > bar * max(cv_scores[name], self.usual_scores[name]))
 
-    def against(self, cv_scores: Scores) -> str:
-        """Give the first score that both have, as in "R2 is 0.1200, against 0.9500"."""
-        usual = {each.title: each.value for each in headlines(cv_scores)}
-        own = next(each for each in headlines(self.scores) if each.title in usual)
-        return f"{own.title} is {own.value}, against {usual[own.title]} cross-validated"
+def _shortfall(scores: Scores, cv_scores: Scores) -> str | None:
+    """If a check's scores are clearly below the cross-validated ones, give the first of each."""
+    error = "mae" if "mae" in scores else "log_loss"
+    if scores[error] <= CLEARLY_WORSE * cv_scores[error]:
+        return None
+    usual = {each.title: each.value for each in headlines(cv_scores)}
+    own = next(each for each in headlines(scores) if each.title in usual)
+    return f"{own.title} is {own.value}, against {usual[own.title]} cross-validated"
 
 
 def _light_choices(model: State) -> Choices:
@@ -101,40 +107,25 @@ def _run_check(model: State, data: Data, relations: Relations, share: float) -> 
         state = finish(run, match_mean=True)
         new = run.training.examples._replace(order=np.sort(new_rows))
         z = run.finite(run.forward(new))
-
-    def score(rows: Examples, z: Array, is_whole: bool) -> Scores:
-        calibration = state.calibration if is_whole else None  # It takes time, and hardly matters.
-        chunks = [(slice(None), z.copy())]
-        targets = data.targets.take(rows.order)
-        return SCORES[state.settings.task](state.objective, calibration, chunks, targets, None)
-
-    scores = score(new, z, is_whole=relations.times is not None)
-    if run.validation is None:
-        return Check(state, new, z, scores, None, 0)
-    usual = run.validation.examples
-    usual_scores = score(usual, run.held_out_z(usual), is_whole=False)
-    return Check(state, new, z, scores, usual_scores, min(len(new_rows), len(usual.order)))
+        is_worse = False
+        if run.validation:  # A light net does worse than the model anywhere, so it is its own bar.
+            usual = run.validation.examples
+            usual_error = MeanError.of(run.objective, usual, run.held_out_z(usual))
+            is_worse = MeanError.of(run.objective, new, z).is_clearly_above(usual_error)
+    return Check(state, data.targets.take(new.order), z, is_worse)
 
 
-def _later_widening(model: State, data: Data, check: Check) -> Values | None:
-    """Return the factor by which the model's intervals must grow to cover the check's errors."""
-    objective = check.state.objective
-    if not isinstance(objective, ValueObjective) or objective.function.sides:
+def _added_spread(model: State, check: Check) -> Values | None:
+    """Return the spread that later rows need on top of their own, to err as the check did.
+
+    Drift is taken as one more source of noise, so its square adds to that of the rest.
+    """
+    objective, calibration = check.state.objective, model.calibration
+    if not (isinstance(objective, ValueObjective) and calibration):
         return None
-    step = math.ceil(len(check.new.order) / MOST_WIDENING_ROWS)
-    later = data.take(check.new.order[::step])
-    ends = questions.quantiles(model, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    exposure = exposure_of(later.targets.sides)
-    (bounds,) = Inference(model).answer(later.x, [ends], exposure, warns=False)
-    power, step_size = objective.encoder.power, objective.encoder.resolution
-    y = transform(as_columns(later.targets.y), power)
-    lower, upper = (
-        transform(each, power) for each in np.unstack(bounds.reshape(*y.shape, 2), axis=2)
-    )
-    misses = np.abs(y - objective.forecast(check.z[:, ::step]).mean)
-    reaches = (upper - lower + step_size) / 2 + 1e-9 * objective.encoder.scale
-    level = min(LEVEL * (1 + 1 / len(y)), 1)
-    return np.asarray(np.quantile(misses / reaches, level, axis=0)).clip(min=1)
+    y = transform(as_columns(check.targets.y), objective.encoder.power)
+    errors = np.abs(y - objective.forecast(check.z).mean)
+    return calibration.spread_to_add(np.average(errors, axis=0, weights=check.targets.weights()))
 
 
 def _check_later_rows(model: State, data: Data, column: TimeColumn) -> State:
@@ -143,23 +134,28 @@ def _check_later_rows(model: State, data: Data, column: TimeColumn) -> State:
     if check is None:
         return model
     latest = float(times[data.targets.counted_rows()].max())
-    horizon = Horizon(column, latest, len(check.new.order), _later_widening(model, data, check))
-    findings = model.findings
-    if not model.settings.time and model.cv_scores and check.contradicts(model.cv_scores):
-        warning = (
-            t"The score may not hold for later rows: on the latest by {column.name!r}, "
-            t"{check.against(model.cv_scores)}. To predict later rows, give "
-            t"{option('time', column.name)}; otherwise give {switched_off('time')}."
-        )
-        findings += (message(warning),)
-    return replace(model, horizon=horizon, future_scores=check.scores, findings=findings)
+    horizon = Horizon(column, latest, len(check.targets.y), _added_spread(model, check))
+    scores = check.scores()
+    model = replace(model, horizon=horizon, future_scores=scores)
+    if model.settings.time or not (check.is_worse and model.cv_scores):
+        return model
+    if not (shortfall := _shortfall(scores, model.cv_scores)):
+        return model
+    warning = (
+        t"The score may not hold for later rows: on the latest by {column.name!r}, {shortfall}. To "
+        t"predict later rows, give {option('time', column.name)}; otherwise give "
+        t"{switched_off('time')}."
+    )
+    return replace(model, findings=(*model.findings, message(warning)))
 
 
 def _check_new_subjects(model: State, data: Data, time: TimeColumn | None) -> State:
     if not (model.cv_scores and (subjects := find_subjects(data, time))):
         return model
     check = _run_check(model, data, data.relations._replace(groups=subjects.groups), TEST_SHARE)
-    if check is None or not check.contradicts(model.cv_scores):
+    if not (
+        check and check.is_worse and (shortfall := _shortfall(check.scores(), model.cv_scores))
+    ):
         return model
     if isinstance(data.x, Rows):
         name = f"column {subjects.position}"
@@ -168,9 +164,8 @@ def _check_new_subjects(model: State, data: Data, time: TimeColumn | None) -> St
         name = repr(data.x.names[subjects.position])
         cure = option("groups", data.x.names[subjects.position])
     warning = (
-        t"The score may not hold for new values of {name}: on those, "
-        t"{check.against(model.cv_scores)}. To predict for new ones, give {cure}; otherwise give "
-        t"{switched_off('groups')}."
+        t"The score may not hold for new values of {name}: on those, {shortfall}. To predict for "
+        t"new ones, give {cure}; otherwise give {switched_off('groups')}."
     )
     return replace(model, findings=(*model.findings, message(warning)))
 

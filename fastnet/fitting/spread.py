@@ -18,9 +18,9 @@ from fastnet.losses.family import SQUARED
 from fastnet.options.settling import spread_settings
 from fastnet.parsed.splits import Fold
 from fastnet.parsed.targets import Targets
-from fastnet.targets.calibration import SpreadNets
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import ValueEncoder
+from fastnet.targets.widening import SpreadNets
 
 FEWEST_ROWS = 200
 # This share of a typical residual is added to each, so that one near 0 has no huge logarithm.
@@ -88,4 +88,4 @@ def learn_spread(run: Run, sample: Indices, errors: Values) -> tuple[SpreadNets,
     squares = np.mean((sizes * np.exp(-power * outputs)) ** 2, axis=0) / np.mean(sizes**2, axis=0)
     parameters = [net.parameters for net in run.state(None).nets]
     nets = SpreadNets(parameters, low, high, power, np.sqrt(squares))
-    return nets, nets.widening(outputs)[positions]
+    return nets, nets.factors(outputs)[positions]

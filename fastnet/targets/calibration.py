@@ -18,12 +18,12 @@ import numpy as np
 
 from fastnet.base import checks
 from fastnet.base.types import Indices, Values
-from fastnet.engine.net import Parameters
 from fastnet.errors import InputError
 from fastnet.losses.forecast import Forecast
 from fastnet.losses.noise import Gaussian, Noise, special
 from fastnet.messages import message, option
 from fastnet.targets.distribution import TRUST, Distribution, to_share
+from fastnet.targets.widening import SpreadNets
 
 MOST_RESIDUALS = 5000  # the most held-out rows that a model keeps
 SMEARING_BINS = 24
@@ -76,21 +76,6 @@ def summarise_residuals(residuals: Values) -> Values:
     points = np.vstack([means - deviations, means + deviations])
     shares = np.broadcast_to(np.tile(sizes, 2)[:, None] / len(ordered) / 2, points.shape)
     return np.stack([points, shares], axis=1)
-
-
-@dataclass(frozen=True)
-class SpreadNets:
-    """Small nets that say in which rows the noise is larger. Each array has an entry per target."""
-
-    parameters: list[Parameters]  # There is a set for each net.
-    low: Values  # The nets' mean output is held between this and `high`.
-    high: Values
-    power: Values
-    factor: Values
-
-    def widening(self, outputs: Values) -> Values:
-        """Turn the nets' mean outputs into factors on each row's spread."""
-        return np.asarray(self.factor * np.exp(self.power * outputs.clip(self.low, self.high)))
 
 
 class CalibrationData(NamedTuple):
@@ -161,6 +146,7 @@ class Calibration:
     interpolated: bool = False  # whether bounds lie between ranks, as in file formats 1 and 2
     pools: bool = False  # whether the members' z are averaged first, as in file format 5
     spread_nets: SpreadNets | None = None
+    mean_error: Values | None = None  # the mean absolute error, which files before format 10 lack
 
     @classmethod
     def fit(
@@ -213,7 +199,8 @@ class Calibration:
         grouped = np.sort(positions[: groups * size].reshape(groups, size, -1), axis=1)
         grouped = grouped if narrowing is None else _narrowed(grouped, narrowing)
         starts = spreads[size : groups * size : size]
-        return cls(grouped, starts, dispersion, floor, smearing, widest, trust, held_out, samples)
+        fitted = cls(grouped, starts, dispersion, floor, smearing, widest, trust, held_out, samples)
+        return replace(fitted, mean_error=np.abs(errors).mean(axis=0))
 
     def check(self, targets: int) -> None:
         """Raise an error if the fields, as read from a file, do not suit this many targets."""
@@ -229,6 +216,15 @@ class Calibration:
         checks.finite_arrays(self, (groups, rows, targets), "positions")
         checks.finite_arrays(self, (groups - 1, targets), "group_starts")
         checks.finite_arrays(self, (len(self.smearing) or 1, 2, targets), "smearing")
+
+    def spread_to_add(self, mean_error: Values) -> Values:
+        """Return the spread that, added in quadrature, would raise the mean error to this."""
+        assert self.mean_error is not None
+        excess = np.sqrt(np.maximum(mean_error - self.mean_error, 0))
+        excess *= np.sqrt(mean_error + self.mean_error)
+        residuals, shares = self.smearing.swapaxes(0, 1)
+        error_per_spread = np.sum(np.abs(residuals) * shares, axis=0)
+        return np.asarray(excess / np.where(error_per_spread > 0, error_per_spread, 1))
 
     def yields_to(self, rows: int, samples: int) -> bool:
         """Tell whether a `partial_fit` chunk of `rows` rows should replace this calibration.

@@ -21,6 +21,7 @@ from fastnet.targets.calibration import Calibration
 from fastnet.targets.labels import ClassEncoder
 from fastnet.targets.predictive import Predictive
 from fastnet.targets.values import ValueEncoder
+from fastnet.targets.widening import Widening
 
 # It reads something, such as quantiles, off the distribution of the rows that the slice locates.
 Statistic = Callable[[Predictive, slice], Values]
@@ -128,6 +129,10 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         """Return the error function's value for each row."""
         return self.kernel.errors(z, encoded)[0]
 
+    def error_sizes(self, z: Array, encoded: Array) -> Array:
+        """Return a measure of each row's error that is never negative."""
+        return self.losses(z, encoded)
+
     def weigh_rows(self, targets: Targets, rows: Indices) -> Array | None:
         """Return sample weights for the kernels, which average 1 over `rows`."""
         weights = targets.sample_weight
@@ -165,11 +170,11 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         calibration: Calibration | None,
         statistic: Statistic,
         points: int,
-        widening: Values | None,
+        widening: Widening | None,
     ) -> Values:
         """Apply `statistic`, which reads so many `points` of each row's predictive distribution.
 
-        `widening` holds any factor on the spread of each row and target.
+        `widening` says how the spread of each row differs from the usual.
         """
         raise InputTypeError(
             "intervals and quantiles are for regression; for classes use predict_proba"

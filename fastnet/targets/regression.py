@@ -26,6 +26,7 @@ from fastnet.targets.links import apply_link
 from fastnet.targets.objective import Objective, Statistic, checked_link
 from fastnet.targets.predictive import Predictive
 from fastnet.targets.values import PER_TARGET_FIELDS, ValueEncoder, r2
+from fastnet.targets.widening import Widening
 
 PART_CELLS = 2**16  # So many numbers are worked on at once, which keeps them in the cache.
 
@@ -177,6 +178,9 @@ class ValueObjective(Objective[ValueEncoder]):
         means, targets = self._scaled_means(z, encoded)
         return np.asarray(np.square(means - targets).sum(1), np.float32)
 
+    def error_sizes(self, z: Array, encoded: Array) -> Array:
+        return np.sqrt(self.squared_misses(z, encoded))
+
     def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:
         units = Units(*self.units, self.encoder.resolution)
         outputs = apply_link(self.settings.output, z.astype(np.float64, order="C"))
@@ -246,7 +250,7 @@ class ValueObjective(Objective[ValueEncoder]):
         calibration: Calibration | None,
         statistic: Statistic,
         points: int,
-        widening: Values | None,
+        widening: Widening | None,
     ) -> Values:
         if calibration is None:
             raise InputError("this model's run is unfinished, so it has no intervals; resume it")
@@ -264,7 +268,8 @@ class ValueObjective(Objective[ValueEncoder]):
         def answer(rows: slice) -> Values:
             forecast = self.forecast(z[:, rows], calibration)
             if widening is not None:
-                forecast = self.noise.widened(forecast, widening[rows], self.encoder.resolution)
+                factor = widening.take(rows).whole_factor(forecast)
+                forecast = self.noise.widened(forecast, factor, self.encoder.resolution)
             predictive = Predictive(self.noise, forecast, calibration, self.encoder, support)
             return statistic(predictive, rows)
 
