@@ -105,7 +105,9 @@ def _run_check(model: State, data: Data, relations: Relations, share: float) -> 
     with run.team():
         run.train()
         state = finish(run, match_mean=True)
-        new = run.training.examples._replace(order=np.sort(new_rows))
+        # These rows had no weight in training, so they get their own back.
+        weights = run.objective.weigh_rows(data.targets, known)
+        new = run.training.examples._replace(order=np.sort(new_rows), sample_weight=weights)
         z = run.finite(run.forward(new))
         is_worse = False
         if run.validation:  # A light net does worse than the model anywhere, so it is its own bar.
@@ -124,8 +126,10 @@ def _added_spread(model: State, check: Check) -> Values | None:
     if not (isinstance(objective, ValueObjective) and calibration):
         return None
     y = transform(as_columns(check.targets.y), objective.encoder.power)
-    errors = np.abs(y - objective.forecast(check.z).mean)
-    return calibration.spread_to_add(np.average(errors, axis=0, weights=check.targets.weights()))
+    errors = y - objective.forecast(check.z).mean
+    weights = check.targets.weights()
+    rmse = np.hypot.reduce(errors * np.sqrt(weights / weights.sum())[:, None], axis=0)
+    return calibration.spread_to_add(rmse)
 
 
 def _check_later_rows(model: State, data: Data, column: TimeColumn) -> State:

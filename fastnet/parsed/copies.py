@@ -1,7 +1,8 @@
 """Find the rows that are copies of each other. A copy that is held out would flatter the score.
 
 Rows are copies if their inputs and targets are equal, and chance would not make them so. In a table
-of a few categories, equal rows are ordinary, and new rows will repeat them too.
+of a few categories, equal rows are ordinary, and new rows will repeat them too. So are rows whose
+inputs also occur with other targets, such as forms that were left blank.
 """
 
 from collections.abc import Iterator
@@ -16,21 +17,25 @@ from fastnet.options.choices import Choices
 from fastnet.parsed.data import Data
 from fastnet.parsed.targets import strata_of
 
-# If each column were shuffled, a row would be expected to have fewer equals than this.
+# Equal rows are copies if chance would be expected to give a row fewer equals than this.
 MOST_CHANCE = 0.01
 FIRST_COLUMNS = 4  # So many columns are compared first, and each later round takes twice as many.
+TARGET_SALT = 2**40  # A cell's hash depends on its column's number. The targets' start from here.
 Hashes = NDArray[np.uint64]
 
 
 def _hash(values: RawArray, salt: RawArray | int) -> Hashes:
-    """Scramble numbers, as SplitMix64 does. Zero and minus zero are alike, as are all NaNs."""
+    """Scramble numbers with SplitMix64's constants, differently for each `salt`.
+
+    Zero and minus zero are alike, as are all NaNs.
+    """
     numbers = values + np.float64(0)
     numbers[np.isnan(numbers)] = np.nan
-    bits = numbers.view(np.uint64) + np.asarray(salt, np.uint64)
+    bits = numbers.view(np.uint64) + np.atleast_1d(salt).astype(np.uint64) * 0x9E3779B97F4A7C15
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         bits ^= bits >> 31
         bits *= factor
-    return bits
+    return bits ^ (bits >> 31)
 
 
 def _repeated(hashes: Hashes) -> NDArray[np.bool_]:
@@ -39,18 +44,22 @@ def _repeated(hashes: Hashes) -> NDArray[np.bool_]:
     return np.isin(hashes, repeats)
 
 
-def _log_shares(hashes: Hashes, rows: int) -> Values:
-    """For each cell, return the log of the share of the rows that have the same."""
-    _, positions, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    return np.asarray(np.log(counts / rows)[positions])
+def _counts(hashes: Hashes) -> Indices:
+    """For each hash, return how often it occurs."""
+    _, numbers, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    return counts[numbers]
 
 
-def _target_columns(data: Data) -> list[RawArray]:
+def _hash_targets(data: Data, rows: Indices) -> Hashes:
+    """Hash each row's targets together with any side columns."""
     y, sides = data.targets.y, data.targets.sides
     columns = list(y.reshape(len(y), -1).T)
     if y.dtype.kind not in "biuf":
         columns = [np.asarray(strata_of(column, CLASSIFICATION)) for column in columns]
-    return [*columns, *sides.values.T] if sides else columns
+    if sides:
+        columns += list(sides.values.T)
+    salts = TARGET_SALT + np.arange(len(columns))[:, None]
+    return np.asarray(_hash(np.array(columns)[:, rows], salts).sum(axis=0))
 
 
 def _in_rounds(positions: Indices, rows: int) -> Iterator[Indices]:
@@ -68,54 +77,72 @@ def _sum_by_row(sparse: Compressed, values: RawArray) -> RawArray:
     return np.diff(totals[sparse.starts])
 
 
-def _find_equal_rows(data: Data, rows: Indices) -> tuple[Indices, Hashes]:
-    """Return the rows that have an equal, each with its hash.
+def _find_equal_inputs(data: Data, rows: Indices) -> tuple[Indices, Hashes]:
+    """Return the rows whose inputs another row shares, each with a hash of those inputs.
 
     A row drops out as soon as it differs from all others, so most cells are never read.
     """
-    targets = _target_columns(data)
-    hashes = np.sum([_hash(each[rows], at) for at, each in enumerate(targets)], 0, np.uint64)
+    hashes = np.zeros(len(rows), np.uint64)
     if isinstance(data.x, Rows) and (sparse := data.x.sparse):
-        cells = _hash(sparse.values, sparse.columns + len(targets)) * (sparse.values != 0)
-        hashes += _sum_by_row(sparse, cells)[rows]
-    else:
-        for positions in _in_rounds(data.used_positions, len(rows)):
-            cells = _hash(data.comparable(rows, positions), positions[:, None] + len(targets))
-            hashes += cells.sum(axis=0)
-            if not (is_repeated := _repeated(hashes)).any():
-                break
-            rows, hashes = rows[is_repeated], hashes[is_repeated]
-    is_repeated = _repeated(hashes)
-    return rows[is_repeated], hashes[is_repeated]
-
-
-def _are_unlikely(data: Data, rows: Indices, equal: Indices) -> NDArray[np.bool_]:
-    """Tell which of the `equal` rows chance would not repeat among `rows`."""
-    count = len(rows)
-    positions = np.searchsorted(rows, equal)
-    bar = np.log(MOST_CHANCE / count)
-    chances = sum(_log_shares(_hash(each[rows], 0), count) for each in _target_columns(data))
-    chances = np.asarray(chances)[positions]
-    if isinstance(data.x, Rows) and (sparse := data.x.sparse):  # Its zeros are nearly certain.
-        shares = _log_shares(_hash(sparse.values, sparse.columns), data.x.count)
-        return np.asarray(chances + _sum_by_row(sparse, shares * (sparse.values != 0))[equal] < bar)
-    for wanted in _in_rounds(data.used_positions, count):
-        if (chances < bar).all():
+        cells = _hash(sparse.values, sparse.columns) * (sparse.values != 0)
+        hashes = _sum_by_row(sparse, cells)[rows]
+        is_repeated = _repeated(hashes)
+        return rows[is_repeated], hashes[is_repeated]
+    for positions in _in_rounds(data.used_positions, len(rows)):
+        hashes += _hash(data.comparable(rows, positions), positions[:, None]).sum(axis=0)
+        is_repeated = _repeated(hashes)
+        rows, hashes = rows[is_repeated], hashes[is_repeated]
+        if len(rows) == 0:
             break
-        for column in data.comparable(rows, wanted):
-            chances += _log_shares(_hash(column, 0), count)[positions]
-    return np.asarray(chances < bar)
+    return rows, hashes
+
+
+def _with_input_shares(data: Data, rows: Indices, wanted: Indices, expected: Values) -> Values:
+    """Multiply `expected`, for each `wanted` row, by its cells' shares of their columns.
+
+    It stops early once all are far too small to matter.
+    """
+    if isinstance(data.x, Rows) and (sparse := data.x.sparse):  # Its zeros are nearly certain.
+        shares = _counts(_hash(sparse.values, sparse.columns)) / data.x.count
+        logs = _sum_by_row(sparse, np.log(shares) * (sparse.values != 0))
+        return np.asarray(expected * np.exp(logs[wanted]))
+    places = np.searchsorted(rows, wanted)
+    for positions in _in_rounds(data.used_positions, len(rows)):
+        for column in data.comparable(rows, positions):
+            expected = expected * _counts(_hash(column, 0))[places] / len(rows)
+            if expected.max() < MOST_CHANCE / 100:
+                return expected
+    return expected
+
+
+def _find_copies(data: Data) -> Indices | None:
+    """Give each row the number of the first row that it is a copy of, or else its own."""
+    rows = data.targets.counted_rows()
+    alike, inputs = _find_equal_inputs(data, rows)
+    if len(alike) == 0:
+        return None
+    targets = _hash_targets(data, rows)
+    places = np.searchsorted(rows, alike)
+    wholes = inputs + targets[places]
+    equals = _counts(wholes)
+    if not (has_equal := equals > 1).any():
+        return None
+    target_shares = (_counts(targets) / len(rows))[places][has_equal]
+    with_other_targets = (_counts(inputs) - equals)[has_equal]
+    alike, wholes = alike[has_equal], wholes[has_equal]
+    expected = _with_input_shares(data, rows, alike, len(rows) * target_shares)
+    is_copy = expected + with_other_targets * target_shares < MOST_CHANCE
+    if not is_copy.any():
+        return None
+    _, firsts, numbers = np.unique(wholes[is_copy], return_index=True, return_inverse=True)
+    copies = np.arange(data.x.count)
+    copies[alike[is_copy]] = alike[is_copy][firsts][numbers]
+    return copies
 
 
 def with_copies(data: Data, choices: Choices) -> Data:
     """Look for copies, unless that is done or the caller said that all rows are independent."""
     if data.relations.copies_sought or choices["groups"] is False:
         return data
-    rows = data.targets.counted_rows()
-    equal, hashes = _find_equal_rows(data, rows)
-    copies = None
-    if len(equal) and (is_copy := _are_unlikely(data, rows, equal)).any():
-        _, firsts, positions = np.unique(hashes[is_copy], return_index=True, return_inverse=True)
-        copies = np.arange(data.x.count)
-        copies[equal[is_copy]] = equal[is_copy][firsts][positions]
-    return data._replace(relations=data.relations._replace(copies=copies, copies_sought=True))
+    relations = data.relations._replace(copies=_find_copies(data), copies_sought=True)
+    return data._replace(relations=relations)

@@ -146,7 +146,7 @@ class Calibration:
     interpolated: bool = False  # whether bounds lie between ranks, as in file formats 1 and 2
     pools: bool = False  # whether the members' z are averaged first, as in file format 5
     spread_nets: SpreadNets | None = None
-    mean_error: Values | None = None  # the mean absolute error, which files before format 10 lack
+    rmse: Values | None = None  # the root mean square error, which files before format 10 lack
 
     @classmethod
     def fit(
@@ -164,7 +164,8 @@ class Calibration:
         errors = targets - forecast.mean
         # A few rows cannot confirm a learned spread, so it is blended with a constant one.
         doubt = (TRUSTED_ROWS / count) ** 1.5 if learns_spread else 0.0
-        floor = doubt * np.hypot.reduce(errors, axis=0) / count**0.5
+        rmse = np.hypot.reduce(errors, axis=0) / count**0.5
+        floor = doubt * rmse
         floored = _with_floor(forecast, floor)
         error_sizes = np.abs(errors / floored.average(floored.spread))
 
@@ -200,7 +201,7 @@ class Calibration:
         grouped = grouped if narrowing is None else _narrowed(grouped, narrowing)
         starts = spreads[size : groups * size : size]
         fitted = cls(grouped, starts, dispersion, floor, smearing, widest, trust, held_out, samples)
-        return replace(fitted, mean_error=np.abs(errors).mean(axis=0))
+        return replace(fitted, rmse=rmse)
 
     def check(self, targets: int) -> None:
         """Raise an error if the fields, as read from a file, do not suit this many targets."""
@@ -217,14 +218,13 @@ class Calibration:
         checks.finite_arrays(self, (groups - 1, targets), "group_starts")
         checks.finite_arrays(self, (len(self.smearing) or 1, 2, targets), "smearing")
 
-    def spread_to_add(self, mean_error: Values) -> Values:
-        """Return the spread that, added in quadrature, would raise the mean error to this."""
-        assert self.mean_error is not None
-        excess = np.sqrt(np.maximum(mean_error - self.mean_error, 0))
-        excess *= np.sqrt(mean_error + self.mean_error)
-        residuals, shares = self.smearing.swapaxes(0, 1)
-        error_per_spread = np.sum(np.abs(residuals) * shares, axis=0)
-        return np.asarray(excess / np.where(error_per_spread > 0, error_per_spread, 1))
+    def spread_to_add(self, rmse: Values) -> Values:
+        """Return the spread that, added in quadrature, would raise the RMSE to this."""
+        assert self.rmse is not None
+        excess = np.sqrt(np.maximum(rmse - self.rmse, 0)) * np.sqrt(rmse + self.rmse)
+        residuals, weights = self.smearing.swapaxes(0, 1)
+        rmse_per_spread = np.sqrt(np.sum(residuals**2 * weights, axis=0))
+        return np.asarray(excess / np.where(rmse_per_spread > 0, rmse_per_spread, 1))
 
     def yields_to(self, rows: int, samples: int) -> bool:
         """Tell whether a `partial_fit` chunk of `rows` rows should replace this calibration.
