@@ -17,7 +17,9 @@ from fastnet.parsed.relations import TimeColumn, renumber
 FEWEST_TIMES = 5  # With fewer, the latest rows are more a category than a stretch of time.
 MOST_ROWS = 20_000  # Subjects are sought among the first so many rows.
 FIRST_LOOK_ROWS = 200
-FEWEST_SUBJECTS = 15  # With fewer values, a column is an ordinary category.
+# With fewer values than this, a column is an ordinary category. Runs are better evidence of
+# subjects, so with those half as many will do.
+FEWEST_SUBJECTS = 20
 FEWEST_REPEATS = 0.25  # At least this share of the rows must repeat an earlier row's subject.
 LARGEST_SUBJECT = 0.2  # No subject has a larger share of the rows.
 MOST_PAIRS = 200
@@ -101,13 +103,13 @@ def find_subjects(data: Data, time: TimeColumn | None) -> Subjects | None:
         (labels,) = data.comparable(rows, np.array([position]))
         counts = np.unique_counts(labels).counts
         repeats = len(rows) - len(counts)
-        is_spread = len(counts) >= FEWEST_SUBJECTS and counts.max() <= LARGEST_SUBJECT * len(rows)
-        if not is_spread or repeats < FEWEST_REPEATS * len(rows):
-            continue
-        has_runs = 2 * np.count_nonzero(labels[1:] == labels[:-1]) > repeats
-        fixed = _count_fixed(data, rows, labels, used[used != position])
-        if has_runs or fixed >= 2:
-            ranks[position] = bool(has_runs), fixed, len(counts)
+        has_runs = bool(2 * np.count_nonzero(labels[1:] == labels[:-1]) > repeats)
+        are_many = len(counts) >= (FEWEST_SUBJECTS // 2 if has_runs else FEWEST_SUBJECTS)
+        is_spread = are_many and counts.max() <= LARGEST_SUBJECT * len(rows)
+        if is_spread and repeats >= FEWEST_REPEATS * len(rows):
+            fixed = _count_fixed(data, rows, labels, used[used != position])
+            if has_runs or fixed >= 2:
+                ranks[position] = has_runs, fixed, len(counts)
     if not ranks:
         return None
     best = max(ranks, key=ranks.__getitem__)

@@ -36,6 +36,8 @@ TRUSTED_ROWS = 15  # With no more held-out rows than this, a learned spread is m
 PAIR_POWER = 1.25
 NARROWEST = 0.75  # the lowest factor by which a forecast is narrowed
 MOST_KNOTS = 128  # the most points through which the corrected cdf is interpolated
+GAUSSIAN_REACH = 1.645  # Of Gaussian noise, 90% lies within so many deviations.
+LEAST_REACH = 0.1  # It guards the division, where nearly all the errors are 0.
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -146,7 +148,10 @@ class Calibration:
     interpolated: bool = False  # whether bounds lie between ranks, as in file formats 1 and 2
     pools: bool = False  # whether the members' z are averaged first, as in file format 5
     spread_nets: SpreadNets | None = None
-    rmse: Values | None = None  # the root mean square error, which files before format 10 lack
+    # These two describe the errors: their root mean square, and how many spreads hold 90% of them.
+    # Files before format 10 lack them.
+    rmse: Values | None = None
+    reach: Values | None = None
 
     @classmethod
     def fit(
@@ -191,6 +196,7 @@ class Calibration:
         if data.widening is not None:
             forecast = noise.widened(forecast, data.widening, resolution)
             spreads = forecast.average(forecast.spread)
+        reach = np.quantile(np.abs(errors / spreads), 0.9, axis=0)
         by_spread = np.argsort(spreads, axis=0, kind="stable")
         positions = Distribution(noise, forecast, trust).position_of_targets(targets)
         positions = np.take_along_axis(positions, by_spread, 0)
@@ -201,7 +207,7 @@ class Calibration:
         grouped = grouped if narrowing is None else _narrowed(grouped, narrowing)
         starts = spreads[size : groups * size : size]
         fitted = cls(grouped, starts, dispersion, floor, smearing, widest, trust, held_out, samples)
-        return replace(fitted, rmse=rmse)
+        return replace(fitted, rmse=rmse, reach=reach)
 
     def check(self, targets: int) -> None:
         """Raise an error if the fields, as read from a file, do not suit this many targets."""
@@ -219,12 +225,14 @@ class Calibration:
         checks.finite_arrays(self, (len(self.smearing) or 1, 2, targets), "smearing")
 
     def spread_to_add(self, rmse: Values) -> Values:
-        """Return the spread that, added in quadrature, would raise the RMSE to this."""
+        """Return the spread that stands for the Gaussian noise which would raise the RMSE to this.
+
+        The model's own noise may have another shape, so the two are matched by their 90% intervals.
+        """
         assert self.rmse is not None
+        assert self.reach is not None
         excess = np.sqrt(np.maximum(rmse - self.rmse, 0)) * np.sqrt(rmse + self.rmse)
-        residuals, weights = self.smearing.swapaxes(0, 1)
-        rmse_per_spread = np.sqrt(np.sum(residuals**2 * weights, axis=0))
-        return np.asarray(excess / np.where(rmse_per_spread > 0, rmse_per_spread, 1))
+        return np.asarray(excess * GAUSSIAN_REACH / np.maximum(self.reach, LEAST_REACH))
 
     def yields_to(self, rows: int, samples: int) -> bool:
         """Tell whether a `partial_fit` chunk of `rows` rows should replace this calibration.
