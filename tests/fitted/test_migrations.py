@@ -90,6 +90,7 @@ def resume_saved_run(version, diamonds):
         (7, [0.1839913, 0.1021887]),
         (8, [0.1839913, 0.1021887]),
         (9, [0.1839913, 0.1021887]),
+        (10, [0.1839913, 0.1021887]),
     ],
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):
