@@ -201,3 +201,11 @@ def test_what_cannot_be_exported_is_named(line, tmp_path, monkeypatch):
 def test_every_spelling_that_training_met_matches(check_export):
     x = pd.DataFrame({"work": [" Private", "Private.", "iPhone ", "IPhone", " ?", " Gov"] * 40})
     check_export(fastnet.train(x, [3.1, 3.1, 0.5, 0.5, -2, 1] * 40), x)
+
+
+def test_a_floor_at_zero_and_a_column_of_groups(check_export, rng):
+    x = pd.DataFrame({"v": rng.normal(size=400), "who": np.arange(400) // 4})
+    y = np.c_[np.maximum(x["v"], 0) * rng.gamma(2, size=400), x["v"]]
+    model = fastnet.train(x, y, groups="who", hidden=())
+    assert model.predict(x).min(axis=0)[0] == 0
+    assert [each.name for each in check_export(model, x).graph.input] == ["v"]

@@ -1,6 +1,7 @@
 """A row's sample weight counts as that many copies of the row."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastnet
@@ -61,3 +62,24 @@ def test_targets_and_weights_of_any_size(line, size):
     x, y = line
     model = fastnet.train(x, y * size, sample_weight=np.full(len(y), size * 1e107))
     assert np.std(model.predict(x) / size - y) < 0.55
+
+
+def test_one_heavy_row_leaves_the_others_to_set_the_intervals(line):
+    x, y = line
+    model = fastnet.train(x[:2000], y[:2000], sample_weight=np.r_[1e4, np.ones(1999)])
+    lower, upper = model.predict_interval(x[2000:], 0.99)
+    assert np.mean((lower <= y[2000:]) & (y[2000:] <= upper)) > 0.97
+
+
+def test_the_command_line_takes_weights_from_a_column(cli, line):
+    x, y = pd.DataFrame(line[0][:400], columns=list("abc")).round(3), line[1][:400].round(3)
+    weights = np.arange(400) % 3
+    x.assign(w=weights, y=y).to_csv("t.csv", index=False)
+    outcome = cli("train", "t.csv", "--target", "y", "--weight", "w", "--epochs", 3, "--out", "m")
+    assert "Left out column 'w': it holds the rows' weights." in outcome.err
+    model = fastnet.train(x, y, sample_weight=weights, epochs=3)
+    np.testing.assert_array_equal(fastnet.load("m").predict(x), model.predict(x))
+    expected = model.evaluate(x, y, weights)["rmse"]
+    assert cli("evaluate", "m", "t.csv", "--json").json["rmse"] == pytest.approx(expected)
+    x.assign(w=weights - 1, y=y).to_csv("t.csv", index=False)
+    assert "line 2, column 'w'" in cli("train", "t.csv", "--target", "y", "--weight", "w").mistake

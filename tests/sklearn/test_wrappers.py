@@ -4,15 +4,17 @@ import inspect
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import permutation_importance
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastnet
 from fastnet.sklearn import FastnetClassifier, FastnetRegressor
 from tests.support.assertions import assert_same_bits
 from tests.support.marks import ignore_no_signal_warning
+from tests.support.related_rows import visits
 from tests.support.tables import mixed_table
 
 EXPECTED_FAILURES = {
@@ -70,3 +72,30 @@ def test_a_polars_frame_gives_the_same_model():
     assert (
         estimator.fit(other, polars.Series(y)).predict(other) == estimator.fit(x, y).predict(x)
     ).all()
+
+
+@ignore_no_signal_warning
+@pytest.mark.parametrize("kind", [FastnetRegressor, FastnetClassifier])
+def test_groups_come_by_name_in_fit_or_through_routing(kind, rng):
+    x, y = visits(rng, 40)
+    y = y > 0 if kind is FastnetClassifier else y
+    named = kind(groups="patient", epochs=2).fit(x, y)
+    groups = x.pop("patient")
+    assert_same_bits(kind(epochs=2).fit(x, y, groups=groups).model_, named.model_)
+    with config_context(enable_metadata_routing=True):
+        given = {"cv": GroupKFold(2), "params": {"groups": groups}, "return_estimator": True}
+        fitted = cross_validate(kind(epochs=2), x, y, **given)["estimator"]
+    assert all("The rows form 20 groups" in each.model_.summary() for each in fitted)
+
+
+def test_the_score_heeds_an_exposure(rng):
+    x, exposure = rng.normal(size=(1500, 2)), rng.uniform(0.1, 20, 1500)
+    y = rng.poisson(exposure * np.exp(0.3 * x[:, 0]))
+    estimator = FastnetRegressor(loss="poisson", members=1)
+    with config_context(enable_metadata_routing=True):
+        assert cross_val_score(estimator, x, y, cv=2, params={"exposure": exposure}).min() > 0.7
+    estimator.fit(x, y, exposure=exposure)
+    own = estimator.model_.evaluate(x, y, exposure=exposure)["r2"]
+    assert estimator.score(x, y, exposure=exposure) == pytest.approx(own)
+    with pytest.raises(ValueError, match="score needs one too"):
+        estimator.score(x, y)

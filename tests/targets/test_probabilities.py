@@ -51,3 +51,14 @@ def test_a_threshold_needs_two_classes_or_several_labels(blobs, line):
     shares = model.predict_proba(x)
     assert (model.predict(x, threshold=0.3) == (shares >= 0.3)).all()
     assert (model.predict(x, threshold={1: 0.3}) == (shares >= [0.5, 0.3, 0.5, 0.5])).all()
+
+
+@pytest.mark.parametrize("form", ["two", "three", "multilabel"])
+def test_nine_rows_give_no_certainty_until_more_arrive(rng, form):
+    x = rng.normal(size=(1000, 3))
+    y = {"two": x[:, 0] > 0, "three": x.argmax(axis=1), "multilabel": (x > 0) * 1}[form]
+    model = fastnet.train(x[:9], y[:9])
+    assert 0.03 < model.predict_proba(x).min() < model.predict_proba(x).max() < 0.96
+    for _ in range(10):
+        model.partial_fit(x, y)
+    assert model.predict_proba(x).max() > 0.99
