@@ -42,9 +42,9 @@ def _calibrate(run: Run) -> Calibration | None:
     data = CalibrationData(forecast, y, run.validation is not None, joint, gap)
     is_constant = objective.noise.is_pivotal and not objective.learns_spread
     may_vary = run.settings.calibrate and is_constant and not objective.function.sides
-    spread = (
-        learn_spread(run, sample.order, y - forecast.mean) if may_vary and run.validation else None
-    )
+    # An error well within one step of the target is as good as none.
+    errors = np.hypot(y - forecast.mean, objective.encoder.resolution / objective.noise.area)
+    spread = learn_spread(run, sample.order, errors) if may_vary and run.validation else None
     if spread is None:
         return objective.calibrate(data, run.samples)
     nets, widening = spread

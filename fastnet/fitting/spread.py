@@ -61,13 +61,13 @@ def _train_nets(run: Run, rows: Indices, logs: Values, is_first_half: Flags) -> 
 def learn_spread(run: Run, sample: Indices, errors: Values) -> tuple[SpreadNets, Values] | None:
     """Return the nets, and the factor on the spread of each held-out row in `sample`.
 
-    `errors` are those rows' residuals. Return None unless their size clearly varies.
+    `errors` are the sizes of those rows' residuals. Return None unless the size clearly varies.
     """
     rows, firsts, positions = np.unique(sample, return_index=True, return_inverse=True)
     if len(rows) < FEWEST_ROWS:
         return None
     is_first_half = run.subsets.deal_folds(rows) % 2 == 0
-    sizes = np.abs(errors[firsts])
+    sizes = errors[firsts]
     sizes /= sizes.mean(axis=0) + 1e-300
     if is_first_half.all() or not is_first_half.any() or not sizes.any(axis=0).all():
         return None

@@ -43,7 +43,10 @@ def find_time(data: Data) -> TimeColumn | None:
         times = times[np.isfinite(times)]
         steps = np.diff(times)
         is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
-        if (is_date or is_sorted) and len(np.unique(times)) >= FEWEST_TIMES:
+        counts = np.unique_counts(times).counts
+        # A last date that many rows share, such as 9999-12-31, stands for "not yet".
+        is_gradual = len(counts) >= FEWEST_TIMES and 3 * counts[-1] < len(times)
+        if (is_date or is_sorted) and is_gradual:
             ranks[suspect] = is_sorted, is_date, times.max()
     return max(ranks, key=ranks.__getitem__, default=None)
 

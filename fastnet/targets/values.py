@@ -21,6 +21,10 @@ FEWEST_ROWS = 20  # With fewer, no target can be called far off, or be said to m
 NEAR_ZERO = (
     0.5  # A target reaches down to 0 if its lowest value is within so many deviations of it.
 )
+LOW_END, LOW_END_SHARE = (
+    0.2,
+    0.25,
+)  # It crowds there if its lowest fifth holds over a quarter of it.
 RESOLUTION_ROWS = 2000
 MAD_TO_DEVIATION = 1.4826  # Gaussian noise has this ratio of deviation to median absolute miss.
 # These fields of a `ValueEncoder` hold a number for each target.
@@ -56,6 +60,19 @@ def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
         typical = MAD_TO_DEVIATION * np.median(np.abs(columns - centre[:, None]), axis=1)
         spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
     return centre, spread
+
+
+def _stops_at_zero(values: Values) -> bool:
+    """Tell whether the lowest value is 0, or the values crowd down towards 0 without passing it.
+
+    Values that are spread evenly down to near 0 may only be a trend whose inputs end there.
+    """
+    lowest = values.min()
+    if lowest <= 0:
+        return bool(lowest == 0)
+    scaled = values / values.max()
+    is_near = scaled.min() <= NEAR_ZERO * scaled.std()
+    return bool(is_near and np.mean(scaled < LOW_END) > LOW_END_SHARE)
 
 
 def find_resolution(values: Values) -> float:
@@ -128,11 +145,8 @@ class ValueEncoder:
 
     def with_floor(self, raw: Values) -> ValueEncoder:
         """Give a floor to each target that reaches down to 0 and never below, as spending does."""
-        columns = np.ascontiguousarray(raw.T)
-        lowest = columns.min(axis=1)
-        unit = binary_unit(np.abs(columns).max(axis=1))
-        flags = (lowest >= 0) & (lowest / unit <= NEAR_ZERO * (columns / unit[:, None]).std(axis=1))
-        return replace(self, non_negative=tuple(flags.tolist())) if flags.any() else self
+        flags = tuple(map(_stops_at_zero, np.ascontiguousarray(raw.T)))
+        return replace(self, non_negative=flags) if any(flags) else self
 
     def allowing(self, y: RawArray, order: Indices) -> ValueEncoder:
         """Take the floor away from each target that is negative in these rows."""

@@ -26,12 +26,18 @@ def test_no_prediction_or_bound_is_negative(spending, options):
 
 
 def test_only_such_a_target_has_a_floor(rng):
-    x = rng.uniform(0, 1, (500, 1))
+    x = np.linspace(0, 1, 500)[:, None]
     model = fastnet.train(x, np.c_[x, x - 0.01, x + 1], hidden=())
     assert model.predict([[-1.1]])[0].tolist() == pytest.approx([0, -1.1, -0.1], abs=0.05)
 
 
 def test_a_negative_target_in_later_training_takes_the_floor_away(rng):
-    x = rng.uniform(0, 1, (500, 1))
+    x = np.linspace(0, 1, 500)[:, None]
     model = fastnet.train(x, x[:, 0], hidden=()).partial_fit(x - 1, x[:, 0] - 1)
     assert model.predict([[-0.5]])[0] == pytest.approx(-0.5, abs=0.05)
+
+
+def test_amounts_that_only_come_near_zero_have_a_floor_too(rng):
+    x = rng.normal(size=(1500, 2))
+    model = fastnet.train(x, rng.gamma(1, np.exp(x[:, 0])), hidden=())
+    assert model.predict(x).min() == model.predict_interval(x)[0].min() == 0
