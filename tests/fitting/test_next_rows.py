@@ -163,6 +163,7 @@ def test_a_run_does_not_resume_with_other_groups(rng, tmp_path):
         fastnet.train(x, y, groups=x["week"], resume=tmp_path / "m")
 
 
+@pytest.mark.filterwarnings("default::fastnet.errors.DataWarning")
 def test_the_command_line_leads_with_later_rows_and_speaks_in_flags(cli, rng):
     x, y = random_walk(rng)
     x.assign(y=y).to_csv("t.csv", index=False)

@@ -104,8 +104,8 @@ def test_groups_that_are_the_classes_are_refused(blobs):
 
 def test_compare_holds_out_whole_groups(rng):
     x, y = visits(rng)
-    for groups in ("patient", x["patient"]):
-        found = fastnet.compare(x, y, "squared", 1, groups=groups, members=1, lr=0.01)
+    for rows, groups in ((x, "patient"), (x.iloc[:, :5], x["patient"])):
+        found = fastnet.compare(rows, y, "squared", 1, groups=groups, members=1, lr=0.01)
         assert found["results"][0]["test"]["r2"] < 0.2
 
 

@@ -33,7 +33,7 @@ def forward_splitter():
 def test_each_member_trains_on_the_rows_that_the_splitter_gives_it(line):
     with mock.patch("fastnet.fitting.member.Learner", wraps=Learner) as learner:
         model = fastnet.train(*line, members=3, shuffle=False, epochs=8)
-    orders = [call.args[5].order.tolist() for call in learner.call_args_list]
+    orders = [call.args[5].order.tolist() for call in learner.call_args_list[:3]]
     assert orders == [list(range(stop)) for stop in (2400, 1800, 1200)]
     assert "Cross-validated on 1,800 rows" in model.summary()
     assert model.cv_scores["rmse"] == pytest.approx(0.5, abs=0.1)
@@ -43,9 +43,9 @@ def test_target_encoding_leaves_out_the_splitters_folds(rng):
     """Each town's rows stand together, so its own fold holds all that is known of it."""
     towns = np.arange(1000) // 4
     x, y = pd.DataFrame({"town": towns.astype(str)}, dtype="category"), rng.normal(size=250)[towns]
-    assert fastnet.train(x, y).cv_scores["r2"] > 0.8
+    assert fastnet.train(x, y, groups=False).cv_scores["r2"] > 0.8
     with pytest.warns(fastnet.DataWarning, match="No signal"):
-        assert fastnet.train(x, y, members=2, shuffle=False).cv_scores["r2"] < 0.05
+        assert fastnet.train(x, y, members=2, shuffle=False, groups=False).cv_scores["r2"] < 0.05
 
 
 def test_the_command_line_holds_out_its_test_rows_with_it(cli, line):

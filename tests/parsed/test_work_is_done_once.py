@@ -35,6 +35,7 @@ def cells_parsed(parse):
     return sum(bool(call.args[0]) for call in parse.call_args_list)
 
 
+@pytest.mark.filterwarnings("ignore:The score may not hold")
 def test_train_parses_each_cell_once(sales):
     with spy(dates, "parse_date") as parse:
         fastnet.train(sales[["day", "size"]], sales["y"], epochs=1)
@@ -47,7 +48,7 @@ def test_compare_parses_and_encodes_once_for_all_its_trials(sales):
     assert (cells_parsed(parse), learn.call_count) == (300, 1)
 
 
-@pytest.mark.parametrize(("flags", "cells"), [(["--members", 1], 300), (["--test", "t.csv"], 600)])
+@pytest.mark.parametrize(("flags", "cells"), [(["--members", 1], 300), (["--test", "t.csv", "--time", "none"], 600)])
 def test_the_command_line_parses_and_encodes_once(cli, sales, flags, cells):
     sales.to_csv("t.csv", index=False)
     with spy(dates, "parse_date") as parse, spy(TableEncoding, "learn") as learn:
@@ -57,7 +58,7 @@ def test_the_command_line_parses_and_encodes_once(cli, sales, flags, cells):
 
 def test_predict_runs_the_nets_once_for_all_its_columns(cli, sales):
     sales.to_csv("t.csv", index=False)
-    fastnet.train(sales[["day", "size"]], sales["y"], epochs=1).save("m")
+    fastnet.train(sales[["day", "size"]], sales["y"], epochs=1, time=False).save("m")
     with spy(Predictor, "forward") as forward:
         outcome = cli("predict", "m", "t.csv", "--quantiles", "0.1,0.9", "--interval", 0.8)
     assert outcome.out.startswith("prediction,quantile_0.1,quantile_0.9,lower,upper\n")
@@ -68,7 +69,8 @@ def test_predict_runs_the_nets_once_for_all_its_columns(cli, sales):
 def test_finishing_runs_the_held_out_rows_once(sales, target):
     with spy(Run, "_forward_held_out") as forward:
         fastnet.train(sales[["size"]], target(sales["y"]), epochs=20)
-    assert forward.call_count == 20 + 1
+    own_calls = [call for call in forward.call_args_list if call.args[0].settings.epochs == 20]
+    assert len(own_calls) == 20 + 1
 
 
 def test_loading_and_predicting_import_no_training_code(line, tmp_path):

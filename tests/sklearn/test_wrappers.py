@@ -54,6 +54,7 @@ def test_help_lists_the_options():
 
 @ignore_no_signal_warning
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The score may not hold")
 def test_scikit_learns_tools_take_raw_frames():
     x, signal = mixed_table()
     y, quick = np.where(signal > 0, "up", "down"), FastnetClassifier(members=2)

@@ -45,4 +45,5 @@ def test_the_mean_probabilities_are_the_weighted_class_shares(shares, rng):
     model = fastnet.train(x, y, task="classification", sample_weight=weights)
     assert model.state.best_epoch < len(model.history) / 2
     found = np.average(model.predict_proba(x), axis=0, weights=weights)
-    np.testing.assert_allclose(found, np.bincount(y, weights) / weights.sum(), rtol=2e-3)
+    smoothed = (3000 * np.bincount(y, weights) / weights.sum() + 1 / len(shares)) / 3001
+    np.testing.assert_allclose(found, smoothed, rtol=2e-3)

@@ -39,7 +39,7 @@ def test_one_hot_and_several_labels_a_row(blobs):
     assert_same_bits(model, fastnet.train(x, y))
     assert (model.predict(x) == one_hot).mean() > 0.99
     several = (x > 2.5) | (x < -1)
-    model = fastnet.train(x, several, validation=0)
+    model = fastnet.train(x, several, validation=0, calibrate=False)
     assert model.config["output"] == "sigmoid"
     np.testing.assert_array_equal(model.predict(x), several)
     assert model.evaluate(x, several)["log_loss"] == pytest.approx(
