@@ -1,4 +1,8 @@
-"""`fastnet.train`."""
+"""`fastnet.train`, the main entry point, and `fit`, which takes the steps of training in order.
+
+The steps themselves are in `fastnet.fitting`. A *run* is one session of training, and a `State` is
+everything that a model knows.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -24,7 +28,7 @@ from fastnet.parsed.sides import Sides
 
 
 def saved_run(resume: FilePath | Model) -> State:
-    """Load the run to resume. A model's path also stands for a checkpoint that lies beside it."""
+    """Load the run to resume. Given a model's path, prefer an unfinished checkpoint beside it."""
     if isinstance(resume, Model):
         return resume.state
     checkpoint = checkpoint_path(resume)
@@ -32,7 +36,7 @@ def saved_run(resume: FilePath | Model) -> State:
 
 
 class Callback:
-    """The user's function, as a run's observer and stopping rule."""
+    """Calls the user's function after each epoch, and stops the run if it returns True."""
 
     def __init__(self, function: Callable[[Epoch], object] | None) -> None:
         self._function = function
@@ -57,7 +61,10 @@ def fit(
     callback: Callable[[Epoch], object] | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Model:
-    """Do the work of `train`, once its data is read and its options are checked."""
+    """Train a model on data that is already read, with options that are already checked.
+
+    `initial` holds any initial weights from the caller, and `saved` is a run to resume.
+    """
     untrained, subsets = prepare(data, given, validation, initial=initial, saved=saved)
     state = take_up(saved, untrained, subsets) if saved else untrained
     run = make_run(state, subsets)
@@ -74,10 +81,12 @@ def fit(
             run.train(user.stop, observers)
             state = finish_first_run(run, untrained)
         assert subsets.splitter is not None
+        # Test whether the score holds on later rows, or on new subjects such as unseen patients.
         state = check_next_rows(state, subsets.splitter.data)
         if checkpoints:
             checkpoints.finish(state)
     moved = checkpoints.warnings() if checkpoints else []
+    # The findings are warnings about the targets and the result, which the model keeps.
     warn([*state.encoding.warnings(), *state.findings, *moved])
     return Model(state)
 
@@ -111,9 +120,10 @@ def train(
     sample_weight : array, optional
         How much each row counts. Only the ratios matter, and a row of weight 0 plays no part.
     exposure : array, optional
-        For a loss on the exp link: each row's mean is its rate times its exposure.
+        How much time or opportunity each row had, for a loss on the exp link such as "poisson".
+        A row's mean is its predicted rate times its exposure.
     sides : array or data frame, optional
-        Further columns for a custom error function to read.
+        Extra columns, such as a cost for each row, that a custom loss reads beside the target.
     classes : sequence, optional
         All the labels, including those that only `Model.partial_fit` will see.
     weights, biases : list of arrays, optional
@@ -121,14 +131,15 @@ def train(
     progress : bool
         Whether to show progress on standard error, or as a bar in a notebook.
     callback : function, optional
-        It gets each epoch's record, and stops the run by returning True.
+        A function that is called after each epoch with its record, a dict as in `Model.history`.
+        It stops training by returning True.
     checkpoint : path, optional
         A file that the run is saved to as it goes, when it is interrupted, and at its end.
     resume : path or Model, optional
         An unfinished run to finish. Give it the same data again.
     **options
-        They are listed at the end. `validation` may also be your own rows, as `(x, y)`, or as
-        `(x, y, exposure)` or `(x, y, sides)` if the training rows have those. `groups` may also
+        The options are listed at the end. `validation` may also be your own rows, as `(x, y)`, or
+        as `(x, y, exposure)` or `(x, y, sides)` if the training rows have those. `groups` may also
         be a label for each row.
 
     Returns

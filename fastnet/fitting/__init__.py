@@ -1,1 +1,1 @@
-"""Train a model: prepare the data, draw the first weights, run the epochs and finish."""
+"""Train a model: prepare the data, draw the initial weights, run the epochs and calibrate."""

@@ -1,4 +1,8 @@
-"""Save a run as it goes, when it is told to stop, and at its end."""
+"""Save a training run periodically, when it is interrupted, and when it ends.
+
+A *checkpoint* is a model file that holds an unfinished run, which can be resumed. It never
+overwrites a finished model: if model.npz exists, the checkpoint is model.unfinished.npz.
+"""
 
 import signal
 import sys
@@ -17,12 +21,12 @@ from fastnet.fitted.state import Epoch, State
 from fastnet.fitting.run import Observer, Run
 
 SECONDS_BETWEEN_SAVES = 10.0
-SAVING_SHARE = 0.02  # A net that is slow to save spends at most this share of the time on it.
-UNFINISHED = ".unfinished"
+SAVING_SHARE = 0.02  # Saves are spaced out so that they take at most this fraction of the time.
+UNFINISHED = ".unfinished"  # A checkpoint's name has this before its extension.
 
 
 class RunInterrupted(KeyboardInterrupt):
-    """The run was stopped by a signal, and has been saved."""
+    """Raised when a signal has stopped the run, once the run has been saved."""
 
 
 def _beside(path: Path, mark: str) -> Path:
@@ -30,7 +34,10 @@ def _beside(path: Path, mark: str) -> Path:
 
 
 def checkpoint_path(path: FilePath) -> Path:
-    """Return where a run is kept until it ends: in `path`, or beside it if that holds a file."""
+    """Return the path at which to save checkpoints for the model file `path`.
+
+    That is `path` itself, unless a file other than a checkpoint is already there.
+    """
     place = Path(path)
     while place.exists() and not is_stream(place) and not holds_unfinished_run(place):
         place = _beside(place, UNFINISHED)
@@ -38,26 +45,32 @@ def checkpoint_path(path: FilePath) -> Path:
 
 
 def model_path(checkpoint: str) -> str:
-    """Return the file that a checkpoint was put beside, or else the checkpoint's own path."""
+    """Return the path of the model that a checkpoint is for, by undoing `checkpoint_path`."""
     path = Path(checkpoint)
     return str(path.with_name(path.name.replace(UNFINISHED, "") or path.name))
 
 
 class Checkpoints:
+    """Saves one run's checkpoints, and then its finished model at `path`."""
+
     def __init__(self, path: FilePath, keeps_moments: bool = True) -> None:
         check_writable(path)
-        self._keeps_moments = keeps_moments  # This applies only to the finished model.
+        # Whether the finished model keeps the optimiser's moments. A checkpoint always does.
+        self._keeps_moments = keeps_moments
         self.path = Path(path)
-        self.saved_in = self.path  # The last save went here.
-        self.fingerprint = ""
+        self.saved_in = self.path  # where the final or interrupted save went
+        self.fingerprint = ""  # a hash of the data, which resuming checks
         self._stop = False
         self._due = 0.0
 
     def _note_signal(self, *_: object) -> None:
         self._stop = True
 
-    def _save_for_certain(self, state: State, path: Path) -> None:
-        """On Windows a program that has the file open blocks it, so another name may have to do."""
+    def _save_at_or_near(self, state: State, path: Path) -> None:
+        """Save to `path`, or under a similar name if permission is denied.
+
+        On Windows, that happens while another program has the file open.
+        """
         try:
             save_state(state, path)
             self.saved_in = path
@@ -66,9 +79,10 @@ class Checkpoints:
             save_state(state, self.saved_in)
 
     def _poll(self, run: Run, _: Epoch | None) -> None:
+        """Save a checkpoint if one is due. If a signal has arrived, save one and stop the run."""
         began = time.monotonic()
         if self._stop:
-            self._save_for_certain(run.snapshot(self.fingerprint), checkpoint_path(self.path))
+            self._save_at_or_near(run.snapshot(self.fingerprint), checkpoint_path(self.path))
             raise RunInterrupted(f"the run is saved in {self.saved_in}")
         if began >= self._due:
             try:
@@ -80,7 +94,11 @@ class Checkpoints:
 
     @contextmanager
     def watch(self, fingerprint: str) -> Iterator[Observer]:
-        """A signal is only noted. The observer acts on it between jobs, when the run is whole."""
+        """Catch SIGINT and SIGTERM, and yield a callback for `Run.train` that saves checkpoints.
+
+        The signal handler only sets a flag. The callback acts on it between calls into compiled
+        code, when the run is in a consistent state.
+        """
         self.fingerprint = fingerprint
         self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
         signals = (signal.SIGINT, signal.SIGTERM)
@@ -96,12 +114,13 @@ class Checkpoints:
 
     def finish(self, state: State) -> None:
         """Save the finished model, and remove the checkpoint beside it."""
-        self._save_for_certain(state if self._keeps_moments else state.without_moments(), self.path)
+        self._save_at_or_near(state if self._keeps_moments else state.without_moments(), self.path)
         if (checkpoint := checkpoint_path(self.path)) != self.path:
             clear_drafts(checkpoint)
             with suppress(OSError):
                 checkpoint.unlink()
 
     def warnings(self) -> list[str]:
+        """Return a warning if the model had to be saved under another name."""
         moved = f"Another program holds {self.path} open, so the model is in {self.saved_in}."
         return [] if self.saved_in == self.path else [moved]

@@ -1,4 +1,4 @@
-"""Train a finished model further, on new rows."""
+"""Train a finished model for one more epoch on new rows, for `Model.partial_fit`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,11 +23,15 @@ from fastnet.losses.family import custom_form, find_error_function
 from fastnet.messages import option
 from fastnet.parsed.data import Data
 
-FEW_CELLS = 2**14  # NumPy checks so many sooner than a kernel can be set up.
-LATER_RATE = 0.2  # After a cosine schedule, training goes on at this share of the peak rate.
+FEW_CELLS = 2**14  # Up to this many input values, NumPy checks them faster than compiled code.
+LATER_RATE = 0.2  # After a cosine schedule, the default learning rate is this times the peak.
 
 
 def _restart_inputs(parameters: Parameters, inputs: Flags, bins: Bins | None) -> Parameters:
+    """Zero the first layer's weights from the inputs that `inputs` flags.
+
+    In a net with binned inputs, also reset their *gates* (learned multipliers) to 1.
+    """
     first = dict(parameters[0])
     if bins:
         first["gates"] = np.where(inputs, np.float32(1), first["gates"])
@@ -36,6 +40,7 @@ def _restart_inputs(parameters: Parameters, inputs: Flags, bins: Bins | None) ->
 
 
 def _with_scaling(state: State, scaling: Scaling) -> State:
+    """Give the model a new input scaling, and restart each input whose scale it changes."""
     restart = partial(
         _restart_inputs, inputs=scaling.scale != state.scaling.scale, bins=scaling.bins
     )
@@ -48,18 +53,23 @@ def _with_scaling(state: State, scaling: Scaling) -> State:
 
 
 def prepare_more(state: State, data: Data) -> tuple[State, Subset]:
-    """Encode more rows. An input that was constant and now varies joins in, from weights of 0."""
+    """Encode new training rows. Return the model, adapted to them, and the encoded rows.
+
+    An input that was constant and now varies comes into use, starting from weights of 0.
+    """
     drift = Drift()
     subset = encode_data(state, data, drift)
     rows, order = subset.examples.rows, subset.examples.order
     scaling = state.scaling
     is_clean = rows.array.size <= FEW_CELLS and np.abs(rows.array).max(initial=0) < LARGEST_INPUT
+    # The scaling must adapt if a constant input (of scale 0) now varies, or if the rows pass its
+    # knee, beyond which values are compressed. Taking statistics also refuses invalid values.
     if scaling.knee or not (is_clean and scaling.scale.all()):
         scaling = scaling.widened(statistics_of(subset, state.settings.threads))
     warn(drift.sentences())
     if scaling is not state.scaling:
         state = _with_scaling(state, scaling)
-    if state.horizon:
+    if state.horizon:  # The horizon records the latest time that the model has trained on.
         state = replace(state, horizon=state.horizon.extended(data.x))
     objective = state.objective.adapted(data.targets.y, order)
     if objective is state.objective:
@@ -69,7 +79,7 @@ def prepare_more(state: State, data: Data) -> tuple[State, Subset]:
 
 
 def _with_function(state: State, function: ErrorFunction) -> State:
-    """Hand a loaded model its custom error function again."""
+    """Attach a custom error function (loss) to a loaded model, since files do not store one."""
     if function.name != state.settings.loss:
         raise InputError(f"the model's loss is {state.settings.loss!r}, not {function.name!r}")
     if custom_form(function) != custom_form(state.objective.function):
@@ -80,7 +90,11 @@ def _with_function(state: State, function: ErrorFunction) -> State:
 def train_one_epoch(
     state: State, data: Data, lr: float | None, loss: object, learners: Sequence[Learner]
 ) -> tuple[State, list[Learner]]:
-    """Do the work of `Model.partial_fit`. Give it the learners that its last call returned."""
+    """Train for one epoch at a constant learning rate, as `Model.partial_fit` does.
+
+    Return the new state and the *learners*, the engine's objects that train each net. They are slow
+    to build, so pass them back in the next call.
+    """
     settings = state.settings
     if not settings.solver.takes_steps:
         solver = option("optimizer", settings.optimizer)

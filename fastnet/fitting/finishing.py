@@ -1,4 +1,9 @@
-"""Turn a run's last epoch into a finished model: check it, correct its mean, and calibrate it."""
+"""Turn a trained run into a finished model: check it, correct its mean, and calibrate it.
+
+A *member* is one net of the ensemble. With *folds*, each member holds out different rows, as in
+cross-validation. `z` is the last layer's pre-activations. A *forecast* is the distribution that a
+regression gives each row; `fastnet.targets.calibration` explains how it is calibrated.
+"""
 
 from dataclasses import replace
 
@@ -18,19 +23,25 @@ from fastnet.targets.intercepts import bias_shifts
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import transform
 
-MOST_MEAN_CELLS = 2**24  # To match the mean, at most so many outputs are held in memory.
+MOST_MEAN_CELLS = 2**24  # Correcting the mean holds at most this many output values in memory.
 
 
 def _calibrate(run: Run) -> Calibration | None:
+    """Fit a regression's calibration to the held-out rows, or else to the training rows.
+
+    Return None for a classifier. After a `partial_fit` on few rows, the old calibration may stay.
+    """
     objective, old = run.objective, run.start.calibration
     if not isinstance(objective, ValueObjective):
         return None
     examples, targets = run.validation or run.training
     if old and not run.validation and not old.yields_to(len(examples.order), run.samples):
-        # The net has moved, so a correction of its mean stays only if the loss always needs one.
+        # The weights have changed, so the old correction to the mean (`lift`) is dropped, unless
+        # the loss or the target transform always needs one.
         return old if objective.misses_mean else replace(old, lift=None)
     sample = sample_rows(examples, MOST_RESIDUALS)
     z = run.held_out_z(sample) if run.validation else run.finite(run.forward(sample))
+    # `CalibrationData` explains `joint` and `gap`, as `joint_forecast` and `ensemble_gap`.
     forecast = joint = objective.forecast(z)
     gap = 0.0
     if folds := run.subsets.folds:
@@ -40,9 +51,10 @@ def _calibrate(run: Run) -> Calibration | None:
             joint = objective.forecast(run.finite(run.forward(sample)))
     y = transform(as_columns(targets.y[sample.order]), objective.encoder.power)
     data = CalibrationData(forecast, y, run.validation is not None, joint, gap)
-    is_constant = objective.noise.is_pivotal and not objective.learns_spread
-    may_vary = run.settings.calibrate and is_constant and not objective.function.sides
-    # An error well within one step of the target is as good as none.
+    has_constant_noise = objective.noise.is_pivotal and not objective.learns_spread
+    # If the loss assumes noise of one size, extra nets may learn how that size varies by row.
+    may_vary = run.settings.calibrate and has_constant_noise and not objective.function.sides
+    # Errors get a floor from the step between the target's values, as smaller ones mean nothing.
     errors = np.hypot(y - forecast.mean, objective.encoder.resolution / objective.noise.area)
     spread = learn_spread(run, sample.order, errors) if may_vary and run.validation else None
     if spread is None:
@@ -52,8 +64,8 @@ def _calibrate(run: Run) -> Calibration | None:
     return replace(calibration, spread_nets=nets)
 
 
-def _rows_of_x(run: Run) -> Examples:
-    """Return the training rows together with any that were held out of them."""
+def _rows_for_mean(run: Run) -> Examples:
+    """Return the training rows and any that were held out of them, or a sample if they are many."""
     examples = run.training.examples
     if run.validation and run.settings.validation != GIVEN_ROWS and not run.subsets.folds:
         order = np.sort(np.concatenate([examples.order, run.validation.examples.order]))
@@ -63,17 +75,19 @@ def _rows_of_x(run: Run) -> Examples:
 
 
 def _keeps_noisy_epoch(run: Run) -> bool:
-    """Tell whether validation chose an epoch at whose end the rate had not yet died away."""
+    """Tell whether validation picked the epoch to keep, before the learning rate decayed to 0."""
     ended_at_zero = run.settings.schedule == "cosine" and run.best_epoch == run.settings.epochs
     was_chosen = run.validation is not None and run.keep_by != "epoch" and len(run.history) > 1
     return was_chosen and not ended_at_zero
 
 
 def _calibrate_and_match_mean(run: Run) -> Calibration | None:
-    """Make the mean prediction equal the mean target, by the output biases or by the calibration.
+    """Calibrate, and where it may be biased, make the mean prediction equal the mean target.
 
-    Choosing the best epoch on a few rows can bias the mean, and so can dropout. Then the biases are
-    shifted. Otherwise the weights stay as the steps left them, and the predictions are lifted.
+    Choosing the best epoch on a few rows can bias the mean, and so can dropout. In those cases the
+    output biases are shifted. A regression can also be corrected without changing its weights, by
+    the calibration's `lift`, which adjusts each prediction. That is used if the loss or the target
+    transform biases the mean, or if the learning rate never decayed and no bias is shifted.
     """
     objective, settings = run.objective, run.settings
     kernel = objective.kernel
@@ -84,7 +98,7 @@ def _calibrate_and_match_mean(run: Run) -> Calibration | None:
     lifts = objective.misses_mean or (ended_noisy and can_lift and settings.scale and not shifts)
     if objective.function.learns != "mean" or not (shifts or lifts):
         return _calibrate(run)
-    examples = _rows_of_x(run)
+    examples = _rows_for_mean(run)
     z = run.forward(examples)
     shares = row_shares(examples)
     if shifts and np.isfinite(z).all():
@@ -98,6 +112,7 @@ def _calibrate_and_match_mean(run: Run) -> Calibration | None:
 
 
 def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
+    """Score each row by the members that held it out. Return None if there are no folds."""
     if not (run.validation and run.subsets.folds):
         return None
     examples, targets = run.validation
@@ -107,7 +122,11 @@ def _cross_validate(run: Run, calibration: Calibration | None) -> Scores | None:
 
 
 def finish(run: Run, match_mean: bool = False) -> State:
-    """`match_mean` is for a run on all the data, which a `partial_fit` on some of it is not."""
+    """Restore the best epoch's weights, check them, and return the calibrated model.
+
+    `match_mean` also corrects the mean prediction. That suits a run on all the data, but not a
+    `partial_fit` on some of it.
+    """
     run.check_weights(len(run.history))
     run.restore_best()
     check_blow_up(run)
@@ -118,7 +137,11 @@ def finish(run: Run, match_mean: bool = False) -> State:
 
 
 def finish_first_run(run: Run, untrained: State) -> State:
-    """Finish with the checks and scores that need a whole run from the initial weights."""
+    """Finish a run that began at `untrained`, and add checks and cross-validated scores.
+
+    The checks raise DivergenceError if the learning rate was too high, and add a warning to the
+    model's `findings` if it is no better than a constant guess.
+    """
     check_rate(run, untrained)
     state = finish(run, match_mean=True)
     findings = state.findings + signal_findings(run)

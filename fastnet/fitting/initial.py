@@ -1,4 +1,7 @@
-"""The weights that the nets start from."""
+"""Create the initial weights and biases of each *member*, that is, each net of the ensemble.
+
+`z` means a layer's pre-activations.
+"""
 
 import math
 from collections.abc import Sequence
@@ -22,12 +25,15 @@ from fastnet.options.choices import Choices
 from fastnet.options.settings import Settings
 from fastnet.targets.objective import Objective
 
-# Sigmoids on images start nearly off and learn to fire for few inputs. On MNIST validation rows
-# that is worth 0.7 points, and on denser images it keeps the naive rule's classes alive.
+# The initial bias of a wide first layer of sigmoids on images. The units start nearly off, and
+# learn to fire for few inputs. That gains 0.7 points of validation accuracy on MNIST, and on denser
+# images it stops a net with loss="naive" from giving up on whole classes.
 QUIET_BIAS = -4.0
-ROWS_PER_INPUT = 100  # With fewer, the first layer starts smaller.
-SMALL_DEVIATION = 0.2  # Under init="small", the first layer's z starts with this deviation.
-# Output biases start within this, so that a class with no rows can still be learnt.
+# With fewer training rows than this for each input, the first layer's weights start smaller.
+ROWS_PER_INPUT = 100
+SMALL_DEVIATION = 0.2  # the standard deviation of the first layer's z under init="small"
+# Under init="small", the output biases start by predicting the mean target. That z is clipped to
+# within this of 0, so that a class with no rows can still be learnt.
 FURTHEST_GUESS = 8.0
 
 
@@ -42,7 +48,10 @@ class InitialValues(NamedTuple):
         return self.weights is not None or self.biases is not None
 
     def describe_net(self, given: Choices) -> Choices:
-        """Add the options that these values imply, so that no recipe adds to their net."""
+        """Add the options that these values imply: the hidden widths, and the plain recipe.
+
+        A *recipe* is a set of default options. The plain one adds nothing to the caller's net.
+        """
         if self.weights is not None:
             given = given.with_defaults({"hidden": tuple(map(len, self.weights[1:]))})
         return given.with_defaults({"recipe": "plain"}) if self.are_given else given
@@ -52,12 +61,12 @@ NO_VALUES = InitialValues()
 
 
 def _gains(settings: Settings, scaling: Scaling, rows: int, first_width: int) -> list[float]:
-    """Return how many times Glorot's size each layer's weights are drawn."""
+    """Return each layer's gain: the factor on the size of Glorot's initial weights."""
     gains = [*(ACTIVATIONS[name].gain for name in settings.activation), 1.0]
     if settings.init == "small":
         variance = (scaling.bins.variance if scaling.bins else scaling.width) or 1
         gains[0] = SMALL_DEVIATION * ((scaling.width + first_width) / (2 * variance)) ** 0.5
-    elif not settings.image_shape:  # A small table could never unlearn a rough random function.
+    elif not settings.image_shape:  # A few rows could never undo large random weights.
         gains[0] = max(gains[0] * min(rows / (ROWS_PER_INPUT * scaling.width), 1) ** 0.5, 1)
     return gains
 
@@ -78,7 +87,11 @@ def _random_weights(
 
 
 def _centre_biases(parameters: Parameters, settings: Settings) -> None:
-    """Cancel what each layer gets from the one below when that one's z is 0."""
+    """Set the biases so that each layer's z is 0 while the layer below is at its resting output.
+
+    That output is the activation of z = 0, such as 0.5 for a sigmoid, or of `QUIET_BIAS` if it is
+    used.
+    """
     centres = [ACTIVATIONS[name].centre for name in settings.activation]
     has_many_sigmoids = settings.activation[:1] == ("sigmoid",) and settings.hidden[0] >= 64
     # An optimiser that is not adaptive would crawl on the sigmoid's flat tail.
@@ -97,7 +110,7 @@ def _as_layers(given: Sequence[UserData], name: str) -> list[Array]:
 def initial_nets(
     objective: Objective[Any], scaling: Scaling, examples: Examples, given: InitialValues
 ) -> list[Net]:
-    """Return a net for each member. Beside given weights, biases that are not given start at 0."""
+    """Return an untrained net for each member. If only weights are given, the biases start at 0."""
     settings = objective.settings
     widths = (scaling.width, *settings.hidden, objective.kernel.outputs)
     check_network(widths, settings.members)

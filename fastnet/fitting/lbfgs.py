@@ -1,4 +1,4 @@
-"""A run whose epochs are the iterations of SciPy's L-BFGS, on the engine's whole gradient."""
+"""Train with SciPy's L-BFGS on the full-batch gradient. Each iteration counts as an epoch."""
 
 import math
 from collections.abc import Sequence
@@ -19,15 +19,20 @@ from fastnet.fitting.run import Observer, Run, StoppingRule, out_of_epochs_or_pa
 from fastnet.fitting.subsets import Subsets
 from fastnet.messages import option
 
-TEAM_WORK = 2**21  # A gradient of so many multiply-adds repays waking the other threads.
-MOST_LINE_STEPS = 50
+TEAM_WORK = 2**21  # A gradient uses several threads only if it has more multiply-adds than this.
+MOST_LINE_STEPS = 50  # the most steps in one line search
+# Weights are clipped to the first, which float32 can hold. The second is reported in place of a
+# loss or gradient that is not finite.
 LARGEST_WEIGHT = OVERFLOWN_LOSS = 1e30
 CONVERGED, SEARCH_FAILED = 0, 2  # These are SciPy's status codes.
 
 
 @cache
 def _solver() -> tuple[Any, Any]:
-    """SciPy's optimisers take a third of a second to import, so do it only when needed."""
+    """Return SciPy's `minimize`, and a controller of BLAS's threads.
+
+    The import takes a third of a second, so it waits until it is needed.
+    """
     from scipy.optimize import minimize
     from threadpoolctl import ThreadpoolController
 
@@ -35,7 +40,9 @@ def _solver() -> tuple[Any, Any]:
 
 
 class LbfgsRun(Run):
-    tolerance = 1e-5  # It has converged once no part of the gradient is larger.
+    """A training run in which SciPy's L-BFGS drives the loop over epochs."""
+
+    tolerance = 1e-5  # The run has converged once no component of the gradient is larger.
     most_evaluations = 2**31 - 1
     has_converged = False
 
@@ -53,6 +60,7 @@ class LbfgsRun(Run):
     ) -> None:
         arena = self.learner.arena
         parameters = arena.read(arena.buffer[0])
+        # List the trainable groups of parameters, as (layer, name, L2 coefficient).
         free = [
             (depth, name, group.l2 / self.epoch_rows)
             for depth, layer in enumerate(self.start.net.layers)
@@ -75,7 +83,7 @@ class LbfgsRun(Run):
             loss, slopes = self._gradient.by_weights(parameters)
             self.objective.kernel.report_exception()
             flat = np.concatenate([slopes[depth][name].ravel() for depth, name, _ in free])
-            if not (math.isfinite(loss) and np.isfinite(flat).all()):  # The search steps back.
+            if not (math.isfinite(loss) and np.isfinite(flat).all()):  # Make the search step back.
                 return OVERFLOWN_LOSS, np.zeros_like(point)
             return loss + penalty, flat + penalties * point
 
@@ -94,7 +102,7 @@ class LbfgsRun(Run):
         began = len(self.history)
         start = np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
         limits = {"gtol": self.tolerance, "maxfun": self.most_evaluations, "maxiter": MAX_EPOCHS}
-        # BLAS's threads would fight ours for the cores, and their number would change the bits.
+        # BLAS's threads would compete with ours, and their number would change the rounding.
         with blas.limit(limits=1):
             result = minimize(
                 evaluate,
@@ -110,10 +118,11 @@ class LbfgsRun(Run):
             )
         # A line search that finds nothing lower has reached the limit of float32.
         self.has_converged = result.status in (CONVERGED, SEARCH_FAILED)
-        if len(self.history) == began:  # It began at a minimum.
+        if len(self.history) == began:  # It began at a minimum, so record that as one epoch.
             with suppress(StopIteration):
                 end_iteration(result)
 
 
 def make_run(state: State, subsets: Subsets, **options: Any) -> Run:
+    """Return the kind of `Run` that the optimiser needs: minibatch steps or L-BFGS."""
     return (Run if state.settings.solver.takes_steps else LbfgsRun)(state, subsets, **options)

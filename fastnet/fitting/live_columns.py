@@ -1,4 +1,8 @@
-"""Leave out of a run the columns that none of its rows use, as most of a hashed vocabulary."""
+"""Speed up training on a very wide sparse matrix by leaving out its unused columns.
+
+Most columns of a hashed vocabulary, for example, are 0 in every row. Training *narrows* the data
+and the first layer to the *live* columns, and *widens* the layer again for the trained model.
+"""
 
 from typing import NamedTuple
 
@@ -11,16 +15,17 @@ from fastnet.engine.runner import InputMap
 from fastnet.fitting.subsets import Subset
 from fastnet.inputs.scaling import Scaling
 
-FEWEST_COLUMNS = 2**14
+FEWEST_COLUMNS = 2**14  # A matrix with fewer columns than this is never narrowed.
 
 
 class LiveColumns(NamedTuple):
-    """The columns in use. The others have a scale of 0, so their weights neither act nor learn."""
+    """The columns in use. The others are scaled by 0, so their weights neither act nor learn."""
 
     columns: Indices | None = None  # None stands for all of them.
 
     @classmethod
     def find(cls, scaling: Scaling, *subsets: Subset | None) -> LiveColumns:
+        """Pick out the live columns, if the rows are wide and sparse and under half are live."""
         width = len(scaling.scale)
         if (
             width < FEWEST_COLUMNS
@@ -37,6 +42,7 @@ class LiveColumns(NamedTuple):
         return InputMap(inputs.shift[self.columns], inputs.scale[self.columns])
 
     def narrow_subset(self, subset: Subset) -> Subset:
+        """Return the encoded rows with only the live columns, renumbered from 0."""
         sparse = subset.examples.rows.sparse
         if self.columns is None or sparse is None:
             return subset
@@ -55,7 +61,7 @@ class LiveColumns(NamedTuple):
         return [first | {"weights": first["weights"][self.columns]}, *others]
 
     def widen(self, parameters: Parameters, width: int) -> Parameters:
-        """Give the other columns weights of 0, which they start from if they come into use."""
+        """Restore the first layer to `width` inputs, with weights of 0 for the unused columns."""
         if self.columns is None:
             return parameters
         first, *others = parameters

@@ -1,4 +1,9 @@
-"""One net of a run: its own rows, its learner, and where it stands."""
+"""The training state of one *member*, that is, one net of the ensemble.
+
+The engine's `Learner` trains the net in *jobs*: calls into compiled code that last a few
+milliseconds. Its *arena* is a buffer with the parameters in row 0, and the optimiser's *moments*
+(running averages) in the rows after that.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,7 +23,7 @@ from fastnet.options.settings import Settings
 
 
 class StoredMoments(Sequence[Parameters]):
-    """An optimiser's moments, left in their arena's layout until someone asks for them.
+    """An optimiser's moments, kept in the arena's layout and unpacked only when they are read.
 
     Most models never need their moments, and `partial_fit` can copy them straight back.
     """
@@ -36,11 +41,16 @@ class StoredMoments(Sequence[Parameters]):
 
 
 def _read(arena: Arena, live: LiveColumns, width: int, flat: Array) -> Parameters:
+    """Unpack one row of an arena into arrays for each layer, with any unused columns put back."""
     return live.widen(arena.read(flat), width)
 
 
 class Member:
-    """`subsets` hold only the `live` columns. `earlier` is a learner that it may use again."""
+    """One net in training, with its own rows, its place in the epoch and its best weights so far.
+
+    `subsets` are the training and validation rows, already reduced to the `live` input columns.
+    `earlier` is a learner from a previous run, which is reused if it fits.
+    """
 
     def __init__(
         self,
@@ -66,6 +76,7 @@ class Member:
         else:
             for flat, parameters in zip(self.arena.buffer[1:], moments, strict=False):
                 self.arena.write(flat, live.narrow(parameters))
+        # A resumed run has a bookmark, which gives the next batch and the epoch's loss so far.
         self.batch, self.loss, best = state.bookmark.places[index] if state.bookmark else Place()
         self._best = np.zeros(self.arena.buffer.shape[1] if self.validation else 0, np.float32)
         if best:
@@ -87,11 +98,11 @@ class Member:
 
     @property
     def share_done(self) -> float:
-        """How much of the present epoch is done."""
+        """The fraction of the current epoch that is done."""
         return self.batch / self.learner.steps_per_epoch
 
     def advance(self, epoch: int, strength: float) -> None:
-        """Run one more job of this epoch, if any is left."""
+        """Run one more job of this epoch, if any is left. `strength` scales the regularisation."""
         if self.share_done < 1:
             self._jobs = self._jobs or self.learner.run_epoch(
                 epoch, self.steps, self.batch, self.loss, strength
@@ -99,6 +110,7 @@ class Member:
             self.batch, self.loss = next(self._jobs)
 
     def forward_held_out(self) -> Array:
+        """Return the last layer's pre-activations for this member's validation rows."""
         assert self.validation is not None
         return self.learner.forward(self.validation.examples)
 
@@ -113,10 +125,14 @@ class Member:
         self.arena.buffer[0] = self._best
 
     def trained(self, goes_on: bool) -> tuple[Net, OptimizerState]:
-        """Return the net as it is now. `goes_on` says that training may yet change the arena."""
+        """Return the net and the optimiser's state as they are now.
+
+        If `goes_on`, training may yet change the arena, so the moments are copied.
+        """
         flat, moments = self.arena.buffer[0], self.arena.buffer[1:]
         stored = StoredMoments(moments.copy() if goes_on else moments, self.arena, self._read)
         return self._net.with_parameters(self._read(flat)), OptimizerState(stored, self.steps)
 
     def place(self, has_best: bool) -> Place:
+        """Return what resuming needs: the next batch, the loss so far and any best weights."""
         return Place(self.batch, self.loss, self._read(self._best) if has_best else None)

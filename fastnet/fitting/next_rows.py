@@ -1,7 +1,9 @@
 """Check whether a model's score will hold on the rows that come next: later ones, or new subjects.
 
-Each check trains one light net without such rows, and scores it on them. The model itself still
-trains on every row.
+A *subject* is something that has many rows, such as a patient. Each check trains a *light net*
+without such rows, and scores it on them. That is a single net with the model's settings, and with
+fewer epochs if the model is an ensemble. The model itself still trains on every row. Any warning is
+added to its `findings`. `z` is the last layer's pre-activations.
 """
 
 import math
@@ -32,18 +34,20 @@ from fastnet.targets.objective import Objective
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import transform
 
-LATER_SHARE = 0.15
-FEWEST_ROWS = 100  # With fewer, a check that nobody asked for could show nothing.
-# A lone net has learnt all it can in about a quarter of the epochs that members need.
+LATER_SHARE = 0.15  # The check on later rows holds out about this fraction of the rows.
+FEWEST_ROWS = 100  # The automatic checks are skipped with fewer training rows than this.
+# A light net gets this fraction of an ensemble's epochs, as a single net needs no more.
 EPOCH_SHARE = 0.25
-FEWEST_EPOCHS = 3
-CLEARLY_WORSE = 1.1  # The error must rise by this factor, and by so many standard errors:
-CLEAR_DEVIATIONS = 3
+FEWEST_EPOCHS = 3  # That cut never leaves it with fewer epochs than this.
+CLEARLY_WORSE = 1.1  # An error is clearly worse only if it is higher by this factor.
+CLEAR_DEVIATIONS = 3  # A light net's error must also be higher by this many standard errors.
 
 
 class MeanError(NamedTuple):
+    """The weighted mean error on some rows, with its sampling variance."""
+
     value: float
-    variance: float  # It is that of the mean itself, which falls as the rows grow.
+    variance: float  # the squared standard error of `value`
 
     @classmethod
     def of(cls, objective: Objective[Any], rows: Examples, z: Array) -> MeanError:
@@ -57,12 +61,13 @@ class MeanError(NamedTuple):
 
 
 class Check(NamedTuple):
-    """What a light net made of the rows that were kept from it."""
+    """The result of testing a light net on the rows that it did not train on."""
 
-    state: State
-    targets: Targets  # These are the targets of those rows.
-    z: Array
-    # It did clearly worse on them than on its own validation rows, which were drawn as folds are.
+    state: State  # the light net, as a finished model
+    targets: Targets  # the targets of the test rows
+    z: Array  # the light net's z for the test rows
+    # Whether it did clearly worse on the test rows than on its own validation rows, which were
+    # chosen by the same rules as the model's.
     is_worse: bool
 
     def scores(self) -> Scores:
@@ -72,7 +77,10 @@ class Check(NamedTuple):
 
 
 def _shortfall(scores: Scores, cv_scores: Scores) -> str | None:
-    """If a check's scores are clearly below the cross-validated ones, give the first of each."""
+    """Return a phrase that compares a check's main score with the cross-validated one.
+
+    Return None unless the check's error is clearly worse.
+    """
     error = "mae" if "mae" in scores else "log_loss"
     if scores[error] <= CLEARLY_WORSE * cv_scores[error]:
         return None
@@ -82,18 +90,23 @@ def _shortfall(scores: Scores, cv_scores: Scores) -> str | None:
 
 
 def _light_choices(model: State) -> Choices:
+    """Return the options for this model's light net."""
     settings = model.settings
     epochs = len(model.history)
     if settings.members > 1:
         epochs = max(math.ceil(EPOCH_SHARE * epochs), min(epochs, FEWEST_EPOCHS))
     options = settings.as_dict() | {"loss": model.objective.function, "patience": None}
-    if settings.validation:  # The default for one net takes its place.
+    if settings.validation:  # Use the default validation fraction for a single net instead.
         del options["validation"]
     return check_options(options | {"members": 1, "epochs": epochs})
 
 
 def _run_check(model: State, data: Data, relations: Relations, share: float) -> Check | None:
-    """Keep about `share` of the rows from a light net, chosen as `relations` require."""
+    """Train a light net without about `share` of the rows, and test it on them.
+
+    `relations` holds the times or groups by which the test rows are chosen. Return None if the rows
+    cannot be split in that way.
+    """
     choices = _light_choices(model)
     splitter = choose_splitter(data._replace(relations=relations), choices, TEST)
     folds = splitter.test_folds(data.targets.counted_rows(), share)
@@ -105,12 +118,13 @@ def _run_check(model: State, data: Data, relations: Relations, share: float) -> 
     with run.team():
         run.train()
         state = finish(run, match_mean=True)
-        # These rows had no weight in training, so they get their own back.
+        # The test rows were left out by a sample weight of 0, so restore their real weights.
         weights = run.objective.weigh_rows(data.targets, known)
         new = run.training.examples._replace(order=np.sort(new_rows), sample_weight=weights)
         z = run.finite(run.forward(new))
         is_worse = False
-        if run.validation:  # A light net does worse than the model anywhere, so it is its own bar.
+        # A light net is weaker than the model on any rows, so it is compared only with itself.
+        if run.validation:
             usual = run.validation.examples
             usual_error = MeanError.of(run.objective, usual, run.held_out_z(usual))
             is_worse = MeanError.of(run.objective, new, z).is_clearly_above(usual_error)
@@ -118,9 +132,10 @@ def _run_check(model: State, data: Data, relations: Relations, share: float) -> 
 
 
 def _added_spread(model: State, check: Check) -> Values | None:
-    """Return the spread that later rows need on top of their own, to err as the check did.
+    """Return the extra spread (noise scale) that a regression's intervals need on later rows.
 
-    Drift is taken as one more source of noise, so its square adds to that of the rest.
+    It accounts for the amount by which the check's RMSE exceeds the model's. Drift is treated as
+    one more source of noise, so its variance adds to that of the rest.
     """
     objective, calibration = check.state.objective, model.calibration
     if not (isinstance(objective, ValueObjective) and calibration):
@@ -133,6 +148,10 @@ def _added_spread(model: State, check: Check) -> Values | None:
 
 
 def _check_later_rows(model: State, data: Data, column: TimeColumn) -> State:
+    """Test on the latest rows by `column`, and return the model with the result recorded.
+
+    Warn if the score is clearly worse there, unless the caller named the time column.
+    """
     times = np.asarray(column.read(data.x))
     check = _run_check(model, data, data.relations._replace(times=times), LATER_SHARE)
     if check is None:
@@ -154,6 +173,7 @@ def _check_later_rows(model: State, data: Data, column: TimeColumn) -> State:
 
 
 def _check_new_subjects(model: State, data: Data, time: TimeColumn | None) -> State:
+    """If a column seems to identify subjects, warn if the score is clearly worse on new ones."""
     if not (model.cv_scores and (subjects := find_subjects(data, time))):
         return model
     check = _run_check(model, data, data.relations._replace(groups=subjects.groups), TEST_SHARE)
@@ -175,7 +195,11 @@ def _check_new_subjects(model: State, data: Data, time: TimeColumn | None) -> St
 
 
 def check_next_rows(model: State, data: Data) -> State:
-    """Run the check that `time` asks for. With a cross-validated score, also test any suspects."""
+    """Run the checks that apply, and return the model with their results.
+
+    If the `time` option names a column, check the later rows. Otherwise, if the model has a
+    cross-validated score, look for columns that seem to be times or subjects, and check those.
+    """
     settings = model.settings
     if settings.time:
         return _check_later_rows(model, data, TimeColumn.find(data.x, settings.time))
@@ -187,7 +211,7 @@ def check_next_rows(model: State, data: Data) -> State:
             model = _check_later_rows(model, data, time)
         if settings.groups is None and data.relations.groups is None:
             model = _check_new_subjects(model, data, time)
-    except FastnetError as error:  # A check that nobody asked for must not cost them their model.
+    except FastnetError as error:  # A failed automatic check must not lose the trained model.
         failure = message(t"The score could not be checked on later rows or new subjects: {error}.")
         return replace(model, findings=(*model.findings, failure))
     return model

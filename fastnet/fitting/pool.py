@@ -1,4 +1,4 @@
-"""Threads that each train whole members, and so never wait for each other within a job."""
+"""A thread pool that runs an ensemble's nets in parallel, each net on one thread at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +25,11 @@ class Pool:
     def map[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item]
     ) -> list[Result]:
-        """The calling thread works too. A future for each item would cost as much as a job."""
+        """Apply `work` to each item in parallel, and return the results in order.
+
+        Every thread, including the caller's, takes items from one shared iterator. A future for
+        each item would cost as much as the work itself.
+        """
         if self._executor is None:
             return list(map(work, items))
         results = {}

@@ -1,4 +1,10 @@
-"""Prepare a first run: choose the options, split the rows, fit the encoders, draw the nets."""
+"""Prepare to train a new model: choose options, split the rows, fit encoders, initialise nets.
+
+Start at `prepare`. `Choices` are the options while defaults are still being filled in, and
+`Settings` are their final values. A *member* is one net of the ensemble. The *objective* combines
+the loss with the encoder of the targets. *Side columns* are extra data for the loss, such as an
+exposure. *Findings* are warnings that are kept with the model.
+"""
 
 import numpy as np
 
@@ -38,6 +44,7 @@ NO_BFLOAT16 = message(
     t"fastnet has no bfloat16 instruction on this processor, so {option('precision', 'bfloat16')} "
     t"gains nothing here: it is slower than float32."
 )
+# Encoded inputs, which several calls of `prepare` on the same training rows can share.
 InputCache = dict[InputSettings, EncodedInputs]
 
 
@@ -61,6 +68,7 @@ def choose_options(data: Data, given: Choices) -> Choices:
 def _training_rows(
     targets: Targets, split: Split, settings: InputSettings, task: str
 ) -> TrainingRows:
+    """Gather what the input encoders may learn from: the training rows and their targets."""
     y, rows = as_rates(targets.y, targets.sides), split.training
     power = settings.target_transform
     amounts = transform(as_columns(y[rows]), power) if task == REGRESSION else None
@@ -74,6 +82,7 @@ def _training_rows(
 def _encode_inputs(
     data: Data, split: Split, choices: Choices, saved: State | None, cache: InputCache
 ) -> EncodedInputs:
+    """Fit the input encoders and encode all the rows, unless `cache` already holds the result."""
     settings = settling.input_settings(choices)
     if settings in cache:
         return cache[settings]
@@ -90,6 +99,11 @@ def _encode_inputs(
 
 
 def _learn_framing(inputs: EncodedInputs, rows: Indices, folder: Framing | None) -> Framing | None:
+    """Learn how the training images are framed, so that new pictures can be made to match.
+
+    `folder` is the framing with which the images were read, if they came from picture files. Return
+    None if the inputs are not images.
+    """
     if inputs.image_shape is None:
         return None
     sample = sample_images(inputs.rows, rows)
@@ -98,7 +112,7 @@ def _learn_framing(inputs: EncodedInputs, rows: Indices, folder: Framing | None)
 
 
 def _normalise_weights(examples: Examples) -> None:
-    """Make the product of the sample and class weights average 1."""
+    """Rescale the rows' weights (sample weight times class weight) in place, to average 1."""
     if (weights := examples.sample_weight) is not None:
         if not weights[examples.order].any():
             raise InputError("the sample and class weights are zero for every row")
@@ -118,15 +132,18 @@ def prepare(
 
     `saved` is a run that is being resumed. Calls on the same training rows may share a `cache`.
     """
-    # Side columns that the loss would not read are the first mistake to point out.
+    # Refuse side columns that the loss would not read, before reporting any other mistake.
     check_use(data.targets.sides, settling.choose_function(given, REGRESSION))
     given = with_task(given, data.targets)
     if saved is None or saved.settings.relates_rows:
+        # Find the columns' kinds and any times or groups, which the split depends on.
         data = data.surveyed(given)
     choices = choose_options(data, initial.describe_net(given))
     share = 0 if validation else choices["validation"]
     rows = data.targets.counted_rows()
-    if share or settling.input_settings(choices).binned:  # Otherwise no row is ever held out.
+    # Duplicate rows must stay on one side of a split. Rows are held out only for validation, or by
+    # the encoders of binned inputs.
+    if share or settling.input_settings(choices).binned:
         data = with_copies(data, choices)
     split = choose_splitter(data, choices).split(rows, share, choices["members"])
     if len(split.held_out) == 0:
@@ -143,7 +160,8 @@ def prepare(
     training = encode_targets(objective, inputs.rows, data.targets, split.training)
     _normalise_weights(training.examples)
     subsets = Subsets.of_split(training, split)
-    if subsets.validation and not subsets.folds:  # The encoders did not look at these rows.
+    # The encoders did not see these rows, so check here that their values are finite.
+    if subsets.validation and not subsets.folds:
         statistics_of(subsets.validation, settings.threads)
 
     findings = objective.findings(data.all_targets or data.targets)

@@ -1,4 +1,7 @@
-"""Show a run's progress on standard error, or in a notebook."""
+"""Show the progress of training on standard error, or in a notebook.
+
+Each display is a context manager that yields an `Observer`, a callback for `Run.train`.
+"""
 
 import sys
 import time
@@ -13,8 +16,8 @@ from fastnet.fitted.state import Epoch
 from fastnet.fitted.summary import summarise
 from fastnet.fitting.run import Observer, Run, out_of_epochs_or_patience
 
-MOST_LINES = 20
-REDRAW_SECONDS = 0.2
+MOST_LINES = 20  # The terminal gets about this many lines at most, spread over the epochs.
+REDRAW_SECONDS = 0.2  # the shortest time between two redraws in a notebook
 
 
 def _describe_epoch(record: Epoch, epochs: int) -> str:
@@ -54,7 +57,7 @@ def _terminal_progress(run: Run) -> Iterator[Observer]:
 
 @contextmanager
 def _notebook_progress(run: Run) -> Iterator[Observer]:
-    """Redraw one output. As plain HTML it needs no widgets, and is saved with the notebook."""
+    """Show a bar in a notebook. It is plain HTML, so it needs no widgets and survives saving."""
     epochs = run.settings.epochs
     due = 0.0
 

@@ -1,4 +1,9 @@
-"""Take up an unfinished run, if the data and options are its own."""
+"""Resume an unfinished training run, after checking that the data and options are the same.
+
+The saved state of such a run has a *bookmark*, which records its place in the epoch and a
+*fingerprint* (hash) of its data. `Subsets` are the encoded training and validation rows, and
+their *folds* say which rows each net of an ensemble holds out.
+"""
 
 import hashlib
 from dataclasses import replace
@@ -14,6 +19,7 @@ from fastnet.options.settings import GIVEN_ROWS
 
 OTHER_DATA = "cannot resume: the data, or the rows held out, differ from the saved run's"
 
+# The warning for a run that was saved in the oldest file format.
 REWOUND = (
     "The run was resumed from the start of its unfinished epoch, since a file of format 1 does "
     "not say how far into it the run had come."
@@ -21,7 +27,10 @@ REWOUND = (
 
 
 def fingerprint(state: State, subsets: Subsets, table_text: str = "None") -> str:
-    """Hash the encoded data, so that a resumed run can tell whether it is the same."""
+    """Hash the encoded data, so that a resumed run can tell whether it is the same.
+
+    `table_text` is extra text that file formats 1 and 2 included in the hash.
+    """
     classes = getattr(state.objective.encoder, "classes", np.zeros(0))
     shift = getattr(state.objective.encoder, "shift", np.zeros(0))
     digest = hashlib.sha256(f"({classes.tolist()!r}, {shift.tolist()!r}, {table_text})".encode())
@@ -30,7 +39,7 @@ def fingerprint(state: State, subsets: Subsets, table_text: str = "None") -> str
         digest.update(repr((rows.count, rows.width)).encode())
         for array in (order, targets, sample_weight):
             digest.update(b"" if array is None else array.tobytes())
-    if state.settings.relates_rows:
+    if state.settings.relates_rows:  # Duplicates, groups or times may have shaped the folds.
         for fold in subsets.folds:
             digest.update(fold.held_out.tobytes())
     for rows in dict.fromkeys(each.rows for each in examples):
@@ -58,7 +67,10 @@ def resumed_options(saved: State, given: Choices) -> Choices:
 
 
 def take_up(saved: State, fresh: State, subsets: Subsets) -> State:
-    """Return the saved run, once it is clear that this call describes the same one."""
+    """Return the state to resume from. Raise InputError if the data or the options have changed.
+
+    `fresh` is the untrained model that was prepared from this call's data and options.
+    """
     bookmark = saved.bookmark
     if not bookmark or bookmark.fingerprint != fingerprint(fresh, subsets, bookmark.table_text):
         raise InputError(OTHER_DATA)

@@ -1,6 +1,9 @@
-"""The loop over epochs. It validates after each, and keeps the weights of the best.
+"""The training loop, which validates after each epoch and keeps the best epoch's weights.
 
-The engine works in *jobs* of a few milliseconds, so that Ctrl-C and progress bars stay lively.
+A *member* is one net of the ensemble, and its *learner* is the engine's object that trains it. With
+*folds*, each member holds out different rows. The engine works in *jobs* of a few milliseconds, so
+that Ctrl-C and progress bars stay responsive. The *objective* combines the loss with the encoder of
+the targets, and `z` is the last layer's pre-activations.
 """
 
 import math
@@ -28,19 +31,29 @@ from fastnet.messages import message, option
 from fastnet.options.settings import Settings
 from fastnet.targets.calibration import Calibration
 
-STEPS_BETWEEN_CHECKS = 32  # A weight that is not finite stays so, so checks can be rare.
-MOST_KEPT_CELLS = 2**18  # A learner kept for reuse keeps its rows alive, so they must be few.
-POOL_WORK = 2**21  # An epoch of so many multiply-adds repays giving a member to another thread.
-NOISY = 0.2  # `relax` begins once less than this share of the variance is unexplained.
-TEMPERATURE_CELLS = 2**16  # A temperature is fitted to at most so many outputs.
+# The weights are checked for NaN and infinity at the end of an epoch, with at least this many steps
+# between checks. A weight that is not finite stays so, so checks can be rare.
+STEPS_BETWEEN_CHECKS = 32
+# A learner holds on to its rows, so it is kept for reuse only if they have at most this many
+# values.
+MOST_KEPT_CELLS = 2**18
+# Members get separate threads only if an epoch has more multiply-adds than this for each.
+POOL_WORK = 2**21
+# The `relax` option weakens the regularisation once less than this fraction of the targets'
+# variance is unexplained.
+NOISY = 0.2
+# Temperature scaling, which calibrates a classifier, is fitted to about this many logits at most.
+TEMPERATURE_CELLS = 2**16
 
-StoppingRule = Callable[["Run"], bool]  # It is asked before each epoch.
-# It is told after each job. An epoch's last job brings that epoch's record.
+StoppingRule = Callable[["Run"], bool]  # It is called before each epoch. True ends training.
+# An observer is called after each job. It gets the epoch's record if that job ended the epoch.
 Observer = Callable[["Run", Epoch | None], None]
-Criterion = Literal["validation_loss", "validation_score", "epoch"]  # "epoch" keeps the last.
+# The entry of an epoch's record that decides which epoch is best. "epoch" keeps the last.
+Criterion = Literal["validation_loss", "validation_score", "epoch"]
 
 
 def out_of_epochs_or_patience(run: Run) -> bool:
+    """Tell whether the epochs are used up, or `patience` of them have passed since the best."""
     patience = run.settings.patience
     if patience and run.best_epoch and len(run.history) - run.best_epoch >= patience:
         return True
@@ -48,11 +61,11 @@ def out_of_epochs_or_patience(run: Run) -> bool:
 
 
 class Run:
-    """Training that goes on from `state`, with its own settings unless others are given.
+    """One session of training, which starts from `state` and uses its settings by default.
 
-    The members go through the epochs in step, and all keep the epoch that is best by `keep_by`.
-    If `scored`, each epoch's record also has a "validation_score". `learners` are those of an
-    earlier run, which this one uses again if it can.
+    `subsets` are the encoded training and validation rows. The members go through the epochs in
+    step, and all keep the epoch that is best by `keep_by`. If `scored`, each epoch's record also
+    has a "validation_score". `learners` come from an earlier run, and are reused if they fit.
     """
 
     def __init__(
@@ -90,7 +103,7 @@ class Run:
         self.epoch_rows = sum(len(member.training.examples.order) for member in self.members)
         self.fits_temperature = self.settings.calibrate and self.settings.task == CLASSIFICATION
         self.history = state.history
-        self.strength = state.strength
+        self.strength = state.strength  # the factor that `relax` puts on the regularisation
         # A resumed run counts its epochs from the start. Further training counts from here.
         self._earlier_epochs = 0 if state.bookmark else len(state.history)
         self.best_epoch = state.best_epoch if self.validation else None
@@ -102,7 +115,7 @@ class Run:
         return self.members[0].learner
 
     def team(self) -> AbstractContextManager[None]:
-        """Start the threads. Training, and all else that runs the nets, must happen within this."""
+        """Return a context manager that starts the threads. Train and predict inside it."""
         return self._pool.started() if len(self.members) > 1 else self.learner.team()
 
     def train(
@@ -124,10 +137,11 @@ class Run:
 
     @property
     def share_done(self) -> float:
-        """How much of the present epoch is done."""
+        """The fraction of the current epoch that every member has done."""
         return min(member.share_done for member in self.members)
 
     def _end_epoch(self, loss: float) -> Epoch:
+        """Validate, note whether this epoch is the best, and return its record. `loss` is a sum."""
         number = len(self.history) + 1
         # If steps visit only a few of the weights, checking them all would be the slowest part.
         is_due = number % -(-STEPS_BETWEEN_CHECKS // self.learner.steps_per_epoch) == 0
@@ -146,6 +160,7 @@ class Run:
         return record
 
     def _combined(self, z: Array, examples: Examples) -> Array:
+        """Combine the members' z, and add the log of each row's exposure if there is one."""
         with np.errstate(all="ignore"):
             z = self.objective.combine(z)
         if self.objective.kernel.exposed:
@@ -158,6 +173,7 @@ class Run:
         return self._combined(np.stack(found) if found[1:] else found[0][None], examples)
 
     def finite(self, z: Array) -> Array:
+        """Return `z`, or raise DivergenceError if any of it is not finite."""
         if not np.isfinite(z).all():
             raise self.divergence("the outputs are no longer finite", len(self.history))
         return z
@@ -174,7 +190,10 @@ class Run:
         return self._combined(np.concatenate(found).take(self._fold_positions, axis=0), validation)
 
     def held_out_z(self, sample: Examples) -> Array:
-        """Return the z of some validation rows once training is over. They are computed once."""
+        """Return the z of some validation rows, from the members that never trained on them.
+
+        The result is cached, so call this only once training is over.
+        """
         assert self.validation is not None
         whole = self.validation.examples
         if self._held_out_z is None:
@@ -182,10 +201,11 @@ class Run:
         return self._held_out_z.take(np.searchsorted(whole.order, sample.order), axis=-2)
 
     def _validate(self, subset: Subset) -> Epoch:
+        """Return the validation entries of the epoch's record. Under `relax`, update `strength`."""
         examples = subset.examples
         z = self._forward_held_out(examples)
         targets = examples.targets.take(examples.order, 0)
-        if self.fits_temperature:  # An epoch is not blamed for what calibration will mend.
+        if self.fits_temperature:  # Judge the epoch as it would be after calibration.
             factor, shifts = self.fit_temperature(examples, z)
             z = z * factor + shifts
         record = {"validation_loss": self.mean_loss(examples, z, targets)}
@@ -203,6 +223,7 @@ class Run:
         return record
 
     def fit_temperature(self, examples: Examples, z: Array) -> tuple[float, Array]:
+        """Return the factor and shifts on z that calibrate a classifier on a sample of the rows."""
         sample = sample_rows(examples, TEMPERATURE_CELLS // z.shape[1] + 1).order
         positions = np.searchsorted(examples.order, sample)
         return self.objective.fit_temperature(z[positions], examples.targets[sample])
@@ -219,17 +240,20 @@ class Run:
 
     @property
     def samples(self) -> int:
+        """The rows trained on in all runs so far, counted once for each epoch and member."""
         epochs = len(self.history) - len(self.start.history)
         return self.start.samples + epochs * self.epoch_rows
 
     @property
     def reusable_learners(self) -> list[Learner]:
+        """The learners for a later run to reuse, or none if they would keep much data in memory."""
         is_small = self.training.examples.rows.array.size <= MOST_KEPT_CELLS
         return [member.learner for member in self.members if is_small]
 
     def divergence(
         self, symptom: str, epoch: int | None = None, safe_rate: float = 0.1
     ) -> DivergenceError:
+        """Return an error that reports `symptom`, and suggests a rate of at most `safe_rate`."""
         rate = self.learner.schedule.rate
         cure = option("lr", float(f"{min(rate / 10, safe_rate):.3g}"))
         if self.settings.scale is None:
@@ -256,6 +280,7 @@ class Run:
             self._held_out_z = self._held_out_z * factor + shifts
 
     def state(self, calibration: Calibration | None, bookmark: Bookmark | None = None) -> State:
+        """Return the model as it is now. A `bookmark` marks it as unfinished, and resumable."""
         goes_on = bool(bookmark or self.reusable_learners)
         nets, optimizers = zip(*(member.trained(goes_on) for member in self.members), strict=True)
         return replace(
@@ -273,7 +298,10 @@ class Run:
         )
 
     def snapshot(self, fingerprint: str) -> State:
-        """Return the run as it stands. Resuming it gives the same bits as an unbroken run."""
+        """Return a state to resume from, which gives exactly the result of an unbroken run.
+
+        `fingerprint` is a hash of the data, which resuming checks.
+        """
         self.check_weights()
         places = [member.place(self.best_epoch is not None) for member in self.members]
         return self.state(None, Bookmark(fingerprint, places))

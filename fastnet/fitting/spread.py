@@ -1,7 +1,8 @@
-"""Learn how the size of the noise varies from row to row, for a loss that takes it as constant.
+"""Learn how the size of a regression's noise varies by row, when its loss assumes one size.
 
-Two small nets fit the log of the held-out residuals' size. Each trains on half of those rows and is
-judged on the other half, so the intervals can still be calibrated on all of them.
+That size is the *spread*, which sets the width of prediction intervals. Two small nets learn to
+predict the log of the held-out rows' absolute residuals. Each trains on half of those rows and
+predicts the other half, so the intervals can still be calibrated on all of them.
 """
 
 from dataclasses import replace
@@ -22,16 +23,19 @@ from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import ValueEncoder
 from fastnet.targets.widening import SpreadNets
 
-FEWEST_ROWS = 200
-# This share of a typical residual is added to each, so that one near 0 has no huge logarithm.
+FEWEST_ROWS = 200  # With fewer held-out rows than this, the spread stays constant.
+# This fraction of the median residual is added to each, so that one near 0 has no extreme log.
 FLOOR = 0.2
-POWERS = np.linspace(0, 1.5, 16)  # The nets' outputs are multiplied by the best of these.
-# The nets must raise the log likelihood of all the rows by this. Chance seldom gives half of it.
+# The predicted spread is raised to whichever of these powers fits best. 0 makes it constant.
+POWERS = np.linspace(0, 1.5, 16)
+# The nets are used only if they raise the total log-likelihood by more than this. Chance seldom
+# gives half as much.
 CLEAR_GAIN = 6.0
-EXTREME_SHARE = 0.005  # No row gets a spread beyond those of this share at either end.
+EXTREME_SHARE = 0.005  # The nets' outputs are clipped at this quantile from either end.
 
 
 def _train_nets(run: Run, rows: Indices, logs: Values, is_first_half: Flags) -> Run:
+    """Train two nets to predict `logs` for `rows`, one on each half. Return their training run."""
     assert run.subsets.validation is not None
     inputs = run.subsets.validation.examples.rows
     y = np.zeros((inputs.count, logs.shape[1]))
@@ -61,7 +65,7 @@ def _train_nets(run: Run, rows: Indices, logs: Values, is_first_half: Flags) -> 
 def learn_spread(run: Run, sample: Indices, errors: Values) -> tuple[SpreadNets, Values] | None:
     """Return the nets, and the factor on the spread of each held-out row in `sample`.
 
-    `errors` are the sizes of those rows' residuals. Return None unless the size clearly varies.
+    `errors` are those rows' absolute residuals. Return None unless their size clearly varies.
     """
     rows, firsts, positions = np.unique(sample, return_index=True, return_inverse=True)
     if len(rows) < FEWEST_ROWS:
@@ -77,14 +81,16 @@ def learn_spread(run: Run, sample: Indices, errors: Values) -> tuple[SpreadNets,
     low, high = np.quantile(outputs, [EXTREME_SHARE, 1 - EXTREME_SHARE], axis=0)
     outputs = outputs.clip(low, high)
 
-    # This is a row's mean cost at each power, under Laplace noise, which outliers sway little.
+    # For each power, `costs` is the mean negative log-likelihood, up to a constant. It assumes
+    # Laplace noise, so that outliers have little influence.
     tried = POWERS[:, None, None] * (outputs - outputs.mean(axis=0))
     costs = np.log(np.mean(sizes * np.exp(-tried), axis=1))
     is_clear = (costs[0] - costs.min(axis=0)) * len(rows) > CLEAR_GAIN
     if not is_clear.any():
         return None
     power = POWERS[costs.argmin(axis=0)] * is_clear
-    # The factors leave the residuals' mean square as it was, so one dispersion serves with either.
+    # Normalise the factors so that dividing by them keeps the residuals' mean square. Then the
+    # calibration's overall noise scale is right with or without them.
     squares = np.mean((sizes * np.exp(-power * outputs)) ** 2, axis=0) / np.mean(sizes**2, axis=0)
     parameters = [net.parameters for net in run.state(None).nets]
     nets = SpreadNets(parameters, low, high, power, np.sqrt(squares))

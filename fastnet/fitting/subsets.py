@@ -1,4 +1,9 @@
-"""The encoded rows that a run trains and validates on, and samples of them."""
+"""The encoded rows that training and validation use, and ways to sample them.
+
+A *subset* is the training rows or the validation rows. Its `Examples` hold the whole encoded data
+set, and their `order` lists the rows in use. A *member* is one net of the ensemble, and its *fold*
+is the rows that it trains on and those that it holds out.
+"""
 
 from collections.abc import Sequence
 from math import isqrt
@@ -24,22 +29,25 @@ from fastnet.targets.objective import Objective
 
 
 class Subset(NamedTuple):
-    """Some rows as the engine reads them, with the targets also as the caller gave them."""
+    """Some rows encoded for the engine, together with the targets as the caller gave them."""
 
     examples: Examples
     targets: Targets
 
     def only(self, rows: Indices) -> Subset:
+        """Return a view of the same data that uses only these rows."""
         return Subset(self.examples._replace(order=rows), self.targets)
 
 
 class Subsets(NamedTuple):
+    """The training and validation rows of one training run."""
+
     training: Subset
     validation: Subset | None = None
     # If there are folds, each member holds out its own part of `training`, and together these parts
     # are `validation`. Otherwise all the members use both subsets whole.
     folds: Sequence[Fold] = ()
-    splitter: Splitter | None = None  # It made the split, and holds the data that it was made of.
+    splitter: Splitter | None = None  # what split the rows; it also holds the data before encoding
 
     @classmethod
     def of_split(cls, whole: Subset, split: Split) -> Subsets:
@@ -48,7 +56,11 @@ class Subsets(NamedTuple):
         return cls(whole.only(split.training), validation, folds, split.splitter)
 
     def deal_folds(self, rows: Indices) -> Indices:
-        """Give each of some validation rows a fold number, in the way that the rows were split."""
+        """Assign some validation rows to new numbered folds, by the rules that split the data.
+
+        Validation rows that the caller supplied were never split off, so they are assigned at
+        random.
+        """
         assert self.validation is not None
         was_split = self.validation.examples.rows is self.training.examples.rows
         return (
@@ -56,6 +68,7 @@ class Subsets(NamedTuple):
         )
 
     def of_member(self, member: int) -> Subsets:
+        """Return the training and validation rows of one member."""
         if not self.folds:
             return self
         fold = self.folds[member]
@@ -65,33 +78,38 @@ class Subsets(NamedTuple):
 def encode_targets(
     objective: Objective[Any], rows: Rows, targets: Targets, order: Indices
 ) -> Subset:
+    """Encode the targets and sample weights, and pair them with the encoded inputs `rows`."""
     objective.check_sides(targets.sides)
     encoded = objective.encode(targets.y, targets.sides)
     return Subset(Examples(rows, order, encoded, objective.weigh_rows(targets, order)), targets)
 
 
 def encode_data(state: State, data: Data, drift: Drift) -> Subset:
-    """Encode rows other than those that the model's encoders were learnt from."""
+    """Encode new rows with a model's existing encoders.
+
+    `drift` collects warnings about how the rows differ from the training data.
+    """
     rows = state.encode(state.read(data.x), drift, read_often=True)
     return encode_targets(state.objective, rows, data.targets, data.targets.counted_rows())
 
 
 def statistics_of(subset: Subset, threads: int | None, name: str = "x") -> Statistics:
-    """Finding the statistics also refuses any cell that is not finite."""
+    """Return the statistics of each input column. Raise an error if any value is not finite."""
     examples = subset.examples
     return column_statistics(examples.rows, examples.order, thread_limit(threads), name)
 
 
 def validation_subset(state: State, data: Data) -> Subset:
+    """Encode and check the validation rows that the caller supplied."""
     subset = encode_data(state, data, Drift())
     statistics_of(subset, state.settings.threads, "the validation x")
     return subset
 
 
 def locate_in_folds(folds: Sequence[Fold]) -> Indices:
-    """For each held-out row, return its positions among all the folds' held-out rows in a line.
+    """Return where each held-out row occurs in the concatenation of all the folds' held-out rows.
 
-    The shape is (most folds that any row is in, rows). A row in fewer folds repeats its positions.
+    The shape is (most folds that any row is in, rows). A row in fewer folds repeats its indices.
     """
     rows = np.concatenate([fold.held_out for fold in folds])
     counts = np.bincount(rows)
@@ -101,9 +119,11 @@ def locate_in_folds(folds: Sequence[Fold]) -> Indices:
 
 
 def sample_rows(examples: Examples, most: int) -> Examples:
-    """Pick evenly spaced rows. Heavier ones are picked more often, so the sample has no weights.
+    """Pick at most `most` evenly spaced rows, and return them without sample weights.
 
-    The few heaviest rows count only as much as the next, or the sample would hold little else.
+    Weighted rows are instead picked in proportion to their weight, perhaps more than once. Of n
+    rows, the sqrt(n) largest weights are capped at the least of them, or the sample might hold
+    little else.
     """
     order = examples.order
     if examples.sample_weight is None:
@@ -128,6 +148,9 @@ def row_shares(examples: Examples) -> Values:
 
 
 def constant_guess(kernel: ErrorKernel, examples: Examples) -> Values:
-    """Return the z whose output is each target's mean."""
+    """Return the output pre-activations that predict each target's mean.
+
+    `kernel` is the compiled loss, which knows the output activation (the *link*).
+    """
     mean = mean_target(kernel, examples.targets[examples.order], row_shares(examples))
     return unlink(kernel.link, mean)
