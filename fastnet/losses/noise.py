@@ -1,8 +1,9 @@
-"""Noise models: the likelihood behind each error function for regression.
+"""Noise models: the probability distribution that each regression loss assumes.
 
-A net gives each row a *centre*, and perhaps a *spread* (the noise's size) and a *shape* (one more
-parameter). The spread is then multiplied by one factor for each target, the *dispersion*, which is
-fitted to held-out rows. A target's *resolution* is the step between its values.
+A net gives each row a *centre* (location), and perhaps a *spread* (scale) and a *shape* (one more
+parameter). A `Forecast` holds these for a mixture, with *components* from each *member*, or net of
+the ensemble. Calibration multiplies the spread by one factor for each target, the *dispersion*. A
+target's *resolution* is the step between its values, such as 1 for counts.
 """
 
 import math
@@ -25,12 +26,16 @@ def special() -> ModuleType:
 
 
 def _bounded(raw: Values, bounds: learned.LogRange, low: Values | float) -> Values:
-    """Turn raw outputs into a bounded parameter, as the formulas in `learned` do."""
+    """Squash unbounded outputs into a parameter's range, as the losses in `learned` do.
+
+    `low` is the log of the lower bound, and replaces `bounds.low`.
+    """
     fraction = 0.5 + 0.5 * np.tanh((raw * learned.RAW_SLOPE + bounds.offset) / 2)
     return np.exp(low + (bounds.high - low) * fraction)
 
 
 def _spread(raw: Values, units: Units) -> Values:
+    """Turn unbounded outputs into spreads in the target's units, with a floor by its resolution."""
     lows = list(map(learned.lowest_log_spread, units.resolution / units.scale))
     return _bounded(raw, learned.SPREAD, np.array(lows)) * units.scale
 
@@ -38,31 +43,42 @@ def _spread(raw: Values, units: Units) -> Values:
 class Noise:
     """Noise whose density is exp(-penalty(r / s)) / (s * area), for a residual r and a spread s.
 
-    An error function with no likelihood uses this base class itself, to find its centre.
+    A loss with no likelihood uses this base class itself, which gives it a centre but no cdf.
     """
 
     area = 1.0  # the integral of exp(-penalty)
     counts = False  # whether it gives probabilities of whole numbers
     has_density = True  # whether its density is exact, and so can be reported
     is_pivotal = True  # whether residual / spread has the same distribution in every row
-    fits_dispersion = True  # whether to fit it by likelihood, or use the residuals' deviation
+    fits_dispersion = True  # whether to fit the dispersion by likelihood, not as an RMS error
     learns_spread = False  # whether the net gives each row a spread of its own
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
-        """Build a forecast from the nets' outputs, which are members x rows x outputs."""
+        """Build a forecast from the nets' outputs, which are members x rows x outputs.
+
+        `units` undo the scaling of the targets. `constants` are the values of the loss's own
+        option, such as the quantile levels.
+        """
         centre = outputs[..., : len(units.scale)] * units.scale + units.shift
         return Forecast(centre, np.full_like(centre, units.scale))
 
     def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
-        """Scale the noise by `factor`, but keep its density within one per step of `resolution`."""
+        """Return the forecast with its spread multiplied by `factor`, the dispersion.
+
+        The spread has a floor, which keeps the peak density at or below 1 / `resolution`.
+        """
         spread = np.maximum(forecast.spread * factor, resolution / self.area)
         return forecast._replace(spread=spread)
 
     def widened(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
-        """Multiply the noise's whole deviation by a factor for each row and target."""
+        """Multiply the noise's standard deviation by a factor for each row and target.
+
+        This differs from `dispersed` only for counts, whose variance is tied to their mean.
+        """
         return self.dispersed(forecast, factor[None], resolution)
 
     def penalty(self, residuals: Values, shape: Values) -> Values:
+        """Return the negative log density, less log(area), of residuals divided by their spread."""
         return np.abs(residuals)
 
     def standard_cdf(self, residuals: Values, shape: Values) -> Values:
@@ -70,7 +86,10 @@ class Noise:
         raise NotImplementedError
 
     def quadrature(self) -> tuple[Values, Values] | None:
-        """Return residuals and weights for taking a mean, or None to use held-out residuals."""
+        """Return the nodes and weights of a quadrature rule over the standardised noise.
+
+        None means that expectations should be taken over the held-out residuals instead.
+        """
         return None
 
     def costs(self, targets: Values, forecast: Forecast) -> Values:
@@ -83,7 +102,7 @@ class Noise:
         return self.standard_cdf((targets - forecast.centre) / forecast.spread, forecast.shape)
 
     def value_before(self, targets: Values) -> Values:
-        """Return the values at which the cdf has not yet taken in each target's probability."""
+        """Return values at which the cdf gives P(y < target), rather than P(y <= target)."""
         return targets - 1 if self.counts else targets
 
     def nll(self, targets: Values, forecast: Forecast) -> Values:
@@ -121,6 +140,8 @@ class LearnedGaussian(Gaussian):
 
 
 class Mixture(LearnedGaussian):
+    """A mixture of Gaussians, whose means, spreads and weights the net gives for each row."""
+
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
         members, rows, _ = outputs.shape
         count = int(constants[0])
@@ -163,6 +184,8 @@ class Laplace(Noise):
 
 
 class Huber(Noise):
+    """The noise behind the Huber loss: Gaussian within one spread, with exponential tails."""
+
     area = math.sqrt(2 * math.pi) * math.erf(math.sqrt(0.5)) + 2 * math.exp(-0.5)
 
     def penalty(self, residuals: Values, shape: Values) -> Values:
@@ -180,7 +203,7 @@ class AsymmetricLaplace(Noise):
     """The noise behind the quantile loss. The shape is the quantile's level."""
 
     def components(self, outputs: Values, units: Units, constants: Values) -> Forecast:
-        """Take the level nearest the median as the centre, and the spread from the outer two."""
+        """Take the quantile nearest the median as the centre, and the spread from the outer two."""
         levels = np.sort(constants)
         ordered = np.sort(outputs.reshape(*outputs.shape[:2], len(units.scale), len(levels)))
         middle = int(np.argmin(np.abs(levels - 0.5)))
@@ -266,9 +289,9 @@ class Tweedie(Noise):
 class Poisson(Noise):
     """Poisson counts.
 
-    The spread plays no part in the likelihood. It only gives a scale to residuals that are too
-    large for the likelihood to rank. The shape multiplies the variance in the cdf, as if events
-    came in clusters of that size.
+    The spread plays no part in the likelihood. It only gives a scale to residuals so large that the
+    cdf rounds to 0 or 1. The shape multiplies the variance in the cdf, as if events came in
+    clusters of that size.
     """
 
     counts = True
@@ -293,7 +316,10 @@ class Poisson(Noise):
 
 
 class NegativeBinomial(Noise):
-    """Overdispersed counts. The spread is the standard deviation, and the shape is the size."""
+    """Overdispersed counts, whose variance is mean + mean**2 / size.
+
+    The spread is the standard deviation, and the shape is the size (often written r).
+    """
 
     counts = True
     is_pivotal = False
@@ -304,11 +330,15 @@ class NegativeBinomial(Noise):
         return self.dispersed(Forecast(mean * units.scale, ONE, size), ONE, ONE)
 
     def dispersed(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
+        """Multiply the variance in excess of Poisson's by `factor` squared."""
         mean, size = forecast.centre, forecast.shape / factor**2
         return forecast._replace(spread=np.sqrt(mean + mean * mean / size), shape=size)
 
     def widened(self, forecast: Forecast, factor: Values, resolution: Values) -> Forecast:
-        """The Poisson part of the variance is fixed, so the rest must grow by more."""
+        """Multiply the standard deviation by `factor`.
+
+        The Poisson part of the variance is fixed, so the rest must grow by more.
+        """
         growth = factor**2 + (factor**2 - 1) * forecast.shape / forecast.centre
         return self.dispersed(forecast, np.sqrt(growth), resolution)
 

@@ -1,1 +1,1 @@
-"""Encoders that turn the user's targets into what the kernels read, and outputs back again."""
+"""Encode the user's targets for training, and turn a net's outputs into calibrated predictions."""

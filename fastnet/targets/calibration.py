@@ -1,11 +1,8 @@
 """Calibrate a regression's forecasts against the errors that it made on held-out rows.
 
-There are two corrections. The *dispersion* is a factor on the size of the noise. Then the levels of
-intervals and quantiles are read from where the held-out targets fell in their own forecasts, as in
-conformal prediction. Everything is in the target's units after any transform.
-
-A *member* is one net of the ensemble. `fastnet.targets.distribution` explains the words *position*
-and *share*.
+A *forecast* is the distribution predicted for a row: a mixture over the *members*, which are the
+nets of the ensemble. Its *spread* is the scale of its noise, such as a standard deviation.
+`Calibration` lists the corrections. Everything is in the target's units after any transform.
 """
 
 import math
@@ -25,38 +22,48 @@ from fastnet.messages import message, option
 from fastnet.targets.distribution import TRUST, Distribution, to_share
 from fastnet.targets.widening import SpreadNets
 
+# Three words say where a value lies in its forecast:
+# - A *share* is the forecast's own cdf at that value, from 0 to 1.
+# - A *position* is a share stretched over the whole real line, with the median at 0.
+# - A *level* is a calibrated probability. If 95% of the held-out targets had a share below 0.9,
+#   then the share 0.9 has the level 0.95.
+
 MOST_RESIDUALS = 5000  # the most held-out rows that a model keeps
-SMEARING_BINS = 24
+SMEARING_BINS = 24  # the most bins into which `summarise_residuals` cuts the residuals
 GROUP_ROWS = 500  # Rows are split into three groups by their spread if each gets this many.
 FEWEST_TO_REPLACE = 50  # A `partial_fit` chunk needs this many rows to replace a calibration.
 ROUNDING = 1e-9  # This is added to a rank, so that one such as 0.05 * 20 counts as whole.
-TRUSTED_ROWS = 15  # With no more held-out rows than this, a learned spread is mostly overruled.
+# A learned spread gets a floor of RMSE * (TRUSTED_ROWS / rows) ** 1.5. So with this many rows or
+# fewer, the floor mostly overrules it.
+TRUSTED_ROWS = 15
 # Two members that hold out the same rows also share their training rows, so they differ by less
-# than others do. This power makes up for that. It was fitted on 12 real and synthetic tables.
+# than others do. A narrowing that was measured on two members is raised to this power to make up
+# for that. It was fitted on 12 real and synthetic tables.
 PAIR_POWER = 1.25
-NARROWEST = 0.75  # the lowest factor by which a forecast is narrowed
+NARROWEST = 0.75  # the lowest factor that `_narrowing` may return
 MOST_KNOTS = 128  # the most points through which the corrected cdf is interpolated
-GAUSSIAN_REACH = 1.645  # Of Gaussian noise, 90% lies within so many deviations.
-LEAST_REACH = 0.1  # It guards the division, where nearly all the errors are 0.
+GAUSSIAN_REACH = 1.645  # 90% of Gaussian noise lies within this many standard deviations.
+LEAST_REACH = 0.1  # the floor on `Calibration.reach` as a divisor, in case most errors are 0
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def _best_dispersion(nll: Callable[[Values], Values], error_sizes: Values) -> Values:
-    """Return the dispersion that minimises `nll` for each target.
+    """Return, for each target, the dispersion (factor on the spread) that minimises `nll`.
 
-    A golden-section search finds it, since the nll has one minimum in the dispersion's log.
+    A golden-section search finds it, since the negative log-likelihood has one minimum in the
+    dispersion's log. `error_sizes`, the absolute errors in spreads, set the range of the search.
     """
     largest = error_sizes.max(axis=0) + 1e-6
     outer = np.log(np.maximum(np.median(error_sizes, axis=0), 1e-6 * largest) / 20)
-    reach = np.log(3 * largest) - outer
-    best = outer + GOLDEN * reach
+    span = np.log(3 * largest) - outer  # the signed distance to the bracket's other end
+    best = outer + GOLDEN * span
     least = nll(np.exp(best))
     for _ in range(16):
-        candidate = outer + (1 - GOLDEN) * reach
+        candidate = outer + (1 - GOLDEN) * span
         found = nll(np.exp(candidate))
         is_better = found < least
-        outer = np.where(is_better, outer, outer + reach)
-        reach = GOLDEN * np.where(is_better, reach, -reach)
+        outer = np.where(is_better, outer, outer + span)
+        span = GOLDEN * np.where(is_better, span, -span)
         best = np.where(is_better, candidate, best)
         least = np.where(is_better, found, least)
     return np.asarray(np.exp(best))
@@ -76,30 +83,33 @@ def summarise_residuals(residuals: Values) -> Values:
     squares = np.add.reduceat((ordered - means.repeat(sizes, axis=0)) ** 2, starts)
     deviations = np.sqrt(squares / sizes[:, None])
     points = np.vstack([means - deviations, means + deviations])
-    shares = np.broadcast_to(np.tile(sizes, 2)[:, None] / len(ordered) / 2, points.shape)
-    return np.stack([points, shares], axis=1)
+    weights = np.broadcast_to(np.tile(sizes, 2)[:, None] / len(ordered) / 2, points.shape)
+    return np.stack([points, weights], axis=1)
 
 
 class CalibrationData(NamedTuple):
     """The forecasts and true targets of the rows to which a calibration is fitted."""
 
-    forecast: Forecast
+    forecast: Forecast  # A held-out row is forecast only by the members that did not train on it.
     targets: Values
     held_out: bool  # whether training left these rows out
-    # This forecasts the same rows, but with two or more members if the model has them.
+    # A forecast of the same rows by several members together, from which `_narrowing` measures the
+    # effect of mixing them. It comes from the whole ensemble if a row is held out by fewer than two
+    # members on average. Otherwise it is just `forecast`.
     joint_forecast: Forecast
-    ensemble_gap: float  # 1 / (members behind each forecast) - 1 / (members of the model)
-    widening: Values | None = (
-        None  # the factors that `SpreadNets` give these rows, if there are any
-    )
+    # How far `forecast` falls short of using the whole ensemble, as 1 / (members behind each row's
+    # forecast) - 1 / (members of the model). It is 0 if every member forecasts every row.
+    ensemble_gap: float
+    widening: Values | None = None  # any factors that `SpreadNets` put on these rows' spreads
 
 
 def _narrowing(data: CalibrationData, joint: Distribution) -> Values:
     """Return the factor by which to narrow the forecasts to suit the whole ensemble.
 
+    The calibration is fitted to forecasts by a few members, but is applied to those of all of them.
     More members have smaller errors, yet their mixture is wider, so targets fall nearer its middle.
-    This measures that effect between one member and the joint forecast, in normal scores, and
-    extrapolates it in proportion to 1 / members.
+    This measures that effect between single members and `joint`, in normal scores (ranks mapped to
+    Gaussian quantiles), and extrapolates it in proportion to 1 / members.
     """
     count = joint.forecast.members
     mixed = joint.position_of_targets(data.targets)
@@ -131,27 +141,40 @@ def _with_floor(forecast: Forecast, floor: Values) -> Forecast:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The corrections to a model's forecasts. Model files hold these fields under these names."""
+    """The corrections to a regression's forecasts. Model files hold the fields under these names.
 
-    # These are the positions of the targets in their forecasts, sorted, as groups x rows x targets.
-    # Narrow and wide forecasts can err differently, so each third of the spreads may be a group.
+    - `floor` and `dispersion` correct the size of the spread.
+    - `spread_nets`, if there are any, make the spread vary from row to row.
+    - `positions` correct the shape: intervals and quantiles are read from where the held-out
+      targets fell in their own forecasts, as in conformal prediction.
+    - `smearing` and `widest` serve to estimate the mean of a target that was transformed.
+    - `lift` removes any remaining bias from the mean.
+    """
+
+    # The sorted positions of the targets in their forecasts, as groups x rows x targets. Narrow and
+    # wide forecasts can err differently, so the rows may be cut into three groups by their spread.
     positions: Values
     group_starts: Values  # the spreads at which the groups after the first begin
     dispersion: Values  # the factor on each target's spread
     floor: Values  # a constant spread, which is added to the forecast's in quadrature
-    smearing: Values  # the residuals, as `summarise_residuals` returns them
-    widest: Values  # the largest spread that a back-transformed mean may use
-    trust: float  # the noise model's weight in a `Distribution`
+    smearing: Values  # the residuals divided by their spreads, from `summarise_residuals`
+    widest: Values  # the cap on the spread in `mean`: the 99th percentile of the rows' spreads
+    # The weight of the noise model's cdf against a heavy-tailed fallback; see `Distribution`. It is
+    # nearly 1, or 0 if the noise model does not suit the targets.
+    trust: float
     held_out: bool  # whether training left the calibration's rows out
     samples: int  # the number of samples that the net had trained on by then
-    lift: Values | None = None  # the correction to the mean, from `ValueObjective.match_mean`
-    interpolated: bool = False  # whether bounds lie between ranks, as in file formats 1 and 2
-    pools: bool = False  # whether the members' z are averaged first, as in file format 5
+    # Each predicted mean is raised by this times its spread, or for positive amounts by this times
+    # the mean itself. `ValueObjective.match_mean` sets it.
+    lift: Values | None = None
+    interpolated: bool = False  # whether interval bounds lie between ranks (file formats 1 and 2)
+    # Whether the members' pre-activations are averaged instead of their forecasts being mixed, as
+    # in file format 5.
+    pools: bool = False
     spread_nets: SpreadNets | None = None
-    # These two describe the errors: their root mean square, and how many spreads hold 90% of them.
-    # Files before format 10 lack them.
+    # The last two describe the errors, for `spread_to_add`. Files before format 10 lack them.
     rmse: Values | None = None
-    reach: Values | None = None
+    reach: Values | None = None  # 90% of the errors lie within this many spreads.
 
     @classmethod
     def fit(
@@ -163,7 +186,11 @@ class Calibration:
         trusted: bool,
         samples: int,
     ) -> Calibration:
-        """Fit the corrections. `trusted` says whether the noise model's cdf suits these targets."""
+        """Fit the corrections to `data`.
+
+        `resolution` is the step between each target's values. `learns_spread` says whether the nets
+        predict each row's spread, and `trusted` whether the noise model's cdf suits these targets.
+        """
         forecast, targets, held_out = data.forecast, data.targets, data.held_out
         count = len(targets)
         errors = targets - forecast.mean
@@ -191,7 +218,8 @@ class Calibration:
         forecast = noise.dispersed(floored, dispersion, resolution)
         spreads = forecast.average(forecast.spread)
         smearing = summarise_residuals(errors / spreads)
-        # A mean must not depend on the spread nets, so they come in only now.
+        # The predicted mean must not depend on the spread nets, so `smearing` and `widest` are
+        # found before their factors are applied.
         widest = np.sort(spreads, axis=0)[count * 99 // 100]
         if data.widening is not None:
             forecast = noise.widened(forecast, data.widening, resolution)
@@ -225,7 +253,7 @@ class Calibration:
         checks.finite_arrays(self, (len(self.smearing) or 1, 2, targets), "smearing")
 
     def spread_to_add(self, rmse: Values) -> Values:
-        """Return the spread that stands for the Gaussian noise which would raise the RMSE to this.
+        """Return the spread to add in quadrature, if Gaussian noise raises the RMSE to `rmse`.
 
         The model's own noise may have another shape, so the two are matched by their 90% intervals.
         """
@@ -237,7 +265,8 @@ class Calibration:
     def yields_to(self, rows: int, samples: int) -> bool:
         """Tell whether a `partial_fit` chunk of `rows` rows should replace this calibration.
 
-        It should if it is at least as large, or if the net has since trained as much again.
+        It should if it has at least as many rows, or if `samples`, the count of samples trained on,
+        has doubled. A very small chunk never does.
         """
         is_larger = rows >= self.positions.shape[0] * self.positions.shape[1]
         return rows >= FEWEST_TO_REPLACE and (is_larger or samples >= 2 * self.samples)
@@ -254,11 +283,11 @@ class Calibration:
         The mean is taken over the noise model if that has a quadrature rule, and otherwise over the
         held-out residuals (Duan's smearing).
         """
-        points, shares = noise.quadrature() or self.smearing.swapaxes(0, 1)
+        points, weights = noise.quadrature() or self.smearing.swapaxes(0, 1)
         spread = np.minimum(forecast.spread, self.widest)
         total = np.zeros_like(forecast.centre)
-        for point, share in zip(points, shares, strict=True):
-            total += share * invert(forecast.centre + spread * point)
+        for point, weight in zip(points, weights, strict=True):
+            total += weight * invert(forecast.centre + spread * point)
         return forecast.average(total)
 
     def groups_of(self, forecast: Forecast) -> Indices:
@@ -268,7 +297,7 @@ class Calibration:
 
     @cached_property
     def shares(self) -> Values:
-        """The positions as shares of the cdf, with 0 and 1 at their ends."""
+        """The positions converted to shares, with a 0 before and a 1 after each group's rows."""
         return np.pad(to_share(self.positions), [(0, 0), (1, 1), (0, 0)], constant_values=(0, 1))
 
     @cached_property
@@ -286,11 +315,17 @@ class Calibration:
         return (shares + 2 * np.arange(len(shares))[:, None]).ravel(), np.tile(levels, len(shares))
 
     def levels(self, shares: Values, groups: Indices) -> Values:
-        """Correct values of the forecast's cdf. The result is 0 or 1 beyond the held-out rows."""
+        """Turn shares into levels. The result is 0 or 1 beyond the most extreme held-out rows.
+
+        `groups` holds each share's index into the flattened groups x targets.
+        """
         return np.interp(shares + 2 * groups, *self._knots)
 
     def interval_positions(self, level: float) -> Values:
-        """Return the positions of a conformal interval, as (lower, upper) x groups x targets."""
+        """Return the positions that bound a conformal interval whose coverage is `level`.
+
+        The shape is (lower, upper) x groups x targets.
+        """
         positions = self.positions
         needed = math.ceil(level / (1 - level) - ROUNDING)
         groups, count = positions.shape[:2]

@@ -1,4 +1,9 @@
-"""The objective for classes."""
+"""Classification: encode labels for training, and turn outputs into labels and probabilities.
+
+`z` is the last layer's pre-activations (logits), and the *link* turns it into outputs. A *kernel*
+is a compiled loss with its link. `settings.targets` is the pair (off, on): the outputs to aim at
+for a wrong class and for the right one. `Objective` documents the methods.
+"""
 
 import math
 from dataclasses import replace
@@ -24,6 +29,8 @@ from fastnet.targets.temperature import fit_inverse_temperature
 
 
 class ClassObjective(Objective[ClassEncoder]):
+    """A classifier's loss, together with the encoder of its labels."""
+
     encoder_type = ClassEncoder
 
     @staticmethod
@@ -45,6 +52,7 @@ class ClassObjective(Objective[ClassEncoder]):
         ones = np.ones(len(classes))
         encoder = ClassEncoder(form, classes, 1 if has_one_output else len(classes), ones, ones)
         if choices["calibrate"]:
+            # Smooth the probabilities by the number of rows; see `ClassEncoder.smoothed`.
             encoder = replace(encoder, evidence=len(rows))
         if y.ndim == 2:
             return replace(encoder, shares=y[rows].mean(axis=0, dtype=np.float64)), link
@@ -52,6 +60,7 @@ class ClassObjective(Objective[ClassEncoder]):
         return replace(encoder, shares=counts / len(rows)), link
 
     def with_settings(self, settings: Settings) -> Self:
+        """Return a copy with these settings, and the class weights and threshold they imply."""
         encoder = self.encoder
         middle = sum(settings.targets) / 2
         threshold = middle if settings.output == "linear" else math.log(middle / (1 - middle))
@@ -60,7 +69,7 @@ class ClassObjective(Objective[ClassEncoder]):
         return type(self)(settings, self.function, encoder)
 
     def adapted(self, y: RawArray, rows: Indices) -> Self:
-        """Count these rows as evidence too."""
+        """Add these rows to the count by which probabilities are smoothed, if they are smoothed."""
         if not (evidence := self.encoder.evidence):
             return self
         encoder = replace(self.encoder, evidence=evidence + len(rows))
@@ -98,7 +107,10 @@ class ClassObjective(Objective[ClassEncoder]):
         return self.encoder.encode(as_labels(y), *self.settings.targets)
 
     def weigh_rows(self, targets: Targets, rows: Indices) -> Array | None:
-        """Multiply by the class weights too, which average 1 over the rows of the first run."""
+        """Return each row's sample weight times its class weight.
+
+        The class weights are scaled to average 1 over the rows that the model first trained on.
+        """
         by_row = super().weigh_rows(targets, rows)
         if not self.settings.class_weight:
             return by_row
@@ -119,12 +131,16 @@ class ClassObjective(Objective[ClassEncoder]):
 
     @cached_property
     def _log_loss(self) -> ErrorKernel:
+        """The cross-entropy, which temperature scaling minimises whatever the training loss is."""
         hard = (0.0, 1.0) if self.encoder.labelled else None
         link = self.settings.output
         return ErrorKernel(CROSS_ENTROPY, link, self.encoder.outputs, label_targets=hard)
 
     def fit_temperature(self, z: Array, encoded: Array) -> tuple[float, Array]:
-        """Scale z about the threshold, so that no row changes its class."""
+        """Return the factor and shifts on z that calibrate the probabilities.
+
+        They scale z about the decision threshold, so no row changes its class.
+        """
         off, on = self.settings.targets
         middle = self.encoder.threshold
         if self.settings.output == "linear":

@@ -1,7 +1,8 @@
 """A forecast's cumulative distribution function (cdf) and its inverse, for any noise model.
 
-A *share* is a value of the cdf, from 0 to 1. A *position* is a share stretched over the whole real
-line by `to_position`. A *cell* is one target of one row.
+A *forecast* is the mixture distribution that a regression predicts for each row, and its *width* is
+its rough scale. A *share* is a value of the cdf, from 0 to 1. A *position* is a share stretched
+over the whole real line by `to_position`. A *cell* is one target of one row.
 """
 
 from dataclasses import dataclass, replace
@@ -14,9 +15,9 @@ from fastnet.base.types import Flags, Indices, Values
 from fastnet.losses.forecast import ONE, Forecast
 from fastnet.losses.noise import Noise, special
 
-TRUST = 1 - 1e-6  # the noise model's usual weight in the blend
-MOST_STEPS = 200
-TOLERANCE = 1e-7  # the precision of a root, in widths of the forecast
+TRUST = 1 - 1e-6  # the usual value of `Distribution.trust`
+MOST_STEPS = 200  # the most iterations of a search for a root
+TOLERANCE = 1e-7  # A search ends at a step this small, which is about that many forecast widths.
 BRACKET = 36.0  # The search is for the asinh of a residual, and stays within this of 0.
 
 
@@ -50,7 +51,7 @@ class RootSearch(NamedTuple):
         return cls._make([guess, guess, *initial, np.ones(guess.shape, bool)])
 
     def step(self, error: Values) -> RootSearch:
-        """Move on, given the function's value at `point`.
+        """Return the state after one more step, given the function's value at `point`.
 
         If a secant step would leave the bracket, or the steps shrink too slowly, bisect instead.
         """
@@ -63,8 +64,8 @@ class RootSearch(NamedTuple):
             new = np.arcsinh(np.sinh(point) - error / np.where(is_first, 1, slope))
         is_safe = (low <= new) & (new <= high) & (np.abs(new - point) < self.max_step)
         is_safe &= is_first | np.isfinite(slope)
-        reach = 1 + np.abs(point)  # The first bracket is far too wide to bisect.
-        new = np.where(is_safe, new, ((low + high) / 2).clip(point - reach, point + reach))
+        limit = 1 + np.abs(point)  # Limit the move, as the first bracket is far too wide to bisect.
+        new = np.where(is_safe, new, ((low + high) / 2).clip(point - limit, point + limit))
         new = np.where(self.is_active, new, point)
         max_step = np.where(is_first, np.inf, np.abs(point - self.last_point) / 2)
         is_active = np.abs(new - point) > TOLERANCE
@@ -116,14 +117,14 @@ class Distribution:
         return to_position(shares)
 
     def locate(self, positions: Values, which: Indices) -> Values:
-        """Return the values at some positions, as n x rows x targets.
+        """Invert the cdf: return the target values at some positions, as n x rows x targets.
 
         `positions` has n rows, and `which` says which of its columns each cell uses.
         """
         if not self.trust:
             residuals = positions[:, which]
         elif len(self.forecast.centre) == 1 and self.noise.is_pivotal:
-            # One search serves all rows.
+            # The standardised noise is the same in every row, so one search serves them all.
             standard = replace(self, forecast=Forecast(0 * ONE, ONE, self.forecast.shape))
             residuals = standard._solve(positions.reshape(-1, 1, 1))[:, 0, 0]
             residuals = residuals.reshape(positions.shape)[:, which]

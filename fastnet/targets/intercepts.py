@@ -1,7 +1,10 @@
 """Correct the output biases, so that the mean output equals the mean target.
 
-That holds at an optimum, but an early epoch is off by its last few steps. Choosing the best epoch
-on a few validation rows then favours one that is off towards those rows.
+The two are equal at an optimum, but the last few updates of an epoch push them apart. Choosing the
+best epoch on a few validation rows then favours one that is biased towards those rows.
+
+`z` is the last layer's pre-activations, and the *link* turns it into outputs. `kernel` is the
+compiled loss with its link.
 """
 
 import numpy as np
@@ -10,7 +13,7 @@ from fastnet.base.types import Array, Values
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.targets.links import SMALLEST, unlink
 
-MOST_ROUNDS = 40
+MOST_ROUNDS = 40  # the most Newton steps
 TOLERANCE = 1e-3  # the error left in a bias, which is about the relative error of a mean
 DAMPING = 0.7  # Softmax's outputs all move at once, so full steps would overshoot.
 MOST_BOOST = 30  # the most by which Newton's method may lengthen a step
@@ -19,10 +22,11 @@ MOST_BOOST = 30  # the most by which Newton's method may lengthen a step
 def mean_target(kernel: ErrorKernel, targets: Array, shares: Values) -> Values:
     """Return each output's mean target.
 
-    `targets` are encoded as the kernels read them, and `shares` are row weights that sum to 1.
+    `targets` are encoded for training, and `shares` are row weights that sum to 1.
     """
     if kernel.label_targets is None:
         return np.asarray(np.einsum("i,ij->j", shares, targets[:, : kernel.targets]))
+    # The targets are class numbers. An output aims at `on` for its own class, and `off` otherwise.
     off, on = kernel.label_targets
     return off + (on - off) * np.bincount(targets[:, 0].astype(np.intp), shares, kernel.outputs)
 

@@ -1,4 +1,8 @@
-"""Class targets: turn labels into what the kernels read, and outputs back into labels."""
+"""Encode class labels for training, and turn a net's outputs back into labels.
+
+`z` is the last layer's pre-activations (logits), and the *link* turns it into outputs. An output
+aims at the value `on` for the right class and `off` for the others, such as 1 and 0.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,7 +20,8 @@ from fastnet.losses.definition import UNIT_INTERVAL, Domain, TargetError
 from fastnet.messages import option, unknown_name
 from fastnet.tables.spelling import find_alike, first_lookalike
 
-# `y` held a label a row, a one-hot matrix, class shares that sum to 1, or several labels a row.
+# The form of `y`: one label for each row, a one-hot matrix, soft labels that sum to 1 in each row
+# ("shares"), or a matrix that allows several labels in a row.
 Form = Literal["labels", "one_hot", "shares", "multilabel"]
 SUMS_TO_ONE = Domain("each row's targets to sum to 1", lambda sums: np.abs(sums - 1) < 1e-4)
 
@@ -37,6 +42,7 @@ def distinct(labels: RawArray) -> RawArray:
 
 
 def matrix_form(y: RawArray) -> Form:
+    """Tell which `Form` a two-dimensional `y` has. Its values must lie between 0 and 1."""
     UNIT_INTERVAL.check(real_array(y, "y"), "a matrix of classes")
     if not SUMS_TO_ONE.contains(y.sum(axis=1, dtype=np.float64)).all():
         return "multilabel"
@@ -45,17 +51,20 @@ def matrix_form(y: RawArray) -> Form:
 
 @dataclass(frozen=True)
 class ClassEncoder:
+    """The classes of a model, and the conversions between its labels and its outputs."""
+
     form: Form
     classes: RawArray
-    outputs: Count
-    shares: Values  # Each class has this share of the training rows.
+    outputs: Count  # one for each class, or a single one for two classes
+    shares: Values  # each class's fraction of the training rows
     class_weights: Values
-    threshold: Finite = 0.0  # It is the z whose output is halfway between off and on.
-    # If it is not 0, probabilities are smoothed as if so many rows stood behind each.
+    threshold: Finite = 0.0  # the z whose output is halfway between off and on
+    # The number of training rows, by which `smoothed` smooths probabilities. 0 turns that off.
     evidence: Count = 0
 
     @staticmethod
     def find_classes(y: RawArray, declared: UserData) -> tuple[Form, RawArray]:
+        """Return the form of `y` and its classes. `declared` is the caller's `classes`, if any."""
         if y.ndim == 2:
             if declared is not None and np.asarray(declared).tolist() != list(range(y.shape[1])):
                 raise InputError("classes= names labels, but y is a matrix; give y as labels")
@@ -69,7 +78,7 @@ class ClassEncoder:
         return "labels", classes
 
     def lookalikes(self) -> list[str]:
-        """Warn if two classes may be one that is spelt two ways."""
+        """Return a warning if two classes look like one label that is spelt in two ways."""
         labels = self.classes.tolist() if self.classes.dtype.kind in "OU" else []
         if not (found := first_lookalike(list(map(str, labels)))):
             return []
@@ -80,7 +89,7 @@ class ClassEncoder:
         ]
 
     def codes(self, y: RawArray) -> Indices:
-        """Return each row's class number, or -1 if it is unknown. A matrix gives its largest."""
+        """Return each row's class number, or -1 if it is unknown. For a matrix, take the argmax."""
         if y.ndim == 2:
             return np.asarray(y.argmax(axis=1))
         count = len(self.classes)
@@ -105,7 +114,7 @@ class ClassEncoder:
 
     @property
     def labelled(self) -> bool:
-        """Whether the kernels get class numbers rather than a target for each output."""
+        """Whether the encoded targets are class numbers, rather than a value for each output."""
         return self.outputs > 1 and self.form in ("labels", "one_hot")
 
     def encode(self, y: RawArray, off: float, on: float) -> Array:
@@ -128,13 +137,16 @@ class ClassEncoder:
         return z.argmax(axis=1)
 
     def hits(self, chosen: RawArray, y: RawArray) -> Flags:
-        """Tell which rows are right. With several labels a row, all of them must be."""
+        """Tell which rows of `chosen` are right. In a multilabel row, every label must be."""
         if self.form == "multilabel":
             return np.asarray((chosen == (y > 0.5)).all(axis=1))
         return np.asarray(chosen == self.codes(y))
 
     def choose_above(self, threshold: object) -> Callable[[Values], RawArray]:
-        """Return a `choose` that works on probabilities. `threshold` is a number, or a dict."""
+        """Return a function like `choose` that compares probabilities with a threshold.
+
+        `threshold` is a number, or a dict from labels to numbers.
+        """
         is_multilabel = self.form == "multilabel"
         labels = self.classes.tolist()
         if len(labels) > 2 and not is_multilabel:
@@ -154,6 +166,7 @@ class ClassEncoder:
         return lambda shares: np.where(shares[:, own] >= least[own], own, 1 - own)
 
     def decode(self, chosen: RawArray) -> RawArray:
+        """Turn the result of `choose` into labels, or into a 0/1 matrix if `y` was a matrix."""
         if self.form == "labels":
             return self.classes.take(chosen)
         if self.form == "multilabel":
@@ -161,7 +174,7 @@ class ClassEncoder:
         return np.asarray(chosen[:, None] == self.classes, np.int64)
 
     def log_probabilities(self, z: Array, link: str) -> Values:
-        """Return each class's log probability. It comes from z, as float32 outputs may be 0."""
+        """Return each class's log probability, computed from z since float32 outputs may be 0."""
         logs = z.astype(np.float64)
         if self.outputs == 1 or self.form == "multilabel":
             # This puts a probability of 0.5 where `choose` changes its answer.
@@ -178,16 +191,19 @@ class ClassEncoder:
         return np.log(self.smoothed(np.exp(logs))) if self.evidence else logs
 
     def smoothed(self, probabilities: Values) -> Values:
-        """Add one imaginary row, shared evenly among the classes, to the rows of evidence.
+        """Smooth probabilities by adding one imaginary row, shared evenly among the classes.
 
-        So n rows never give a class much less than 1 / n, and no class changes its rank.
+        So after training on n rows, no class gets much less than 1 / n, and none changes its rank.
         """
         outcomes = 2 if self.form == "multilabel" else len(self.classes)
         return (self.evidence * probabilities + 1 / outcomes) / (self.evidence + 1)
 
 
 def class_number(labels: list[object], label: object, keyword: str) -> int:
-    """Find a label as it is, or else as text, which is how the command line gives every label."""
+    """Return the index of `label`, matching it as text if need be, as the command line gives it.
+
+    `keyword` is the option to name in the error if there is no such label.
+    """
     if label in labels:
         return labels.index(label)
     if label in (spelt := list(map(str, labels))):
@@ -200,6 +216,7 @@ def weigh_classes(
     classes: RawArray,
     shares: Values,
 ) -> Values:
+    """Return each class's weight. "balanced" makes it inverse to the class's share of the rows."""
     class_weights = np.ones(len(classes))
     if isinstance(class_weight, str):
         return np.divide(1 / len(classes), shares, out=class_weights, where=shares > 0)

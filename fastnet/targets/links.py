@@ -1,15 +1,18 @@
-"""The links, which turn pre-activations z into outputs, and their inverses, on NumPy arrays."""
+"""The *links* (output activations) and their inverses, on NumPy arrays.
+
+A link turns z, the last layer's pre-activations, into outputs.
+"""
 
 import numpy as np
 
 from fastnet.base.types import Values
 from fastnet.kernels.maths import EXP_LIMIT
 
-SMALLEST = 1e-12  # Outputs are raised to this, so that their logs are finite.
+SMALLEST = 1e-12  # the floor on an output before its log is taken
 
 
 def apply_link(link: str, z: Values) -> Values:
-    """Apply a link as the kernels do, but in float64."""
+    """Apply a link as the compiled code does, but in float64."""
     if link == "linear":
         return z
     if link == "softmax":

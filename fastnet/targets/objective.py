@@ -1,4 +1,9 @@
-"""What a net is asked to fit. Classification and regression share this one interface."""
+"""`Objective`, the interface that classification and regression share.
+
+An objective joins an *error function* (a loss), a *link* (the output activation) and an encoder of
+the targets. A *member* is one net of the ensemble. *Side columns* are extra data that the loss
+reads beside the targets, such as an *exposure*, which multiplies a row's predicted rate.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -23,11 +28,13 @@ from fastnet.targets.predictive import Predictive
 from fastnet.targets.values import ValueEncoder
 from fastnet.targets.widening import Widening
 
-# It reads something, such as quantiles, off the distribution of the rows that the slice locates.
+# A function that computes something, such as quantiles, from the predictive distribution of some
+# rows. The slice says which rows they are.
 Statistic = Callable[[Predictive, slice], Values]
 
 
 def checked_link(link: str, function: ErrorFunction) -> str:
+    """Return `link`, or raise InputError if the loss does not support it."""
     if link not in function.formulas:
         links = " or ".join(function.formulas)
         raise InputError(f"loss {function.name!r} works on the {links} link, not on {link}")
@@ -57,12 +64,12 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         return replace(self, settings=settings)
 
     def adapted(self, y: RawArray, rows: Indices) -> Self:
-        """Get ready to train on further rows. Return this same object if nothing has to change."""
+        """Return the objective adapted to further training rows, or itself if nothing changes."""
         return self
 
     @abstractmethod
     def check(self, calibration: Calibration | None) -> None:
-        """Refuse what a model file held, unless its parts fit together."""
+        """Raise an error if the parts that were read from a model file do not fit together."""
 
     @cached_property
     def constants(self) -> tuple[float, ...]:
@@ -71,7 +78,8 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
 
     @property
     @abstractmethod
-    def kernel(self) -> ErrorKernel: ...
+    def kernel(self) -> ErrorKernel:
+        """The compiled form of the error function and the link."""
 
     @property
     def classes(self) -> RawArray | None:
@@ -89,30 +97,31 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
 
     @property
     def misses_mean(self) -> bool:
-        """Whether it learns a mean, yet even at its optimum need not match the targets' total."""
+        """Whether it predicts a mean that can be biased overall, even at the loss's optimum."""
         return False
 
     @property
     @abstractmethod
-    def predicts(self) -> str: ...
+    def predicts(self) -> str:
+        """What a prediction is, such as "label", "mean" or "median"."""
 
     def describe(self) -> str:
         return self.settings.task
 
     @abstractmethod
     def findings(self, targets: Targets) -> list[str]:
-        """Point out targets that are probably mistakes."""
+        """Return warnings about targets that are probably mistakes."""
 
     @abstractmethod
     def encode(self, y: RawArray, sides: Sides | None = None) -> Array:
-        """Return the targets, followed by any side columns, as the kernels read them."""
+        """Return the targets, followed by any side columns, in the form that `kernel` reads."""
 
     def check_sides(self, sides: Sides | None) -> None:
-        """Refuse side columns that it does not read, and the absence of those that it does."""
+        """Raise an error if side columns are given but not used, or needed but not given."""
         check_use(sides, self.function)
 
     def add_exposure(self, z: Array, encoded: Array) -> Array:
-        """Add the log of each row's exposure, the last column of `encoded`, to its means."""
+        """Add each row's log exposure, the last column of `encoded`, to the z of its means."""
         if not self.kernel.exposed:
             return z
         is_mean = np.arange(z.shape[-1]) < self.kernel.targets
@@ -134,12 +143,12 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         return self.losses(z, encoded)
 
     def weigh_rows(self, targets: Targets, rows: Indices) -> Array | None:
-        """Return sample weights for the kernels, which average 1 over `rows`."""
+        """Return the sample weights scaled to average 1 over `rows`, or None if there are none."""
         weights = targets.sample_weight
         return None if weights is None else np.asarray(weights / weights[rows].mean(), np.float32)
 
     def accuracy(self, z: Array, encoded: Array) -> float | None:
-        """Return None unless each row has one class."""
+        """Return the fraction of rows classified correctly, or None unless each has one class."""
         return None
 
     @abstractmethod
@@ -147,11 +156,11 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         """Return the accuracy or R2, which means the same for every error function."""
 
     def unexplained(self, z: Array, encoded: Array) -> float:
-        """Return the share of the targets' variance that may be noise."""
+        """Return the fraction of the targets' variance that is unexplained, or 1 for classes."""
         return 1.0
 
     def fit_temperature(self, z: Array, encoded: Array) -> tuple[float, Array]:
-        """Return a factor and shifts for z that make these rows' probabilities honest."""
+        """Return a factor and shifts for z that calibrate the probabilities on these rows."""
         return 1.0, np.zeros(z.shape[1], np.float32)
 
     @abstractmethod
@@ -159,7 +168,10 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
 
     @abstractmethod
     def estimates(self, z: RawArray, calibration: Calibration | None) -> Values:
-        """Return the prediction as numbers. This uses no kernel, so it is as precise as `z` is."""
+        """Return a regression's predictions, or a classifier's probabilities.
+
+        This uses NumPy instead of the float32 `kernel`, so it is as precise as `z` is.
+        """
 
     def probabilities(self, z: Array) -> Values:
         raise InputTypeError("predict_proba is for classes; for regression use predict_interval")
@@ -172,9 +184,10 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         points: int,
         widening: Widening | None,
     ) -> Values:
-        """Apply `statistic`, which reads so many `points` of each row's predictive distribution.
+        """Return `statistic` of each row's predictive distribution. This is for regression only.
 
-        `widening` says how the spread of each row differs from the usual.
+        `points` is the number of values that it works on for each row, which sets how many rows are
+        taken at once. `widening` makes the distributions of some rows wider than others.
         """
         raise InputTypeError(
             "intervals and quantiles are for regression; for classes use predict_proba"

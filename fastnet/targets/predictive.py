@@ -1,6 +1,9 @@
 """The calibrated predictive distribution, which gives intervals, quantiles, nll and CRPS.
 
-`fastnet.targets.distribution` explains the words *position*, *share* and *cell*.
+A *forecast* is the distribution that the nets predict for a row, and its *width* is its rough
+scale. A *share* is a value of the forecast's cdf, and a *position* is a share stretched over the
+whole real line. A *level* is a calibrated probability. A *cell* is one target of one row. The
+calibration may treat rows in separate *groups*, by how wide their forecasts are.
 """
 
 from collections.abc import Sequence
@@ -18,7 +21,7 @@ from fastnet.targets.values import ValueEncoder, transform
 
 # CRPS is summed over intervals with these edges, in forecast widths from the mean.
 CRPS_EDGES = np.sinh(np.linspace(-4.4, 4.4, 33))[:, None, None] / 2
-NEAR_ZERO = 0.002  # A lower bound under this share of the target's scale may be moved to 0.
+NEAR_ZERO = 0.002  # A lower bound under this fraction of the target's scale may be moved to 0.
 COUNT_SLACK = 1e-5  # A value this little above a whole number counts as that number.
 
 
@@ -30,7 +33,7 @@ class Predictive:
     """
 
     noise: Noise
-    forecast: Forecast  # the forecast, with the calibration applied
+    forecast: Forecast  # the forecast, with its spread already calibrated
     calibration: Calibration
     encoder: ValueEncoder
     support: tuple[Values | float, float]  # the range of the transformed targets
@@ -47,6 +50,7 @@ class Predictive:
 
     @property
     def _is_whole(self) -> bool:
+        """Whether the targets are counts, so that bounds and quantiles must be whole numbers."""
         return self.noise.counts and self.encoder.whole
 
     def nll(self, y: Values) -> Values:
@@ -106,7 +110,8 @@ class Predictive:
         nonempty = np.flatnonzero(lengths)
         cells = nonempty % y.size
         lower, upper = edges.take(nonempty), edges.take(nonempty + y.size)
-        # The smooth cdf of counts is halfway up each step half a count early.
+        # For counts, the smooth cdf reaches a step's height at the start of the step, so it is read
+        # half a count before each interval's midpoint.
         shares = distribution.select(cells).cdf((lower + upper - self._is_whole)[:, None] / 2)[:, 0]
         cdf = self.calibration.levels(shares, self._groups.take(cells))
         errors = cdf - (lower >= truth.take(cells))

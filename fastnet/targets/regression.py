@@ -1,4 +1,10 @@
-"""The objective for regression. It gives means, intervals and likelihoods in the user's units."""
+"""Regression: turn a net's outputs into means, intervals and likelihoods in the user's units.
+
+`z` is the last layer's pre-activations, as members x rows x outputs, where a *member* is one net of
+the ensemble. The *link* turns z into outputs. A *forecast* is the distribution predicted for each
+row, and its *spread* is the scale of the noise. A *kernel* is a compiled loss with its link.
+`Objective` documents the shared methods.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -28,10 +34,13 @@ from fastnet.targets.predictive import Predictive
 from fastnet.targets.values import PER_TARGET_FIELDS, ValueEncoder, r2
 from fastnet.targets.widening import Widening
 
-PART_CELLS = 2**16  # So many numbers are worked on at once, which keeps them in the cache.
+# Distributions are worked on about this many numbers at a time, to fit the cache.
+PART_CELLS = 2**16
 
 
 class ValueObjective(Objective[ValueEncoder]):
+    """A regression's loss, together with the encoder of its targets."""
+
     encoder_type = ValueEncoder
 
     @staticmethod
@@ -48,7 +57,7 @@ class ValueObjective(Objective[ValueEncoder]):
         return encoder, link
 
     def adapted(self, y: RawArray, rows: Indices) -> Self:
-        """Give a scale to a target that now varies, and drop the floor of one that is below it."""
+        """Rescale any constant target that now varies, and stop clipping at 0 any now negative."""
         if self.settings.scale is None:
             return self
         encoder = self.encoder.relearnt(y, rows, self.function, self.settings.output)
@@ -90,6 +99,7 @@ class ValueObjective(Objective[ValueEncoder]):
 
     @cached_property
     def noise(self) -> Noise:
+        """The noise model: the distribution of residuals that the loss assumes."""
         return self.function.noise or Noise()
 
     @property
@@ -98,6 +108,7 @@ class ValueObjective(Objective[ValueEncoder]):
 
     @property
     def learns_spread(self) -> bool:
+        """Whether the net predicts each row's spread, directly or through several quantiles."""
         return self.repeats > 1 or self.noise.learns_spread
 
     @property
@@ -150,7 +161,10 @@ class ValueObjective(Objective[ValueEncoder]):
         return self.kernel.apply_link(pooled(z))
 
     def losses(self, z: Array, encoded: Array) -> Array:
-        """If the loss is a whole likelihood, return that of the members' mixture."""
+        """Return each row's loss. If the noise model learns a spread, mix the members' densities.
+
+        Otherwise the loss is that of the members' mean z.
+        """
         if len(z) == 1 or not self.noise.learns_spread:
             return self.kernel.errors(pooled(z), encoded)[0]
         losses = np.array([self.kernel.errors(each, encoded)[0] for each in z])
@@ -175,6 +189,7 @@ class ValueObjective(Objective[ValueEncoder]):
         return 1 - r2(*self._scaled_means(z, encoded))
 
     def squared_misses(self, z: Array, encoded: Array) -> Array:
+        """Return each row's squared error in scaled units, summed over the targets."""
         means, targets = self._scaled_means(z, encoded)
         return np.asarray(np.square(means - targets).sum(1), np.float32)
 
@@ -182,6 +197,7 @@ class ValueObjective(Objective[ValueEncoder]):
         return np.sqrt(self.squared_misses(z, encoded))
 
     def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:
+        """Return each row's forecast, with its spread corrected if a calibration is given."""
         units = Units(*self.units, self.encoder.resolution)
         outputs = apply_link(self.settings.output, z.astype(np.float64, order="C"))
         forecast = self.noise.components(outputs, units, np.array(self.constants))
@@ -191,17 +207,20 @@ class ValueObjective(Objective[ValueEncoder]):
         return forecast
 
     def calibrate(self, data: CalibrationData, samples: int) -> Calibration:
+        """Fit a calibration to `data`. `samples` is how many the nets have trained on so far."""
         encoder = self.encoder
+        # The noise model's cdf is of no use if the loss has none, or if it is for counts and the
+        # targets are not whole numbers.
         trusted = self.function.noise is not None and (encoder.whole or not self.noise.counts)
         return Calibration.fit(
             data, self.noise, encoder.resolution, self.learns_spread, trusted, samples
         )
 
     def _mean_and_size(self, z: Array, calibration: Calibration) -> tuple[Values, Values]:
-        """Return each mean, and the size in proportion to which it may be corrected.
+        """Return each predicted mean, and the size in proportion to which it may be corrected.
 
-        That is the mean itself for positive amounts. Otherwise it is the spread, so that a row
-        which the model is sure of hardly moves.
+        The size is the mean itself for a transformed target or on the exp link. Otherwise it is the
+        spread, so that a row which the model is sure of hardly moves.
         """
         forecast = self.forecast(z, calibration)
         if self.encoder.power is not None:
@@ -213,14 +232,18 @@ class ValueObjective(Objective[ValueEncoder]):
     def match_mean(
         self, calibration: Calibration, z: Array, y: RawArray, shares: Values
     ) -> Calibration:
-        """Set the calibration's `lift` so that these rows' predictions add up to their targets."""
+        """Return the calibration, corrected so that these rows' mean prediction is their mean `y`.
+
+        The correction is its `lift`: a prediction becomes mean + lift * size, with both from
+        `_mean_and_size`. `shares` are row weights that sum to 1.
+        """
         mean, size = self._mean_and_size(z, calibration)
         shortfall, total = (np.einsum("i,ij->j", shares, a) for a in (as_columns(y) - mean, size))
         lift = np.divide(shortfall, total, out=np.zeros_like(total), where=total > 0)
         return replace(calibration, lift=lift) if np.isfinite(lift).all() else calibration
 
     def _learned_quantiles(self, z: Array) -> Values:
-        """Return a column for each level of each target."""
+        """Return a column for each quantile of each target, sorted so that they never cross."""
         encoder = self.encoder
         outputs = pooled(z)
         levels = np.sort(outputs.reshape(len(outputs), encoder.outputs, self.repeats), axis=2)

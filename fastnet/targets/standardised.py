@@ -1,4 +1,4 @@
-"""The targets as a few standardised columns, for the encoders of the inputs that look at them."""
+"""Summarise the targets as a few standardised columns, for supervised encoders of the inputs."""
 
 import numpy as np
 
@@ -6,14 +6,15 @@ from fastnet.base.types import Indices, RawArray, Values
 from fastnet.parsed.targets import as_columns, strata_of
 from fastnet.targets.values import transform
 
-MOST_COLUMNS = 8
-MOST_DEVIATIONS = 5
+MOST_COLUMNS = 8  # the most targets, or classes, that get a column
+MOST_DEVIATIONS = 5  # Values are clipped at this many standard deviations from the mean.
 
 
 def standardised_targets(y: RawArray, rows: Indices, task: str, power: float | None) -> Values:
-    """Return an array of shape (columns, rows).
+    """Return the targets of `rows`, centred, scaled and clipped, with the shape (columns, rows).
 
-    Classes give a column for each of the commonest ones, and two classes give only one.
+    Classes give an indicator column for each of the commonest ones, and two classes give only one.
+    `power` is a regression's target transform.
     """
     strata = strata_of(y[rows], task)
     if strata is None:

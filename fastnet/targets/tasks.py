@@ -1,4 +1,4 @@
-"""Decide whether the targets are classes or amounts: by the options, or else by their values."""
+"""Decide between classification and regression: from the options, or else from the targets."""
 
 from typing import Any
 
@@ -15,13 +15,14 @@ from fastnet.targets.classification import ClassObjective
 from fastnet.targets.objective import Objective
 from fastnet.targets.regression import ValueObjective
 
-MOST_OBVIOUS_CLASSES = 20
-# How rare the top value must be, against the commonest, to end a tail of 3, 4, 5 or more values.
+MOST_OBVIOUS_CLASSES = 20  # More distinct numbers than this are never guessed to be classes.
+# A tail of counts has faded out if its last value is rarer than this fraction of the commonest. The
+# entries are for 3, 4, 5, and 6 or more distinct values.
 TAIL_SHARES = (0.01, 0.03, 0.06, 0.2)
 
 
 def _could_be_codes(values: RawArray) -> bool:
-    """Tell whether these are small numbers in steps of one, with at most half of them skipped."""
+    """Tell whether these sorted values look like class numbers: small, and with few gaps."""
     low, high = float(values[0]), float(values[-1])
     is_dense = high - low < 2 * len(values) or (len(values) == 3 and high < 10)
     is_small = low >= -1 and high <= MOST_OBVIOUS_CLASSES
@@ -29,13 +30,16 @@ def _could_be_codes(values: RawArray) -> bool:
 
 
 def _tails_off(counts: RawArray) -> bool:
-    """Tell whether values with these counts grow steadily rarer, as counts and ratings do."""
+    """Tell whether values grow steadily rarer after the commonest, as counts and ratings do.
+
+    `counts` holds the number of rows with each value, in the order of the values.
+    """
     tail = counts[counts.argmax() :].astype(float)
     if len(tail) > 3 and tail[-1] > tail[-2]:  # The top value may stand for "or more".
         tail = tail[:-1]
     if len(tail) < 3:
         return False
-    falls = (np.diff(tail) <= 2 * np.sqrt(tail[1:] + tail[:-1])).all()  # Chance may lift a count.
+    falls = (np.diff(tail) <= 2 * np.sqrt(tail[1:] + tail[:-1])).all()  # Allow a rise by chance.
     is_gradual = ((tail < 0.8 * tail[0]) & (tail > tail[-1])).any()
     is_faint = tail[-1] < tail[0] * TAIL_SHARES[min(len(counts), 6) - 3]
     # The next value would be so rare that its absence says nothing.
@@ -44,6 +48,7 @@ def _tails_off(counts: RawArray) -> bool:
 
 
 def guess_task(y: RawArray) -> str:
+    """Guess the task from the targets. Raise InputError if whole numbers could be either kind."""
     if y.dtype.kind not in "iuf":
         return CLASSIFICATION
     if y.ndim == 2:
@@ -57,7 +62,8 @@ def guess_task(y: RawArray) -> str:
         if values[0] not in (0, 1) or int(values[-1]) - int(values[0]) >= len(values):
             return REGRESSION
     elif _could_be_codes(values):
-        # Counts skip a value only where they are rare, and may have many zeros beside their peak.
+        # Real counts skip a value only where they are rare. They may also have an excess of zeros,
+        # so the tail is tested without the zeros too.
         skips = (rows[1:][np.diff(values) > 1] >= 10).any()
         if skips or not (_tails_off(rows) or (values[0] == 0 and _tails_off(rows[1:]))):
             return CLASSIFICATION
@@ -93,7 +99,10 @@ def implied_task(choices: Choices, has_classes: bool = False) -> str | None:
 
 
 def with_task(given: Choices, targets: Targets) -> Choices:
-    """Decide the task. The loss of a recipe that the caller named counts too."""
+    """Return the options with the task filled in.
+
+    If the caller named a *recipe* (a set of default options), its loss can imply the task too.
+    """
     y = as_labels(targets.y)
     choices = with_named_recipe(given)
     declared = CLASSIFICATION if targets.is_categorical else None

@@ -1,4 +1,9 @@
-"""Regression targets: their transform and scaling."""
+"""Transform and scale regression targets for training, and undo that for predictions.
+
+The *link* is the output activation, and `function` is the loss. `power` is the target transform;
+see `transform`. `order` lists the rows in use. A target with a *floor* is never predicted below 0.
+An *exposure*, such as a duration, multiplies a row's predicted rate.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,16 +22,13 @@ from fastnet.parsed.targets import as_columns
 from fastnet.targets.labels import SUMS_TO_ONE
 
 FLOAT32_RANGE = Domain("targets within float32's range", lambda t: np.abs(t) < 1e30)
-FEWEST_ROWS = 20  # With fewer, no target can be called far off, or be said to move in steps.
-NEAR_ZERO = (
-    0.5  # A target reaches down to 0 if its lowest value is within so many deviations of it.
-)
-LOW_END, LOW_END_SHARE = (
-    0.2,
-    0.25,
-)  # It crowds there if its lowest fifth holds over a quarter of it.
-RESOLUTION_ROWS = 2000
-MAD_TO_DEVIATION = 1.4826  # Gaussian noise has this ratio of deviation to median absolute miss.
+FEWEST_ROWS = 20  # With fewer rows, no outliers are reported and the resolution is 0.
+# A positive target gets a floor if its lowest value is within NEAR_ZERO standard deviations of 0,
+# and more than LOW_END_SHARE of its values are below LOW_END times the highest.
+NEAR_ZERO = 0.5
+LOW_END, LOW_END_SHARE = 0.2, 0.25
+RESOLUTION_ROWS = 2000  # The resolution is found from a sample of at most this many rows.
+MAD_TO_DEVIATION = 1.4826  # a Gaussian's standard deviation over its median absolute deviation
 # These fields of a `ValueEncoder` hold a number for each target.
 PER_TARGET_FIELDS = ("shift", "scale", "highest", "mean", "resolution")
 
@@ -50,12 +52,13 @@ def binary_unit(largest: Values) -> Values:
 
 
 def _centre_and_spread(targets: Values, robust: bool) -> tuple[Values, Values]:
+    """Return each target's mean and standard deviation, or if `robust`, estimates by medians."""
     columns = np.ascontiguousarray(targets.T)  # NumPy is slow down the rows of a narrow array.
     low, high = columns.min(axis=1), columns.max(axis=1)
     unit = binary_unit(np.maximum(-low, high))
     centre, spread = targets.mean(axis=0), (targets / unit).std(axis=0) * unit
     spread[low == high] = 0
-    if robust:  # Such a loss is chosen for its outliers, so they must not set the unit.
+    if robust:  # A robust loss is chosen when there are outliers, so they must not set the scale.
         centre = np.median(columns, axis=1)
         typical = MAD_TO_DEVIATION * np.median(np.abs(columns - centre[:, None]), axis=1)
         spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
@@ -76,7 +79,10 @@ def _stops_at_zero(values: Values) -> bool:
 
 
 def find_resolution(values: Values) -> float:
-    """Return the usual step between neighbouring values. It fades to 0 as fewer of them repeat."""
+    """Return the *resolution*: the median step between neighbouring distinct values.
+
+    It shrinks towards 0 as fewer of the values repeat, so a continuous target has none.
+    """
     gaps = np.diff(np.unique(values))
     has_steps = len(gaps) > 0 and len(values) >= FEWEST_ROWS
     repeats = 1 - (len(gaps) + 1) / len(values)
@@ -92,12 +98,13 @@ class ValueEncoder:
     power: float | None
     shift: Values
     scale: Values
-    highest: Values  # This and the mean are those of the training targets, in their own units.
-    mean: Values
-    resolution: Values  # `find_resolution` explains it.
-    exposure: NonNegative = 0.0  # It is the mean exposure in training, or 0 if there was none.
-    side_names: tuple[str, ...] = ()
-    non_negative: tuple[bool, ...] = ()  # If any target has a floor at 0, it says which.
+    highest: Values  # the largest training value of each target, before any transform
+    mean: Values  # the mean training value of each target, before any transform
+    resolution: Values  # the step between each transformed target's values, or 0 if continuous
+    exposure: NonNegative = 0.0  # the mean exposure in training, or 0 if there was none
+    side_names: tuple[str, ...] = ()  # the names of any extra columns that the loss reads
+    # whether each target has a floor; it may be empty if none has
+    non_negative: tuple[bool, ...] = ()
 
     @classmethod
     def learn(
@@ -149,7 +156,7 @@ class ValueEncoder:
         return replace(self, non_negative=flags) if any(flags) else self
 
     def allowing(self, y: RawArray, order: Indices) -> ValueEncoder:
-        """Take the floor away from each target that is negative in these rows."""
+        """Return the encoder without the floor of any target that is negative in these rows."""
         if not self.non_negative:
             return self
         flags = np.logical_and(self.non_negative, (as_columns(y)[order] >= 0).all(axis=0))
@@ -167,14 +174,14 @@ class ValueEncoder:
     def relearnt(
         self, y: RawArray, order: Indices, function: ErrorFunction, link: str
     ) -> ValueEncoder:
-        """Learn again, from these rows, each target that was constant and now differs."""
+        """Return the encoder refitted to these rows, for each constant target that now differs."""
         constant = np.abs(self.highest - self.mean) <= 1e-12 * np.abs(self.mean)
         if not constant.any():
             return self
         raw = as_columns(y)[order]
         if not (varying := constant & (raw != self.highest).any(axis=0)).any():
             return self
-        if not np.ptp(raw, axis=0)[varying].all():  # The change itself then gives the unit.
+        if not np.ptp(raw, axis=0)[varying].all():  # Include the old constant, so there is a scale.
             raw = np.vstack([raw, self.highest])
         new = self.learn(raw, np.arange(len(raw)), function, link, self.power, scaled=True)
         merged: dict[str, Any] = {}
@@ -192,6 +199,7 @@ class ValueEncoder:
         return list(zip(order[rows].tolist(), raw[rows, columns].tolist(), strict=True))
 
     def encode(self, y: RawArray, function: ErrorFunction, link: str, repeats: int) -> Array:
+        """Check, transform and scale the targets. Each is repeated for `repeats` outputs."""
         raw = as_columns(y)
         if raw.shape[1] != len(self.shift):
             raise InputError(f"y has {raw.shape[1]} columns, but the model has {len(self.shift)}")
@@ -205,7 +213,7 @@ class ValueEncoder:
         return np.ascontiguousarray(np.repeat(scaled, repeats, axis=1), np.float32)
 
     def log_exposure(self, exposure: Values) -> Array:
-        """Return what an exposure adds to z. It is 0 for the mean exposure in training."""
+        """Return what an exposure adds to the pre-activations: 0 for the mean training exposure."""
         return np.log(exposure / self.exposure).astype(np.float32)
 
     def invert(self, transformed: Values) -> Values:

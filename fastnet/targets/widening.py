@@ -1,4 +1,8 @@
-"""Make some rows' forecasts wider than others: noisy rows, and rows that are later in time."""
+"""Widen a regression's predicted distribution for noisy rows, and for rows later in time.
+
+A *forecast* is that distribution, and its *spread* is the scale of its noise.
+`fastnet.fitting.spread` trains the nets that find the noisy rows.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,13 +16,13 @@ from fastnet.losses.forecast import Forecast
 
 @dataclass(frozen=True)
 class SpreadNets:
-    """Small nets that say in which rows the noise is larger. Each array has an entry per target."""
+    """Small nets that predict the log of each row's noise size. Arrays have an entry per target."""
 
-    parameters: list[Parameters]  # There is a set for each net.
-    low: Values  # The nets' mean output is held between this and `high`.
+    parameters: list[Parameters]  # the parameters of each net
+    low: Values  # The nets' mean output is clipped between this and `high`.
     high: Values
-    power: Values
-    factor: Values
+    power: Values  # the exponent on the predicted size; 0 makes the spread constant
+    factor: Values  # a constant that normalises the factors
 
     def factors(self, outputs: Values) -> Values:
         """Turn the nets' mean outputs into factors on each row's spread."""
@@ -28,8 +32,9 @@ class SpreadNets:
 class Widening(NamedTuple):
     """How each row's spread is changed. Both arrays are rows x targets."""
 
-    factors: Values  # The spread is multiplied by these, which follow the noise.
-    added: Values  # Then these are added in quadrature. They are 0 but for later rows.
+    factors: Values  # The spread is multiplied by these, which come from `SpreadNets`.
+    # Then these are added in quadrature. Only rows after the training period get any.
+    added: Values
 
     def take(self, rows: slice) -> Widening:
         return Widening(self.factors[rows], self.added[rows])
