@@ -1,5 +1,5 @@
 """The training options.
 
-`declaration` lists them. A caller's are checked into `Choices`, and `settling` fills in the rest
-to give the frozen `Settings` of a run.
+`declaration` lists them. The ones that a caller gives are checked and become `Choices`. `settling`
+then fills in the rest, to give the complete and frozen `Settings` of a run.
 """

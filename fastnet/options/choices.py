@@ -1,4 +1,8 @@
-"""The options that a caller chose, once they are checked."""
+"""Check the options that a caller gave, and hold them as `Choices`.
+
+`Choices` are partial: they know which options are still open. `options.settling` fills those in,
+and ends with the complete `Settings`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,11 +14,13 @@ from fastnet.errors import InputTypeError
 from fastnet.messages import unknown_name
 from fastnet.options.declaration import OPTIONS, Derived, Options
 
+# Each option's declared default, or None if the default depends on the data or on other options.
 FIXED_DEFAULTS: dict[str, Any] = {
     name: None if isinstance(option.default, Derived) else option.default
     for name, option in OPTIONS.items()
 }
-# These are the names that scikit-learn, Keras, PyTorch and the boosting libraries use.
+# What scikit-learn, Keras, PyTorch and the boosting libraries call fastnet's options. These names
+# are not accepted; an error uses them to suggest the right one.
 OTHER_NAMES = {
     "alpha": "l2",
     "beta_1": "betas",
@@ -45,7 +51,7 @@ OTHER_NAMES = {
 
 
 class Choices(Mapping[str, Any]):
-    """The options that are decided so far. It never changes: adding to it gives a new one.
+    """An immutable mapping of the options that are decided so far. `|` returns a new one.
 
     `name in choices` tells whether an option is decided. If it is not, `choices[name]` gives its
     declared default, or None where that depends on the data.
@@ -73,15 +79,19 @@ class Choices(Mapping[str, Any]):
         return Choices({**self._decided, **overrides})
 
     def with_defaults(self, defaults: Mapping[str, object]) -> Choices:
+        """Return these choices, with `defaults` for the options that are still undecided."""
         return Choices({**defaults, **self._decided})
 
     def completed(self) -> dict[str, Any]:
-        """Return every option, in the order of their declaration."""
+        """Return every option in the order of declaration, with defaults for undecided ones."""
         return FIXED_DEFAULTS | self._decided
 
 
 def check_options(given: Mapping[str, object], also_known: Iterable[str] = ()) -> Choices:
-    """Check a caller's options. `also_known` are its other keywords, to suggest after a typo."""
+    """Check a caller's options, and return them as `Choices`.
+
+    `also_known` lists the calling function's other keywords, which may be suggested after a typo.
+    """
     checked = {}
     for name, value in given.items():
         if name not in OPTIONS:

@@ -11,17 +11,23 @@ from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
 from fastnet.options.solvers import SOLVERS
 
-LINKS = ("sigmoid", "softmax", "linear", "exp")
+LINKS = ("sigmoid", "softmax", "linear", "exp")  # the output layer's possible activations
 
 
 class Derived(NamedTuple):
-    """A default that `options.settling` works out from the data and the other options."""
+    """A default that `options.settling` works out from the data and the other options.
+
+    `rule` describes it in words, for the help.
+    """
 
     rule: str
 
 
 class Kind(NamedTuple):
-    """A kind of value: how it is checked, and how `--help` shows it. A switch shows nothing."""
+    """A kind of value: how it is checked, and its placeholder in `--help`.
+
+    An on/off switch has an empty placeholder.
+    """
 
     check: checks.Check
     metavar: str
@@ -213,6 +219,8 @@ class Options(NetOptions, ErrorOptions, StepOptions, RunOptions, InputOptions):
 
 
 class Option(NamedTuple):
+    """One option's declaration, unpacked from its annotation. `group` titles its help section."""
+
     group: str
     type: object
     check: checks.Check
@@ -222,6 +230,7 @@ class Option(NamedTuple):
 
 
 def _declared(group: type) -> Iterator[tuple[str, Option]]:
+    """Yield the name and `Option` of each field of one of the TypedDicts above."""
     title = group.__name__.replace("Options", " options")
     for name, hint in group.__annotations__.items():
         python_type, kind, help_text, default = get_args(hint)

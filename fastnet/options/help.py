@@ -30,6 +30,7 @@ def entry(name: str, kind: object, text: str) -> str:
 
 
 def choices(option: Option) -> str:
+    """Return a sentence that lists the words an option accepts, or "" if it has fewer than two."""
     words = [word for word in option.metavar.split("|") if word.islower()]
     return f" Takes {', '.join(words)}." if len(words) > 1 else ""
 
@@ -37,7 +38,10 @@ def choices(option: Option) -> str:
 def lists_options[Function: Callable[..., object]](
     *left_out: str,
 ) -> Callable[[Function], Function]:
-    """Spell out a function's `**options` in its signature and docstring."""
+    """Make a decorator that lists each option in a function's signature and docstring.
+
+    The function's last parameter must be `**options`. The options in `left_out` are not listed.
+    """
 
     def spell_out(function: Function) -> Function:
         signature = inspect.signature(function)

@@ -1,4 +1,4 @@
-"""The options of one run, once all are decided. `options.settling` makes them."""
+"""`Settings`: the value of every option for one run. `options.settling` produces them."""
 
 from typing import Literal, NamedTuple, Self
 
@@ -67,7 +67,10 @@ class Settings(Struct, frozen=True):
 
     @property
     def relates_rows(self) -> bool:
-        """Whether copies, groups or time may shape the folds. Before format 10 they never did."""
+        """Whether duplicates, groups or time may affect which rows are held out together.
+
+        Models from files before format 10 load with this off.
+        """
         return not (self.groups is False and self.time is False)
 
     def as_dict(self) -> dict[str, object]:
@@ -84,16 +87,19 @@ class Settings(Struct, frozen=True):
 
 
 class InputSettings(NamedTuple):
-    """All that the options tell the encoders of the inputs.
+    """The part of the options that the input encoders need.
 
-    These are settled first, because the default net depends on the number of inputs.
+    These are decided before `Settings`, because the default net depends on the number of inputs
+    that the encoders produce.
     """
 
     scaled: bool
     centres_columns: bool
     centres_pixels: bool
     saturates: bool  # The net has units that level off, as sigmoids do.
-    binned: bool  # The first layer reads bins and levels. Gates need that too, even with 0 bins.
+    # Whether the first layer expands numbers into bins, and categories from their integer codes.
+    # Gates, the learned multipliers on columns, need such a layer too, even with 0 bins.
+    binned: bool
     bins: int
     image_shape: tuple[int, int] | bool | None
     target_transform: float | None
@@ -101,4 +107,5 @@ class InputSettings(NamedTuple):
 
 
 def rows_in_batch(batch_size: int | str, rows: int) -> int:
+    """Return the actual batch size. "full" means all the rows."""
     return rows if isinstance(batch_size, str) else min(batch_size, rows)

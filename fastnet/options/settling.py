@@ -1,8 +1,9 @@
-"""Fill in the options that a caller left open. No other module chooses a default.
+"""Fill in the options that a caller left open, turning partial `Choices` into full `Settings`.
 
-An option comes from the caller, or else the recipe, a rule here, or its declared default. The rules
-run in two steps. `choose` needs only the raw data's shape, and decides enough to split and encode
-it. `settle` then sizes the net and the run to the encoded rows.
+Each option comes from the first of these that has it: the caller, the *recipe* (a named preset in
+`recipes.py`), a rule here, or the option's declared default. No other module chooses a default. The
+rules run in two steps. `choose` needs only the raw data's shape, and decides enough to split and
+encode it. `settle` then sizes the net and the run to the encoded rows.
 """
 
 from collections.abc import Callable
@@ -19,18 +20,24 @@ from fastnet.options.recipes import RECIPES, friction, is_sigmoid
 from fastnet.options.settings import InputSettings, Settings, rows_in_batch
 from fastnet.options.solvers import SOLVERS
 
-MOST_TABLE_COLUMNS = 500
-MANY_INPUTS = 200
-FIRST_LAYER_WEIGHTS = 2**23  # Adam updates them all at every step, however sparse the rows are.
-NARROWEST_LAYER = 16
-FEWEST_TO_VALIDATE = 50
-FEWEST_TO_FOLD = 10
-FOLD_SHARE = 0.2
-MOST_VALIDATION_ROWS = 5000
-SPREAD_HIDDEN = (16,)  # Saved models have spread nets of this shape, so a change needs a migration.
+MOST_TABLE_COLUMNS = 500  # Wider data does not get the table recipe by default.
+MANY_INPUTS = 200  # From this many inputs or units on, a layer counts as wide.
+# The default first layer is narrowed to hold at most this many weights, because Adam updates them
+# all at every step, however sparse the rows are.
+FIRST_LAYER_WEIGHTS = 2**23
+NARROWEST_LAYER = 16  # That narrowing stops at this many units.
+FEWEST_TO_VALIDATE = 50  # With fewer rows, a single net holds none out for validation.
+FEWEST_TO_FOLD = 10  # With fewer rows, the nets of an ensemble hold none out either.
+FOLD_SHARE = 0.2  # Each net of an ensemble holds out this share of the rows.
+MOST_VALIDATION_ROWS = 5000  # By default, no net holds out more rows than this.
+# The hidden layers of the nets in `spread_settings`. Model files hold nets of this shape, so a
+# change needs a migration.
+SPREAD_HIDDEN = (16,)
+# A *lazy* optimiser skips the weights whose gradient is 0. It can be the default only for a sparse
+# matrix with at least this many columns, and at least LAZY_ENTRIES non-zeros.
 LAZY_COLUMNS = 2**13
 LAZY_ENTRIES = 5000  # With fewer non-zeros, so few columns are in use that Adam costs little.
-# Each of these reaches every weight at every step, so that a lazy optimiser would gain nothing.
+# Each of these options touches every weight at every step, so a lazy optimiser would gain nothing.
 DENSE_OPTIONS = ("l2", "weight_decay", "sparsity", "bins", "gates", "image_shape")
 
 
@@ -44,16 +51,18 @@ class DataShape(NamedTuple):
 
 
 def with_named_recipe(given: Choices) -> Choices:
-    """Add the defaults of a recipe that the caller named, as far as they need no data."""
+    """If the choices name a recipe, add those of its defaults that do not depend on the data."""
     return given.with_defaults(RECIPES[given["recipe"]].defaults) if "recipe" in given else given
 
 
 def choose_function(choices: Choices, task: str) -> ErrorFunction:
+    """Return the chosen loss, or else the task's default: cross-entropy or squared error."""
     default = CROSS_ENTROPY if task == CLASSIFICATION else SQUARED
     return find_error_function(choices["loss"]) if "loss" in choices else default
 
 
 def _default_recipe(given: Choices, shape: DataShape) -> str:
+    """Return "table" for dense, fairly narrow data that is not images, and otherwise "plain"."""
     # If the caller described the net, use the plain recipe, so that nothing is added to it.
     if any(name in given for name in ("hidden", "activation", "optimizer")) or not given["scale"]:
         return "plain"
@@ -62,6 +71,7 @@ def _default_recipe(given: Choices, shape: DataShape) -> str:
 
 
 def _default_optimizer(choices: Choices, shape: DataShape) -> str:
+    """Return "lazy_adam" for a wide sparse matrix of which a batch uses little, or else "adam"."""
     non_zeros = shape.non_zeros or 0
     is_wide = non_zeros >= LAZY_ENTRIES and shape.columns >= LAZY_COLUMNS
     if not is_wide or any(choices[name] for name in DENSE_OPTIONS):
@@ -71,10 +81,11 @@ def _default_optimizer(choices: Choices, shape: DataShape) -> str:
 
 
 def validation_share(rows: int, task: str, members: int = 1) -> float:
-    """Return the share of the rows that each net holds out.
+    """Return the share of the rows that each net holds out for validation.
 
-    One net holds out a tenth. A regression also calibrates on those rows, so it takes at least 20
-    if a quarter allows. Several members hold out a fifth each, since together they lose no rows.
+    A single net holds out a tenth. A regression also calibrates on those rows, so it takes 20 rows
+    if that is more, up to a quarter of the data. In an ensemble of several `members` (nets), each
+    holds out a fifth, since the others still train on those rows.
     """
     if rows < (FEWEST_TO_FOLD if members > 1 else FEWEST_TO_VALIDATE):
         return 0.0
@@ -96,7 +107,8 @@ def choose(given: Choices, shape: DataShape) -> Choices:
 
 
 def input_settings(choices: Choices) -> InputSettings:
-    # Under a lazy optimiser, a centred zero would give every weight a gradient.
+    """Extract what the input encoders need to know from the result of `choose`."""
+    # Centring would turn zeros into non-zeros, and leave a lazy optimiser no weights to skip.
     centres = not SOLVERS[choices["optimizer"]].rule.lazy
     activations = () if choices["hidden"] == () else choices["activation"]
     return InputSettings(
@@ -113,6 +125,11 @@ def input_settings(choices: Choices) -> InputSettings:
 
 
 def default_hidden(inputs: int, outputs: int = 1, pixels: bool = False) -> tuple[int, ...]:
+    """Return the default widths of the hidden layers.
+
+    Few inputs get two layers of 64, or one of 256 if there are many outputs. Many inputs get one
+    layer of 256, or 512 for images, narrowed to a power of two that FIRST_LAYER_WEIGHTS allows.
+    """
     if inputs < MANY_INPUTS:
         return (256,) if outputs > 64 else (64, 64)
     affordable = max(FIRST_LAYER_WEIGHTS // inputs, NARROWEST_LAYER)
@@ -120,31 +137,48 @@ def default_hidden(inputs: int, outputs: int = 1, pixels: bool = False) -> tuple
 
 
 def _default_epochs(rows: int, batch_rows: int, images: bool) -> int:
-    """Return 40 epochs, or 10 for images, held to 2,000 to 12,000 steps of a usual batch."""
+    """Return 40 epochs, or 10 for images, adjusted so that the run has 2,000 to 12,000 steps.
+
+    Steps are counted as if a batch had 32 to 128 rows. The run also gets at least 5 epochs, and at
+    least 500 steps at its real batch size.
+    """
     steps = ceil(rows / min(FIXED_DEFAULTS["batch_size"], max(batch_rows, 32)))
     epochs = min(max(10 if images else 40, ceil(2000 / steps)), max(12_000 // steps, 5))
     return max(epochs, ceil(500 / ceil(rows / batch_rows)))  # Large batches still need their steps.
 
 
 def default_rate(choices: Choices, function: ErrorFunction, inputs: int, batch_rows: int) -> float:
+    """Return the recipe's learning rate, or else the loss's base rate adjusted to this net.
+
+    The factors are heuristics. The result is rounded to two significant digits.
+    """
     if rate := RECIPES[choices["recipe"]].rate(choices):
         return rate
+    # The link is the output layer's activation.
     hidden, link = choices["hidden"], choices["output"]
+    # The base rates suit batches of 32 rows or more. Smaller ones are noisier, and get less.
     batch_factor = min(batch_rows / 32, 1) ** 0.5
-    if SOLVERS[choices["optimizer"]].rule.adaptive:
+    if SOLVERS[choices["optimizer"]].rule.adaptive:  # Adam, or a variant of it
         rate = function.adam_rate * batch_factor
         if not is_sigmoid(choices) and max(inputs, *hidden, 0) >= MANY_INPUTS:
-            rate *= 0.3
+            rate *= 0.3  # A wide net takes smaller steps, unless its units are sigmoids.
     else:
-        is_damped = function.formulas[link].by_output and link != "linear"  # by the link's slope
+        # Some losses' gradients are multiplied by the link's slope, which is at most 1/4 for a
+        # sigmoid. SGD makes up for those small gradients with ten times the rate.
+        is_damped = function.formulas[link].by_output and link != "linear"
         rate = function.sgd_rate * (10 if is_damped else 1) * batch_factor
-        if not is_damped and choices["task"] != CLASSIFICATION:  # Such steps grow with the fan-in.
+        # A step moves a regression's output in proportion to the last layer's fan-in, so the rate
+        # falls beyond 64 hidden units, or beyond 32 inputs if there is no hidden layer.
+        if not is_damped and choices["task"] != CLASSIFICATION:
             rate *= min(64 / hidden[-1] if hidden else 32 / inputs, 1)
+        # Other activations are steeper than a sigmoid, and get a quarter of the rate. `friction` is
+        # 1 - momentum, so a momentum above 2/3 lowers the rate too, to offset its longer steps.
         rate *= (1 if is_sigmoid(choices) else 0.25) * min(3 * friction(choices), 1)
     return float(f"{rate:.2g}")
 
 
 def _refuse_solver_conflicts(settings: Settings) -> None:
+    """Raise InputError if an option is set that the chosen optimiser cannot use."""
     solver = settings.solver
     optimizer = option("optimizer", settings.optimizer)
     for name in solver.fixed:
@@ -162,6 +196,7 @@ def _refuse_solver_conflicts(settings: Settings) -> None:
 
 
 def _refuse_conflicts(settings: Settings, function: ErrorFunction) -> None:
+    """Raise InputError for options that are valid alone, but do not go together."""
     if len(settings.activation) != len(settings.hidden):
         raise InputError(f"give one activation, or one for each of the layers {settings.hidden}")
     if settings.backprop == "split" and (not function.allows_split or settings.output == "softmax"):
@@ -184,9 +219,11 @@ def _refuse_conflicts(settings: Settings, function: ErrorFunction) -> None:
             t"{option('weight_decay')} times {option('lr')} must be below 1, or each step erases "
             t"the weights"
         )
+    # A loss's `setting` names the option that only it reads, such as "huber_delta".
     for name in {each.setting for each in FAMILY.values()} - {function.setting}:
         if name and getattr(settings, name) != FIXED_DEFAULTS[name]:
             raise InputError(t"{option(name)} has no effect with {option('loss', function.name)}")
+    # These are the values that a class's output is trained towards when it is absent or present.
     off, on = settings.targets
     targets = option("targets")
     if not off < on or (settings.output == "sigmoid" and not 0 <= off < on <= 1):
@@ -204,7 +241,8 @@ def one_for_each_layer(activations: tuple[str, ...], hidden: tuple[int, ...]) ->
 def settle(choices: Choices, rows: int, inputs: int, outputs: int, pixels: bool) -> Settings:
     """Decide all that `choose` left open, and refuse options that do not go together.
 
-    The sizes are those of the encoded training rows. `choices` must hold the link by now.
+    The sizes are those of the encoded training rows, and `pixels` says whether they are images.
+    `choices` must by now hold "output", the output layer's activation.
     """
     function: ErrorFunction = choices["loss"]
     choices = choices.with_defaults(SOLVERS[choices["optimizer"]].defaults)
@@ -226,7 +264,10 @@ def settle(choices: Choices, rows: int, inputs: int, outputs: int, pixels: bool)
 
 
 def spread_settings(model: Settings, rows: int) -> Settings:
-    """Describe the two small nets that learn a regression's spread from so many residuals."""
+    """Return the settings of two small nets that predict how noisy a regression's rows are.
+
+    They are trained on the main model's residuals, of which there are `rows`.
+    """
     batch_rows = min(max(rows // 32, 16), 128)
     options = {
         **{"recipe": "plain", "task": REGRESSION, "loss": SQUARED, "output": "linear"},

@@ -1,4 +1,4 @@
-"""What each value of the `optimizer` option means to the code around the kernels."""
+"""Describe each value of the `optimizer` option: how it trains, and which options it allows."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,11 +7,11 @@ from fastnet.kernels.optimizers import OPTIMIZERS, Optimizer
 
 
 class Solver(NamedTuple):
-    kernel: str  # It names the entry of `OPTIMIZERS` that the engine is set up with.
-    # Most solvers step on batches, at a learning rate. The others take the whole gradient, and
-    # find each step's length by a line search.
+    kernel: str  # the key in `OPTIMIZERS` of the compiled update rule that the engine uses
+    # Whether it steps on mini-batches at a learning rate. If not, it takes the gradient over all
+    # the rows, and finds each step's length by a line search.
     takes_steps: bool = True
-    defaults: Mapping[str, object] = {}
+    defaults: Mapping[str, object] = {}  # its own defaults for other options
     fixed: tuple[str, ...] = ()  # These options must be left at their defaults.
 
     @property
@@ -20,7 +20,8 @@ class Solver(NamedTuple):
 
 
 SOLVERS = {name: Solver(name) for name in OPTIMIZERS}
-# SciPy takes the steps. The engine only holds the weights, for which plain SGD needs least memory.
+# SciPy runs L-BFGS. The engine only holds the weights and computes gradients, so it is set up for
+# plain SGD, which needs the least memory.
 SOLVERS["lbfgs"] = Solver(
     kernel="sgd",
     takes_steps=False,
