@@ -1,8 +1,8 @@
-"""Find the rows that are copies of each other. A copy that is held out would flatter the score.
+"""Find duplicate rows, or *copies*. Holding out a copy of a training row would flatter the score.
 
-Rows are copies if their inputs and targets are equal, and chance would not make them so. In a table
-of a few categories, equal rows are ordinary, and new rows will repeat them too. So are rows whose
-inputs also occur with other targets, such as forms that were left blank.
+Rows are copies if their inputs and targets are equal, and that is unlikely to be chance. In a table
+of a few categories, equal rows are ordinary, and new rows will repeat them too. Equal rows are also
+ordinary if their inputs occur with other targets, as forms that were left blank do.
 """
 
 from collections.abc import Iterator
@@ -17,10 +17,13 @@ from fastnet.options.choices import Choices
 from fastnet.parsed.data import Data
 from fastnet.parsed.targets import strata_of
 
-# Equal rows are copies if chance would be expected to give a row fewer equals than this.
+# Equal rows count as copies only if the expected number of chance matches for the row is below
+# this.
 MOST_CHANCE = 0.01
-FIRST_COLUMNS = 4  # So many columns are compared first, and each later round takes twice as many.
-TARGET_SALT = 2**40  # A cell's hash depends on its column's number. The targets' start from here.
+FIRST_COLUMNS = 4  # The first round compares this many columns, and each later round twice as many.
+# A cell's hash is salted with its column's number. Target columns are numbered from here, so that
+# they never clash with input columns.
+TARGET_SALT = 2**40
 Hashes = NDArray[np.uint64]
 
 
@@ -39,6 +42,7 @@ def _hash(values: RawArray, salt: RawArray | int) -> Hashes:
 
 
 def _repeated(hashes: Hashes) -> NDArray[np.bool_]:
+    """Flag the hashes that occur more than once."""
     ordered = np.sort(hashes)
     repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     return np.isin(hashes, repeats)
@@ -51,7 +55,7 @@ def _counts(hashes: Hashes) -> Indices:
 
 
 def _hash_targets(data: Data, rows: Indices) -> Hashes:
-    """Hash each row's targets together with any side columns."""
+    """Hash each row's targets, with any side columns (extra data for the loss, like exposure)."""
     y, sides = data.targets.y, data.targets.sides
     columns = list(y.reshape(len(y), -1).T)
     if y.dtype.kind not in "biuf":
@@ -63,7 +67,10 @@ def _hash_targets(data: Data, rows: Indices) -> Hashes:
 
 
 def _in_rounds(positions: Indices, rows: int) -> Iterator[Indices]:
-    """Yield ever more columns, from the middle on, since the edges of images are all alike."""
+    """Yield the column positions in ever larger batches.
+
+    They start from the middle, since the edges of images are all alike.
+    """
     positions = np.roll(positions, len(positions) // 2)
     size = FIRST_COLUMNS
     while len(positions):
@@ -97,10 +104,11 @@ def _find_equal_inputs(data: Data, rows: Indices) -> tuple[Indices, Hashes]:
     return rows, hashes
 
 
-def _with_input_shares(data: Data, rows: Indices, wanted: Indices, expected: Values) -> Values:
-    """Multiply `expected`, for each `wanted` row, by its cells' shares of their columns.
+def _times_cell_frequencies(data: Data, rows: Indices, wanted: Indices, expected: Values) -> Values:
+    """Multiply each `wanted` row's `expected` by the frequency of each of its cells in its column.
 
-    It stops early once all are far too small to matter.
+    The product of the frequencies is the chance that another row has the same inputs, if columns
+    are independent. The loop stops early once every result is far below MOST_CHANCE.
     """
     if isinstance(data.x, Rows) and (sparse := data.x.sparse):  # Its zeros are nearly certain.
         shares = _counts(_hash(sparse.values, sparse.columns)) / data.x.count
@@ -123,25 +131,30 @@ def _find_copies(data: Data) -> Indices | None:
         return None
     targets = _hash_targets(data, rows)
     places = np.searchsorted(rows, alike)
-    wholes = inputs + targets[places]
-    equals = _counts(wholes)
+    row_hashes = inputs + targets[places]
+    equals = _counts(row_hashes)
     if not (has_equal := equals > 1).any():
         return None
     target_shares = (_counts(targets) / len(rows))[places][has_equal]
     with_other_targets = (_counts(inputs) - equals)[has_equal]
-    alike, wholes = alike[has_equal], wholes[has_equal]
-    expected = _with_input_shares(data, rows, alike, len(rows) * target_shares)
+    alike, row_hashes = alike[has_equal], row_hashes[has_equal]
+    # Estimate how many rows would match each one by chance, in both inputs and targets.
+    expected = _times_cell_frequencies(data, rows, alike, len(rows) * target_shares)
     is_copy = expected + with_other_targets * target_shares < MOST_CHANCE
     if not is_copy.any():
         return None
-    _, firsts, numbers = np.unique(wholes[is_copy], return_index=True, return_inverse=True)
+    _, firsts, numbers = np.unique(row_hashes[is_copy], return_index=True, return_inverse=True)
     copies = np.arange(data.x.count)
     copies[alike[is_copy]] = alike[is_copy][firsts][numbers]
     return copies
 
 
 def with_copies(data: Data, choices: Choices) -> Data:
-    """Look for copies, unless that is done or the caller said that all rows are independent."""
+    """Return the data with its copies marked in `relations`.
+
+    The search is skipped if it is already done, or if `groups=False` says that rows are
+    independent.
+    """
     if data.relations.copies_sought or choices["groups"] is False:
         return data
     relations = data.relations._replace(copies=_find_copies(data), copies_sought=True)

@@ -1,4 +1,4 @@
-"""`Data`: labelled rows, which every entry point reads once and then passes on."""
+"""`Data`: the caller's labelled rows, which every entry point reads once and then passes on."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,13 +25,19 @@ from fastnet.tables.table import Pictures, Table
 
 
 class Data(NamedTuple):
+    """The inputs and targets of some rows, checked but not yet encoded.
+
+    `x` is a `Table` for a data frame, and `Rows` for an array or a sparse matrix.
+    """
+
     x: Table | Rows
     targets: Targets
-    columns: tuple[Column, ...] = ()  # They give the kinds of a table's columns, once `surveyed`.
-    framing: Framing | None = None  # It says how the rows were read from a folder of pictures.
+    # the kind of each column of a table, which `surveyed` fills in
+    columns: tuple[Column, ...] = ()
+    framing: Framing | None = None  # how pictures from a folder were fitted into rows of pixels
     # After `take`, these are the targets of every row, so that warnings cover the test rows too.
     all_targets: Targets | None = None
-    relations: Relations = Relations()
+    relations: Relations = Relations()  # which rows are tied by group, time or duplication
     weight_column: str | None = None  # The sample weights came from this column of the table.
 
     @classmethod
@@ -46,7 +52,11 @@ class Data(NamedTuple):
         is_multilabel: bool = False,
         groups: UserData = None,
     ) -> Data:
-        """Read rows to train a new model on. `decimal` is the mark in a table's file."""
+        """Read rows to train a new model on.
+
+        `sides` are extra columns for the loss, such as an exposure. `decimal` is the decimal mark
+        of the file that a table came from.
+        """
         x = as_pandas(x)
         if are_pictures(x):
             raise InputError(
@@ -61,9 +71,10 @@ class Data(NamedTuple):
         return cls(inputs, targets, relations=Relations(numbers))
 
     def surveyed(self, choices: Choices) -> Data:
-        """Decide the kind of each column, and read the rows' groups and times, unless that is done.
+        """Return the data with each column's kind decided, and the rows' groups and times read.
 
-        Do this before taking any rows.
+        A column may be a number, a date or a category, for example, or be left out. Call this
+        before `take`, since it needs all the rows. A second call repeats no work.
         """
         columns = self.columns
         if isinstance(self.x, Rows):
@@ -124,7 +135,10 @@ class Data(NamedTuple):
         return Data(inputs, Targets.read(y, inputs.count, None, sides, own.names, side_names))
 
     def read_tuple(self, given: Sequence[UserData] | None, name: str) -> Data | None:
-        """Do as `read_more` for a caller's (x, y), or (x, y, sides) if these rows have sides."""
+        """Call `read_more` on a caller's (x, y), or on (x, y, sides) if the loss reads `sides`.
+
+        `name` is what an error calls these rows, such as "test".
+        """
         if given is None:
             return None
         sides = self.targets.sides

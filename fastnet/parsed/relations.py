@@ -1,4 +1,7 @@
-"""What ties rows to each other: being of one group, being close in time, or being copies."""
+"""Record what ties rows together: a shared group, their times, or being duplicates (*copies*).
+
+The splitters in `parsed/splits/` use this to keep related rows on the same side of a split.
+"""
 
 from typing import NamedTuple
 
@@ -54,6 +57,7 @@ class TimeColumn(NamedTuple):
 
     @classmethod
     def find(cls, x: Table | Rows, wanted: str) -> TimeColumn:
+        """Return the column that `wanted` names, or raise InputError if it cannot hold times."""
         if isinstance(x, Rows):
             if not (wanted.removeprefix("-").isdecimal() and -x.width <= int(wanted) < x.width):
                 raise InputError(
@@ -82,12 +86,12 @@ class TimeColumn(NamedTuple):
 
 
 class Relations(NamedTuple):
-    """Each array has an entry for each row, or is None if no such tie is known."""
+    """The ties between rows. Each array has an entry for each row, or is None if unknown."""
 
     groups: Indices | None = None  # The rows of one of the caller's groups share a number.
     times: Values | None = None
     copies: Indices | None = None  # A row and its copies share a number.
-    copies_sought: bool = False
+    copies_sought: bool = False  # whether the search for copies has run; it may have found none
 
     def take(self, rows: Indices) -> Relations:
         return self._replace(
@@ -114,7 +118,7 @@ class Relations(NamedTuple):
         return self._replace(groups=groups, times=times)
 
     def count_copies(self, rows: Indices) -> int:
-        """Count those of these rows that repeat an earlier one."""
+        """Count the rows among `rows` that duplicate an earlier one of them."""
         return 0 if self.copies is None else len(rows) - len(np.unique(self.copies[rows]))
 
     def count_groups(self, rows: Indices) -> int:

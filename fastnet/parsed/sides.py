@@ -1,4 +1,8 @@
-"""Side columns: data that an error function reads beside the targets, such as an exposure."""
+"""Side columns: data for each row that the loss reads beside the targets. They are not inputs.
+
+An *exposure*, such as the years that a policy ran, multiplies the predicted rate to give the row's
+mean. A custom loss may instead read any columns, which the caller gives as `sides`.
+"""
 
 from typing import NamedTuple
 
@@ -16,8 +20,10 @@ EXPOSURE, SIDES = "exposure", "sides"
 
 
 class Sides(NamedTuple):
+    """The values of the side columns, and how the caller gave them."""
+
     keyword: str  # The caller gave them as EXPOSURE or as SIDES.
-    names: tuple[str, ...]  # It is empty if they came as an array.
+    names: tuple[str, ...]  # the columns' names, or () if they came as an array
     values: Values  # Its shape is (rows, columns).
     is_shared: bool = False  # One number was given for all rows.
 
@@ -38,6 +44,7 @@ class Sides(NamedTuple):
 
     @classmethod
     def given(cls, exposure: UserData = None, sides: UserData = None) -> Sides | None:
+        """Read whichever of the two keywords the caller gave, or return None for neither."""
         if exposure is not None and sides is not None:
             raise InputError(t"give {option(EXPOSURE)} or {option(SIDES)}, not both")
         if exposure is None:
@@ -48,7 +55,10 @@ class Sides(NamedTuple):
         return self._replace(values=self.values[rows])
 
     def matched(self, count: int, names: tuple[str, ...] = ()) -> Sides:
-        """Check that there are `count` rows. If the columns have these `names`, use that order."""
+        """Return the columns for exactly `count` rows, repeating a shared number if need be.
+
+        If the columns have these `names` in another order, they are put in this one.
+        """
         if self.is_shared:
             return Sides(self.keyword, (), self.values.repeat(count, axis=0))
         if len(self.values) != count:
@@ -66,7 +76,7 @@ def exposure_of(sides: Sides | None) -> Values | None:
 
 
 def check_use(sides: Sides | None, function: ErrorFunction) -> None:
-    """Refuse columns that this function would not read, and the absence of those that it must."""
+    """Refuse side columns that this loss would not read, and the lack of those that it needs."""
     if exposure_of(sides) is not None and "exp" not in function.formulas:
         suited = ", ".join(name for name, each in FAMILY.items() if "exp" in each.formulas)
         raise InputError(

@@ -1,6 +1,8 @@
-"""Find a column that may be the rows' time, or their subject, though the caller named none.
+"""Guess which column is the rows' time, or their *subject*, when the caller named none.
 
-A suspect is only put to a test, in `fitting/next_rows.py`. It never changes how rows are split.
+A subject is something that several rows describe, such as a patient or a shop. A guessed column, or
+*suspect*, never changes how rows are split. `fitting/next_rows.py` only uses it to test whether the
+model's score holds on later rows or on new subjects.
 """
 
 from typing import NamedTuple
@@ -14,15 +16,16 @@ from fastnet.inputs.identifiers import CALENDAR_NAME
 from fastnet.parsed.data import Data
 from fastnet.parsed.relations import TimeColumn, renumber
 
-FEWEST_TIMES = 5  # With fewer, the latest rows are more a category than a stretch of time.
-MOST_ROWS = 20_000  # Subjects are sought among the first so many rows.
-FIRST_LOOK_ROWS = 200
-# With fewer values than this, a column is an ordinary category. Runs are better evidence of
-# subjects, so with those half as many will do.
+# A time column needs this many distinct values. With fewer, it is more like a category.
+FEWEST_TIMES = 5
+MOST_ROWS = 20_000  # The search for subjects reads at most this many rows, from the top.
+FIRST_LOOK_ROWS = 200  # A column with a fraction in this many first rows cannot name subjects.
+# A column with fewer distinct values than this is an ordinary category. Half as many will do if
+# equal values come in consecutive runs, which is better evidence of subjects.
 FEWEST_SUBJECTS = 20
 FEWEST_REPEATS = 0.25  # At least this share of the rows must repeat an earlier row's subject.
 LARGEST_SUBJECT = 0.2  # No subject has a larger share of the rows.
-MOST_PAIRS = 200
+MOST_PAIRS = 200  # `_count_fixed` compares at most this many pairs of rows of each sort.
 
 
 def find_time(data: Data) -> TimeColumn | None:
@@ -52,6 +55,8 @@ def find_time(data: Data) -> TimeColumn | None:
 
 
 class Subjects(NamedTuple):
+    """A column that seems to name the rows' subjects."""
+
     position: int
     groups: Indices  # The rows of one subject share a number.
 
@@ -73,10 +78,11 @@ def _could_be_labels(data: Data, time: TimeColumn | None) -> Indices:
 
 
 def _count_fixed(data: Data, rows: Indices, labels: RawArray, others: Indices) -> int:
-    """Count the other columns that hardly vary within a label.
+    """Count the columns in `others` that hardly vary among rows with the same value of `labels`.
 
-    Pairs of rows with one label are set against pairs with neighbouring labels. So an amount that
-    other columns merely follow does not pass for a subject.
+    Pairs of rows with the same label are compared with pairs whose labels are adjacent in sorted
+    order. A measurement that other columns merely correlate with is about as close in both sorts of
+    pair, so it does not pass for a subject.
     """
     shuffled = np.random.default_rng(0).permutation(len(rows))
     by_label = shuffled[np.argsort(labels[shuffled], kind="stable")]
@@ -94,11 +100,15 @@ def _count_fixed(data: Data, rows: Indices, labels: RawArray, others: Indices) -
 
 
 def find_subjects(data: Data, time: TimeColumn | None) -> Subjects | None:
-    """Return a column whose repeated values come in runs, or fix several other columns."""
+    """Return the column most likely to name the rows' subjects, or None.
+
+    Its repeated values must come in consecutive runs, or nearly determine at least two other
+    columns, as a patient's number determines their sex and date of birth.
+    """
     if isinstance(data.x, Rows) and data.x.sparse:
         return None
     rows = data.targets.counted_rows()[:MOST_ROWS]
-    if data.relations.copies is not None:  # Copies would make any column seem to fix the others.
+    if data.relations.copies is not None:  # In duplicate rows, any column determines the rest.
         rows = rows[np.sort(np.unique(data.relations.copies[rows], return_index=True)[1])]
     used = data.used_positions
     ranks = {}

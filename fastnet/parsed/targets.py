@@ -1,4 +1,7 @@
-"""A caller's targets, with the sample weights and side columns that go with them."""
+"""Check a caller's targets, and hold them with their sample weights and side columns.
+
+A *side column* is extra data for each row that the loss reads, such as an exposure.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +53,7 @@ def _target_array(y: UserData, rows: int) -> RawArray:
 
 
 def _sample_weights(sample_weight: UserData, rows: int) -> Values:
+    """Check the sample weights, and return them scaled so that the largest is 1."""
     weights = real_array(as_pandas(sample_weight), "sample_weight").astype(np.float64)
     if weights.ndim == 0:
         weights = np.full(rows, weights)
@@ -71,7 +75,7 @@ def as_columns(y: RawArray) -> Values:
 
 
 def strata_of(y: RawArray, task: str) -> RawArray | None:
-    """Return numbers that are equal where the class is, or None unless each row has one class."""
+    """Return a number for each row's class, to stratify by, or None unless each has one class."""
     labels = as_labels(y)
     if task != CLASSIFICATION:
         return None
@@ -85,14 +89,17 @@ def strata_of(y: RawArray, task: str) -> RawArray | None:
 
 
 class Targets(NamedTuple):
+    """The targets `y` of some rows, not yet encoded, and what the caller said about them."""
+
     y: RawArray
     sample_weight: Values | None = None
     sides: Sides | None = None
-    names: tuple[str, ...] = ()  # They are those of the columns of `y`, if it had any.
-    lines: Indices | None = None  # They are the rows' lines, if `y` was read from a text file.
+    names: tuple[str, ...] = ()  # the names of the columns of `y`, if it had any
+    lines: Indices | None = None  # each row's line number, if `y` was read from a text file
     is_categorical: bool = False  # `y` had pandas' category type.
-    classes: UserData = None  # The caller declared these to be all the labels.
-    is_multilabel: bool = False  # A matrix holds several labels a row, even if these rows have one.
+    classes: UserData = None  # all the possible labels, if the caller listed them
+    # Whether to take a matrix `y` as multilabel, even if each of these rows has only one label.
+    is_multilabel: bool = False
 
     @classmethod
     def read(
@@ -104,7 +111,10 @@ class Targets(NamedTuple):
         names: tuple[str, ...] = (),
         side_names: tuple[str, ...] = (),
     ) -> Targets:
-        """Check them for `count` rows. Columns with the names given are put in that order."""
+        """Check a caller's targets, weights and side columns, which must each have `count` rows.
+
+        Columns that have the given `names` or `side_names` are put in that order.
+        """
         if count == 0:
             raise InputError("x has no rows")
         y = as_pandas(y)

@@ -1,4 +1,4 @@
-"""The ways of splitting the rows. Each is one class, and `base.Splitter` says what it must do."""
+"""The ways of splitting rows into training and held-out rows. Each subclasses `base.Splitter`."""
 
 from fastnet.parsed.splits.base import Fold, RandomSplitter, Split, Splitter
 from fastnet.parsed.splits.groups import GroupSplitter

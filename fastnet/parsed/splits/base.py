@@ -1,4 +1,8 @@
-"""A split says which rows each member trains on, and which it holds out."""
+"""Split the rows into training and held-out rows: the interface, and the stratified random way.
+
+A model is an ensemble of one or more nets, its *members*. A `Fold` is one member's training rows
+and held-out rows, a `Split` is the folds of all the members, and a `Splitter` makes them.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,22 +18,24 @@ from fastnet.parsed.data import Data
 from fastnet.parsed.relations import renumber
 from fastnet.parsed.targets import strata_of
 
+# Cross-fitting within the training rows, as in target encoding, uses this many folds.
 INNER_FOLDS = 10
 
 
 def deal_at_random(rows: Indices) -> Indices:
+    """Give each row a random fold number below INNER_FOLDS. The seed is fixed."""
     return np.random.default_rng(0).integers(INNER_FOLDS, size=len(rows))
 
 
 class Fold(NamedTuple):
-    """One member's rows, as positions in the data."""
+    """One member's training rows and held-out rows, as positions in the data."""
 
     training: Indices
     held_out: Indices
 
 
 class Split(NamedTuple):
-    """Everything that learns from the targets takes its rows from here."""
+    """The folds of all the members. Whatever learns from the targets takes its rows from here."""
 
     folds: Sequence[Fold]  # There is one for each member, or just one if they all share it.
     training: Indices  # These are the rows that the model as a whole learns from.
@@ -39,13 +45,13 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Splitter(ABC):
-    """A way of splitting. A subclass defines `suits` and `folds`, and needs no other edit."""
+    """A way of splitting rows. A subclass defines `suits` and `folds`, and registers itself."""
 
     data: Data
     task: str
     seed: Sequence[int]
 
-    kinds: ClassVar[list[type[Splitter]]] = []
+    kinds: ClassVar[list[type[Splitter]]] = []  # every subclass, the latest defined first
 
     def __init_subclass__(cls) -> None:
         cls.kinds.insert(0, cls)
@@ -57,23 +63,30 @@ class Splitter(ABC):
 
     @abstractmethod
     def folds(self, rows: Indices, share: float, count: int) -> list[Fold]:
-        """Return `count` folds of `rows` that each hold out about `share`, or none if it cannot."""
+        """Return `count` folds of `rows` that each hold out about `share` of them.
+
+        Return an empty list if the rows cannot be split.
+        """
 
     def test_folds(self, rows: Indices, share: float) -> list[Fold]:
-        """Return one fold whose held-out rows stand for new ones, or none if it cannot."""
+        """Return a list of one fold whose held-out rows serve as a test set, or an empty list."""
         return self.folds(rows, share, 1)
 
     def check(self, rows: Indices, folds: list[Fold]) -> None:  # noqa: B027
-        """Refuse folds that are too poor for what the caller asked."""
+        """Let a subclass refuse folds that cannot honour the caller's options."""
 
     def deal_folds(self, rows: Indices) -> Indices:
-        """Give each of some training rows a fold number, for an encoder that cross-fits on them."""
+        """Give each of these training rows a fold number, for cross-fitting on them.
+
+        A row that no fold holds out gets the number INNER_FOLDS.
+        """
         numbers = np.full(len(self.data.targets.y), INNER_FOLDS)
         for number, fold in enumerate(self.folds(rows, 1 / INNER_FOLDS, INNER_FOLDS)):
             numbers[fold.held_out] = number
         return numbers[rows]
 
     def split(self, rows: Indices, share: float, members: int) -> Split:
+        """Make a fold for each member. If no rows can be held out, all members train on all."""
         folds = []
         if share:
             folds = self.folds(rows, share, members)
@@ -88,7 +101,7 @@ class Splitter(ABC):
 
 
 class RandomSplitter(Splitter):
-    """The usual way: at random, with each class in the same proportion in every part."""
+    """The default splitter, which holds rows out at random, stratified by class."""
 
     @classmethod
     def suits(cls, data: Data, choices: Choices) -> bool:
@@ -109,7 +122,10 @@ class RandomSplitter(Splitter):
         return shuffled[by_class], is_first
 
     def _hold_out_once(self, rows: Indices, share: float) -> list[Indices]:
-        """Each class gives its share, to within one row, and keeps at least one row."""
+        """Return the held-out rows of a single fold, in a list of one.
+
+        Each class gives its share, to within one row, and keeps at least one row for training.
+        """
         shuffled, is_first = self._shuffle_by_class(rows)
         eligible = shuffled[~is_first]
         count = min(max(round(share * len(rows)), 1), len(eligible))
@@ -118,7 +134,7 @@ class RandomSplitter(Splitter):
         return [eligible[((np.arange(count) + 0.5) * len(eligible) / count).astype(int)]]
 
     def _hold_out_in_turn(self, rows: Indices, share: float, count: int) -> list[Indices]:
-        """Folds overlap only once they have covered all the rows.
+        """Return the held-out rows of `count` folds, which overlap only once all rows are used.
 
         The only row of a class is never held out, since no member could learn it from the others.
         """
@@ -126,9 +142,11 @@ class RandomSplitter(Splitter):
         eligible = shuffled[~(is_first & np.append(is_first[1:], True))]
         if len(eligible) < 2:
             return []
-        # The rows are dealt out like cards, so that any run of a fold's length has every class.
-        hands = min(max(round(1 / share), 2), len(eligible))
-        ring = eligible[np.argsort(np.arange(len(eligible)) % hands, kind="stable")]
+        # Reorder the rows, which are sorted by class, by taking every `stride`-th one. Each stretch
+        # of a fold's length then has the classes in proportion. The folds are consecutive stretches
+        # of this ring, and wrap around its end.
+        stride = min(max(round(1 / share), 2), len(eligible))
+        ring = eligible[np.argsort(np.arange(len(eligible)) % stride, kind="stable")]
         bounds = np.round(np.arange(count + 1) * max(share * len(ring), 1)).astype(int)
         return [
             ring.take(np.arange(first, min(stop, first + len(ring) - 1)), mode="wrap")
