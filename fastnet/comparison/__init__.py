@@ -1,1 +1,1 @@
-"""A fair trial of error functions on one data set."""
+"""`fastnet.compare`: train with several losses on one data set, on equal terms, and rank them."""

@@ -1,4 +1,7 @@
-"""The error functions on trial, each perhaps with its own link, transform or backward pass."""
+"""Build the *candidates* of a comparison. Each is a loss, perhaps with options of its own.
+
+As text, a candidate is a loss's name followed by any *variations*, as in "squared:log".
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -17,22 +20,28 @@ from fastnet.parsed.sides import exposure_of
 from fastnet.parsed.targets import Targets
 from fastnet.targets.tasks import implied_task, with_task
 
+# The options that each word after a colon stands for: an output activation (a *link*), a transform
+# of the target, a backward pass, or "last", which keeps the last epoch instead of the best.
 VARIATIONS: dict[str, dict[str, object]] = {
     **{link: {"output": link} for link in LINKS},
     **{name: {"target_transform": name} for name in ("log", "sqrt")},
     **{name: {"backprop": name} for name in ("exact", "split")},
     "last": {"validation": 0},
 }
-LARGEST_USUAL_COUNT = 100  # Whole numbers with a larger median are more likely amounts.
-FEWEST_ZEROS = 0.05  # With this share of zeros, amounts suit the Tweedie loss.
+# Whole-number targets are taken as counts if the median of the non-zero ones is below this, or if
+# they have an exposure. Larger ones are more likely amounts, such as prices.
+LARGEST_USUAL_COUNT = 100
+FEWEST_ZEROS = 0.05  # Non-negative amounts with a larger share of zeros suit the Tweedie loss.
 
 
 class Candidate(NamedTuple):
+    """One entry in a comparison: its name in the results, and its options, including the loss."""
+
     label: str
     choices: Choices
 
     def with_shared(self, shared: Choices) -> Candidate:
-        """Add the options that all share, apart from those of another error function."""
+        """Add the options that all candidates share, except another loss's, like `huber_delta`."""
         own = find_error_function(self.choices["loss"]).setting
         foreign = {each.setting for each in FAMILY.values()} - {own}
         kept = {name: value for name, value in shared.items() if name not in foreign}
@@ -40,6 +49,7 @@ class Candidate(NamedTuple):
 
 
 def _variation(word: str) -> dict[str, object]:
+    """Return the options for one variation. A number is a power to transform the target by."""
     try:
         return VARIATIONS.get(word) or {"target_transform": float(word)}
     except ValueError:
@@ -48,6 +58,7 @@ def _variation(word: str) -> dict[str, object]:
 
 
 def _from_text(text: str) -> tuple[str, dict[str, object]]:
+    """Return the label and the options for text such as "naive:softmax" or "FILE.py:NAME"."""
     file, in_file, rest = text.rpartition(".py:")
     name, *words = rest.split(":")
     loss = load_error_function(f"{file}.py:{name}") if in_file else name
@@ -82,7 +93,11 @@ def make_candidates(losses: Iterable[object] | str | None) -> list[Candidate]:
 
 
 def with_common_task(candidates: list[Candidate], given: Choices, targets: Targets) -> Choices:
-    """Decide the task. A candidate that suits only one task decides it for all."""
+    """Return `given` with the task decided: classification or regression.
+
+    A candidate that suits only one task decides it for all. Side columns, such as an exposure, mean
+    regression.
+    """
     given = with_named_recipe(given)
     implied = map(implied_task, [given, *(given | each.choices for each in candidates)])
     task = REGRESSION if targets.sides else next(filter(None, implied), "auto")
@@ -101,16 +116,20 @@ def suitable_losses(targets: Targets, choices: Choices) -> list[str]:
             losses.append("naive:softmax")
         return losses
     is_exposed = exposure_of(targets.sides) is not None
-    on_exp = []
+    exp_link_losses = []
     if choices["target_transform"] is None and "output" not in choices and y.min() >= 0:
         is_whole = (y == np.round(y)).all()
         if is_whole and (is_exposed or np.median(y[y > 0] if y.any() else y) < LARGEST_USUAL_COUNT):
-            on_exp = ["poisson", "negative_binomial"]
+            exp_link_losses = ["poisson", "negative_binomial"]
         elif y.min() == 0 and (is_exposed or np.mean(y == 0) > FEWEST_ZEROS):
-            on_exp = ["tweedie"]
+            exp_link_losses = ["tweedie"]
         if y.min() > 0:
-            on_exp.append("gamma")
+            exp_link_losses.append("gamma")
     if is_exposed:
-        return on_exp or ["poisson"]
+        return exp_link_losses or ["poisson"]
     losses = ["squared", "naive", "huber", "gaussian", "student", "mixture"]
-    return [*losses, "squared:log", *on_exp] if "gamma" in on_exp else losses + on_exp
+    return (
+        [*losses, "squared:log", *exp_link_losses]
+        if "gamma" in exp_link_losses
+        else losses + exp_link_losses
+    )

@@ -1,4 +1,9 @@
-"""`fastnet.compare`. Candidates share their rows and starting weights. Each has its own rate."""
+"""`fastnet.compare`, which trains with several losses and scores them on the same test rows.
+
+A *candidate* is a loss with any options of its own, and a *trial* is one training run of a
+candidate, at one learning rate and seed. All candidates use the same rows and seeds, but each gets
+its own search for a learning rate (`search.py`). `summary.py` then picks the winner.
+"""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -48,7 +53,11 @@ def _with_wrong_labels(data: Data, classes: RawArray, share: float, seed: list[i
 def _trial_data(
     data: Data, validation: Data | None, test: Data | None, choices: Choices, label_noise: float
 ) -> TrialData:
-    """Hold out whichever of the test and validation rows the caller did not give."""
+    """Return the training, validation and test rows that every trial will use.
+
+    Test or validation rows that the caller did not give are held out of `data`. `label_noise` then
+    corrupts that share of the training and validation labels, but never the test labels.
+    """
     labels = as_labels(data.targets.y)
     if test is None:
         data, test = hold_out(data, choices, TEST_SHARE, TEST)
@@ -59,15 +68,16 @@ def _trial_data(
         if choices["task"] != CLASSIFICATION or labels.ndim != 1:
             raise InputError(t"{option('label_noise')} needs one class label a row")
         classes = distinct(labels)
+        # The 3 and 4 give each set a random stream of its own, apart from those of the splits.
         data = _with_wrong_labels(data, classes, label_noise, [choices["seed"], 3])
         validation = _with_wrong_labels(validation, classes, label_noise, [choices["seed"], 4])
     return TrialData(data, validation, test)
 
 
-def _check_amounts(choices: Choices, y: RawArray) -> None:
-    """Refuse targets that this candidate cannot fit.
+def _check_regression_targets(choices: Choices, y: RawArray) -> None:
+    """Refuse targets that a candidate's loss or transform cannot take, such as 0 under a log.
 
-    Do this before any rows are held out, so that an error gives the caller's own row number.
+    Call this before any rows are held out, so that an error gives the caller's own row number.
     """
     function = find_error_function(choices["loss"])
     function.domain.check(as_columns(y), f"loss {function.name!r}")
@@ -75,7 +85,10 @@ def _check_amounts(choices: Choices, y: RawArray) -> None:
 
 
 class Contest(NamedTuple):
-    """The candidates, and how to try them. The other fields are parameters of `compare`."""
+    """One comparison, ready to run. `compare` and the command line each build one.
+
+    The fields after `candidates` are the parameters of `compare` with the same names.
+    """
 
     candidates: list[Candidate]  # If it is empty, those that suit the targets are tried.
     seeds: int
@@ -87,27 +100,35 @@ class Contest(NamedTuple):
     def run(
         self, data: Data, given: Choices, test: Data | None, validation: Data | None = None
     ) -> Result:
-        """Do the work of `compare`, once its data is read and its options are checked."""
+        """Split the data, run every trial, and return the result that `compare` documents.
+
+        `given` holds the caller's checked options, which apply to every candidate.
+        """
         seeds = range(given["seed"], given["seed"] + checks.whole(1)("seeds", self.seeds))
         label_noise = checks.fraction("label_noise", self.label_noise)
-        # Calibration would hide how sure each loss is, so no recipe may turn it on.
+        # Mark `calibrate` as decided (off, unless the caller gave it), so that no preset of
+        # defaults turns it on. Calibration would hide how overconfident or underconfident each loss
+        # is.
         choices = given | {"calibrate": given["calibrate"], "seed": given["seed"]}
         choices = with_common_task(self.candidates, choices, data.targets)
         candidates = self.candidates or make_candidates(suitable_losses(data.targets, choices))
         candidates = [candidate.with_shared(choices) for candidate in candidates]
         if choices["task"] != CLASSIFICATION:
             for candidate in candidates:
-                _check_amounts(candidate.choices, data.targets.y)
+                _check_regression_targets(candidate.choices, data.targets.y)
         rows = _trial_data(
             with_copies(data.surveyed(choices), choices), validation, test, choices, label_noise
         )
-        firsts = []
-        for candidate in candidates:  # Preparing finds its mistakes before any time is spent.
+        first_rounds = []
+        # Prepare each candidate without training it. That gives its default learning rate, and
+        # raises any error in its options before time is spent on trials.
+        for candidate in candidates:
             untrained, _ = rows.prepare(candidate.choices)
-            firsts.append(first_trials(candidate, untrained.settings))
+            first_rounds.append(first_trials(candidate, untrained.settings))
+        # Warn once about the columns and the targets, as the last candidate found them.
         warn([*untrained.encoding.warnings(), *untrained.findings])
         with trial_runner(rows, self.executor, self.cluster) as run_all:
-            results = search(run_all, candidates, firsts, seeds, self.progress)
+            results = search(run_all, candidates, first_rounds, seeds, self.progress)
         return {"task": choices["task"], "results": results, **pick_best(results)}
 
 

@@ -1,4 +1,4 @@
-"""Where trials run: here, on any `concurrent.futures` executor, or on a Dask cluster."""
+"""Run a comparison's trials (training runs) in this process, on an executor, or on Dask."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from fastnet.errors import InputError, import_extra
 from fastnet.options.choices import Choices
 
 RunAll = Callable[[list[Choices]], Iterator[Outcome]]
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 10  # A Dask scheduler has this long to answer.
 
 
 class _Parcel[Content]:
@@ -21,6 +21,7 @@ class _Parcel[Content]:
 
 
 def _same[Content](parcel: _Parcel[Content]) -> _Parcel[Content]:
+    """Return the argument. Submitting this as a task puts the data on a Dask cluster, once."""
     return parcel
 
 

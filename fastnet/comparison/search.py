@@ -1,4 +1,8 @@
-"""Search for each candidate's best learning rate, on the validation rows."""
+"""Search for the best learning rate of each candidate (a loss on trial), by validation scores.
+
+There are three rounds. The first tries three rates on one seed. The second goes one rate further if
+the highest or lowest won. The third tries the best two rates on the other seeds.
+"""
 
 import sys
 
@@ -10,11 +14,13 @@ from fastnet.comparison.summary import Result, summarise_runs
 from fastnet.comparison.trial import Outcome
 from fastnet.options.settings import Settings
 
-RATE_FACTORS = (1, 0.3, 3)  # They multiply the default rate. A tie goes to the first.
+# The first round tries these multiples of the default. Ties go to the first.
+RATE_FACTORS = (1, 0.3, 3)
 Trials = list[dict[str, float]]  # Each sets the rate, and perhaps the seed, of one run.
 
 
 def first_trials(candidate: Candidate, settings: Settings) -> Trials:
+    """Return the first round's rates: just one if the caller fixed it, or the solver uses none."""
     if "lr" in candidate.choices or not settings.solver.takes_steps:
         return [{"lr": settings.lr}]
     return [{"lr": float(f"{settings.lr * factor:.2g}")} for factor in RATE_FACTORS]
@@ -28,7 +34,10 @@ def _one_rate_further(outcomes: list[Outcome]) -> Trials:
 
 
 def _finalists(outcomes: list[Outcome], seeds: range) -> Trials:
-    """Try the two best rates on the other seeds. To choose between them takes at least one."""
+    """Return trials of the two best rates on the other seeds. A runner-up that diverged is cut.
+
+    If only one seed was asked for, an extra seed is used to choose between the two.
+    """
     best = sorted(outcomes, key=lambda outcome: outcome.merit, reverse=True)[:2]
     if best[-1].divergence:
         best = best[:1]
@@ -50,7 +59,10 @@ def _at_best_rate(outcomes: list[Outcome]) -> list[Outcome]:
 def search(
     run_all: RunAll, candidates: list[Candidate], firsts: list[Trials], seeds: range, progress: bool
 ) -> list[Result]:
-    """Search each candidate's rates on the first seed, then let all seeds choose between two."""
+    """Run the three rounds, and return a summary of each candidate at its best rate.
+
+    `firsts` holds each candidate's `first_trials`.
+    """
     found: list[list[Outcome]] = [[] for _ in candidates]
 
     def run_round(trials: list[Trials]) -> None:

@@ -1,4 +1,4 @@
-"""Summarise the trials' outcomes as means, spreads and a verdict."""
+"""Summarise a comparison's runs as means and standard deviations over seeds, and pick a winner."""
 
 import math
 from collections import Counter
@@ -9,9 +9,10 @@ from fastnet.comparison.trial import Outcome
 from fastnet.messages import message, option
 
 Result = dict[str, Any]  # It is ready for JSON.
-# Student's t, two-sided 5%, for 1 to 8 degrees of freedom.
+# The critical values of Student's t, two-sided at 5%, for 1 to 8 degrees of freedom.
 CRITICAL_T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
-METRICS = ("accuracy", "log_loss", "nll", "crps", "r2")  # The first that can tell is used.
+# The winner is chosen by the first of these in which some candidate beats a constant guess.
+METRICS = ("accuracy", "log_loss", "nll", "crps", "r2")
 
 
 def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Result:
@@ -20,10 +21,10 @@ def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Re
     `runs` has an outcome for each seed at the chosen rate, and `search` has every trial.
     """
     scores = [run.test for run in runs if run.test]
-    sound = [run for run in runs if run.test]
+    completed = [run for run in runs if run.test]
     names = [name for name in next(iter(scores), ()) if all(name in each for each in scores)]
     by_name = {name: [each[name] for each in scores] for name in names}
-    wins = Counter(name for run in sound for name in run.beats_constant)
+    wins = Counter(name for run in completed for name in run.beats_constant)
     diverged = [run for run in search if run.divergence]
     return {
         "loss": label,
@@ -31,19 +32,22 @@ def summarise_runs(label: str, search: list[Outcome], runs: list[Outcome]) -> Re
         "rates_tried": sorted({run.lr for run in search}),
         "seeds": len(scores),
         "test": {name: fmean(values) for name, values in by_name.items()} or None,
-        "beats_constant": [name for name in METRICS if 2 * wins[name] > len(sound)],
+        "beats_constant": [name for name in METRICS if 2 * wins[name] > len(completed)],
         "spread": {name: stdev(by_name[name]) if len(scores) > 1 else None for name in names},
-        "samples_per_second": median([run.samples_per_second for run in sound] or [0]),
+        "samples_per_second": median([run.samples_per_second for run in completed] or [0]),
         "diverged": [
             {"lr": run.lr, "seed": run.seed, "message": run.divergence} for run in diverged
         ],
-        "curve": list(sound[0].curve) if sound else [],
-        "histogram": sound[0].histogram if sound else None,
+        "curve": list(completed[0].curve) if completed else [],
+        "histogram": completed[0].histogram if completed else None,
     }
 
 
 def _within_noise(first: Result, second: Result, metric: str) -> bool | None:
-    """Make a two-sample t-test on the seeds. Return None if one seed leaves the noise unknown."""
+    """Tell whether two results are too close to separate, by a two-sample t-test over the seeds.
+
+    Return None if either has only one seed, which leaves the noise unknown.
+    """
     if min(first["seeds"], second["seeds"]) < 2:
         return None
     error = math.sqrt(sum(each["spread"][metric] ** 2 / each["seeds"] for each in (first, second)))
@@ -53,21 +57,27 @@ def _within_noise(first: Result, second: Result, metric: str) -> bool | None:
 
 
 def pick_best(results: list[Result]) -> dict[str, Any]:
-    """Name the best, and mark each result as within its noise or not."""
-    sound = [result for result in results if result["test"]]
-    if not sound:
+    """Return the deciding metric, the best candidate and a verdict in words.
+
+    If there is a winner, each scored result also gains "within_noise": whether it is too close to
+    the winner to separate.
+    """
+    completed = [result for result in results if result["test"]]
+    if not completed:
         advice = message(t"Every run diverged; lower the rate with {option('lr')}.")
         return {"metric": None, "best": None, "verdict": advice}
-    shared = [name for name in METRICS if all(name in each["test"] for each in sound)]
-    metric = next((m for m in shared if any(m in each["beats_constant"] for each in sound)), None)
+    shared = [name for name in METRICS if all(name in each["test"] for each in completed)]
+    metric = next(
+        (m for m in shared if any(m in each["beats_constant"] for each in completed)), None
+    )
     if metric is None:
         verdict = "No winner: none is clearly better than a constant guess."
         return {"metric": shared[0], "best": None, "verdict": verdict}
     choose = max if metric in ("accuracy", "r2") else min
-    best = choose(sound, key=lambda result: result["test"][metric])
-    for result in sound:
+    best = choose(completed, key=lambda result: result["test"][metric])
+    for result in completed:
         result["within_noise"] = _within_noise(best, result, metric)
-    others = [result for result in sound if result is not best]
+    others = [result for result in completed if result is not best]
     close = [result["loss"] for result in others if result["within_noise"]]
     verdict = f"Best {metric.replace('_', ' ')}: {best['loss']}."
     if metric != shared[0]:

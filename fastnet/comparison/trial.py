@@ -1,4 +1,7 @@
-"""A trial is one run of one candidate. It may run in another process, so all here must pickle."""
+"""Run and score one *trial*: a training run of one loss, at one learning rate and seed.
+
+A trial may run in another process, so its data and its outcome must pickle.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
@@ -41,19 +44,24 @@ class TrialData:
         return TrialData, (self.training, self.validation, self.test)
 
     def prepare(self, choices: Choices) -> tuple[State, Subsets]:
+        """Return an untrained model for these options, and its encoded rows."""
         return prepare(self.training, choices, self.validation, cache=self.cache)
 
 
 class Outcome(NamedTuple):
+    """The result of one trial. If it diverged, only the first three fields are filled in."""
+
     lr: float
     seed: int
-    divergence: str | None = None
-    merit: tuple[float, ...] = (-np.inf, -np.inf)  # It is the validation (accuracy, -loss).
-    test: dict[str, float] | None = None
+    divergence: str | None = None  # the error's message, if training diverged
+    # The validation (accuracy, -loss), by which learning rates are ranked. A regression's accuracy
+    # is 0.
+    merit: tuple[float, ...] = (-np.inf, -np.inf)
+    test: dict[str, float] | None = None  # the scores on the test rows
     samples_per_second: float = 0.0
-    curve: tuple[float, ...] = ()
-    histogram: Histogram | None = None
-    beats_constant: tuple[str, ...] = ()  # It clearly beats a constant guess in these scores.
+    curve: tuple[float, ...] = ()  # the validation score after each epoch
+    histogram: Histogram | None = None  # of the test outputs, or of a regression's residuals
+    beats_constant: tuple[str, ...] = ()  # the scores in which it clearly beats a constant guess
 
 
 class Measures(NamedTuple):
@@ -70,10 +78,12 @@ def _histogram(values: RawArray, low: float, high: float) -> Histogram:
 
 
 def _class_measures(model: Model, test: Data, scores: Scores, has_learnt: bool) -> Measures:
+    """Measure a classifier. `has_learnt` is the verdict of `soundness.beats_constant` on it."""
     state, constant = model.state, scores["baseline"]
     asked = [questions.outputs(state), questions.probabilities(state)]
     outputs, probabilities = model.inference.answer(test.x, asked)
-    # McNemar's test: only the rows that it does not give the commonest class can gain or lose.
+    # McNemar's test against always guessing the commonest class. Only rows where the model guesses
+    # otherwise can gain or lose, and the net gain must exceed two standard deviations.
     encoder = state.objective.encoder
     differing = np.count_nonzero(probabilities.argmax(axis=1) != encoder.shares.argmax())
     if encoder.form == "multilabel":
@@ -82,12 +92,14 @@ def _class_measures(model: Model, test: Data, scores: Scores, has_learnt: bool) 
         "accuracy": (scores["accuracy"] - constant["accuracy"]) * len(outputs) > 2 * differing**0.5,
         "log_loss": has_learnt and scores["log_loss"] < constant["log_loss"],
     }
+    # Polarisation is the share of the outputs that are near 0 or 1.
     polarisation = float(np.mean((outputs <= 0.1) | (outputs >= 0.9)))
     leads = tuple(name for name in beats if beats[name])
     return Measures({"polarisation": polarisation}, _histogram(outputs, 0, 1), leads)
 
 
 def _value_measures(model: Model, test: Data, has_learnt: bool) -> Measures:
+    """Measure a regression: its residuals, and the coverage of its 90% intervals."""
     objective = cast(ValueObjective, model.state.objective)
     y = as_columns(test.targets.y)
     exposure = exposure_of(test.targets.sides)
@@ -105,6 +117,7 @@ def _value_measures(model: Model, test: Data, has_learnt: bool) -> Measures:
 
 
 def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
+    """Score a trained model on the validation and test rows. Training took `seconds`."""
     state, objective = model.state, model.state.objective
     validated, tested = map(model.inference.scores, (data.validation, data.test))
     scores = {name: value for name, value in tested.items() if isinstance(value, float)}
@@ -113,7 +126,9 @@ def _measure(model: Model, data: TrialData, seconds: float) -> Outcome:
     if isinstance(objective, ValueObjective):
         measures = _value_measures(model, data.test, has_learnt)
         if objective.noise.counts and not objective.encoder.whole:
-            scores.pop("nll", None)  # It is then no probability, and compares with no density.
+            # A count likelihood of fractional targets is not a probability, so it cannot be
+            # compared.
+            scores.pop("nll", None)
     else:
         measures = _class_measures(model, data.test, tested, has_learnt)
     return Outcome(

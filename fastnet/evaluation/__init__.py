@@ -1,1 +1,1 @@
-"""Scores of a model on labelled rows."""
+"""Use a trained model: its predictions, scores, diagnostics, importances and input gradients."""

@@ -1,4 +1,4 @@
-"""`fastnet.error_term`, which computes a loss and its slopes on the caller's own arrays."""
+"""`fastnet.error_term`, which computes a loss and its gradient on the caller's own arrays."""
 
 from functools import lru_cache
 
@@ -33,6 +33,7 @@ def _extremes(array: Array) -> Array:
 
 
 def _default_link(function: ErrorFunction, outputs: int) -> str:
+    """Return the output activation to use if the caller names none."""
     link = function.class_link or function.value_link or ""
     return "sigmoid" if link == "softmax" and outputs == 1 else link
 
@@ -56,7 +57,8 @@ def error_term(
         The pre-activations. If the loss has several outputs for each target, `z` holds each kind
         in turn, such as all the means and then all the raw spreads.
     t : array-like of shape (n, m)
-        The targets, followed by any side columns. Classes are given as a column for each.
+        The targets, followed by any side columns (extra data that a custom loss reads). Classes
+        are given as a column for each.
     output : {"linear", "sigmoid", "softmax", "exp"}, optional
         The link that turns `z` into outputs. The default is the loss's link for classes if it has
         one, which is "sigmoid" for "squared", and otherwise its link for regression. A default
@@ -89,6 +91,7 @@ def error_term(
     name = function.setting
     setting = check_options(options).get(name, OPTIONS[name].default) if name else 0.0
     constants = setting if isinstance(setting, tuple) else (setting,)
+    # A setting such as `quantiles` gives each target one output for each of its values.
     repeats = len(constants) if function.setting_per_output else 1
     targets, surplus = divmod(z.shape[1], function.outputs_per_target(constants))
     if surplus or targets % repeats:

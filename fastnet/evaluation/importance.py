@@ -8,7 +8,7 @@ from fastnet.base.types import Indices
 from fastnet.engine.rows import Rows
 
 ENOUGH_ROWS = 10_000  # Fewer rows than this are shuffled several times, to reduce the noise.
-MOST_REPEATS = 10
+MOST_REPEATS = 10  # By default, no column is shuffled more often than this.
 MOST_SHUFFLES = 500  # With many columns, the repeats are cut to keep to about this many in all.
 
 # A shuffler returns the rows with one span of columns reordered, or None if nothing would change.
@@ -33,6 +33,7 @@ def _dense_shuffler(rows: Rows) -> Shuffler:
 
 
 def _sparse_shuffler(rows: Rows) -> Shuffler:
+    """Build a shuffler that keeps the rows sparse."""
     matrix = rows.as_scipy().astype(np.float64)
     is_used = np.bincount(matrix.indices, minlength=rows.width) > 0
 

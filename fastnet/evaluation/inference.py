@@ -1,4 +1,8 @@
-"""Run a finished model on new rows. Predictions, scores and slopes all start here."""
+"""Run a trained model on new rows. Predictions, scores and input gradients all start here.
+
+Throughout, z is the last layer's pre-activations, and the model's `objective` turns it into
+predictions and losses. `Drift` collects warnings about rows that are unlike the training rows.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -27,16 +31,16 @@ from fastnet.targets.widening import Widening
 
 
 class Question(NamedTuple):
-    """Something to work out from z, the pre-activations of the last layer."""
+    """One kind of prediction, such as labels or intervals, as a function of z."""
 
-    # It gets z, which it may overwrite, and any change to the rows' spread.
+    # This takes z, which it may overwrite, and any widening of the rows' predicted distributions.
     answer: Callable[[Array, Widening | None], RawArray]
-    caveat: str = ""  # This sentence joins the call's warning.
-    needs_spread: bool = False  # That change takes time to find, so it is given only on request.
+    caveat: str = ""  # a sentence to add to the call's warning
+    needs_spread: bool = False  # whether `answer` needs the widening, which takes time to compute
 
 
 class Inference:
-    """This runs a model's nets on new rows. It is safe to use from several threads at once."""
+    """The runner of one model's nets on new rows. Several threads may use it at once."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -51,6 +55,7 @@ class Inference:
 
     @cached_property
     def _spread_predictor(self) -> Predictor:
+        """The predictor for the small extra nets that estimate how noisy a regression's row is."""
         calibration = self._state.calibration
         assert calibration is not None
         assert calibration.spread_nets is not None
@@ -59,7 +64,11 @@ class Inference:
         return self._make_predictor([make_net(settings, parameters) for parameters in nets])
 
     def _widening(self, x: Table | Rows, rows: Rows) -> Widening | None:
-        """Return how to change each row's spread, or None if the model treats all rows alike."""
+        """Return how to widen each row's predicted distribution, or None if all rows are alike.
+
+        Noisy rows get a factor from the spread nets. Rows that are later in time than all the
+        training rows get an added spread from the model's `horizon`.
+        """
         calibration, horizon = self._state.calibration, self._state.horizon
         if calibration is None or not (calibration.spread_nets or horizon):
             return None
@@ -77,7 +86,11 @@ class Inference:
         return Slopes(self._state)
 
     def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift | None) -> Chunks:
-        """Yield z for a bounded number of rows at a time. With a `drift`, warn at the end."""
+        """Yield (slice of rows, their z), for a bounded number of rows at a time.
+
+        `sides` may hold an exposure, whose log is added to z. If `drift` is given, its warnings are
+        issued after the last chunk.
+        """
         state = self._state
         objective, scaling = state.objective, state.scaling
         exposure = exposure_of(sides)
@@ -87,7 +100,8 @@ class Inference:
         for first in range(0, rows.count or 1, step):
             stop = min(first + step, rows.count)
             z, chunk_peak = self._predictor.forward(rows, first, stop)
-            # Few calls pass the knee, so rows are compressed only once the kernels report that.
+            # The peak is the largest scaled input, and inputs beyond the *knee* must be compressed.
+            # That is rare, so the rows are first run as they are, and run again only if need be.
             if chunk_peak > scaling.knee > 0:
                 compressed = compressed or scaling.knee_encoding(rows).compress(rows)
                 z, _ = self._predictor.forward(compressed, first, stop)
@@ -139,6 +153,7 @@ class Inference:
         return list(map(np.concatenate, zip(*by_chunk, strict=True)))
 
     def slopes(self, x: UserData, exposure: UserData) -> Values:
+        """Return the derivatives of the predictions, as `Model.input_gradients` describes."""
         x, drift = self._state.read(x), Drift()
         rows = self._state.encode(x, drift)
         chunks = self._chunks(rows, self._read_exposure(exposure, rows), drift)

@@ -1,4 +1,8 @@
-"""The questions that a model answers about new rows, for `Inference.answer`."""
+"""Build the `Question`s that `Inference.answer` takes, one for each kind of prediction.
+
+A question is a function of z, the last layer's pre-activations, so several can share one forward
+pass. The model's `objective` knows how to turn z into labels, probabilities or values.
+"""
 
 from fastnet.base import checks
 from fastnet.base.types import Array, Values
@@ -24,6 +28,7 @@ def probabilities(state: State) -> Question:
 
 
 def predictions(state: State, threshold: object = None) -> Question:
+    """Ask for labels or values. With a `threshold`, labels are chosen by their probability."""
     objective = state.objective
     if threshold is None:
         return Question(lambda z, _: objective.predict(z, state.calibration))
@@ -34,6 +39,10 @@ def predictions(state: State, threshold: object = None) -> Question:
 
 
 def _about_distribution(state: State, statistic: Statistic, points: int) -> Question:
+    """Ask for a statistic of a regression's predictive distribution, such as its quantiles.
+
+    The statistic has `points` values for each target.
+    """
     objective, calibration = state.objective, state.calibration
 
     def answer(z: Array, widening: Widening | None) -> Values:

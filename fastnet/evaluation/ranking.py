@@ -20,17 +20,17 @@ def _in_order(scores: Values, weights: Values) -> tuple[Values, Values]:
     return np.sort(scores), np.append(0, np.cumsum(weights))
 
 
-def rank(beliefs: Values, is_own: Flags, sample_weight: Values) -> Ranking | None:
-    """Score the predicted probabilities `beliefs` of a class, whose rows `is_own` marks.
+def rank(probabilities: Values, is_in_class: Flags, sample_weight: Values) -> Ranking | None:
+    """Score one class's predicted probabilities. `is_in_class` marks the rows that belong to it.
 
     Return None unless some rows are of the class and some are not. Ties count as in scikit-learn.
     """
     counted = sample_weight > 0
-    is_positive, is_negative = counted & is_own, counted & ~is_own
+    is_positive, is_negative = counted & is_in_class, counted & ~is_in_class
     if not (is_positive.any() and is_negative.any()):
         return None
-    positives, positive_sums = _in_order(beliefs[is_positive], sample_weight[is_positive])
-    negatives, negative_sums = _in_order(beliefs[is_negative], sample_weight[is_negative])
+    positives, positive_sums = _in_order(probabilities[is_positive], sample_weight[is_positive])
+    negatives, negative_sums = _in_order(probabilities[is_negative], sample_weight[is_negative])
     below = negative_sums[np.searchsorted(negatives, positives, "left")]
     up_to = negative_sums[np.searchsorted(negatives, positives, "right")]
     true_positives = positive_sums[-1] - positive_sums[np.searchsorted(positives, positives)]

@@ -7,7 +7,7 @@ import numpy as np
 from fastnet.base.types import Indices, RawArray, Values
 from fastnet.targets.labels import ClassEncoder
 
-CALIBRATION_BINS = 15
+CALIBRATION_BINS = 15  # The calibration error uses this many bins of equal width.
 FEWEST_IN_BIN = 5  # The reliability curve leaves out bins with fewer rows than this.
 
 
@@ -22,7 +22,8 @@ def claims_of(encoder: ClassEncoder, shares: Values, y: RawArray, codes: Indices
     """Choose which of the predicted probabilities, `shares`, to check against the labels.
 
     If a row can have several labels, all are checked. With two classes it is the second, since
-    taking the likelier would hide a rare one. Otherwise it is each row's likeliest class.
+    taking the likelier would hide a rare one. Otherwise it is each row's likeliest class. `codes`
+    holds the index of each row's true class.
     """
     if encoder.form == "multilabel":
         return Claims(shares.ravel(), y.ravel())

@@ -1,4 +1,7 @@
-"""Notice when the residuals contradict the error function's noise model."""
+"""Suggest a better loss when a regression's residuals do not fit the noise its loss assumes.
+
+Each function in CHECKS looks for one pattern, and returns a sentence of advice or None.
+"""
 
 from typing import NamedTuple
 
@@ -10,23 +13,23 @@ from fastnet.messages import join, message, option
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import MAD_TO_DEVIATION, transform
 
-FEWEST_ROWS = 60
-MOST_ROWS = 20_000
-HUMP_BINS = 24
+FEWEST_ROWS = 60  # With fewer rows, no advice is given.
+MOST_ROWS = 20_000  # More rows are thinned to at most this many.
+HUMP_BINS = 24  # The histogram in `two_humps` has this many bins.
 
 
 class Sample(NamedTuple):
     """The values and residuals of one target."""
 
-    objective: ValueObjective
+    objective: ValueObjective  # the model's loss, noise model and encoder of targets
     y: Values
-    centre: Values
+    centre: Values  # the predicted means, on the scale of the transformed target
     residuals: Values  # Each is divided by its predicted spread.
     which: str  # It names the target in a sentence, if there are several.
 
     @property
     def chance(self) -> float:
-        """The size of chance variation, by which the thresholds rise for few rows."""
+        """1 / sqrt(rows), the scale of sampling noise. The checks' thresholds rise with it."""
         return float(len(self.y) ** -0.5)
 
     @property
@@ -41,6 +44,7 @@ class Sample(NamedTuple):
 
 
 def spike_at_zero(sample: Sample) -> str | None:
+    """Suggest Tweedie for non-negative amounts with many exact zeros that the model misses."""
     y, noise = sample.y, sample.objective.noise
     zeros = float(np.mean(y == 0))
     amounts = len(np.unique(y))
@@ -57,6 +61,7 @@ def spike_at_zero(sample: Sample) -> str | None:
 
 
 def overdispersion(sample: Sample) -> str | None:
+    """Suggest the negative binomial for counts that vary more than Poisson noise allows."""
     objective = sample.objective
     is_poisson = isinstance(objective.noise, Poisson)
     is_plain = objective.function.name == "squared" and objective.encoder.power is None
@@ -73,9 +78,9 @@ def overdispersion(sample: Sample) -> str | None:
 
 
 def two_humps(sample: Sample) -> str | None:
-    """Look for a valley in the histogram, well below a peak on each side.
+    """Suggest a mixture if the residuals' histogram has a valley well below a peak on each side.
 
-    A target with few values has humps that mean nothing.
+    A target with coarse steps is skipped, since its humps mean nothing.
     """
     objective, residuals = sample.objective, sample.residuals
     is_suited = objective.settings.output == "linear" and not objective.function.has_components
@@ -93,6 +98,7 @@ def two_humps(sample: Sample) -> str | None:
 
 
 def growing_spread(sample: Sample) -> str | None:
+    """Suggest remedies if the residuals are much wider for high predictions than for low ones."""
     objective, y = sample.objective, sample.y
     thirds = np.array_split(np.abs(sample.residuals[np.argsort(sample.centre)]), 3)
     low, high = (float(np.quantile(thirds[index], 0.68)) for index in (0, 2))
@@ -115,9 +121,9 @@ def growing_spread(sample: Sample) -> str | None:
 
 
 def heavy_tails(sample: Sample) -> str | None:
-    """Compare the residuals' deviation with a robust estimate of it.
+    """Suggest a robust loss if the residuals' deviation far exceeds a robust estimate of it.
 
-    The ratio is 1 for Gaussian noise, and 1.38 for Laplace noise.
+    The ratio of the two is 1 for Gaussian noise, and 1.38 for Laplace noise.
     """
     residuals, noise = sample.residuals, sample.objective.noise
     robust = MAD_TO_DEVIATION * float(np.median(np.abs(residuals - np.median(residuals))))
@@ -132,12 +138,15 @@ def heavy_tails(sample: Sample) -> str | None:
     )
 
 
-# The most particular come first.
+# Only the first advice found is given, so the most specific checks come first.
 CHECKS = (spike_at_zero, overdispersion, two_humps, growing_spread, heavy_tails)
 
 
 def residual_advice(objective: ValueObjective, z: Array, y: Values) -> str | None:
-    """Return one line of advice, or None if the residuals look as they should."""
+    """Return one line of advice, or None if the residuals look as they should.
+
+    `z` is the last layer's pre-activations, with the shape (nets, rows, outputs).
+    """
     if len(y) < FEWEST_ROWS:
         return None
     step = -(-len(y) // MOST_ROWS)

@@ -1,4 +1,8 @@
-"""Scores of predictions, each beside that of a constant guess."""
+"""Compute the scores of `Model.evaluate`, and the baseline scores of a constant guess.
+
+Throughout, z is the last layer's pre-activations, and the model's `objective` turns it into
+predictions and losses. `codes` are the indices of the true classes, negative for an unknown label.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -25,11 +29,14 @@ from fastnet.targets.values import binary_unit, r2
 from fastnet.targets.widening import Widening
 
 Chunks = Iterable[tuple[slice, Array]]  # Each holds the z of the rows that its slice locates.
-SMALLEST_SHARE = 1e-15
-MOST_RANKED_CELLS = 2**27  # Ranking holds every row's probabilities in memory, so it has a limit.
+SMALLEST_SHARE = 1e-15  # A probability is raised to this where its log would otherwise be infinite.
+# AUC, average precision and calibration error need every probability in memory at once, so they are
+# left out if rows x classes exceeds this.
+MOST_RANKED_CELLS = 2**27
 
 
 def _log_losses(encoder: ClassEncoder, logs: Values, y: RawArray, codes: Indices) -> Values:
+    """Return each row's log loss, given the log probabilities `logs`."""
     if y.ndim == 1:
         return np.asarray(-logs[np.arange(len(codes)), codes])
     terms = y * logs
@@ -84,7 +91,8 @@ def _class_scores(
     log_priors = np.log(np.maximum(encoder.shares, SMALLEST_SHARE))
     is_ranked = len(y) * len(log_priors) <= MOST_RANKED_CELLS
     probabilities = np.empty((len(y) if is_ranked else 0, len(log_priors)), order="F")
-    losses = np.zeros((3, len(y)))  # They are the log loss, the constant's, and the model's own.
+    # For each row: the model's log loss, a constant guess's log loss, and the training loss.
+    losses = np.zeros((3, len(y)))
     chosen = []
     for rows, z in chunks:
         chosen.append(encoder.choose(z))
@@ -131,8 +139,9 @@ def _class_scores(
 
 
 def _fit_scores(predicted: Values, y: Values, sample_weight: Values) -> Scores:
+    """Return R2, MAE and RMSE."""
     sizes = np.abs(predicted - y)
-    unit = binary_unit(sizes.max())
+    unit = binary_unit(sizes.max())  # Dividing by this keeps the squares from overflowing.
     return {
         "r2": r2(predicted, y, sample_weight),
         "mae": _mean(sizes.mean(axis=1), sample_weight),
@@ -148,6 +157,8 @@ def _distribution_scores(
     sample_weight: Values,
     widening: Widening | None,
 ) -> Scores:
+    """Return the predictive distribution's mean negative log-likelihood and CRPS, if finite."""
+
     def score(predictive: Predictive, rows: slice) -> Values:
         nll, crps = predictive.nll(y[rows]), predictive.crps(y[rows])
         return np.column_stack([nll.sum(axis=1), crps.mean(axis=1)])
@@ -164,6 +175,7 @@ def _value_scores(
     targets: Targets,
     widening: Widening | None,
 ) -> Scores:
+    """Score a regression, and add any advice that its residuals suggest."""
     sample_weight = targets.weights()
     encoded = objective.encode(targets.y, targets.sides)
     z = np.concatenate([z for _, z in chunks], axis=1)

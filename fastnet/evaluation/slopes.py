@@ -1,7 +1,9 @@
-"""The slope of the prediction by each numeric column, in the user's units.
+"""Compute `Model.input_gradients`: the derivative, or *slope*, of a prediction by each column.
 
-It is a chain of three. The nets' part comes from the backward pass. The short formulas before and
-after the nets work in float64, where a central difference has far more digits than the nets have.
+The chain rule joins three parts: columns to the nets' inputs, inputs to z (the last layer's
+pre-activations), and z to the prediction. The nets' part comes from the backward pass. The short
+formulas before and after the nets work in float64, where a central difference has far more digits
+than the nets have.
 """
 
 import numpy as np
@@ -14,12 +16,12 @@ from fastnet.evaluation.scores import Chunks
 from fastnet.fitted.state import State
 from fastnet.tables.table import Table
 
-STEP = 1e-4  # It is the step in z for a central difference.
-PART_CELLS = 2**21  # At most so many numbers are held in memory at once.
+STEP = 1e-4  # the step in z for a central difference
+PART_CELLS = 2**21  # Rows are taken in parts, whose working arrays hold about this many numbers.
 
 
 class Slopes:
-    """This finds the slopes of a model's predictions.
+    """The calculator of one model's slopes, in the units of the user's columns.
 
     Every array of slopes here has the shape (rows, predicted numbers, variables).
     """
@@ -30,19 +32,19 @@ class Slopes:
         self._gradients = [
             InputGradient(net, scaling.inputs, scaling.density) for net in state.nets
         ]
-        # Of two classes, the second's probability says it all.
+        # With two classes, only the second's probability is differentiated; the first's mirrors it.
         is_pair = objective.classes is not None and len(objective.classes) == 2
         self._first = int(is_pair and objective.encoder.form != "multilabel")
 
     def _by_z(self, z: Values) -> Values:
-        """Return the slopes by z, with an extra first axis of members.
+        """Return the slopes of the prediction by each net's z, with an extra first axis of nets.
 
-        `z` is as the objective combines it.
+        `z` is what `Objective.combine` returned: either the nets' mean, or each net's own.
         """
         state = self._state
         count, outputs = z.shape[-2:]
         stacked = z.reshape(-1, 1, 1, count, outputs)
-        parts = len(stacked)  # It is 1 if the members' z were averaged.
+        parts = len(stacked)  # It is 1 if the nets' z were averaged.
         nudges = STEP * np.eye(parts * outputs).reshape(-1, parts, outputs).swapaxes(0, 1)
         nudged = stacked + np.stack([nudges, -nudges], axis=1)[:, :, :, None]
         nudged = nudged.reshape(*z.shape[:-2], -1, outputs)
@@ -52,6 +54,7 @@ class Slopes:
         return np.broadcast_to(slopes, (len(state.nets), *slopes.shape[1:]))
 
     def _by_scaled_inputs(self, rows: Rows, by_z: Values) -> Values:
+        """Backpropagate `by_z` through each net, and sum the slopes by the scaled inputs."""
         scaling = self._state.scaling
         bins = scaling.bins
         total = np.zeros((rows.count, by_z.shape[2], scaling.width), np.float32)
@@ -63,12 +66,14 @@ class Slopes:
         scaled = (rows.dense(np.arange(rows.count)) - scaling.shift) * scaling.scale
         by_ramp = total[..., bins.ramps.inputs] * bins.slopes(scaled.astype(np.float32))[:, None]
         slopes = np.zeros((*total.shape[:2], rows.width))
-        # Each number is followed by its own ramps, whose slopes add to its own.
+        # With bins, each numeric input is followed by its *ramps*, the piecewise-linear inputs made
+        # from it. Their slopes add to its own.
         if len(numbers := np.flatnonzero(~bins.ramps.is_ramp)):
             slopes[..., bins.ramps.columns[numbers]] = np.add.reduceat(by_ramp, numbers, axis=2)
         return slopes
 
     def _by_inputs(self, rows: Rows, z: Array) -> Values:
+        """Return the slopes by the unscaled inputs, through the compression of extreme values."""
         scaling = self._state.scaling
         knee = scaling.knee_encoding(rows)
         slopes = self._by_scaled_inputs(knee.compress(rows), self._by_z(z.astype(np.float64)))
