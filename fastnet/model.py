@@ -39,16 +39,18 @@ class Model:
     """
 
     def __init__(self, state: State) -> None:
-        self._learners: list[Learner] = []  # `partial_fit` keeps them, since building one is slow.
+        # These are the engine's trainers. `partial_fit` keeps them, since building one is slow.
+        self._learners: list[Learner] = []
         self._adopt(state)
 
     def _adopt(self, state: State) -> None:
+        """Switch to this state, and drop what was cached from the previous one."""
         self.state = state
         self.inference = Inference(state)
         self.__dict__.pop("_parameters", None)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A pickle holds what a model file holds, so that later versions can migrate it."""
+        """Pickle what a model file holds, so that later versions can migrate the pickle too."""
         function = self.state.objective.function
         custom = function if isinstance(function, CustomErrorFunction) else None
         return _unpickle, (pack(to_record(self.state)), custom)
@@ -61,7 +63,7 @@ class Model:
         return f"<fastnet.Model {shape}, {settings.task}, {settings.loss}>"
 
     def _repr_html_(self) -> str:
-        """Show it in a notebook. The summary holds users' text, which must stay text."""
+        """Show the summary in a notebook. It holds users' text, so it is escaped."""
         lines = "".join(f"<li>{escape(line)}</li>" for line in self.summary().splitlines())
         return f"<div><code>{escape(repr(self))}</code><ul>{lines}</ul></div>"
 
@@ -80,7 +82,8 @@ class Model:
     def weights(self) -> list[Array]:
         """A read-only array of shape (fan_in, fan_out) for each layer, in scaled units.
 
-        Members stand side by side as one net, and gates are folded into the first layer.
+        The nets of an ensemble are laid side by side as one wide net. Gates, the learned
+        multipliers on columns, are multiplied into the first layer.
         """
         return by_group(self._parameters)[0]
 
@@ -91,17 +94,20 @@ class Model:
 
     @property
     def members(self) -> list[Model]:
-        """A model of each net alone."""
+        """A separate model for each net of the ensemble."""
         return [Model(self.state.of_member(index)) for index in range(len(self.state.nets))]
 
     @property
     def cv_scores(self) -> Scores | None:
-        """The scores of `evaluate` on the rows that members held out, or None without folds."""
+        """The cross-validated scores of `evaluate`, or None if there are none.
+
+        They are measured on the rows that the ensemble's nets held out.
+        """
         return deepcopy(self.state.cv_scores)
 
     @property
     def future_scores(self) -> Scores | None:
-        """The same scores on the latest rows, from a net that trained only on earlier ones.
+        """The scores of `evaluate` on the latest rows, from a net that trained on earlier ones.
 
         It is None if the rows have no time column.
         """
@@ -176,7 +182,7 @@ class Model:
         return self.inference.answer(x, [question], exposure)[0]
 
     def outputs(self, x: UserData) -> Array:
-        """Compute the last layer after its link, from the members' mean pre-activations.
+        """Compute the output layer's activations, from the mean of the nets' pre-activations.
 
         Parameters
         ----------
@@ -203,7 +209,8 @@ class Model:
         ----------
         x : rows
         exposure : array or number, optional
-            For a model that was trained with one. The default is 1, which gives rates.
+            What each row's predicted rate is multiplied by, such as a length of time. It is only
+            for a model that was trained with one. The default is 1, which gives rates.
         threshold : float or dict, optional
             Of two classes, `classes[1]` is chosen from this probability on. A dict such as
             `{"bad": 0.1}` names the class. With several labels a row, it applies to each.
@@ -360,7 +367,7 @@ class Model:
         return self.inference.importance(data, repeats, checks.whole(0)("seed", seed))
 
     def input_gradients(self, x: UserData, *, exposure: UserData = None) -> Values:
-        """Compute the slope of the prediction by each of `numeric_columns`, in their own units.
+        """Differentiate the prediction by each of `numeric_columns`, in their own units.
 
         Parameters
         ----------
@@ -480,5 +487,5 @@ def load(path: FilePath) -> Model:
 
 
 def _unpickle(members: Arrays, function: ErrorFunction | None) -> Model:
-    """Pickles name this function, so it must keep its name and place."""
+    """Rebuild a pickled model. Pickles name this function, so it must keep its name and place."""
     return Model(from_record(unpack(members, "the pickle"), "the pickle", function))

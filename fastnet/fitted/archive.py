@@ -1,7 +1,7 @@
-"""Turn a model's state into the record that its file holds, and back.
+"""Convert a model's `State` to and from a *record*: the dict of values and arrays in its file.
 
-A file may be damaged or forged, so all that is read is checked before a kernel sees it. msgspec
-checks each field against its annotation, and `_check` that the parts fit together.
+A file may be damaged or forged, so all that is read is checked before compiled code sees it.
+msgspec checks each field against its annotation, and `_check` that the parts fit together.
 """
 
 import json
@@ -33,8 +33,9 @@ from fastnet.options.settings import GIVEN_ROWS, Settings
 from fastnet.options.settling import SPREAD_HIDDEN
 from fastnet.targets.tasks import OBJECTIVES
 
+# A layer's groups of parameters. Gates are learned multipliers on the first layer's columns.
 GROUPS = ("weights", "biases", "gates")
-# These fields of `State` need converting. msgspec reads the others as they are saved.
+# The fields of `State` in CONVERTED have their own code below. msgspec reads the rest as saved.
 SCORES = ("cv_scores", "future_scores")
 CONVERTED = ("encoding", "nets", "objective", "optimizers", "history", "bookmark", *SCORES)
 FIELDS = get_type_hints(State, include_extras=True)
@@ -42,12 +43,13 @@ PLAIN_FIELDS = {name: kind for name, kind in FIELDS.items() if name not in CONVE
 
 
 def _flatten(nets: Sequence[Parameters]) -> dict[str, list[Array]]:
-    """List each group's arrays, layer after layer and then net after net."""
+    """List each parameter group's arrays, layer after layer and then net after net."""
     layers = [layer for parameters in nets for layer in parameters]
     return {name: [layer[name] for layer in layers if name in layer] for name in GROUPS}
 
 
 def _unflatten(groups: Record, count: int) -> list[Parameters]:
+    """Undo `_flatten`, and return the parameters of each of `count` nets."""
     layers = by_layer(groups["weights"], groups["biases"])
     depth, surplus = divmod(len(layers), count)
     if surplus or len(groups["gates"]) not in (0, count):
@@ -72,6 +74,7 @@ def _encoding(record: Record) -> Encoding:
 
 
 def _bookmark_record(bookmark: Bookmark) -> Record:
+    """Convert a bookmark, which says where an unfinished run stopped, for saving."""
     places = [(batch, loss, best and _flatten([best])) for batch, loss, best in bookmark.places]
     return as_record(bookmark) | {"places": places}
 
@@ -97,7 +100,8 @@ def to_record(state: State) -> Record:
         "steps": steps,
         "history": list(state.history),
         "bookmark": state.bookmark and _bookmark_record(state.bookmark),
-        # Their keys include the user's labels, which must not be taken for references to arrays.
+        # Scores are saved as JSON text. Their keys include the user's labels, and a label such as
+        # "$array" must not be taken for a reference to an array.
         **{name: (scores := getattr(state, name)) and json.dumps(scores) for name in SCORES},
     }
 
@@ -113,6 +117,7 @@ def _settings(record: Record) -> Settings:
 
 
 def _check(state: State) -> None:
+    """Raise InputError unless the shapes and counts of the model's parts agree with each other."""
     objective, scaling, settings = state.objective, state.scaling, state.settings
     inputs = state.encoding.width
     scaling.check(inputs)
@@ -170,7 +175,10 @@ def _restore(record: Record, function: ErrorFunction | None) -> State:
 
 
 def from_record(record: Record, origin: object, function: ErrorFunction | None = None) -> State:
-    """`function` is a custom error function, which the record knows only by its name."""
+    """Rebuild and check a `State`. `origin` names the record's source in an error.
+
+    `function` supplies a custom error function, which the record knows only by its name.
+    """
     try:
         state = _restore(record, function)
         _check(state)

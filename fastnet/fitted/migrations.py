@@ -1,4 +1,9 @@
-"""Bring the record in an older model file up to the next format version."""
+"""Upgrade the record (the dict of values and arrays) from an older model file, a version at a time.
+
+Each function in MIGRATIONS edits a record in place, so that the model still behaves as it did. The
+keys are the stored names of fields, most of which `state.py` and the classes it holds explain. A
+record's "bookmark" says where an unfinished run stopped.
+"""
 
 import math
 import sys
@@ -19,13 +24,16 @@ def _columns(record: Record) -> list[Record]:
 
 
 def _count_batches(record: Record) -> None:
-    """Version 1 kept a run's place in blocks whose size depended on the CPU, so it is lost."""
+    """Upgrade version 1: send an unfinished run back to the start of its epoch.
+
+    Version 1 counted its progress in blocks whose size depended on the CPU, so that count is lost.
+    """
     if bookmark := record["bookmark"]:
         bookmark.update(batch=0, loss=0.0, rewound=bookmark.pop("block") > 0)
 
 
 def _table_text(table: Record) -> str:
-    """Spell the encoding as versions 1 and 2 did in a run's fingerprint."""
+    """Spell a table's encoding as versions 1 and 2 did when they hashed a run's data."""
 
     def spell(fields: Record) -> str:
         plain = {key: tuple(each) if type(each) is list else each for key, each in fields.items()}
@@ -37,7 +45,7 @@ def _table_text(table: Record) -> str:
 
 
 def _keep_former_rules(record: Record) -> None:
-    """Version 2 clipped a table's numbers and interpolated its intervals. Its models still do."""
+    """Upgrade version 2, whose models go on clipping numbers and interpolating intervals."""
     table, width = record["table"], len(record["scaling"]["shift"])
     if record["bookmark"]:
         record["bookmark"].setdefault("rewound", False)
@@ -55,7 +63,7 @@ def _keep_former_rules(record: Record) -> None:
 
 
 def _spell_out_constants(record: Record) -> None:
-    """Version 3 did not save two options and three constants, which were fixed in its code."""
+    """Upgrade version 3: save two options and three constants that were fixed in its code."""
     is_classic = record["settings"]["recipe"] == "classic"
     record["settings"].update(
         init="normal" if is_classic else "glorot", centre_pixels=not is_classic
@@ -69,7 +77,7 @@ def _spell_out_constants(record: Record) -> None:
 
 
 def _allow_members(record: Record) -> None:
-    """Version 4 had one net, with no bins or gates, and its dates had no cycles."""
+    """Upgrade version 4, which had one net, no bins or gates, and no cyclic inputs for dates."""
 
     def by_name(pair: list[object]) -> Record:
         return {"weights": pair[0], "biases": pair[1], "gates": []}
@@ -88,7 +96,11 @@ def _allow_members(record: Record) -> None:
 
 
 def _guess_framing(record: Record) -> Record | None:
-    """Version 5 kept only the images' mean and range. Those on a plain ground pass for MNIST's."""
+    """Guess how a version 5 model's images were laid out, or return None if that is unknown.
+
+    Version 5 kept only the images' mean and range. If the mean image has a plain border, they are
+    taken to be sized and centred as MNIST's are.
+    """
     shape, scaling = record["settings"]["image_shape"], record["scaling"]
     if not shape or len(scaling["shift"]) != math.prod(shape):
         return None
@@ -102,7 +114,11 @@ def _guess_framing(record: Record) -> Record | None:
 
 
 def _mix_members(record: Record) -> None:
-    """Version 5 averaged its members' z, and ranked residuals over a spread with no dispersion."""
+    """Upgrade version 5, whose ensembles go on averaging their nets' output pre-activations.
+
+    Later versions mix the nets' distributions instead. Version 5 also stored its calibration's
+    residuals without dividing by the dispersion (a factor on the spread), so they are rescaled.
+    """
     settings, targets = record["settings"], record["targets"]
     settings.update(components=4, tweedie_power=1.5, distort=0.0)
     record.update(custom_form=(1, 0), framing=_guess_framing(record))
@@ -120,18 +136,19 @@ def _mix_members(record: Record) -> None:
 
 
 def _list_spellings(record: Record) -> None:
-    """Version 6 kept one spelling of each category, always had moments, and knew only float32."""
+    """Upgrade version 6, which kept one spelling of each category, and knew only float32."""
     record["settings"]["precision"] = "float32"
     for column in _columns(record):
         column["spellings"] = []
 
 
 def _keep_emnist_transposed(record: Record) -> None:
-    """Version 7 read EMNIST's images as they are stored, so that is how its models know them."""
+    """Upgrade version 7, whose models expect EMNIST's images as they are stored: transposed."""
     record["upright_emnist"] = False
 
 
 def _column_of_its_kind(old: Record) -> Record:
+    """Convert a version 8 column, which had every field, to the record of its own kind."""
     if old["kind"] in ("identifier", "empty", "dropped"):
         return {"kind": "left out", "name": old["name"], "reason": old["kind"]}
     new = old | {"missing_share": old["gap_share"]}  # Fields that a kind lacks are ignored.
@@ -144,7 +161,10 @@ def _column_of_its_kind(old: Record) -> Record:
 
 
 def _give_columns_kinds(record: Record) -> None:
-    """Version 8 had one form for every column of a table, and kept an array's in its scaling."""
+    """Upgrade version 8: gather the encoding of a table or an array under "encoding".
+
+    Version 8 had one form for every column of a table, and kept an array's in its scaling.
+    """
     table, scaling = record.pop("table"), record["scaling"]
     if table:
         record["encoding"] = table | {"columns": list(map(_column_of_its_kind, table["columns"]))}
@@ -158,7 +178,7 @@ def _give_columns_kinds(record: Record) -> None:
 
 
 def _take_rows_as_independent(record: Record) -> None:
-    """Version 9 drew its folds at random, and never checked a model on later rows."""
+    """Upgrade version 9, which held rows out at random, and never tested on later rows."""
     record["settings"].update(groups=False, time=False)
     record.update(horizon=None, copy_count=0, group_count=0, future_scores=None)
 

@@ -1,4 +1,7 @@
-"""The model file: an .npz of plain arrays, and a JSON header that refers to them by name."""
+"""Read and write the model file: an .npz of plain arrays, with a JSON header that names them.
+
+The file holds a *record*, the nested dict of values and arrays that `archive.py` makes of a model.
+"""
 
 import hashlib
 import json
@@ -44,6 +47,7 @@ def _set_aside(value: object, name: str, arrays: Arrays) -> object:
 
 
 def _put_back(value: object, arrays: Arrays) -> Any:
+    """Undo `_set_aside`: replace each reference in `value` with its array."""
     if isinstance(value, list):
         return [_put_back(each, arrays) for each in value]
     if not isinstance(value, dict):

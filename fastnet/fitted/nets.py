@@ -1,4 +1,7 @@
-"""Translate the settings for the engine, which knows nothing of options."""
+"""Build the engine's descriptions of a net and of its optimiser from a run's `Settings`.
+
+The engine knows nothing of options. A *member* is one net of the model's ensemble.
+"""
 
 import numpy as np
 
@@ -8,14 +11,16 @@ from fastnet.engine.net import Group, Layer, Net, Parameters
 from fastnet.inputs.framing import Framing
 from fastnet.options.settings import Settings, rows_in_batch
 
-GATE_RATE = 5.0  # Gates learn this many times as fast as weights.
-SPARSITY_RANGE = 20.0  # The last member has this many times the sparsity of the first.
+# Gates, the multipliers on input columns, learn this many times as fast as weights.
+GATE_RATE = 5.0
+SPARSITY_RANGE = 20.0  # The last member has this many times the L1 penalty of the first.
 
 
 def make_net(settings: Settings, parameters: Parameters, member: int = 0) -> Net:
-    """Build the layers that the settings describe, holding these values.
+    """Build the layers that the settings describe, holding these parameters.
 
-    Tables differ in how much sparsity they want, so the members range from little to much.
+    The best `sparsity` (an L1 penalty) differs from table to table, so the members spread theirs
+    geometrically around the setting.
     """
     rank = member / (settings.members - 1) - 0.5 if settings.members > 1 else 0
     sparsity = settings.sparsity * SPARSITY_RANGE**rank
@@ -41,7 +46,7 @@ def member_seed(seed: int, member: int) -> int:
 def make_descent(
     settings: Settings, rows: int, member: int = 0, framing: Framing | None = None
 ) -> Descent:
-    """Describe the steps of one member that trains on this many rows."""
+    """Describe the optimiser, schedule and batches of one member that trains on `rows` rows."""
     solver = settings.solver
     layout = framing and framing.layout
     has_own_threads = settings.members == 1 and solver.takes_steps

@@ -1,4 +1,7 @@
-"""Everything that a model knows. `fastnet.Model` gives it behaviour, and `archive` a file."""
+"""`State`: the data of a trained model, an ensemble of one or more nets (*members*).
+
+`fastnet.Model` wraps a state with methods for users, and `archive.py` saves and loads it.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,12 +29,15 @@ from fastnet.tables.table import Pictures, Table
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective
 
-Epoch = dict[str, Any]  # It is one epoch's record, as `Model.history` shows it.
-Scores = dict[str, Any]  # It is what `Model.evaluate` returns.
+Epoch = dict[str, Any]  # one epoch's record, as `Model.history` shows it
+Scores = dict[str, Any]  # what `Model.evaluate` returns
 
 
 class History:
-    """The epochs so far. A longer history shares their list, so one more epoch copies nothing."""
+    """The records of the epochs so far, as an immutable sequence.
+
+    `history + epochs` shares the underlying list, so adding an epoch copies nothing.
+    """
 
     def __init__(self, epochs: Iterable[Epoch] = ()) -> None:
         self._epochs = list(epochs)
@@ -48,7 +54,8 @@ class History:
 
     def __add__(self, epochs: list[Epoch]) -> History:
         self._epochs += epochs
-        if self._epochs[self._length] is not epochs[0]:  # Another history went on from here.
+        # Another history has already extended the shared list, so this one needs its own.
+        if self._epochs[self._length] is not epochs[0]:
             return History([*self, *epochs])
         longer = History()
         longer._epochs, longer._length = self._epochs, self._length + len(epochs)
@@ -56,31 +63,32 @@ class History:
 
 
 class Place(NamedTuple):
-    """Where one net stands in the epoch after the last in the history."""
+    """How far one net of an unfinished run has got through its current epoch."""
 
-    batch: int = 0  # This is the next one to train on.
-    loss: float = 0.0  # It is summed over the epoch so far.
-    best: Parameters | None = None  # These are the parameters of the best earlier epoch.
+    batch: int = 0  # the next batch to train on
+    loss: float = 0.0  # the sum of the loss over the epoch so far
+    best: Parameters | None = None  # the parameters of the best earlier epoch
 
 
 @dataclass(frozen=True)
 class Bookmark:
-    """Where an unfinished run stands."""
+    """What an unfinished run needs in order to resume where it stopped."""
 
-    fingerprint: str  # It is a hash of the run's data.
+    fingerprint: str  # a hash of the run's data
     places: Sequence[Place]  # There is one for each net.
-    rewound: bool = False  # Format 1 lost the place, so such a run repeats its epoch.
+    rewound: bool = False  # File format 1 lost the place, so such a run repeats its epoch.
     table_text: str = "None"  # Formats 1 and 2 hashed this text into the fingerprint.
 
 
 @dataclass(frozen=True)
 class Horizon:
-    """Where the training rows end in time, and how much less is known of the rows after that."""
+    """Where the training rows end in time, and how much less certain later predictions are."""
 
     column: TimeColumn
-    latest: Finite
-    checked_rows: Count  # The check on later rows scored so many.
-    added_spread: Values | None  # In a regression, later rows get this on top of their own spread.
+    latest: Finite  # the time of the latest training row
+    checked_rows: Count  # the number of late rows on which `State.future_scores` were measured
+    # In a regression, this widens the predicted distribution of each row after `latest`.
+    added_spread: Values | None
 
     def are_later(self, x: Table | Rows) -> Flags:
         """Flag the rows after the training rows. Without the column, any row may be one."""
@@ -88,7 +96,7 @@ class Horizon:
         return np.ones(x.count, bool) if times is None else times > self.latest
 
     def extended(self, x: Table | Rows) -> Horizon:
-        """Move the end on, now that the model has trained on these rows too."""
+        """Return the horizon with `latest` moved on, now that the model has trained on `x` too."""
         times = self.column.read(x)
         return (
             self if times is None else replace(self, latest=float(times.max(initial=self.latest)))
@@ -96,13 +104,19 @@ class Horizon:
 
 
 class OptimizerState(NamedTuple):
-    moments: Sequence[Parameters] = ()  # There are none before the first step.
-    steps: int = 0  # Only those of finished epochs count.
+    moments: Sequence[Parameters] = ()  # running averages, such as Adam's; none before a first step
+    steps: int = 0  # the number of updates in finished epochs
 
 
 @dataclass(frozen=True)
 class State:
-    # A row goes through the encoding, the scaling, the nets, the objective and the calibration.
+    """A model's encoders, nets and calibration, and the record of its training.
+
+    A row goes through `encoding` (columns to numbers), `scaling`, `nets`, `objective` and
+    `calibration`, in that order. The objective holds the loss and the encoder of the targets, and
+    turns the nets' outputs into predictions.
+    """
+
     encoding: Encoding
     scaling: Scaling
     nets: list[Net]
@@ -111,21 +125,24 @@ class State:
     target_names: tuple[str, ...]
     calibration: Calibration | None = None
     horizon: Horizon | None = None  # Only a model with a time column has one.
-    framing: Framing | None = None  # Only a model of images has one.
-    # Models of formats before 8 were given EMNIST's files as stored, and must go on getting that.
+    # For a model of images, this says how to fit a picture into a row.
+    framing: Framing | None = None
+    # EMNIST's files store images transposed. Models from before file format 8 trained on them that
+    # way, so for those models they are not turned upright.
     upright_emnist: bool = True
 
     # The rest is the record of its training.
-    samples: Count = 0  # It counts each row once for each epoch and net that trained on it.
+    samples: Count = 0  # the rows trained on, counted once for each epoch and net
     history: History = field(default_factory=History)
     best_epoch: Count | None = None
-    bookmark: Bookmark | None = None
-    row_counts: tuple[Count, Count] = (0, 0)  # The first run trained on and held out so many.
-    copy_count: Count = 0  # So many rows repeated an earlier one, and stayed in its fold.
-    group_count: Count = 0  # The folds kept so many of the caller's groups whole.
-    findings: tuple[str, ...] = ()  # These are warnings about the targets and the result.
-    strength: Share = 1.0  # `relax` multiplies the dropout, decay and sparsity by this.
-    cv_scores: Scores | None = None
+    bookmark: Bookmark | None = None  # Only an unfinished run has one.
+    row_counts: tuple[Count, Count] = (0, 0)  # the first run's training rows and held-out rows
+    copy_count: Count = 0  # the number of rows that duplicated an earlier one
+    group_count: Count = 0  # the number of the caller's groups, each of which was held out whole
+    findings: tuple[str, ...] = ()  # warnings about the targets and the result, for the summary
+    strength: Share = 1.0  # the factor by which `relax` scaled the dropout, decay and sparsity
+    cv_scores: Scores | None = None  # the scores on the rows that members held out
+    # the scores on the latest rows, from a net trained on earlier ones
     future_scores: Scores | None = None
 
     @property
@@ -144,6 +161,7 @@ class State:
         return net
 
     def picture_rows(self, pictures: UserData) -> Array:
+        """Turn picture files or images into rows of pixels like those that the model trained on."""
         from fastnet.inputs.pictures import list_pictures, picture_rows
 
         if self.framing is None:
@@ -167,18 +185,20 @@ class State:
         return Data(inputs, Targets.read(y, inputs.count, sample_weight, sides, *names))
 
     def encode(self, x: Table | Rows, drift: Drift, read_often: bool = False) -> Rows:
-        """Turn what `read` returned into the nets' inputs."""
+        """Turn what `read` returned into the nets' inputs. `drift` collects any warnings."""
         rows = self.encoding.encode(x, drift, None, read_often)
         if self.framing:
             drift.notes += self.framing.ink_warnings(rows)
         return rows
 
     def without_moments(self) -> State:
+        """Return the state without the optimisers' running averages, for a smaller file."""
         if self.bookmark:
             raise InputError("an unfinished run needs its moments to go on; finish it first")
         return replace(self, optimizers=[OptimizerState()] * len(self.nets))
 
     def of_member(self, index: int) -> State:
+        """Return the state of a model that has only the net with this index."""
         count = len(self.nets)
         return replace(
             self,

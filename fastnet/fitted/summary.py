@@ -1,4 +1,4 @@
-"""A model in a few lines: its task, its net, and what became of each column."""
+"""Write the text of `Model.summary`: the task, net, columns, scores and warnings."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from fastnet.fitted.state import Scores, State
 from fastnet.messages import list_some
 from fastnet.options.settings import GIVEN_ROWS, rows_in_batch
 
-# This score takes the first of two classes as the positive one.
+# The key of the average precision that takes the first of two classes as the positive one.
 FIRST_PRECISION = "first_average_precision"
 TITLES = {
     "accuracy": "accuracy",
@@ -25,15 +25,18 @@ DOMINANT_SHARE = 0.85  # With a class this common, accuracy says little of the o
 
 
 def show(name: str, value: float) -> str:
+    """Format the value of the score with this name."""
     if name == "accuracy":
         return f"{value:.2%}"
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
 
 
 class Headline(NamedTuple):
+    """One score, formatted for display."""
+
     title: str
     value: str
-    constant: str | None  # It is the same score for a constant guess.
+    constant: str | None  # the same score for a constant guess, if there is one
 
 
 def headlines(scores: Scores) -> list[Headline]:
@@ -93,6 +96,7 @@ def _describe_net(state: State) -> str:
 
 
 def _describe_lone_classes(state: State) -> list[str]:
+    """Return a line that names the classes with only one training row, if there are any."""
     classes, encoder = state.objective.classes, state.objective.encoder
     if classes is None or encoder.form == "shares":
         return []
@@ -102,6 +106,7 @@ def _describe_lone_classes(state: State) -> list[str]:
 
 
 def _describe_folds(state: State) -> list[str]:
+    """Return lines that say how groups, time and duplicate rows affected the held-out rows."""
     lines = []
     if state.group_count:
         lines.append(f"The rows form {state.group_count:,} groups, and each is held out whole.")
@@ -113,7 +118,7 @@ def _describe_folds(state: State) -> list[str]:
 
 
 def describe_scores(state: State) -> list[str]:
-    """Give the scores on later rows, which tell most about the future, and then on the folds."""
+    """Return a line for the scores on the latest rows, and one for the cross-validated scores."""
 
     def listed(scores: Scores) -> str:
         return ", ".join(f"{each.title} {each.value}" for each in headlines(scores))
