@@ -1,4 +1,4 @@
-"""Messages that name options, so that Python can show keywords and the command line flags.
+"""Build messages that spell options as keywords in Python, and as flags on the command line.
 
 Write such a message as a template string, with `option` wherever it names one:
 
@@ -46,11 +46,13 @@ def message(template: Template) -> Message:
 
 
 def join(pieces: Sequence[str], separator: str = " ") -> Message:
+    """Join strings or messages, and keep both spellings."""
     return Message(separator.join(pieces), separator.join(map(with_flags, pieces)))
 
 
 def flag_of(name: str) -> str:
-    # The flag for side columns is singular, because it is given once for each.
+    """Return an option's command-line flag: "--batch-size" for "batch_size"."""
+    # The flag for `sides` is singular, because it is given once for each column.
     return "--side" if name == "sides" else "--" + name.replace("_", "-")
 
 
@@ -76,7 +78,7 @@ def option(name: str, value: object = ...) -> Message:
 
 
 def switched_off(name: str) -> Message:
-    """Name an option that takes a column, with the value that says there is none."""
+    """Name an option that takes a column as turned off: `time=False`, or `--time none`."""
     return Message(f"{name}=False", f"{flag_of(name)} none")
 
 

@@ -14,6 +14,7 @@ from fastnet.model import Model, load
 
 
 def load_model(path: str) -> Model:
+    """Load a model, and warn if it is the checkpoint of an unfinished run."""
     model = load(path)
     if not model.finished:
         tell(f"Warning: {path} holds an unfinished run; finish it with fastnet train --resume.")

@@ -1,4 +1,4 @@
-"""The command `fastnet compare`."""
+"""The command `fastnet compare`, which trains with several losses and prints a table of scores."""
 
 from functools import partial
 from typing import Any
@@ -23,6 +23,8 @@ from fastnet.fitted.summary import TITLES, show
 from fastnet.messages import with_flags
 from fastnet.options.choices import check_options
 
+# The scores that the table shows. Polarisation is the share of outputs near 0 or 1, and coverage
+# the share of targets within their 90% intervals.
 COLUMNS = {
     "classification": ("accuracy", "log_loss", "calibration_error", "polarisation"),
     "regression": ("nll", "crps", "r2", "mae", "coverage"),
@@ -32,10 +34,11 @@ OWN_TITLES = {
     "polarisation": "polarised",
     "coverage": "90% covers",
 }
-SHARES = ("accuracy", *OWN_TITLES)
+SHARES = ("accuracy", *OWN_TITLES)  # These scores are shown as percentages.
 
 
 def _cell(result: Result, name: str) -> str:
+    """Format one score as its mean and its standard deviation over the seeds."""
     if not result["test"] or name not in result["test"]:
         return "-" if result["test"] else "diverged"
     mean, spread = result["test"][name], result["spread"][name]

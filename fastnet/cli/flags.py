@@ -1,4 +1,4 @@
-"""Flags that several commands share."""
+"""Define the flags that several commands share, and gather their values in a `Request`."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,10 +12,12 @@ from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import describe
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+# These flags say how a table's file is written.
 DIALECT = ("encoding", "decimal", "header", "categorical", "sheet")
 
 
 def _word(text: str) -> int | float | str:
+    """Return the text as an int or a float if it is one, and otherwise unchanged."""
     for number in (int, float):
         with suppress(ValueError):
             return number(text)
@@ -23,7 +25,10 @@ def _word(text: str) -> int | float | str:
 
 
 def literal(text: str) -> object:
-    """Return what a Python caller would have written. The option's own check comes later."""
+    """Parse a flag's text as a Python caller would have written it: "64,32" gives (64, 32).
+
+    The option's own check comes later.
+    """
     words = tuple(_word(word.strip()) for word in text.split(","))
     return words if len(words) > 1 else words[0]
 
@@ -33,6 +38,8 @@ def _column_or_false(text: str) -> str | bool:
 
 
 def _together(*decorators: Decorator) -> Decorator:
+    """Combine decorators into one, as if they were stacked in this order."""
+
     def apply(command: Callable[..., None]) -> Callable[..., None]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -42,6 +49,7 @@ def _together(*decorators: Decorator) -> Decorator:
 
 
 def _training_flag(name: str) -> Decorator:
+    """Build the click option for one training option, from its declaration."""
     flag = flag_of(name)
     option = OPTIONS[name]
     if not option.metavar:
@@ -55,6 +63,7 @@ def _training_flag(name: str) -> Decorator:
 
 
 def training_flags(*left_out: str) -> Decorator:
+    """Return a decorator that adds a flag for each training option but those `left_out`."""
     return _together(*(_training_flag(name) for name in OPTIONS if name not in left_out))
 
 
@@ -80,6 +89,7 @@ exposure_flag = click.option(
     metavar="COLUMN",
     help="For counts and claims: each row's mean is its rate times this column.",
 )
+# These name columns that the loss reads beside the target. They are not inputs of the net.
 side_flags = _together(
     click.option(
         "--weight", metavar="COLUMN", help="The column that says how much each row counts."
@@ -114,7 +124,7 @@ class Request(NamedTuple):
     test: str | None = None
     weight: str | None = None
     exposure: str | None = None
-    sides: tuple[str, ...] = ()
+    sides: tuple[str, ...] = ()  # the columns that `--side` names, for a custom loss to read
     copy: tuple[str, ...] = ()
     plot: str | None = None
     as_json: bool = False

@@ -1,4 +1,8 @@
-"""Plots of images, and of weights as images."""
+"""Plot images, and first-layer weights as images.
+
+A model's `Framing` describes its images: their shape, and the pixel values of the background
+(`paper`) and of full `ink`.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -18,8 +22,8 @@ from fastnet.model import Model
 if TYPE_CHECKING:
     from matplotlib.figure import Figure, SubFigure
 
-SHOWN_ACROSS = 12
-MOST_ANSWERS = 48
+SHOWN_ACROSS = 12  # the number of images in each row of `draw_learning`
+MOST_ANSWERS = 48  # `plot_answers` draws at most this many images.
 
 
 def draw_images(
@@ -52,7 +56,8 @@ def draw_learning(figure: Figure | SubFigure, model: Model, framing: Framing, x:
     above.suptitle("distorted samples" if strength else "samples")
     draw_images(above, framing, samples, (), SHOWN_ACROSS)
     first, *later = model.weights
-    if len(first) == layout.cells:  # Weights on bins make no such picture.
+    # The weights form images only if there is one input for each pixel value.
+    if len(first) == layout.cells:
         outgoing = np.linalg.norm(later[0], axis=1) if later else 1
         influence = np.linalg.norm(first, axis=0) * outgoing
         units = layout.as_images(first.T[np.argsort(-influence)[: 2 * SHOWN_ACROSS]]).mean(axis=3)

@@ -1,4 +1,7 @@
-"""The commands. Each imports its work when it runs, so that `--help` is instant."""
+"""Declare the commands, and turn their errors into messages and exit statuses.
+
+Each command imports its implementation only when it runs, so that `--help` is instant.
+"""
 
 import atexit
 import errno
@@ -154,6 +157,7 @@ def _exit(status: int, message: object) -> NoReturn:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command. An expected error becomes one line on standard error, and an exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(gc.freeze)  # A last collection of Numba's objects would take 0.1 s.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -26,11 +26,11 @@ class Expected(NamedTuple):
 
     width: int
     names: Sequence[str] = ()  # There are none if the rows were an array.
-    text: Sequence[str] = ()  # These columns held categories.
-    target: str | None = None
-    text_labels: bool = False
-    decimal: str | None = None
-    upright_emnist: bool = True
+    text: Sequence[str] = ()  # the names of the columns that held categories
+    target: str | None = None  # the name of the target's column
+    text_labels: bool = False  # whether the class labels were other than numbers
+    decimal: str | None = None  # the training file's decimal mark
+    upright_emnist: bool = True  # whether to undo the transposition of the images in EMNIST's files
 
     @classmethod
     def of_model(cls, state: State) -> Expected:
@@ -44,6 +44,7 @@ class Expected(NamedTuple):
         if not isinstance(encoding, TableEncoding):
             return expected
         names = encoding.names
+        # Side columns, such as an exposure, were in the training file but are not inputs.
         with_sides = [*names, *state.objective.side_names]
         if state.objective.side_names and all(map(str.isdecimal, with_sides)):
             names = sorted(with_sides, key=int)  # With no header, each must keep its position.
@@ -63,6 +64,7 @@ class NewRows(NamedTuple):
 
 
 def table_to_apply(source: str) -> Path | None:
+    """Return a source's test table, or else its training table, or None if it is no table."""
     files = table_files(source)
     return files.get("test", files.get("train"))
 
@@ -76,6 +78,10 @@ def _lacks_target(frame: pd.DataFrame, expected: Expected, target: str | None) -
 
 
 def _read_table_rows(path: Path, request: Request, expected: Expected, labelled: bool) -> NewRows:
+    """Read a table's file, and separate its target if `labelled`.
+
+    Columns are matched to training's by name where the file allows, and otherwise by position.
+    """
     from fastnet.io.tables import Dialect, read_table, respell_numbers
     from fastnet.io.target_column import take_target, target_name
     from fastnet.tables.cells import Cells

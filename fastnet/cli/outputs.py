@@ -13,6 +13,7 @@ PLOT_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
 def _files_of(source: str) -> list[Path]:
+    """List the files that a data source stands for: a bundled set, a folder, or a file."""
     if source in BUNDLED_TARGETS:
         return list(locate(source).iterdir())
     path = Path(source)
@@ -23,7 +24,10 @@ def _files_of(source: str) -> list[Path]:
 
 
 def check_output(path: str | None, *others: str | None) -> None:
-    """Refuse a path that cannot be written, or that is one of the command's `others`."""
+    """Refuse a path that cannot be written, or that would overwrite one of `others`.
+
+    `others` are the command's inputs and its other outputs.
+    """
     if path is None:
         return
     check_writable(path)

@@ -20,9 +20,9 @@ from fastnet.targets.regression import ValueObjective
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_CLASSES = MOST_COLUMNS = 30
-MOST_COUNTED_CLASSES = 15  # With more, the counts would not fit in the cells.
-MOST_POINTS = 20_000
+MOST_CLASSES = MOST_COLUMNS = 30  # A plot shows at most this many classes, or columns.
+MOST_COUNTED_CLASSES = 15  # With more classes, counts would not fit in the confusion matrix.
+MOST_POINTS = 20_000  # A regression's plots thin the rows to at most this many.
 COVERAGE_LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 
 
@@ -40,6 +40,7 @@ def _use_log_scale(axes: Axes) -> None:
 
 
 def plot_history(model: Model, x: UserData, path: str) -> None:
+    """Draw the learning curves. For a model of images, add some of `x` and the first weights."""
     history = model.history
     series = {key: [epoch[key] for epoch in history if key in epoch] for key in history[0]}
     count = 2 if "validation_accuracy" in series else 1
@@ -66,6 +67,7 @@ def plot_history(model: Model, x: UserData, path: str) -> None:
 
 
 def _draw_confusion(axes: Axes, names: list[str], truth: RawArray, guess: RawArray) -> None:
+    """Draw the confusion matrix, for the most missed classes if there are too many to show."""
     misses = np.bincount(truth[truth != guess], minlength=len(names))
     shown = np.sort(np.argsort(-misses, kind="stable")[:MOST_CLASSES])
     counts = np.array([np.bincount(guess[truth == code], minlength=len(names)) for code in shown])
@@ -85,14 +87,17 @@ def _draw_confusion(axes: Axes, names: list[str], truth: RawArray, guess: RawArr
 
 
 def _draw_against_diagonal(
-    axes: Axes, said: Values, found: Values, rows: Values | int, **style: Any
+    axes: Axes, expected: Values, observed: Values, rows: Values | int, **style: Any
 ) -> None:
-    """Draw the shares `found` against those `said`, with Wilson's 95% interval for each."""
-    centre = (found * rows + 2) / (rows + 4)
-    reach = 2 * np.sqrt(found * (1 - found) * rows + 1) / (rows + 4)
-    (line,) = axes.plot(said, found, marker="o", markersize=4, **style)
-    axes.vlines(said, centre - reach, centre + reach, color=line.get_color(), alpha=0.4)
-    axes.axline((said[0], said[0]), slope=1, color="grey", linestyle=":")
+    """Draw `observed` shares against `expected` ones, each with Wilson's 95% interval.
+
+    `rows` is the number of rows behind each share.
+    """
+    centre = (observed * rows + 2) / (rows + 4)
+    reach = 2 * np.sqrt(observed * (1 - observed) * rows + 1) / (rows + 4)
+    (line,) = axes.plot(expected, observed, marker="o", markersize=4, **style)
+    axes.vlines(expected, centre - reach, centre + reach, color=line.get_color(), alpha=0.4)
+    axes.axline((expected[0], expected[0]), slope=1, color="grey", linestyle=":")
 
 
 def _draw_reliability(axes: Axes, encoder: ClassEncoder, shares: Values, y: RawArray) -> None:
@@ -107,6 +112,7 @@ def _draw_reliability(axes: Axes, encoder: ClassEncoder, shares: Values, y: RawA
 
 
 def _plot_classes(model: Model, rows: Data, path: str) -> None:
+    """Draw a classifier's errors and its reliability curve, and for images its worst misses."""
     encoder = model.state.objective.encoder
     y = as_labels(rows.targets.y)
     names = [str(label) for label in encoder.classes.tolist()]
@@ -143,8 +149,8 @@ def _draw_coverage(axes: Axes, model: Model, rows: Data, y: Values, names: Seque
     should lie between the two.
     """
     levels = np.r_[(1 - COVERAGE_LEVELS) / 2, (1 + COVERAGE_LEVELS) / 2]
-    found = model.predict_quantiles(rows.x, levels, exposure=exposure_of(rows.targets.sides))
-    lower, upper = np.split(found.reshape(*y.shape, -1).transpose(2, 0, 1), 2)
+    quantiles = model.predict_quantiles(rows.x, levels, exposure=exposure_of(rows.targets.sides))
+    lower, upper = np.split(quantiles.reshape(*y.shape, -1).transpose(2, 0, 1), 2)
     strictly_inside = ((lower < y) & (y < upper)).mean(axis=1).T
     covered = ((lower <= y) & (y <= upper)).mean(axis=1).T
     for index, name in enumerate(names):
@@ -159,6 +165,7 @@ def _draw_coverage(axes: Axes, model: Model, rows: Data, y: Values, names: Seque
 
 
 def _plot_residuals(model: Model, rows: Data, path: str) -> None:
+    """Draw the residuals of up to four targets, and the coverage of any intervals."""
     objective = cast(ValueObjective, model.state.objective)
     rows = rows.take(np.arange(0, rows.x.count, -(-rows.x.count // MOST_POINTS)))
     predicted = objective.central(model.predict(rows.x, exposure=exposure_of(rows.targets.sides)))
@@ -196,16 +203,19 @@ def plot_importance(importance: dict[str | int, float], path: str) -> None:
 
 
 def plot_comparison(comparison: dict[str, Any], path: str) -> None:
-    """Draw each candidate's learning curve and a histogram of its outputs, for its first seed."""
+    """Draw each compared loss's learning curve, and a histogram of its outputs or residuals.
+
+    Both come from its first seed that did not diverge.
+    """
     with saved_figure(path, 2) as figure:
         curves, histograms = figure.subplots(1, 2)
-        sound = [each for each in comparison["results"] if each["test"]]
-        for result in sound:
+        completed = [each for each in comparison["results"] if each["test"]]
+        for result in completed:
             _curve(curves, result["curve"], label=result["loss"])
             edges, shares = result["histogram"]["edges"], result["histogram"]["shares"]
             histograms.stairs(shares, edges, linewidth=1.5)
         classes = comparison["task"] == "classification"
-        scores = np.concatenate([each["curve"] for each in sound])
+        scores = np.concatenate([each["curve"] for each in completed])
         low = np.quantile(scores, 0.05)  # The first epochs would dwarf the rest.
         high = scores.max()
         margin = (high - low) / 20 + 1e-4

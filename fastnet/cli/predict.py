@@ -27,6 +27,8 @@ from fastnet.parsed.sides import EXPOSURE, exposure_of
 from fastnet.tables.spelling import is_code
 from fastnet.targets.regression import ValueObjective
 
+# This many cells of each `--copy` column are searched for codes that a spreadsheet would misread as
+# numbers.
 SAMPLE_CELLS = 1000
 Columns = dict[str, RawArray]
 
@@ -41,6 +43,7 @@ def _named(title: str, values: RawArray, names: Sequence[object]) -> Columns:
 def _value_columns(
     model: Model, x: UserData, exposure: Values | None, interval: float | None, quantiles: object
 ) -> Columns:
+    """Return a regression's output columns: predictions, and any quantiles and bounds."""
     state = model.state
     asked = {"values": questions.predictions(state)}
     levels = () if quantiles is None else checks.probabilities("--quantiles", quantiles)
@@ -65,6 +68,7 @@ def _value_columns(
 
 
 def _threshold(text: str, labels: Sequence[str], is_multilabel: bool) -> dict[str, float]:
+    """Parse `--threshold [CLASS=]P` into the least probability at which each class is chosen."""
     name, is_named, value = text.rpartition("=")
     usual = labels if is_multilabel else labels[1:]
     return dict.fromkeys([name] if is_named else usual, checks.share("--threshold", literal(value)))
@@ -73,6 +77,7 @@ def _threshold(text: str, labels: Sequence[str], is_multilabel: bool) -> dict[st
 def _class_columns(
     model: Model, classes: RawArray, x: UserData, proba: bool, threshold: str | None
 ) -> Columns:
+    """Return a classifier's output columns: labels, and probabilities if `proba` is set."""
     state = model.state
     spelt = tuple(map(str, classes.tolist()))
     names = state.target_names if len(state.target_names) == len(spelt) else spelt
@@ -92,6 +97,7 @@ def _class_columns(
 
 
 def _write(copies: Mapping[str, RawArray], predicted: Columns, out: str | None) -> None:
+    """Write the `--copy` columns and then the predictions, to `out` or to standard output."""
     if clashes := copies.keys() & predicted.keys():
         raise InputError(f"--copy {clashes.pop()} would give the output two columns of that name")
     columns = {**copies, **predicted}

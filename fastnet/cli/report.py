@@ -10,12 +10,13 @@ from fastnet.fitted.summary import headlines, show
 from fastnet.messages import with_flags
 from fastnet.model import Model
 
-MOST_RECALLS = 20
-MOST_COLUMNS = 30
-BAR_LENGTH = 30
+MOST_RECALLS = 20  # With more classes, only this many of the worst recalls are printed.
+MOST_COLUMNS = 30  # Only this many of the most important columns are printed.
+BAR_LENGTH = 30  # the length of the longest importance bar, in characters
 
 
 def tell(*lines: str) -> None:
+    """Print lines to standard error, which keeps standard output for results."""
     for line in lines:
         click.echo(line, err=True)
 

@@ -1,4 +1,4 @@
-"""What the user's shell sees: exit statuses, and commands that are spelt out for it."""
+"""Define the exit statuses, and quote suggested commands for the user's shell."""
 
 import re
 import shlex

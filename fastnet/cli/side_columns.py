@@ -1,4 +1,8 @@
-"""The columns of a table that `--exposure` or `--side` names. They are not inputs."""
+"""Separate the *side columns*, which `--exposure` or `--side` names, from a table's inputs.
+
+The loss reads them beside the target. An exposure multiplies each row's predicted rate, and
+`--side` columns go to a custom loss.
+"""
 
 from typing import NamedTuple
 
@@ -12,6 +16,8 @@ from fastnet.tables.frames import find_column, is_frame, loosely
 
 
 class SideColumns(NamedTuple):
+    """The names of the side columns. `keyword` says which sort they are: EXPOSURE or SIDES."""
+
     keyword: str
     names: tuple[str, ...]
 

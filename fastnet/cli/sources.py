@@ -20,10 +20,11 @@ from fastnet.targets.tasks import with_task
 
 
 def _expected(dataset: Dataset, data: Data) -> Expected:
+    """Describe the training rows' columns, which a separate test file must match."""
     text_labels = dataset.y_train.dtype.kind not in "iuf" and dataset.y_train.ndim == 1
     if not isinstance(data.x, Table):
         return Expected(data.x.width, text_labels=text_labels)
-    names = list(dataset.x_train.columns)  # These still include any side columns.
+    names = list(dataset.x_train.columns)  # These include any `--exposure` or `--side` columns.
     text = [column.name for column in data.columns if column.is_text]
     return Expected(len(names), names, text, dataset.y_train.name, text_labels, dataset.decimal)
 
@@ -36,9 +37,10 @@ def read_source(
     decide_task: Callable[[Choices, Targets], Choices] = with_task,
     upright_emnist: bool = True,
 ) -> tuple[Data, Data | None, Choices]:
-    """Return the training rows, any test rows, and the options.
+    """Read a command's DATA, and return the training rows, any test rows, and the options.
 
-    Those now include the task, and any image shape that the files state.
+    The options returned are `given`, plus the task and any image shape that the files state.
+    `upright_emnist` is False only to resume an old model that trained on transposed EMNIST images.
     """
     own_target = request.target if table_files(source) or not request.test else None
     shape = given["image_shape"] or None

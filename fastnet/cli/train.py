@@ -36,6 +36,7 @@ from fastnet.training import fit, saved_run
 
 
 def _new_name(data: str) -> str:
+    """Make a name for the model's file from the data's name, the time and a random suffix."""
     stem = Path(data).name.partition(".")[0] or "model"
     return f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.npz"
 
@@ -53,7 +54,11 @@ def _resume_command(checkpoint: Path) -> str:
 
 
 def _needs_test_rows(data: Data, given: Choices) -> bool:
-    """Tell whether a score needs rows of its own. It does not if folds or later rows give one."""
+    """Tell whether to hold out test rows, so that there is a score to report.
+
+    An ensemble's cross-validation gives a score without them, and so does the check on the latest
+    rows that `--time` asks for. A tiny data set has no rows to spare.
+    """
     if data.x.count < FEWEST_TO_FOLD or given["time"]:
         return False
     choices = choose_options(data, given)
@@ -86,7 +91,7 @@ def run(data: str, out: str | None, resume: str | None, moments: bool, **flags: 
     if locate(data).is_dir():
         with ThreadPoolExecutor(1) as pool:
             read = pool.submit(read).result
-            _ = run_job.address
+            _ = run_job.address  # Asking for its address compiles or loads the training kernel.
     try:
         rows, test_rows, given = read()
     except NoTargetError as error:

@@ -1,4 +1,4 @@
-"""The column of a table that `--weight` names. It is not an input."""
+"""Read sample weights from the table column that `--weight` names. That column is not an input."""
 
 import numpy as np
 
@@ -18,6 +18,7 @@ def weight_column(state: State | None) -> str | None:
 
 
 def with_weights(data: Data, name: str | None) -> Data:
+    """Return the data with sample weights from the column `name`, or unchanged if that is None."""
     if name is None:
         return data
     if not isinstance(data.x, Table):

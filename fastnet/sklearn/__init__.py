@@ -1,4 +1,4 @@
-"""Estimators: `fastnet.train` itself, and drop-in replacements for scikit-learn's MLPs."""
+"""scikit-learn estimators: drop-in replacements for its MLPs, and wrappers of `fastnet.train`."""
 
 from fastnet.errors import import_extra
 

@@ -1,4 +1,8 @@
-"""What the classifier and the regressor share: fitting, and the fitted attributes."""
+"""The base class of `MLPClassifier` and `MLPRegressor`: fitting, and the fitted attributes.
+
+The estimator keeps a `fastnet.Model` in `model_`, and derives `coefs_` and the rest from it. A
+`State` is that model's data, and `Subsets` are the encoded training and validation rows.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,18 +36,20 @@ from fastnet.sklearn.parameters import MLPParameters
 from fastnet.sklearn.stopping import train_by_rules
 from fastnet.sklearn.units import fold_scaling, with_coefficients
 
+# scikit-learn's names for output activations
 LINK_NAMES = {"sigmoid": "logistic", "linear": "identity"}
-ANY_NUMBERS = {"accept_sparse": True, "ensure_all_finite": False}
+ANY_NUMBERS = {"accept_sparse": True, "ensure_all_finite": False}  # keywords for `validate_data`
 FEWEST_TO_SCALE = 30  # A first `partial_fit` with fewer rows learns no scaling.
 
 
 class BaseMLP(MLPParameters, BaseEstimator):
     _dtype = np.dtype(np.float64)  # The coefficients are float32 only if the first X was.
-    _learners: Sequence[Learner] = ()  # `partial_fit` keeps them, since building one is slow.
+    # These are the engine's trainers. `partial_fit` keeps them, since building one is slow.
+    _learners: Sequence[Learner] = ()
     _streamed: tuple[object, ...] | None = None  # The last `partial_fit` had these parameters.
 
     def _is_plain(self, X: UserData) -> bool:
-        """Tell whether X would pass scikit-learn's checks, which take longer than a small call."""
+        """Tell whether X is a plain float matrix that can skip scikit-learn's slow checks."""
         is_matrix = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) > 0
         is_named = hasattr(self, "feature_names_in_")
         return is_matrix and X.shape[1] == self.n_features_in_ and not is_named
@@ -92,6 +98,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         self._lock_coefficients()
 
     def _begin(self, data: Data, validation: Data | None, partial: bool) -> tuple[State, Subsets]:
+        """Prepare a new, untrained model, and reset the curves. `partial` means `partial_fit`."""
         choices = self._epoch_options(partial)
         if partial and data.x.count < FEWEST_TO_SCALE:
             choices |= {"scale": None}
@@ -100,7 +107,9 @@ class BaseMLP(MLPParameters, BaseEstimator):
             # Predictions must follow from `coefs_` alone, as in scikit-learn, so they get no floor.
             objective = replace(state.objective, encoder=replace(encoder, non_negative=()))
             state = replace(state, objective=objective)
-        if partial:  # These rows do not show the whole range.
+        # The first batch does not show the inputs' whole range, so turn off the range warnings and
+        # the compression of values beyond it.
+        if partial:
             state = replace(state, scaling=replace(state.scaling, peak=0.0, knee=0.0))
         self.t_ = self.n_iter_ = 0
         self.loss_curve_: list[float] = []
@@ -129,6 +138,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         return replace(state, objective=objective, nets=[net], best_epoch=None)
 
     def _go_on(self, data: Data, validation: Data | None, partial: bool) -> tuple[State, Subsets]:
+        """Prepare to train the fitted model further, for `partial_fit` or a warm start."""
         state = self._model().state
         parameters = self._parameters()
         choices = None
@@ -151,6 +161,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         return state, Subsets.of_split(subset, split)
 
     def _epoch_options(self, partial: bool) -> Choices:
+        """Return the parameters as fastnet's options, with one epoch for `partial_fit`."""
         choices = self._options()
         if partial and (self.early_stopping or self.learning_rate == "cosine"):
             culprit = "early_stopping=True" if self.early_stopping else "learning_rate='cosine'"
@@ -166,6 +177,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         classes: UserData = None,
         validation_rows: tuple[UserData, UserData] | None = None,
     ) -> Self:
+        """Do the work of `fit`, or of `partial_fit` if `partial` is set."""
         goes_on = hasattr(self, "model_") and (partial or self.warm_start)
         X, y = self._checked(X, y, reset=not goes_on)
         data = Data.read(X, y, sample_weight, classes=classes, is_multilabel=True)
@@ -231,6 +243,7 @@ class BaseMLP(MLPParameters, BaseEstimator):
         return self._fit(X, y, sample_weight, partial=False, validation_rows=validation_rows)
 
     def _apply(self, method: str, X: UserData) -> RawArray:
+        """Check X, call the named method of the model, and return float32 if scikit-learn would."""
         model = self._model()
         if not self._is_plain(X):
             X = validate_data(self, X, reset=False, **ANY_NUMBERS)

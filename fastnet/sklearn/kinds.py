@@ -1,4 +1,4 @@
-"""What both pairs of estimators say and do as classifiers, or as regressors."""
+"""Mixins that give the MLP estimators and the `Fastnet...` wrappers their task and their tags."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -13,6 +13,7 @@ from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 
 
 def flat_target(y: UserData) -> UserData:
+    """Flatten a `y` of one column, with scikit-learn's usual warning."""
     return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
 
 

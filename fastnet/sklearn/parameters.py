@@ -19,6 +19,7 @@ from fastnet.options.declaration import OPTIONS
 from fastnet.options.help import choices, entry
 from fastnet.options.solvers import SOLVERS
 
+# scikit-learn's names for activations and losses, and fastnet's for the same things.
 THEIR_NAMES = {
     "logistic": "sigmoid",
     "log_loss": "cross_entropy",
@@ -26,8 +27,8 @@ THEIR_NAMES = {
     "absolute_error": "naive",
 }
 IMMUTABLE_TYPES = {str, int, float, bool, tuple, type(None)}
-SEEDS = 2**31 - 1
-POLICIES = ("constant", "invscaling", "adaptive", "cosine")
+SEEDS = 2**31 - 1  # A seed that is drawn from `random_state` is below this.
+POLICIES = ("constant", "invscaling", "adaptive", "cosine")  # the values of `learning_rate`
 
 
 def option(name: str, default: object) -> Any:
@@ -43,6 +44,7 @@ def own(default: object, help_text: str, check: checks.Check | None = None) -> A
 
 
 def lists_parameters[Estimator: type](cls: Estimator) -> Estimator:
+    """Append a "Parameters" section, made from the dataclass's fields, to its docstring."""
     entries = (entry(each.name, each.type, each.metadata["help"]) for each in fields(cls))
     cls.__doc__ = "\n".join([inspect.getdoc(cls) or "", "\nParameters\n----------", *entries])
     return cls
@@ -59,10 +61,12 @@ def _checks(cls: type) -> list[tuple[str, str, checks.Check]]:
 
 @cache
 def _getter(cls: type) -> Callable[[object], tuple[object, ...]]:
+    """Return a function that reads all of an estimator's parameters as a tuple."""
     return attrgetter(*(each.name for each in fields(cls)))
 
 
 def _translate(value: object) -> object:
+    """Replace scikit-learn's name for an activation or a loss with fastnet's."""
     if isinstance(value, list | tuple):
         return tuple(map(_translate, value))
     return THEIR_NAMES.get(value, value) if isinstance(value, str) else value
@@ -105,6 +109,7 @@ class MLPParameters:
 
     @property
     def _takes_steps(self) -> bool:
+        """Whether the solver trains on mini-batches, as all but lbfgs do."""
         solver = SOLVERS.get(str(self.solver))  # An unknown one is refused later, by `fit`.
         return solver is None or solver.takes_steps
 
@@ -113,7 +118,10 @@ class MLPParameters:
         return self.early_stopping and self._takes_steps
 
     def _parameters(self) -> tuple[object, ...] | None:
-        """Return the values, to tell quickly that none changes. Return None if any is mutable."""
+        """Return the parameters' values, so that `partial_fit` can tell quickly if any changed.
+
+        Return None if any is mutable, since a change in place would go unseen.
+        """
         values = _getter(cast(type, type(self)))(self)
         return values if set(map(type, values)) <= IMMUTABLE_TYPES else None
 

@@ -1,4 +1,4 @@
-"""scikit-learn's rules for reporting, slowing and stopping a run."""
+"""Apply scikit-learn's rules for recording the loss, lowering the learning rate and stopping."""
 
 from typing import Any
 
@@ -10,10 +10,12 @@ from fastnet.fitted.state import Epoch
 from fastnet.fitting.lbfgs import LbfgsRun
 from fastnet.fitting.run import Run
 
+# The "adaptive" schedule stops, instead of slowing again, at or below this rate.
 SLOWEST_RATE = 1e-6
 
 
 def _penalty(run: Run) -> float:
+    """Return the L2 penalty, which scikit-learn includes in the loss that it reports."""
     if not run.settings.l2:
         return 0.0
     squares = run.learner.arena.sum_squared_weights()
@@ -33,7 +35,7 @@ def _loss_unit(run: Run) -> float:
 
 
 class EstimatorRules:
-    """An observer that fills in the estimator's curves, and a stopping rule that follows them."""
+    """Two callbacks for `Run.train`: `observe` fills in the curves, and `stop` follows them."""
 
     def __init__(self, estimator: Any, run: Run, warns: bool) -> None:
         self._estimator = estimator
@@ -44,6 +46,7 @@ class EstimatorRules:
         self._stalled = 0  # It counts the epochs since the last improvement.
 
     def observe(self, run: Run, record: Epoch | None) -> None:
+        """Add a finished epoch to the estimator's curves. `record` is None within an epoch."""
         if record is None:
             return
         estimator = self._estimator

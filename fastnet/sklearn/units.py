@@ -1,4 +1,8 @@
-"""`coefs_` act on the user's own units, so the model's scaling is folded into them."""
+"""Convert between the net's weights and scikit-learn's `coefs_` and `intercepts_`.
+
+The net works on scaled inputs and targets. `coefs_` must work on the user's own units, so the
+scaling is multiplied into the first and last layers.
+"""
 
 from dataclasses import replace
 

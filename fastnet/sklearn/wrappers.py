@@ -1,4 +1,4 @@
-"""`fastnet.train` as estimators, with its own options and defaults."""
+"""Wrap `fastnet.train` as scikit-learn estimators, with fastnet's own options and defaults."""
 
 from dataclasses import dataclass, make_dataclass
 from typing import Any, ClassVar, Self
@@ -31,6 +31,8 @@ def _parameters(*left_out: str) -> Any:
 
 
 class Wrapper(BaseEstimator):
+    """What `FastnetClassifier` and `FastnetRegressor` share: checking, training and predicting."""
+
     task: ClassVar[str]
 
     def _inputs(self, X: UserData, reset: bool) -> UserData:
