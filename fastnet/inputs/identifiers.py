@@ -1,4 +1,4 @@
-"""Recognise a column that only names or numbers the rows. A net would learn it by heart."""
+"""Recognise a column that only names or numbers the rows, which a net would memorise."""
 
 import re
 from typing import TYPE_CHECKING
@@ -12,11 +12,13 @@ from fastnet.tables.spelling import likeness
 if TYPE_CHECKING:
     from fastnet.tables.cells import Cells
 
-FEWEST_ROWS = 20  # With fewer, any column may be all different by chance.
-FEWEST_MISSED_REPEATS = 15  # To find no repeat where so many are expected is not chance.
-MOST_REPEATS = 0.03  # This share of the rows may have been entered twice.
-FIRST_YEAR, LAST_YEAR = 1700, 2100
-# These match names that end in such a word, as "fiscal_year" and "week_no" do.
+FEWEST_ROWS = 20  # With fewer rows, any column's values may all differ by chance.
+# Whole numbers repeat too seldom to be measurements if random values in their range would give more
+# than this many times (1 + the repeats found).
+FEWEST_MISSED_REPEATS = 15
+MOST_REPEATS = 0.03  # An identifier may repeat in this share of the rows, which were entered twice.
+FIRST_YEAR, LAST_YEAR = 1700, 2100  # Whole numbers that all lie in this range are taken as years.
+# A pattern for names that end in one of the words put in its {}, as "fiscal_year" and "week_no" do.
 _ENDING_IN = r"(.*[\W_]|.*[a-z](?=[A-Z]))?(?i:({})s?)([\W_](?i:index|number|num|no))?"
 _CALENDAR_WORDS = "time(step|stamp)?|date|year|quarter|month|week|day|period"
 CALENDAR_NAME = re.compile(_ENDING_IN.format(_CALENDAR_WORDS))
@@ -26,21 +28,31 @@ _TIME_NAME = re.compile(
 
 
 def _is_time(name: str, values: Values) -> bool:
-    """Time counts up as rows do. Tell it by its name, as years, or as dates like 20240131."""
+    """Tell whether a column is time, which counts up as row numbers do but is worth keeping.
+
+    It is time if its name says so, or if its values are years or dates like 20240131.
+    """
     is_date = (values // 100 % 100 <= 12).all() and (values % 100 <= 31).all()
     years = values // 10_000 if is_date and values.min() > LAST_YEAR else values
     return bool(_TIME_NAME.fullmatch(name) or FIRST_YEAR <= years.min() <= years.max() <= LAST_YEAR)
 
 
 def _starts_like_row_numbers(cells: Cells) -> bool:
-    """Look at the first few cells, which spares most columns of a wide table from being read."""
+    """Tell whether the first few cells are whole and mostly distinct.
+
+    This quick test spares most columns of a wide table from being read in full.
+    """
     first = np.asarray(cells.series.values[: 4 * FEWEST_ROWS], np.float64)
     first = first[~np.isnan(first)]
     return len(set(first.tolist())) >= 0.9 * len(first) and bool((first == np.round(first)).all())
 
 
 def numbers_rows(cells: Cells, is_sorted_by_class: bool) -> bool:
-    """Tell whether these are whole numbers so close that, if measured, more would be equal."""
+    """Tell whether a column holds row numbers or serial numbers.
+
+    Those are whole numbers that are packed so closely that, if they were measurements, more of them
+    would be equal.
+    """
     if cells.holds_numbers and not _starts_like_row_numbers(cells):
         return False
     values = cells.numbers(CellFormat())
@@ -53,6 +65,7 @@ def numbers_rows(cells: Cells, is_sorted_by_class: bool) -> bool:
         return True  # Even steps down a sorted file give the class away, whatever they count.
     distinct = np.unique(values)
     repeats = rows - len(distinct)
+    # Random values over a span would give about rows**2 / (2 * span) equal pairs.
     widest_span = max(2 * rows, rows**2 / (2 * FEWEST_MISSED_REPEATS * (1 + repeats)))
     is_packed = repeats <= MOST_REPEATS * rows and np.ptp(distinct) < widest_span
     return bool(is_packed and np.diff(distinct).min() == 1 and not _is_time(cells.name, distinct))

@@ -1,7 +1,7 @@
-"""Decide what kind each column of a table is.
+"""Decide the kind of each column of a table, such as number, date, category or left out.
 
-This looks at all the rows, before any are held out. In a sample, row numbers would have gaps and
-pass for measurements.
+This step, the *survey*, looks at all the rows, before any are held out. In a sample, row numbers
+would have gaps and pass for measurements.
 """
 
 from collections.abc import Collection, Mapping
@@ -24,7 +24,11 @@ def _is_sorted(labels: RawArray) -> bool:
 def survey_columns(
     table: Table, left_out: Mapping[str, Reason], keep: Collection[str], labels: RawArray | None
 ) -> tuple[Column, ...]:
-    """Return a column of the right kind for each, with nothing learnt yet. Text is parsed here."""
+    """Return a `Column` of the right kind for each of the table's, with nothing learnt yet.
+
+    Text is parsed here. The columns in `left_out` are left out, and so are those that only identify
+    rows, unless they are in `keep`. `labels` gives each row's class, or is None.
+    """
     dropped = {find_column(table.names, name): reason for name, reason in left_out.items()}
     kept = {find_column(table.names, name) for name in keep}
     is_sorted_by_class = labels is not None and _is_sorted(labels)

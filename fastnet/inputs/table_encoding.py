@@ -1,4 +1,9 @@
-"""The encoding of a table: its columns' inputs side by side, as one matrix of numbers."""
+"""Encode a table as one matrix of numbers.
+
+Each of the user's *columns* has an encoder, a `Column`, that turns it into zero or more *inputs* of
+the net. `TableEncoding` lays those side by side. While it encodes, a `Drift` collects warnings
+about cells that are unlike the training rows.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +29,7 @@ if TYPE_CHECKING:
     from fastnet.tables.cells import Cells
 
 MOST_NAMED = 40  # The summary lists no more columns than this under one heading.
-FEW_ROWS = 32  # With so few, the fixed cost of pandas for each column would be all the time.
+FEW_ROWS = 32  # Up to this many rows skip pandas where they can, since its overhead would dominate.
 
 
 def read_table(x: UserData, names: list[str]) -> Table | Rows:
@@ -59,6 +64,7 @@ def find_positions(columns: Sequence[Column], wanted: Sequence[Column], table: T
 
 
 def _write(entries: Iterable[Entry], dense: Values) -> Values:
+    """Write the columns' encoded values into the matrix `dense`, and return it."""
     for position, values in entries:
         rows = slice(None) if isinstance(position, int) else np.arange(len(dense))
         dense[rows, position] = values
@@ -67,21 +73,26 @@ def _write(entries: Iterable[Entry], dense: Values) -> Values:
 
 @dataclass(frozen=True)
 class TableEncoding:
+    """The encoders of all of a table's columns, in the training table's order."""
+
     columns: tuple[Column, ...]
     pixels: bool = False  # The columns are the pixels of an image.
-    decimal: Annotated[str, Meta(pattern="^[.,]$")] | None = None  # A later file may leave it open.
+    # The training file's decimal mark, for reading a later file whose own mark is ambiguous.
+    decimal: Annotated[str, Meta(pattern="^[.,]$")] | None = None
 
     @classmethod
     def learn(
         cls, table: Table, surveyed: Sequence[Column], training: TrainingRows
     ) -> TableEncoding:
+        """Fit each column's encoder to the training rows. `surveyed` gives the columns' kinds."""
         columns = [column.learn(table.column(at), training) for at, column in enumerate(surveyed)]
         encoding = cls(tuple(columns), decimal=table.decimal)
         if encoding.width == 0:
             raise InputError(join(["x has no columns to learn from.", *encoding.warnings()]))
         if not encoding._is_sparse:
             return encoding
-        # Sparse rows are centred after their product, which is accurate only for numbers near zero.
+        # The engine centres sparse rows only after multiplying them by the weights. That is
+        # accurate only for numbers near zero, so the columns are moved there first.
         return replace(encoding, columns=tuple(column.centred() for column in columns))
 
     @classmethod
@@ -120,7 +131,7 @@ class TableEncoding:
 
     @property
     def level_counts(self) -> Indices:
-        """For each input, its number of levels, or 0 if it is a number."""
+        """For each input, how many category codes (*levels*) it can hold, or 0 for a number."""
         counts = np.zeros(self.width, np.int64)
         for column in self.used.values():
             counts[self.spans[column.name].start] = column.level_count
@@ -145,12 +156,13 @@ class TableEncoding:
         drift: Drift,
         targets: TargetColumns | None = None,
     ) -> Iterator[Entry]:
+        """Encode the columns, and yield each input's position in the matrix and its values."""
         for column, cells in columns:
             for offset, values in column.encode(cells, drift, targets):
                 yield self.spans[column.name].start + offset, values
 
     def _encode_sparse_matrix(self, rows: Rows, drift: Drift) -> Rows:
-        """Encode it with only one column dense at a time."""
+        """Encode a sparse matrix, making only one column dense at a time."""
         import pandas as pd
         from scipy.sparse import coo_array
 
@@ -165,12 +177,15 @@ class TableEncoding:
         )
         pieces = []
         for position, values in self._entries(columns, drift):
-            lit = np.flatnonzero(values)
-            pieces.append((values[lit], lit, np.broadcast_to(position, len(values))[lit]))
+            non_zero = np.flatnonzero(values)
+            pieces.append(
+                (values[non_zero], non_zero, np.broadcast_to(position, len(values))[non_zero])
+            )
         values, *coordinates = map(np.concatenate, zip(*pieces, strict=True))
         return Rows(coo_array((values, coordinates), (rows.count, self.width)))
 
     def _encode_few(self, table: Table, drift: Drift) -> Values:
+        """Encode a few rows, using pandas only for the columns that `write_ordinary` declines."""
         dense = np.zeros((table.count, self.width))
         cells = table.python_cells()
         others = [
@@ -196,7 +211,11 @@ class TableEncoding:
         targets: TargetColumns | None = None,
         read_often: bool = False,
     ) -> Rows:
-        """Return the inputs. Give `targets` with the rows that this encoding was learnt from."""
+        """Return the net's inputs for the rows `x`.
+
+        Give `targets` only with the rows that this encoding was learnt from, so that target
+        encoding can be cross-fitted on them.
+        """
         table = self.read(x)
         if isinstance(table, Rows):  # Dense ones come from pictures, and so are pixels already.
             return self._encode_sparse_matrix(table, drift) if table.sparse else table
@@ -212,7 +231,10 @@ class TableEncoding:
         return Rows(_write(entries, np.zeros((table.count, self.width))))
 
     def chain_slopes(self, x: UserData, slopes: Values) -> Values:
-        """Turn slopes by the inputs into slopes by `numeric_columns`. Both are on the last axis."""
+        """Turn derivatives by the inputs into derivatives by `numeric_columns`, by the chain rule.
+
+        The inputs are the last axis of `slopes`, and the columns are that of the result.
+        """
         table = self.read(x)
         if isinstance(table, Rows):
             table = as_table(table.dense(np.arange(table.count)), self.names)

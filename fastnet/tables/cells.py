@@ -16,14 +16,18 @@ from fastnet.tables import dates, quantities
 from fastnet.tables.quantities import CellFormat
 from fastnet.tables.spelling import MISSING_TEXT, comma_to_point, is_missing, parse_number
 
-MOST_CODES = 12  # So few distinct amounts, such as "36 months" and "60 months", can be categories.
+# A column with at most this many distinct amounts, such as "36 months" and "60 months", may be
+# taken as categories.
+MOST_CODES = 12
+# A column with more distinct numbers or dates than MOST_CODES keeps its kind despite this many
+# distinct cells of another sort, however often they occur.
 MOST_STRAY_WORDS = 5
 
 
 class Spellings(NamedTuple):
     """A column as its distinct cells, and for each row the position of its own among them."""
 
-    distinct: list[str]  # They are trimmed, and a missing cell is "".
+    distinct: list[str]  # the distinct cells as trimmed text; a missing cell is ""
     codes: NDArray[np.intp]
 
 
@@ -34,7 +38,11 @@ def _as_text(value: object) -> str:
 
 
 def _is_nearly_all(counts: Counter[str], matching: set[str]) -> bool:
-    """Tell whether the cells that do not match are strays: rare, or a few words among many."""
+    """Tell whether nearly all of a column is `matching`. `counts` has each distinct cell's rows.
+
+    The other cells, the *strays*, must be in few rows, or be a few distinct words among many
+    matching ones.
+    """
     rows = sum(counts[cell] for cell in matching)
     stray_rows = counts.total() - rows
     stray_words = len(counts) - len(matching)
@@ -43,7 +51,7 @@ def _is_nearly_all(counts: Counter[str], matching: set[str]) -> bool:
 
 
 class Cells:
-    """One column of a table. It keeps what it has parsed, and so do rows that are taken from it."""
+    """One column of a table, with a cache of what has been parsed. `take` passes the cache on."""
 
     def __init__(self, series: pd.Series) -> None:
         self.series = series
@@ -108,6 +116,7 @@ class Cells:
         return np.array([*texts, ""], object)[codes]
 
     def _count_filled(self) -> Counter[str]:
+        """Count the rows of each distinct cell that is not missing."""
         distinct, codes = self.spellings
         counts: Counter[str] = Counter()
         for cell, count in zip(distinct, np.bincount(codes).tolist(), strict=False):
@@ -122,11 +131,13 @@ class Cells:
         respelt = {cell: point for cell in counts if (point := comma_to_point(cell))}
         dotted = {cell for cell in counts.keys() - respelt.keys() if parse_number(cell) is not None}
         if _is_nearly_all(counts, set(respelt)):
-            # A stray point is spoilt, not refused here, because the user may yet drop the column.
+            # Mark a stray cell with a decimal point, so that it fails to parse later. It is not
+            # refused here, because the user may yet drop the column.
             respelt |= {cell: f"{cell} (a point among decimal commas)" for cell in dotted}
             dtype = "object"
         elif dotted and _is_nearly_all(counts, dotted | respelt.keys()):
-            # In such a file, cells like 1.1 and 1.10 are codes.
+            # In a file with decimal commas, cells like 1.1 and 1.10 are category codes, not
+            # numbers.
             respelt = dict.fromkeys(filter(is_missing, distinct), "")
             dtype = "category"
         else:
@@ -157,6 +168,7 @@ class Cells:
         return self._judge_spellings(self._count_filled())
 
     def _judge_spellings(self, counts: Counter[str]) -> CellFormat | None:
+        """Return the format that nearly all cells have: numbers, dates or clock times, or None."""
         plain = {cell for cell in counts if parse_number(cell) is not None}
         if _is_nearly_all(counts, plain):
             signs = Counter(quantities.notation_of(cell) for cell in counts if cell in plain)
@@ -180,7 +192,11 @@ class Cells:
         return message(t"declare the column a category (for a file, {declared})")
 
     def _refuse_measures(self, counts: Counter[str], plain: set[str]) -> None:
-        """Refuse amounts with units. As categories they would lose their order."""
+        """Refuse a column of amounts with units, which as categories would lose their order.
+
+        `plain` holds the cells that are plain numbers. A few amounts that repeat may pass as
+        categories, unless they are bounds such as "<5" among plain numbers.
+        """
         measures = quantities.find_measures(counts.keys() - plain)
         is_censored = len(plain) > 1 and any(map(quantities.is_bound, measures))
         is_repetitive = len(counts) <= MOST_CODES and counts.total() >= 2 * len(counts) - 1
@@ -234,6 +250,6 @@ class Cells:
         if np.isinf(values).any():
             row = int(np.isinf(values).argmax())
             raise InputError(f"{self.locate(row)} is infinite; empty the cell")
-        if not self.holds_numbers:  # Keeping a copy of those would cost memory and save nothing.
+        if not self.holds_numbers:  # Caching a numeric column would cost memory and save nothing.
             self._numbers[form] = values
         return values

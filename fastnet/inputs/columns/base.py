@@ -1,4 +1,4 @@
-"""What every kind of column can do.
+"""`Column`, the interface that the encoder of every kind of table column implements.
 
 A *column* is one of the user's. It gives the net one or more *inputs*: a date, for example, gives
 its number of days, its weekday and so on.
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # One input's position, and its value in each row. A one-hot category has a position for each row.
 Entry = tuple[int | Indices, Values]
-KINDS: dict[str, type[Column]] = {}  # They are keyed by the name that a model file gives each.
+KINDS: dict[str, type[Column]] = {}  # every subclass of `Column`, by its name in model files
 
 
 class Heading(StrEnum):
@@ -42,10 +42,10 @@ class Graph(Protocol):
 
 
 class Exported(NamedTuple):
-    """A column's inputs within a graph."""
+    """A column's inputs within an ONNX graph: any one-hot inputs, and then any numbers."""
 
-    numbers: Sequence[Values] = ()  # These are its last inputs.
-    # Those before them are one-hot, and this says which is on. One past the end means none.
+    numbers: Sequence[Values] = ()
+    # This is the index of the one-hot input that is on. One past the end means that none is.
     choice: Indices | None = None
 
 
@@ -68,7 +68,7 @@ class Column:
 
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
-        """Return a column of this kind if the cells are of it. The last kind defined goes first."""
+        """Return an encoder if the cells are of this kind. The last kind defined is asked first."""
         return None
 
     def identifies_rows(self, cells: Cells, is_sorted_by_class: bool) -> bool:
@@ -80,6 +80,7 @@ class Column:
         return None
 
     def learn(self, cells: Cells, training: TrainingRows) -> Column:
+        """Return the encoder fitted to the training rows."""
         return self
 
     def centred(self) -> Self:
@@ -97,11 +98,17 @@ class Column:
 
     @property
     def level_count(self) -> int:
-        """If its first input is a category's level, as `Bins` takes it, the number of levels."""
+        """The number of category codes (*levels*) that its first input can hold, or else 0.
+
+        Only a net with `Bins` takes a category as one such code, instead of as one-hot inputs.
+        """
         return 0
 
     def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterable[Entry]:
-        """Give the inputs. `targets` come only with the rows that the column was learnt from."""
+        """Return the inputs for these cells, and tell `drift` of any that are unlike training's.
+
+        `targets` come only with the rows that the column was learnt from.
+        """
         return ()
 
     def write_ordinary(self, cells: Sequence[object], out: Values) -> bool:
@@ -117,10 +124,11 @@ class Column:
         return False
 
     def slopes(self, cells: Cells) -> Iterable[Values]:
-        """Give the slope of each input by the column's value. A missing cell has NaN."""
+        """Return the derivative of each input by the column's value. A missing cell has NaN."""
         return ()
 
     def export(self, graph: Graph) -> Exported:
+        """Add this column's encoding to an ONNX graph, and return its inputs there."""
         return Exported()
 
     def notes(self) -> Iterable[tuple[str, str]]:
@@ -140,6 +148,8 @@ REASONS: dict[Reason, str] = {
 
 @dataclass(frozen=True)
 class LeftOut(Column, kind="left out"):
+    """A column that gives the net no inputs, with the reason why."""
+
     reason: Reason
 
     def explain(self) -> str:
