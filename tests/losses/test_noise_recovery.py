@@ -113,7 +113,10 @@ def test_nll_matches_the_noise_that_made_the_data(name):
     ("recipe", "widest"), [("plain", 0.93), pytest.param("table", 0.95, marks=pytest.mark.slow)]
 )
 def test_diamonds_with_a_spread_that_grows(diamonds, options, most, recipe, widest):
-    model = fastnet.train(diamonds.x_train, diamonds.y_train, recipe=recipe, **options)
+    # The bounds were measured with random folds, and a few diamonds are listed twice.
+    model = fastnet.train(
+        diamonds.x_train, diamonds.y_train, recipe=recipe, groups=False, **options
+    )
     x, y = diamonds.x_test, diamonds.y_test.to_numpy()
     scores = model.evaluate(x, y)
     assert scores["nll"] <= most
