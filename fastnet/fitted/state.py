@@ -22,9 +22,9 @@ from fastnet.inputs.picture_files import are_pictures
 from fastnet.inputs.scaling import Scaling
 from fastnet.options.settings import Settings
 from fastnet.parsed.data import Data
-from fastnet.parsed.relations import TimeColumn
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets
+from fastnet.parsed.time_column import TimeColumn, find_end
 from fastnet.tables.table import Pictures, Table
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective
@@ -98,9 +98,7 @@ class Horizon:
     def extended(self, x: Table | Rows) -> Horizon:
         """Return the horizon with `latest` moved on, now that the model has trained on `x` too."""
         times = self.column.read(x)
-        return (
-            self if times is None else replace(self, latest=float(times.max(initial=self.latest)))
-        )
+        return self if times is None else replace(self, latest=max(self.latest, find_end(times)))
 
 
 class OptimizerState(NamedTuple):

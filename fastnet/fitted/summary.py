@@ -110,7 +110,7 @@ def _describe_folds(state: State) -> list[str]:
     lines = []
     if state.group_count:
         lines.append(f"The rows form {state.group_count:,} groups, and each is held out whole.")
-    if state.settings.time and state.row_counts[1] and state.settings.validation != GIVEN_ROWS:
+    elif state.settings.time and state.row_counts[1] and state.settings.validation != GIVEN_ROWS:
         lines.append(f"Rows are held out in blocks of time, by {state.settings.time!r}.")
     if state.copy_count:
         lines.append(f"Copies of other rows: {state.copy_count:,}. Each stays with its original.")

@@ -27,9 +27,10 @@ from fastnet.messages import message, option, switched_off
 from fastnet.options.choices import Choices, check_options
 from fastnet.parsed.data import Data
 from fastnet.parsed.holdout import TEST, TEST_SHARE, choose_splitter
-from fastnet.parsed.relations import Relations, TimeColumn
+from fastnet.parsed.relations import Relations
 from fastnet.parsed.suspects import find_subjects, find_time
 from fastnet.parsed.targets import Targets, as_columns
+from fastnet.parsed.time_column import TimeColumn, find_end
 from fastnet.targets.objective import Objective
 from fastnet.targets.regression import ValueObjective
 from fastnet.targets.values import transform
@@ -156,7 +157,7 @@ def _check_later_rows(model: State, data: Data, column: TimeColumn) -> State:
     check = _run_check(model, data, data.relations._replace(times=times), LATER_SHARE)
     if check is None:
         return model
-    latest = float(times[data.targets.counted_rows()].max())
+    latest = find_end(times[data.targets.counted_rows()])
     horizon = Horizon(column, latest, len(check.targets.y), _added_spread(model, check))
     scores = check.scores()
     model = replace(model, horizon=horizon, future_scores=scores)

@@ -15,6 +15,7 @@ from fastnet.engine.rows import CHUNK_ELEMENTS, Compressed, Rows
 from fastnet.losses.definition import CLASSIFICATION
 from fastnet.options.choices import Choices
 from fastnet.parsed.data import Data
+from fastnet.parsed.relations import merge_groups
 from fastnet.parsed.targets import strata_of
 
 # Equal rows count as copies only if the expected number of chance matches for the row is below
@@ -38,7 +39,7 @@ def _hash(values: RawArray, salt: RawArray | int) -> Hashes:
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         bits ^= bits >> 31
         bits *= factor
-    return bits ^ (bits >> 31)
+    return np.asarray(bits ^ (bits >> 31), np.uint64)
 
 
 def _repeated(hashes: Hashes) -> NDArray[np.bool_]:
@@ -104,23 +105,24 @@ def _find_equal_inputs(data: Data, rows: Indices) -> tuple[Indices, Hashes]:
     return rows, hashes
 
 
-def _times_cell_frequencies(data: Data, rows: Indices, wanted: Indices, expected: Values) -> Values:
-    """Multiply each `wanted` row's `expected` by the frequency of each of its cells in its column.
+def _chance_of_same_inputs(data: Data, rows: Indices, wanted: Indices) -> Values:
+    """For each `wanted` row, return the chance that a new row like those in `rows` has its inputs.
 
-    The product of the frequencies is the chance that another row has the same inputs, if columns
-    are independent. The loop stops early once every result is far below MOST_CHANCE.
+    That is the product of its cells' frequencies in their columns, if columns are independent. The
+    loop stops early once every chance is far too small to matter.
     """
     if isinstance(data.x, Rows) and (sparse := data.x.sparse):  # Its zeros are nearly certain.
         shares = _counts(_hash(sparse.values, sparse.columns)) / data.x.count
         logs = _sum_by_row(sparse, np.log(shares) * (sparse.values != 0))
-        return np.asarray(expected * np.exp(logs[wanted]))
+        return np.exp(logs[wanted])
     places = np.searchsorted(rows, wanted)
+    chances = np.ones(len(wanted))
     for positions in _in_rounds(data.used_positions, len(rows)):
         for column in data.comparable(rows, positions):
-            expected = expected * _counts(_hash(column, 0))[places] / len(rows)
-            if expected.max() < MOST_CHANCE / 100:
-                return expected
-    return expected
+            chances *= _counts(_hash(column, 0))[places] / len(rows)
+            if chances.max() * data.x.count < MOST_CHANCE / 100:
+                return chances
+    return chances
 
 
 def _find_copies(data: Data) -> Indices | None:
@@ -129,24 +131,32 @@ def _find_copies(data: Data) -> Indices | None:
     alike, inputs = _find_equal_inputs(data, rows)
     if len(alike) == 0:
         return None
-    targets = _hash_targets(data, rows)
-    places = np.searchsorted(rows, alike)
-    row_hashes = inputs + targets[places]
-    equals = _counts(row_hashes)
-    if not (has_equal := equals > 1).any():
+    _, firsts, numbers, counts = np.unique_all(inputs + _hash_targets(data, alike))
+    if counts.max() == 1:
         return None
-    target_shares = (_counts(targets) / len(rows))[places][has_equal]
-    with_other_targets = (_counts(inputs) - equals)[has_equal]
-    alike, row_hashes = alike[has_equal], row_hashes[has_equal]
-    # Estimate how many rows would match each one by chance, in both inputs and targets.
-    expected = _times_cell_frequencies(data, rows, alike, len(rows) * target_shares)
-    is_copy = expected + with_other_targets * target_shares < MOST_CHANCE
-    if not is_copy.any():
+    # From here on, each array has an entry for each set of equal rows. Frequencies count such a set
+    # once, so that a row's own copies do not make its cells look common.
+    originals = alike[firsts]
+    distinct = np.setdiff1d(rows, np.delete(alike, firsts), assume_unique=True)
+    target_counts = _counts(_hash_targets(data, distinct))[np.searchsorted(distinct, originals)]
+    same_inputs = len(rows) * _chance_of_same_inputs(data, distinct, originals)
+    with_other_targets = _counts(inputs)[firsts] - counts
+    chance_matches = (same_inputs + with_other_targets) * target_counts / len(distinct)
+    is_copied = (counts > 1) & (chance_matches < MOST_CHANCE)
+    # Chance never repeats a whole table, so then it is enough that a row's inputs would be new.
+    if len(alike) == len(rows) and np.gcd.reduce(counts) > 1:
+        is_copied |= same_inputs < 1
+    if not is_copied.any():
         return None
-    _, firsts, numbers = np.unique(row_hashes[is_copy], return_index=True, return_inverse=True)
     copies = np.arange(data.x.count)
-    copies[alike[is_copy]] = alike[is_copy][firsts][numbers]
+    copies[alike] = np.where(is_copied[numbers], originals[numbers], alike)
     return copies
+
+
+def _tie_most_groups(copies: Indices, groups: Indices) -> bool:
+    """Tell whether the copies would merge several groups into one with over half of the rows."""
+    largest = np.bincount(merge_groups(groups, copies)).max()
+    return bool(largest > max(len(groups) / 2, np.bincount(groups).max()))
 
 
 def with_copies(data: Data, choices: Choices) -> Data:
@@ -157,5 +167,8 @@ def with_copies(data: Data, choices: Choices) -> Data:
     """
     if data.relations.copies_sought or choices["groups"] is False:
         return data
-    relations = data.relations._replace(copies=_find_copies(data), copies_sought=True)
-    return data._replace(relations=relations)
+    copies, groups = _find_copies(data), data.relations.groups
+    # A row that recurs in most groups, such as a placeholder, will recur in new groups too.
+    if copies is not None and groups is not None and _tie_most_groups(copies, groups):
+        copies = None
+    return data._replace(relations=data.relations._replace(copies=copies, copies_sought=True))

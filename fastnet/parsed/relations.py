@@ -12,8 +12,8 @@ from fastnet.engine.rows import Rows
 from fastnet.errors import InputError
 from fastnet.messages import option
 from fastnet.options.choices import Choices
-from fastnet.tables.frames import as_pandas, find_column, is_series, loosely
-from fastnet.tables.quantities import CellFormat
+from fastnet.parsed.time_column import TimeColumn
+from fastnet.tables.frames import as_pandas, find_column, is_series
 from fastnet.tables.spelling import likeness
 from fastnet.tables.table import Table
 
@@ -22,6 +22,21 @@ def renumber(labels: RawArray) -> Indices:
     """Number the distinct labels from 0 as they first appear, so that their names do not matter."""
     _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[numbers]
+
+
+def merge_groups(first: Indices, second: Indices) -> Indices:
+    """Number the rows so that two share a number if either grouping links them."""
+    first, second = renumber(first), renumber(second)
+    first_of_second = np.empty_like(first)
+    first_of_second[second] = first
+    # Usually each second group lies within one first group, which spares the import of SciPy.
+    if (first_of_second[second] == first).all():
+        return first
+    from scipy.sparse import coo_array, csgraph
+
+    size = len(first)
+    links = coo_array((np.ones(size, bool), (first, size + second)), (2 * size, 2 * size))
+    return renumber(csgraph.connected_components(links, directed=False)[1][first])
 
 
 def read_groups(labels: UserData, count: int) -> Indices:
@@ -47,42 +62,6 @@ def read_groups(labels: UserData, count: int) -> Indices:
         where = cells.locate(int(is_blank.argmax()))
         raise InputError(f"{where} is empty, but every row needs a group")
     return renumber(np.array(list(map(likeness, distinct)), np.dtypes.StringDType()))[codes]
-
-
-class TimeColumn(NamedTuple):
-    """The column that orders the rows. An array's is named by its position."""
-
-    name: str
-    format: CellFormat = CellFormat()
-
-    @classmethod
-    def find(cls, x: Table | Rows, wanted: str) -> TimeColumn:
-        """Return the column that `wanted` names, or raise InputError if it cannot hold times."""
-        if isinstance(x, Rows):
-            if not (wanted.removeprefix("-").isdecimal() and -x.width <= int(wanted) < x.width):
-                raise InputError(
-                    t"x is an array, so {option('time')} must be the position of one of its "
-                    t"{x.width} columns, not {wanted!r}"
-                )
-            return cls(str(int(wanted) % x.width))
-        name = find_column(x.names, wanted)
-        form = x.column(x.names.index(name)).format
-        if form is None:
-            raise InputError(t"{option('time')} needs dates or numbers, but {name!r} holds neither")
-        return cls(name, form)
-
-    def read(self, x: Table | Rows) -> Values | None:
-        """Return each row's time, or None if `x` lacks the column. A blank is the earliest."""
-        if isinstance(x, Rows):
-            if not (self.name.isdecimal() and int(self.name) < x.width):
-                return None
-            (times,) = x.columns(np.arange(x.count), np.array([int(self.name)]))
-            return np.asarray(times, np.float64)
-        alike = [name for name in x.names if loosely(name) == loosely(self.name)]
-        if not alike:
-            return None
-        cells = x.column(x.names.index(self.name if self.name in alike else alike[0]))
-        return np.nan_to_num(cells.numbers(self.format), nan=-np.inf)
 
 
 class Relations(NamedTuple):

@@ -14,7 +14,8 @@ from fastnet.engine.rows import Rows
 from fastnet.inputs.columns import DateColumn, LeftOut, NumberColumn
 from fastnet.inputs.identifiers import CALENDAR_NAME
 from fastnet.parsed.data import Data
-from fastnet.parsed.relations import TimeColumn, renumber
+from fastnet.parsed.relations import renumber
+from fastnet.parsed.time_column import TimeColumn
 
 # A time column needs this many distinct values. With fewer, it is more like a category.
 FEWEST_TIMES = 5
@@ -29,20 +30,23 @@ MOST_PAIRS = 200  # `_count_fixed` compares at most this many pairs of rows of e
 
 
 def find_time(data: Data) -> TimeColumn | None:
-    """Return a column of dates, or a sorted one with a name such as "week".
+    """Return a column of dates or periods (2024-03), or a sorted one with a name such as "week".
 
     Of several, take one that the rows are sorted by, and then the one that runs latest. So a date
     of sale wins over a date of birth.
     """
     ranks = {}
     for column in data.columns:
-        if not isinstance(column, NumberColumn):
+        if isinstance(column, NumberColumn):
+            suspect = TimeColumn(column.name, column.format)
+            is_date = isinstance(column, DateColumn)
+        else:
+            suspect = TimeColumn(column.name, format=None)
+            is_date = not isinstance(column, LeftOut)  # Text counts only if it reads as periods.
+        if not (is_date or (suspect.format and CALENDAR_NAME.fullmatch(column.name))):
             continue
-        is_date = isinstance(column, DateColumn)
-        if not (is_date or CALENDAR_NAME.fullmatch(column.name)):
+        if (times := suspect.read(data.x)) is None:
             continue
-        suspect = TimeColumn(column.name, column.format)
-        times = np.asarray(suspect.read(data.x))
         times = times[np.isfinite(times)]
         steps = np.diff(times)
         is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
@@ -70,7 +74,7 @@ def _could_be_labels(data: Data, time: TimeColumn | None) -> Indices:
             for at, column in enumerate(data.columns)
             if not isinstance(column, DateColumn)
             and not (time and column.name == time.name)
-            and not (isinstance(column, LeftOut) and data.x.column(at).series.dtype == object)
+            and not (isinstance(column, LeftOut) and data.x.column(at).holds_objects)
         ]
     found = np.array(positions, np.int64)
     first = data.comparable(np.arange(min(data.x.count, FIRST_LOOK_ROWS)), found)
@@ -122,7 +126,7 @@ def find_subjects(data: Data, time: TimeColumn | None) -> Subjects | None:
         if is_spread and repeats >= FEWEST_REPEATS * len(rows):
             fixed = _count_fixed(data, rows, labels, used[used != position])
             if has_runs or fixed >= 2:
-                ranks[position] = has_runs, fixed, len(counts)
+                ranks[position] = fixed, has_runs, len(counts)
     if not ranks:
         return None
     best = max(ranks, key=ranks.__getitem__)

@@ -78,6 +78,11 @@ class Cells:
         """Whether the column's type is numeric or boolean, so that there is nothing to parse."""
         return self.series.dtype.kind in "biuf"
 
+    @property
+    def holds_objects(self) -> bool:
+        """Whether the cells are Python objects other than just text, which could be lists."""
+        return self.series.dtype == object and pd.api.types.infer_dtype(self.series) != "string"
+
     def locate(self, row: int) -> str:
         """Name a cell for a message. A frame that was read from a file is indexed by line."""
         index = self.series.index

@@ -24,12 +24,13 @@ def found_copies(x, y):
 
 
 def slow_copies(x, y):
-    """Apply the rule one row at a time."""
+    """Apply the rule one row at a time, to a table that is not repeated as a whole."""
     rows = [(*cells, target) for cells, target in zip(x.tolist(), y.tolist(), strict=True)]
-    columns = [Counter(column) for column in zip(*rows, strict=True)]
+    distinct = set(rows)
+    columns = [Counter(column) for column in zip(*distinct, strict=True)]
     firsts = []
     for number, row in enumerate(rows):
-        shares = [counts[cell] / len(rows) for counts, cell in zip(columns, row, strict=True)]
+        shares = [counts[cell] / len(distinct) for counts, cell in zip(columns, row, strict=True)]
         others = sum(other[:-1] == row[:-1] and other != row for other in rows)
         expected = len(rows) * np.prod(shares) + others * shares[-1]
         firsts.append(rows.index(row) if expected < 0.01 else number)
@@ -63,6 +64,27 @@ def test_rows_that_chance_makes_equal_are_not_copies(rng):
     assert found_copies(bits, bits[:, 0] ^ bits[:, 1]).tolist() == list(range(400))
     blank_forms = np.vstack([rng.normal(size=(300, 8)), np.full((100, 8), -9)])
     assert found_copies(blank_forms, bits[:, 0]).tolist() == list(range(400))
+
+
+def test_a_lookup_has_no_copies_however_it_is_repeated(rng):
+    for keys in (np.tile(np.arange(200), 10), rng.integers(200, size=2000)):
+        values = rng.normal(size=200)[keys]
+        assert found_copies(keys[:, None], values).tolist() == list(range(2000))
+    xor = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (50, 1))
+    assert found_copies(xor, xor[:, 0] ^ xor[:, 1]).tolist() == list(range(200))
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_a_table_of_categories_that_is_repeated_whole_is_copies(rng, times):
+    x, y = rng.integers(4, size=(600, 6)), rng.integers(2, size=600)
+    copies = found_copies(np.tile(x, (times, 1)), np.tile(y, times)).reshape(times, 600)
+    assert (copies == copies[0]).all()
+
+
+def test_many_copies_do_not_make_their_own_cells_look_common(rng):
+    x, y = rng.normal(size=(600, 2)), np.arange(600) < 10
+    rows = np.r_[np.arange(600), np.repeat(np.arange(10), 60)]
+    assert found_copies(x[rows], y[rows]).tolist() == rows.tolist()
 
 
 @pytest.fixture

@@ -74,6 +74,16 @@ def test_a_copy_ties_the_groups_that_it_appears_in(rng):
     assert keeps_whole(splits[0].folds, x["patient"].replace("P19", "P0"))
 
 
+def test_a_placeholder_in_every_group_ties_none(rng):
+    x, y = visits(rng, 20)
+    x.iloc[::10, :5], y[::10] = -9.0, 0
+    with recorded_splits() as splits:
+        model = fastnet.train(x, y, groups="patient", epochs=1)
+    assert keeps_whole(splits[0].folds, x["patient"])
+    assert {len(fold.held_out) for fold in splits[0].folds} == {40}
+    assert "Copies" not in model.summary()
+
+
 def test_a_categorys_mean_target_never_comes_from_its_own_group(rng):
     who = np.arange(900) // 3
     x = pd.DataFrame({"address": [f"house {n}" for n in who], "noise": rng.normal(size=900)})

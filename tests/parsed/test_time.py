@@ -45,6 +45,26 @@ def test_test_rows_are_the_latest_and_a_blank_is_the_earliest(rng):
     assert (len(kept), sorted(held["day"])) == (80, list(range(75, 95)))
 
 
+MONTHS = pd.period_range("2015-01", periods=100, freq="M")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        MONTHS,
+        MONTHS.astype(str),
+        pd.period_range("1995Q1", periods=100, freq="Q").astype(str),
+        [f"{2020 + week // 52}-W{week % 52 + 1}" for week in range(100)],
+        pd.Categorical(MONTHS.to_timestamp()),
+        pd.Categorical(np.arange(100)),
+    ],
+)
+def test_periods_and_categories_of_dates_give_the_order(rng, times):
+    x = pd.DataFrame({"when": times, "rank": np.arange(100) / 2}).sample(frac=1, random_state=rng)
+    _, held = take_test_rows(x, time="when")
+    assert sorted(2 * held["rank"]) == list(range(80, 100))
+
+
 def test_with_groups_too_the_test_rows_are_later_and_of_other_groups():
     x = pd.DataFrame({"shop": np.arange(1000) % 20, "week": np.arange(1000) // 20})
     kept, held = take_test_rows(x, time="week", groups="shop")

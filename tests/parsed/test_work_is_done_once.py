@@ -48,7 +48,9 @@ def test_compare_parses_and_encodes_once_for_all_its_trials(sales):
     assert (cells_parsed(parse), learn.call_count) == (300, 1)
 
 
-@pytest.mark.parametrize(("flags", "cells"), [(["--members", 1], 300), (["--test", "t.csv", "--time", "none"], 600)])
+@pytest.mark.parametrize(
+    ("flags", "cells"), [(["--members", 1], 300), (["--test", "t.csv", "--time", "none"], 600)]
+)
 def test_the_command_line_parses_and_encodes_once(cli, sales, flags, cells):
     sales.to_csv("t.csv", index=False)
     with spy(dates, "parse_date") as parse, spy(TableEncoding, "learn") as learn:

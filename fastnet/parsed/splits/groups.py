@@ -13,27 +13,12 @@ from fastnet.errors import InputError
 from fastnet.messages import option
 from fastnet.options.choices import Choices
 from fastnet.parsed.data import Data
-from fastnet.parsed.relations import renumber
+from fastnet.parsed.relations import merge_groups, renumber
 from fastnet.parsed.splits.base import Fold, Splitter
 from fastnet.parsed.targets import strata_of
 
 FEWEST_GROUPS = 3  # With two, each net would learn from one group and be judged on the other.
 NEVER_HELD_OUT = -1  # This is the bucket of a group that always stays in the training rows.
-
-
-def merge_groups(first: Indices, second: Indices) -> Indices:
-    """Number the rows so that two share a number if either grouping links them."""
-    first, second = renumber(first), renumber(second)
-    first_of_second = np.empty_like(first)
-    first_of_second[second] = first
-    # Usually each second group lies within one first group, which spares the import of SciPy.
-    if (first_of_second[second] == first).all():
-        return first
-    from scipy.sparse import coo_array, csgraph
-
-    size = len(first)
-    links = coo_array((np.ones(size, bool), (first, size + second)), (2 * size, 2 * size))
-    return renumber(csgraph.connected_components(links, directed=False)[1][first])
 
 
 class GroupSplitter(Splitter):
