@@ -63,6 +63,15 @@ class Inference:
         nets = calibration.spread_nets.parameters
         return self._make_predictor([make_net(settings, parameters) for parameters in nets])
 
+    def spread_factors(self, rows: Rows) -> Values:
+        """Return each row's factor on its spread, from the spread nets. It is 1 without them."""
+        calibration = self._state.calibration
+        assert calibration is not None
+        if calibration.spread_nets is None:
+            return np.ones((rows.count, len(calibration.dispersion)))
+        outputs, _ = self._spread_predictor.forward(rows, 0, rows.count)
+        return calibration.spread_nets.factors(np.nan_to_num(pooled(outputs)).astype(float))
+
     def _widening(self, x: Table | Rows, rows: Rows) -> Widening | None:
         """Return how to widen each row's predicted distribution, or None if all rows are alike.
 
@@ -72,11 +81,8 @@ class Inference:
         calibration, horizon = self._state.calibration, self._state.horizon
         if calibration is None or not (calibration.spread_nets or horizon):
             return None
-        factors = np.ones((rows.count, len(calibration.dispersion)))
+        factors = self.spread_factors(rows)
         added = np.zeros_like(factors)
-        if calibration.spread_nets:
-            outputs, _ = self._spread_predictor.forward(rows, 0, rows.count)
-            factors = calibration.spread_nets.factors(np.nan_to_num(pooled(outputs)).astype(float))
         if horizon and horizon.added_spread is not None:
             added[horizon.are_later(x)] = horizon.added_spread
         return Widening(factors, added)

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastnet.engine.runner import Examples
+from fastnet.evaluation.inference import Inference
 from fastnet.evaluation.scores import SCORES
 from fastnet.fitted.state import Scores, State
 from fastnet.fitting.run import Run
@@ -56,7 +57,11 @@ def _calibrate(run: Run) -> Calibration | None:
     may_vary = run.settings.calibrate and has_constant_noise and not objective.function.sides
     # Errors get a floor from the step between the target's values, as smaller ones mean nothing.
     errors = np.hypot(y - forecast.mean, objective.encoder.resolution / objective.noise.area)
-    spread = learn_spread(run, sample.order, errors) if may_vary and run.validation else None
+    spread = None
+    if may_vary and run.validation:
+        spread = learn_spread(run, sample.order, errors)
+    elif old and old.spread_nets:  # `partial_fit` holds out no rows to train new nets on.
+        spread = old.spread_nets, Inference(run.start).spread_factors(sample.rows)[sample.order]
     if spread is None:
         return objective.calibrate(data, run.samples)
     nets, widening = spread

@@ -51,3 +51,11 @@ def test_a_column_that_begins_to_vary_leaves_the_spread_alone(rng):
     model.partial_fit(x[:20].assign(new=rng.normal(size=20)), y[:20])
     lower, upper = model.predict_interval({"g": ["a", "b"], "v": [0, 0], "new": [1, 1]})
     assert upper - lower == pytest.approx([3.3, 16.5], rel=0.3)
+
+
+def test_further_training_on_many_rows_keeps_the_spread(rng):
+    model = fastnet.train(*noisy_group(rng, 2000)).partial_fit(*noisy_group(rng, 4000))
+    x, y = noisy_group(rng, 8000)
+    for group in "ab":
+        with pytest.warns(fastnet.DataWarning, match="No rows were held out"):
+            assert 0.83 < coverage(model, x[x["g"] == group], y[x["g"] == group]) < 0.95
