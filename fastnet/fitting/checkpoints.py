@@ -60,11 +60,11 @@ class Checkpoints:
         self.path = Path(path)
         self.saved_in = self.path  # where the final or interrupted save went
         self.fingerprint = ""  # a hash of the data, which resuming checks
-        self._stop = False
+        self._signal: int | None = None  # a signal that has arrived, and is not yet acted on
         self._due = 0.0
 
-    def _note_signal(self, *_: object) -> None:
-        self._stop = True
+    def _note_signal(self, number: int, _: object) -> None:
+        self._signal = number
 
     def _save_at_or_near(self, state: State, path: Path) -> None:
         """Save to `path`, or under a similar name if permission is denied.
@@ -81,7 +81,7 @@ class Checkpoints:
     def _poll(self, run: Run, _: Epoch | None) -> None:
         """Save a checkpoint if one is due. If a signal has arrived, save one and stop the run."""
         began = time.monotonic()
-        if self._stop:
+        if self._signal is not None:
             self._save_at_or_near(run.snapshot(self.fingerprint), checkpoint_path(self.path))
             raise RunInterrupted(f"the run is saved in {self.saved_in}")
         if began >= self._due:
@@ -111,6 +111,10 @@ class Checkpoints:
         finally:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
+        # A signal that came after the last epoch has waited until the model was finished and saved.
+        if self._signal is not None:
+            print(f"fastnet: the finished model is saved in {self.saved_in}", file=sys.stderr)
+            signal.raise_signal(self._signal)
 
     def finish(self, state: State) -> None:
         """Save the finished model, and remove the checkpoint beside it."""

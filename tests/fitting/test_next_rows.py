@@ -1,6 +1,7 @@
 """The checks on later rows and on new subjects."""
 
 import pickle
+import signal
 from unittest import mock
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import fastnet
 from fastnet.fitting import next_rows
+from fastnet.fitting.preparation import prepare
 from tests.support.data_warnings import catch_data_warning
 from tests.support.interrupts import interrupt_after
 from tests.support.related_rows import coverage, random_walk, visits
@@ -87,6 +89,24 @@ def test_a_sorted_column_of_weeks_is_checked_unasked(rng):
     assert "time='week'" in train(pd.DataFrame({"week": np.arange(1000) // 5, "v": x["v"]}), y)[1]
 
 
+def test_months_are_checked_unasked_and_later_ones_get_wider_intervals(rng, tmp_path):
+    x, y = random_walk(rng)
+    months = pd.period_range("2018-01", periods=51, freq="M").astype(str)
+    model, said = train(pd.DataFrame({"month": months[np.arange(1000) // 20], "v": x["v"]}), y)
+    assert "time='month'" in said
+    model.save(tmp_path / "m")
+    last, following = widths(fastnet.load(tmp_path / "m"), {"month": months[-2:], "v": [0, 0]})
+    assert following > 1.3 * last
+
+
+def test_a_mistyped_year_does_not_move_the_end_of_the_training_rows(walk):
+    x, y, _ = walk
+    mistyped = x[:1000].copy()
+    mistyped.loc[500, "date"] = pd.Timestamp("2099-01-01")
+    model = train(mistyped, y[:1000], time="date")[0]
+    assert coverage(model, x[1000:], y[1000:]) > 0.8
+
+
 def test_a_date_that_does_not_matter_draws_no_warning_and_no_width(rng):
     x, _ = random_walk(rng, 2200)
     y = x["v"] + rng.normal(size=2200)
@@ -95,12 +115,16 @@ def test_a_date_that_does_not_matter_draws_no_warning_and_no_width(rng):
     assert np.median(widths(model, x[2000:])) == pytest.approx(2 * 1.645, rel=0.15)
 
 
-@pytest.mark.parametrize("form", ["runs", "shuffled", "dropped", "array"])
+@pytest.mark.parametrize("form", ["runs", "shuffled", "in batches", "dropped", "array"])
 def test_subjects_are_checked_unasked(rng, form):
     x, y = visits(rng)
-    if form == "shuffled":
+    if form in ("shuffled", "in batches"):
         order = rng.permutation(1000)
         x, y = x.iloc[order], y[order]
+    if form == "in batches":
+        x = x.assign(batch=np.arange(1000) // 25 * 7)
+    if form == "dropped":
+        x = x.astype({"patient": object})
     if form == "array":
         x = x.assign(patient=np.arange(1000) // 10).to_numpy()
     said = train(x, y, **{"drop": "patient"} if form == "dropped" else {})[1]
@@ -172,3 +196,13 @@ def test_the_command_line_leads_with_later_rows_and_speaks_in_flags(cli, rng):
     assert "Later rows' R2" in cli(*command, "--time", "date", "--members", 1).out
     found = cli(*command, "--time", "date", "--json").json
     assert found["future"]["r2"] == found["test"]["r2"] == fastnet.load("m").future_scores["r2"]
+
+
+def test_an_interrupt_during_a_check_arrives_once_the_model_is_saved(rng, tmp_path):
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return prepare(*arguments)
+
+    with mock.patch.object(next_rows, "prepare", interrupted), pytest.raises(KeyboardInterrupt):
+        fastnet.train(*random_walk(rng), time="date", epochs=2, checkpoint=tmp_path / "m")
+    assert fastnet.load(tmp_path / "m").future_scores is not None
