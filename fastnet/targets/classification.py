@@ -52,8 +52,10 @@ class ClassObjective(Objective[ClassEncoder]):
         ones = np.ones(len(classes))
         encoder = ClassEncoder(form, classes, 1 if has_one_output else len(classes), ones, ones)
         if choices["calibrate"]:
-            # Smooth the probabilities by the number of rows; see `ClassEncoder.smoothed`.
-            encoder = replace(encoder, evidence=len(rows))
+            # With no held-out rows to check the net's confidence, n rows count as only their square
+            # root. That is the smoothing with the least worst-case error (the minimax estimator).
+            evidence = len(rows) if choices["validation"] else math.isqrt(len(rows))
+            encoder = replace(encoder, evidence=evidence)
         if y.ndim == 2:
             return replace(encoder, shares=y[rows].mean(axis=0, dtype=np.float64)), link
         counts = np.bincount(encoder.codes(y[rows]) + 1, minlength=len(classes) + 1)[1:]

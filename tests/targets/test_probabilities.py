@@ -58,7 +58,7 @@ def test_nine_rows_give_no_certainty_until_more_arrive(rng, form):
     x = rng.normal(size=(1000, 3))
     y = {"two": x[:, 0] > 0, "three": x.argmax(axis=1), "multilabel": (x > 0) * 1}[form]
     model = fastnet.train(x[:9], y[:9])
-    assert 0.03 < model.predict_proba(x).min() < model.predict_proba(x).max() < 0.96
+    assert 0.08 < model.predict_proba(x).min() < model.predict_proba(x).max() < 0.88
     for _ in range(10):
         model.partial_fit(x, y)
     assert model.predict_proba(x).max() > 0.99
