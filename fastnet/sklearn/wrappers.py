@@ -110,6 +110,7 @@ class FastnetRegressor(Regressor, Wrapper, _parameters("class_weight", "targets"
 
     # With metadata routing on, these methods ask for any groups and exposure that are given.
     __metadata_request__fit = {"groups": True, "exposure": True}  # noqa: RUF012
+    __metadata_request__predict = {"exposure": True}  # noqa: RUF012
     __metadata_request__score = {"exposure": True}  # noqa: RUF012
 
     def fit(

@@ -8,6 +8,8 @@ from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastnet
@@ -95,6 +97,8 @@ def test_the_score_heeds_an_exposure(rng):
     estimator = FastnetRegressor(loss="poisson", members=1)
     with config_context(enable_metadata_routing=True):
         assert cross_val_score(estimator, x, y, cv=2, params={"exposure": exposure}).min() > 0.7
+        pipeline = make_pipeline(StandardScaler(), estimator).fit(x, y, exposure=exposure)
+        assert pipeline.predict(x, exposure=exposure).sum() == pytest.approx(y.sum(), rel=0.05)
     estimator.fit(x, y, exposure=exposure)
     own = estimator.model_.evaluate(x, y, exposure=exposure)["r2"]
     assert estimator.score(x, y, exposure=exposure) == pytest.approx(own)
