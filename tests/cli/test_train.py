@@ -108,7 +108,7 @@ def test_the_command_line_trains_on_every_row(cli, shops):
     model = fastnet.load("m")
     assert trained.json["test"]["r2"] == model.cv_scores["r2"]
     assert "1,500 rows for training" in trained.err
-    assert "optimistic" in trained.err
+    assert "Cross-validated on" in trained.err
     assert "Cross-validated R2" in cli(*command).out
     for flags in (("--members", 1), ("--validation", 0)):
         assert "300 are held out" in cli(*command, *flags).err

@@ -14,7 +14,7 @@ from tests.support.marks import frame_and_array
 def test_unseen_categories_and_new_gaps_predict(houses):
     x, y = houses
     with pytest.warns(fastnet.DataWarning, match="blank: 'area'.*unseen categories: 'town'"):
-        predicted = fastnet.train(x, y).predict(x.assign(town="Wye", area=np.nan))
+        predicted = fastnet.train(x, y, time=False).predict(x.assign(town="Wye", area=np.nan))
     assert y.min() < predicted.min() < predicted.max() < y.max()
 
 

@@ -21,7 +21,7 @@ def test_a_date_does_not_depend_on_its_neighbours(form, mark):
 
 def test_a_later_spelling_of_dates_is_not_settled_by_other_rows():
     x = pd.DataFrame({"d": pd.date_range("2024-01-01", periods=360)})
-    model = fastnet.train(x, np.arange(360) + 0.5, epochs=1)
+    model = fastnet.train(x, np.arange(360) + 0.5, epochs=1, time=False)
     clear = pd.DataFrame(
         {"d": ["25/01/2024", "01/25/2024", "25 Jan 2024 1:00 AM +0100", "Jan 25, 2024"]}
     )
