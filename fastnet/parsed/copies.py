@@ -2,7 +2,8 @@
 
 Rows are copies if their inputs and targets are equal, and that is unlikely to be chance. In a table
 of a few categories, equal rows are ordinary, and new rows will repeat them too. Equal rows are also
-ordinary if their inputs occur with other targets, as forms that were left blank do.
+ordinary if their inputs occur with other targets, as forms that were left blank do, or if one row
+makes up most of the repeats, as a placeholder does.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from fastnet.parsed.targets import strata_of
 # Equal rows count as copies only if the expected number of chance matches for the row is below
 # this.
 MOST_CHANCE = 0.01
+FEW_REPEATS = 5  # A row that occurs at most this often is never taken for a placeholder.
 FIRST_COLUMNS = 4  # The first round compares this many columns, and each later round twice as many.
 # A cell's hash is salted with its column's number. Target columns are numbered from here, so that
 # they never clash with input columns.
@@ -125,6 +127,19 @@ def _chance_of_same_inputs(data: Data, rows: Indices, wanted: Indices) -> Values
     return chances
 
 
+def _without_placeholders(counts: Indices) -> Indices:
+    """Given how often each repeated row occurs, return the counts with placeholders set to 0.
+
+    Joins and oversampling repeat many rows. One row that outnumbers all other repeated rows is
+    instead a common value, such as an unused account. New rows will repeat it, so every member of
+    the ensemble must train on it.
+    """
+    counts = counts.copy()
+    while counts.max() > max(counts.sum() / 2, FEW_REPEATS):
+        counts[counts.argmax()] = 0
+    return counts
+
+
 def _find_copies(data: Data) -> Indices | None:
     """Give each row the number of the first row that it is a copy of, or else its own."""
     rows = data.targets.counted_rows()
@@ -146,6 +161,7 @@ def _find_copies(data: Data) -> Indices | None:
     # Chance never repeats a whole table, so then it is enough that a row's inputs would be new.
     if len(alike) == len(rows) and np.gcd.reduce(counts) > 1:
         is_copied |= same_inputs < 1
+    is_copied = _without_placeholders(counts * is_copied) > 0
     if not is_copied.any():
         return None
     copies = np.arange(data.x.count)

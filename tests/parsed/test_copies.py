@@ -87,6 +87,14 @@ def test_many_copies_do_not_make_their_own_cells_look_common(rng):
     assert found_copies(x[rows], y[rows]).tolist() == rows.tolist()
 
 
+def test_a_placeholder_row_is_not_a_copy_though_the_rows_beside_it_are(rng):
+    x, y = rng.normal(size=(600, 20)), rng.normal(size=600)
+    rows = np.r_[np.arange(600), np.arange(1, 30), np.zeros(400, int)]
+    assert found_copies(x[rows], y[rows]).tolist() == [*rows[:629], *range(629, 1029)]
+    one_pair = np.r_[np.arange(600), 7]
+    assert found_copies(x[one_pair], y[one_pair]).tolist() == one_pair.tolist()
+
+
 @pytest.fixture
 def tripled(rng):
     x = rng.normal(size=(400, 8))
