@@ -41,15 +41,15 @@ class ThreadTuner:
     def _is_due(self, size: int, ours: float) -> bool:
         """Return whether enough time has passed to afford a trial of this size.
 
-        `ours` is the present size's seconds per row, and `loss` is the extra that the trial may
+        `ours` is the present size's seconds per row, and `extra` is how much more the trial may
         take.
         """
         if size not in self._row_seconds:
-            loss = ours if ours * self._batch_rows >= FINE_STEP_SECONDS else 0
+            extra = ours if ours * self._batch_rows >= FINE_STEP_SECONDS else 0
         else:
-            loss = max(self._row_seconds[size] - ours, ours / 4)
-        idle = self._clock - self._measured_at.get(size, 0)
-        return idle * TRIAL_SHARE >= loss * self._trial_rows
+            extra = max(self._row_seconds[size] - ours, ours / 4)
+        since_last_trial = self._clock - self._measured_at.get(size, 0)
+        return since_last_trial * TRIAL_SHARE >= extra * self._trial_rows
 
     def record(self, seconds: float, rows: int) -> None:
         """Note the job that just ran, and decide on the next."""

@@ -127,7 +127,7 @@ def _has_signal(run: Run, subset: Subset) -> bool:
     objective = run.objective
     measures = [objective.losses]
     if isinstance(objective, ValueObjective) and objective.noise.learns_spread:
-        measures.append(objective.squared_misses)
+        measures.append(objective.squared_errors)
     return any(_losses(run, subset, SIGNAL_ROWS, each).beat_constant for each in measures)
 
 
@@ -137,19 +137,19 @@ def beats_constant(state: State, subset: Subset) -> bool:
     return _has_signal(run, run.training)
 
 
-def _falls_short(ours: Losses, slower: Losses) -> bool:
-    """Tell whether the run (`ours`) did clearly worse than the trial at a lower rate (`slower`).
+def _falls_short(ours: Losses, lower_rate: Losses) -> bool:
+    """Tell whether the run (`ours`) did clearly worse than the trial at a lower rate.
 
     The difference must be both too large for chance and a real part of the trial's gain.
     """
-    gain, possible = (float(np.mean(ours.constant - each.net)) for each in (ours, slower))
-    effect = _effect_size(ours.net, slower.net, float(ours.constant.std()))
+    gain, possible = (float(np.mean(ours.constant - each.net)) for each in (ours, lower_rate))
+    effect = _effect_size(ours.net, lower_rate.net, float(ours.constant.std()))
     # Ask for 3 standard errors, but for an effect size between LEAST_EFFECT_SIZE and 0.5.
     is_clear = effect > max(min(3 / math.sqrt(len(ours.net)), 0.5), LEAST_EFFECT_SIZE)
     return is_clear and gain < ENOUGH_GAIN * max(possible, 0)
 
 
-def _slower_trial(run: Run, start: State, rate: float) -> Run:
+def _trial_at(run: Run, start: State, rate: float) -> Run:
     """Train again from `start` at `rate`, for as long as `run` did or about `TRIAL_STEPS` steps."""
     epochs = len(run.history) - len(start.history)
     most = math.ceil(TRIAL_STEPS / run.learner.steps_per_epoch)
@@ -178,9 +178,9 @@ def check_rate(run: Run, start: State) -> None:
     ours = _losses(run, run.training)
     if (has_learnt := ours.beat_constant) and not is_high:
         return
-    trial = _slower_trial(run, start, min(settings.lr / 10, usual))
-    slower = _losses(trial, trial.training)
-    if not (_falls_short(ours, slower) and (is_high or slower.beat_constant)):
+    trial = _trial_at(run, start, min(settings.lr / 10, usual))
+    lower_rate = _losses(trial, trial.training)
+    if not (_falls_short(ours, lower_rate) and (is_high or lower_rate.beat_constant)):
         return
     # Confirm on held-out rows, as the run's best epoch may be fine, or the trial may have
     # overfitted.

@@ -135,7 +135,7 @@ def _without_placeholders(counts: Indices) -> Indices:
     the ensemble must train on it.
     """
     counts = counts.copy()
-    while counts.max() > max(counts.sum() / 2, FEW_REPEATS):
+    while counts.max() > FEW_REPEATS and 2 * counts.max() > counts.sum():
         counts[counts.argmax()] = 0
     return counts
 
@@ -172,7 +172,7 @@ def _find_copies(data: Data) -> Indices | None:
 def _tie_most_groups(copies: Indices, groups: Indices) -> bool:
     """Tell whether the copies would merge several groups into one with over half of the rows."""
     largest = np.bincount(merge_groups(groups, copies)).max()
-    return bool(largest > max(len(groups) / 2, np.bincount(groups).max()))
+    return bool(2 * largest > len(groups) and largest > np.bincount(groups).max())
 
 
 def with_copies(data: Data, choices: Choices) -> Data:

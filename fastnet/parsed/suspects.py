@@ -52,8 +52,8 @@ def find_time(data: Data) -> TimeColumn | None:
         is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
         counts = np.unique_counts(times).counts
         # A last date that many rows share, such as 9999-12-31, stands for "not yet".
-        is_gradual = len(counts) >= FEWEST_TIMES and 3 * counts[-1] < len(times)
-        if (is_date or is_sorted) and is_gradual:
+        has_many_times = len(counts) >= FEWEST_TIMES and 3 * counts[-1] < len(times)
+        if (is_date or is_sorted) and has_many_times:
             ranks[suspect] = is_sorted, is_date, times.max()
     return max(ranks, key=ranks.__getitem__, default=None)
 
@@ -65,7 +65,7 @@ class Subjects(NamedTuple):
     groups: Indices  # The rows of one subject share a number.
 
 
-def _could_be_labels(data: Data, time: TimeColumn | None) -> Indices:
+def _candidate_positions(data: Data, time: TimeColumn | None) -> Indices:
     """Return the positions of the columns of text or whole numbers, dropped ones included."""
     positions = data.used_positions.tolist()
     if not isinstance(data.x, Rows):
@@ -81,22 +81,22 @@ def _could_be_labels(data: Data, time: TimeColumn | None) -> Indices:
     return found[~(first % 1 > 0).any(axis=1)] if len(found) else found
 
 
-def _count_fixed(data: Data, rows: Indices, labels: RawArray, others: Indices) -> int:
-    """Count the columns in `others` that hardly vary among rows with the same value of `labels`.
+def _count_fixed(data: Data, rows: Indices, ids: RawArray, others: Indices) -> int:
+    """Count the columns in `others` that hardly vary among rows with the same value of `ids`.
 
-    Pairs of rows with the same label are compared with pairs whose labels are adjacent in sorted
+    Pairs of rows with the same id are compared with pairs whose ids are adjacent in sorted
     order. A measurement that other columns merely correlate with is about as close in both sorts of
     pair, so it does not pass for a subject.
     """
     shuffled = np.random.default_rng(0).permutation(len(rows))
-    by_label = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    is_same = labels[by_label[1:]] == labels[by_label[:-1]]
+    by_id = shuffled[np.argsort(ids[shuffled], kind="stable")]
+    is_same = ids[by_id[1:]] == ids[by_id[:-1]]
     within, between = np.flatnonzero(is_same), np.flatnonzero(~is_same)
     count = min(len(within), len(between), MOST_PAIRS)
     firsts = np.concatenate(
         [each[np.arange(count) * len(each) // count] for each in (within, between)]
     )
-    pairs = data.comparable(rows[by_label[np.r_[firsts, firsts + 1]]], others).astype(np.float64)
+    pairs = data.comparable(rows[by_id[np.r_[firsts, firsts + 1]]], others).astype(np.float64)
     gaps_within, gaps_between = np.hsplit(np.abs(np.subtract(*np.hsplit(pairs, 2))), 2)
     closer = (gaps_within < gaps_between).sum(axis=1)
     further = (gaps_within > gaps_between).sum(axis=1)
@@ -116,15 +116,15 @@ def find_subjects(data: Data, time: TimeColumn | None) -> Subjects | None:
         rows = rows[np.sort(np.unique(data.relations.copies[rows], return_index=True)[1])]
     used = data.used_positions
     ranks = {}
-    for position in _could_be_labels(data, time).tolist():
-        (labels,) = data.comparable(rows, np.array([position]))
-        counts = np.unique_counts(labels).counts
+    for position in _candidate_positions(data, time).tolist():
+        (ids,) = data.comparable(rows, np.array([position]))
+        counts = np.unique_counts(ids).counts
         repeats = len(rows) - len(counts)
-        has_runs = bool(2 * np.count_nonzero(labels[1:] == labels[:-1]) > repeats)
+        has_runs = bool(2 * np.count_nonzero(ids[1:] == ids[:-1]) > repeats)
         are_many = len(counts) >= (FEWEST_SUBJECTS // 2 if has_runs else FEWEST_SUBJECTS)
         is_spread = are_many and counts.max() <= LARGEST_SUBJECT * len(rows)
         if is_spread and repeats >= FEWEST_REPEATS * len(rows):
-            fixed = _count_fixed(data, rows, labels, used[used != position])
+            fixed = _count_fixed(data, rows, ids, used[used != position])
             if has_runs or fixed >= 2:
                 ranks[position] = fixed, has_runs, len(counts)
     if not ranks:

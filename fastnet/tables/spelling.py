@@ -12,6 +12,7 @@ from fastnet.errors import InputError
 from fastnet.messages import option
 
 # These cells mean "missing" in a text column, where "None" and "-" are often real categories.
+# The last is a backslash and an N, which MySQL and PostgreSQL write for a null.
 MISSING_TEXT = frozenset(
     ["", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "nat", "?", "\\n"]
 )

@@ -188,13 +188,13 @@ class ValueObjective(Objective[ValueEncoder]):
     def unexplained(self, z: Array, encoded: Array) -> float:
         return 1 - r2(*self._scaled_means(z, encoded))
 
-    def squared_misses(self, z: Array, encoded: Array) -> Array:
+    def squared_errors(self, z: Array, encoded: Array) -> Array:
         """Return each row's squared error in scaled units, summed over the targets."""
         means, targets = self._scaled_means(z, encoded)
         return np.asarray(np.square(means - targets).sum(1), np.float32)
 
     def error_sizes(self, z: Array, encoded: Array) -> Array:
-        return np.sqrt(self.squared_misses(z, encoded))
+        return np.sqrt(self.squared_errors(z, encoded))
 
     def forecast(self, z: Array, calibration: Calibration | None = None) -> Forecast:
         """Return each row's forecast, with its spread corrected if a calibration is given."""
