@@ -36,7 +36,7 @@ def _calibrate(run: Run) -> Calibration | None:
     if not isinstance(objective, ValueObjective):
         return None
     examples, targets = run.validation or run.training
-    if old and not run.validation and not old.yields_to(len(examples.order), run.samples):
+    if old and not run.validation and not old.is_outdated_by(len(examples.order), run.samples):
         # The weights have changed, so the old correction to the mean (`lift`) is dropped, unless
         # the loss or the target transform always needs one.
         return old if objective.misses_mean else replace(old, lift=None)
@@ -51,7 +51,8 @@ def _calibrate(run: Run) -> Calibration | None:
         if members_per_row < 2:
             joint = objective.forecast(run.finite(run.forward(sample)))
     y = transform(as_columns(targets.y[sample.order]), objective.encoder.power)
-    data = CalibrationData(forecast, y, run.validation is not None, joint, gap)
+    subjects = run.subsets.groups_of(sample.order)
+    data = CalibrationData(forecast, y, run.validation is not None, joint, gap, subjects)
     has_constant_noise = objective.noise.is_pivotal and not objective.learns_spread
     # If the loss assumes noise of one size, extra nets may learn how that size varies by row.
     may_vary = run.settings.calibrate and has_constant_noise and not objective.function.sides

@@ -55,17 +55,26 @@ class Subsets(NamedTuple):
         folds = split.folds if split.folds[1:] else ()
         return cls(whole.only(split.training), validation, folds, split.splitter)
 
+    @property
+    def _validation_splitter(self) -> Splitter | None:
+        """The splitter that held out the validation rows, or None if the caller supplied them."""
+        was_split = self.validation and self.validation.examples.rows is self.training.examples.rows
+        return self.splitter if was_split else None
+
+    def groups_of(self, rows: Indices) -> Indices | None:
+        """Return the group of each of these validation rows, if the rows were split by groups."""
+        splitter = self._validation_splitter
+        groups = splitter.data.relations.groups if splitter else None
+        return None if groups is None else groups[rows]
+
     def deal_folds(self, rows: Indices) -> Indices:
         """Assign some validation rows to new numbered folds, by the rules that split the data.
 
         Validation rows that the caller supplied were never split off, so they are assigned at
         random.
         """
-        assert self.validation is not None
-        was_split = self.validation.examples.rows is self.training.examples.rows
-        return (
-            self.splitter.deal_folds(rows) if self.splitter and was_split else deal_at_random(rows)
-        )
+        splitter = self._validation_splitter
+        return splitter.deal_folds(rows) if splitter else deal_at_random(rows)
 
     def of_member(self, member: int) -> Subsets:
         """Return the training and validation rows of one member."""

@@ -72,6 +72,7 @@ def _best_dispersion(nll: Callable[[Values], Values], error_sizes: Values) -> Va
 def summarise_residuals(residuals: Values) -> Values:
     """Summarise residuals as weighted points, in an array of points x (residual, weight) x targets.
 
+    Averaging over them (*smearing*, after Duan) gives the mean of a target that was transformed.
     The sorted residuals are cut into bins, and each bin becomes two points that have its mean and
     variance.
     """
@@ -100,6 +101,7 @@ class CalibrationData(NamedTuple):
     # How far `forecast` falls short of using the whole ensemble, as 1 / (members behind each row's
     # forecast) - 1 / (members of the model). It is 0 if every member forecasts every row.
     ensemble_gap: float
+    subjects: Indices | None  # each row's number, if the caller grouped the rows with `groups`
     widening: Values | None = None  # any factors that `SpreadNets` put on these rows' spreads
 
 
@@ -121,18 +123,41 @@ def _narrowing(data: CalibrationData, joint: Distribution) -> Values:
     return np.asarray(shrink ** (PAIR_POWER if count == 2 else 1)).clip(NARROWEST, 1)
 
 
+def _even_levels(positions: Values) -> Values:
+    """Return the level of each rank of the sorted positions, as a column."""
+    count = positions.shape[1]
+    return np.asarray(np.arange(1, count + 1)[:, None] / (count + 1))
+
+
+def _positions_at(positions: Values, levels: Values) -> Values:
+    """Interpolate sorted positions at `levels`, an array of ranks x targets."""
+    count = positions.shape[1]
+    ranks, fractions = np.divmod((levels * (count + 1) - 1).clip(0, count - 1), 1)
+    below = ranks.astype(int)[None]
+    lower = np.take_along_axis(positions, below, axis=1)
+    upper = np.take_along_axis(positions, np.minimum(below + 1, count - 1), axis=1)
+    return np.asarray(np.sort(lower + fractions * (upper - lower), axis=1))
+
+
 def _narrowed(positions: Values, narrowing: Values) -> Values:
     """Move sorted positions towards the middle.
 
     Each rank takes the position of the rank whose normal score is `narrowing` times its own.
     """
-    count = positions.shape[1]
-    scores = special().ndtri(np.arange(1, count + 1) / (count + 1))[:, None] * narrowing
-    ranks, fractions = np.divmod((special().ndtr(scores) * (count + 1) - 1).clip(0, count - 1), 1)
-    below = ranks.astype(int)[None]
-    lower = np.take_along_axis(positions, below, axis=1)
-    upper = np.take_along_axis(positions, np.minimum(below + 1, count - 1), axis=1)
-    return np.asarray(np.sort(lower + fractions * (upper - lower), axis=1))
+    scores = special().ndtri(_even_levels(positions)) * narrowing
+    return _positions_at(positions, special().ndtr(scores))
+
+
+def _widened_for_subjects(positions: Values, errors: Values, subjects: Indices) -> Values:
+    """Move sorted positions outwards, because rows of one subject tend to err together.
+
+    Errors of n subjects bound those of a new one only if each interval's coverage is raised by a
+    factor of 1 + 1 / n (hierarchical conformal prediction). Here n is the effective number of
+    independent rows: as many as the subjects if their rows err alike, and all the rows if not.
+    """
+    totals = np.array([np.bincount(subjects, column) for column in errors.T])
+    inverse_count = (totals**2).sum(axis=1) / (len(errors) * (errors**2).sum(axis=0) + 1e-300)
+    return _positions_at(positions, 0.5 + (_even_levels(positions) - 0.5) * (1 + inverse_count))
 
 
 def _with_floor(forecast: Forecast, floor: Values) -> Forecast:
@@ -224,7 +249,8 @@ class Calibration:
         if data.widening is not None:
             forecast = noise.widened(forecast, data.widening, resolution)
             spreads = forecast.average(forecast.spread)
-        reach = np.quantile(np.abs(errors / spreads), 0.9, axis=0)
+        standardised = errors / spreads
+        reach = np.quantile(np.abs(standardised), 0.9, axis=0)
         by_spread = np.argsort(spreads, axis=0, kind="stable")
         positions = Distribution(noise, forecast, trust).position_of_targets(targets)
         positions = np.take_along_axis(positions, by_spread, 0)
@@ -233,6 +259,8 @@ class Calibration:
         size = count // groups
         grouped = np.sort(positions[: groups * size].reshape(groups, size, -1), axis=1)
         grouped = grouped if narrowing is None else _narrowed(grouped, narrowing)
+        if data.subjects is not None:
+            grouped = _widened_for_subjects(grouped, standardised, data.subjects)
         starts = spreads[size : groups * size : size]
         fitted = cls(grouped, starts, dispersion, floor, smearing, widest, trust, held_out, samples)
         return replace(fitted, rmse=rmse, reach=reach)
@@ -262,7 +290,7 @@ class Calibration:
         excess = np.sqrt(np.maximum(rmse - self.rmse, 0)) * np.sqrt(rmse + self.rmse)
         return np.asarray(excess * GAUSSIAN_REACH / np.maximum(self.reach, LEAST_REACH))
 
-    def yields_to(self, rows: int, samples: int) -> bool:
+    def is_outdated_by(self, rows: int, samples: int) -> bool:
         """Tell whether a `partial_fit` chunk of `rows` rows should replace this calibration.
 
         It should if it has at least as many rows, or if `samples`, the count of samples trained on,

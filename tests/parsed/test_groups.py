@@ -28,6 +28,16 @@ def test_the_score_and_the_intervals_hold_for_new_patients(rng):
     assert "The rows form 100 groups" in model.summary()
 
 
+@pytest.mark.parametrize(("shared_noise", "expected"), [(1, 0.8 * 11 / 10), (0, 0.8)])
+def test_few_groups_widen_intervals_only_if_their_rows_err_together(rng, shared_noise, expected):
+    group = np.repeat(np.arange(10), 200)
+    x = rng.normal(size=(2000, 2))
+    y = x[:, 0] + shared_noise * np.linspace(-1, 1, 10)[group] + rng.normal(0, 0.2, 2000)
+    model = fastnet.train(x, y, groups=group, members=10, validation=0.1)
+    lower, upper = model.predict_interval(x, 0.8)
+    assert expected - 0.025 < np.mean((lower <= y) & (y <= upper)) < expected + 0.06
+
+
 @pytest.mark.parametrize("form", [list, np.array, pd.Series, pd.Categorical, pd.DataFrame])
 def test_labels_do_what_the_column_does(rng, form):
     x, y = visits(rng, 30)
