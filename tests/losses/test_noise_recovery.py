@@ -30,7 +30,7 @@ def test_the_true_noise_is_recovered(loss, rng):
     misses = model.predict_quantiles(fresh, LEVELS) - truth.ppf(LEVELS[:, None]).T
     assert np.abs(misses / truth.std()[:, None]).mean() < 0.1
     assert np.abs((model.predict(fresh) - truth.mean()) / truth.std()).mean() < 0.04
-    (z,) = model.inference.answer(fresh[:500], [Question(lambda z: z)])
+    (z,) = model.inference.answer(fresh[:500], [Question(lambda z, _: z)])
     forecast = model.state.objective.forecast(z)
     if loss != "mixture":
         assert np.median(forecast.shape) == pytest.approx(3 if loss == "student" else 2, rel=0.15)
