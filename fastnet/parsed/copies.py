@@ -46,9 +46,11 @@ def _hash(values: RawArray, salt: RawArray | int) -> Hashes:
 
 def _repeated(hashes: Hashes) -> NDArray[np.bool_]:
     """Flag the hashes that occur more than once."""
-    ordered = np.sort(hashes)
-    repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    return np.isin(hashes, repeats)
+    order = np.argsort(hashes)
+    pairs = np.flatnonzero(np.diff(hashes[order]) == 0)
+    is_repeated = np.zeros(len(hashes), bool)
+    is_repeated[order[pairs]] = is_repeated[order[pairs + 1]] = True
+    return is_repeated
 
 
 def _counts(hashes: Hashes) -> Indices:
@@ -72,9 +74,10 @@ def _hash_targets(data: Data, rows: Indices) -> Hashes:
 def _in_rounds(positions: Indices, rows: int) -> Iterator[Indices]:
     """Yield the column positions in ever larger batches.
 
-    They start from the middle, since the edges of images are all alike.
+    The edges of images are all alike, so the batches start near the middle. They start a little
+    past it, since the exact middle of a flattened image is on its left edge.
     """
-    positions = np.roll(positions, len(positions) // 2)
+    positions = np.roll(positions, -int(0.55 * len(positions)))
     size = FIRST_COLUMNS
     while len(positions):
         yield positions[:size]
