@@ -26,7 +26,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastnet.errors.DataWarning")
 def open_runtime(path):
     """Prefer onnxruntime, which users run. It has no build for Python 3.15."""
     if find_spec("onnxruntime"):
-        return import_module("onnxruntime").InferenceSession(path)
+        runtime = import_module("onnxruntime")
+        # It warns of any input that has a default, and printing a warning crashes it under Wine.
+        runtime.set_default_logger_severity(3)
+        return runtime.InferenceSession(path)
     return import_module("onnx.reference").ReferenceEvaluator(str(path))
 
 
