@@ -44,15 +44,6 @@ def _hash(values: RawArray, salt: RawArray | int) -> Hashes:
     return np.asarray(bits ^ (bits >> 31), np.uint64)
 
 
-def _repeated(hashes: Hashes) -> NDArray[np.bool_]:
-    """Flag the hashes that occur more than once."""
-    order = np.argsort(hashes)
-    pairs = np.flatnonzero(np.diff(hashes[order]) == 0)
-    is_repeated = np.zeros(len(hashes), bool)
-    is_repeated[order[pairs]] = is_repeated[order[pairs + 1]] = True
-    return is_repeated
-
-
 def _counts(hashes: Hashes) -> Indices:
     """For each hash, return how often it occurs."""
     _, numbers, counts = np.unique(hashes, return_inverse=True, return_counts=True)
@@ -99,11 +90,11 @@ def _find_equal_inputs(data: Data, rows: Indices) -> tuple[Indices, Hashes]:
     if isinstance(data.x, Rows) and (sparse := data.x.sparse):
         cells = _hash(sparse.values, sparse.columns) * (sparse.values != 0)
         hashes = _sum_by_row(sparse, cells)[rows]
-        is_repeated = _repeated(hashes)
+        is_repeated = _counts(hashes) > 1
         return rows[is_repeated], hashes[is_repeated]
     for positions in _in_rounds(data.used_positions, len(rows)):
         hashes += _hash(data.comparable(rows, positions), positions[:, None]).sum(axis=0)
-        is_repeated = _repeated(hashes)
+        is_repeated = _counts(hashes) > 1
         rows, hashes = rows[is_repeated], hashes[is_repeated]
         if len(rows) == 0:
             break
