@@ -3,7 +3,7 @@
 import importlib
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from pathlib import Path
 from string.templatelib import Template
 from types import ModuleType
@@ -11,6 +11,7 @@ from types import ModuleType
 from fastnet.messages import join, message
 
 PACKAGE_FOLDER = f"{Path(__file__).parent}{os.sep}"
+NEXT_REFUSAL = ".\nAlso, "  # This parts the refusals in an error that has several.
 
 
 class FastnetError(Exception):
@@ -26,6 +27,19 @@ class InputError(FastnetError, ValueError):
 
 class InputTypeError(FastnetError, TypeError):
     """The caller's data or options have the wrong type."""
+
+
+class TargetColumnError(InputError):
+    """A file's target is refused. `inputs` is the frame of its other columns, to be checked too."""
+
+    inputs: Sized
+
+
+class NotExportableError(InputError):
+    """The model uses something that cannot be exported. `cure` says what to do instead."""
+
+    def __init__(self, what: str, cure: str = "") -> None:
+        super().__init__(t"cannot export {what} to ONNX{'; ' if cure else ''}{cure}")
 
 
 class DivergenceError(FastnetError, ArithmeticError):
@@ -44,6 +58,24 @@ def warn(sentences: Sequence[str], category: type[Warning] = DataWarning) -> Non
     """Give one warning for all that a call has to say, at the line that called fastnet."""
     if sentences:
         warnings.warn(category(join(sentences)), skip_file_prefixes=(PACKAGE_FOLDER,))
+
+
+def attempt_all[Result](attempts: Iterable[Callable[[], Result]]) -> list[Result]:
+    """Return the result of each function, or raise one error that lists all their refusals.
+
+    A user can then mend every column at once, instead of one for each run.
+    """
+    results, refusals = [], []
+    for attempt in attempts:
+        try:
+            results.append(attempt())
+        except (InputError, InputTypeError) as error:
+            refusals.append(error)
+    if len(refusals) == 1:
+        raise refusals[0]
+    if refusals:
+        raise InputError(join([message(t"{each}") for each in refusals], NEXT_REFUSAL))
+    return results
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -91,6 +91,23 @@ def fit(
     return Model(state)
 
 
+def read_call(
+    x: UserData,
+    y: UserData,
+    options: Options,
+    sample_weight: UserData = None,
+    exposure: UserData = None,
+    sides: UserData = None,
+    classes: UserData = None,
+) -> tuple[Data, Choices, Data | None]:
+    """Read `train`'s arguments as the data, the checked options and any validation rows."""
+    own_rows = take_validation_rows(options)
+    groups = take_group_labels(options)
+    given = check_options(options, train.__kwdefaults__ or ())
+    data = Data.read(x, y, sample_weight, Sides.given(exposure, sides), classes, groups=groups)
+    return data, given, data.read_tuple(own_rows, "validation")
+
+
 @lists_options()
 def train(
     x: UserData,
@@ -160,16 +177,13 @@ def train(
     """
     if callback is not None and not callable(callback):
         raise InputTypeError(f"callback must be a function, not {callback!r}")
-    own_rows = take_validation_rows(options)
-    groups = take_group_labels(options)
-    given = check_options(options, train.__kwdefaults__ or ())
+    data, given, validation = read_call(x, y, options, sample_weight, exposure, sides, classes)
     saved = None if resume is None else saved_run(resume)
     checkpoints = None if checkpoint is None else Checkpoints(checkpoint)
-    data = Data.read(x, y, sample_weight, Sides.given(exposure, sides), classes, groups=groups)
     return fit(
         data,
         resumed_options(saved, given) if saved else given,
-        data.read_tuple(own_rows, "validation"),
+        validation,
         initial=InitialValues(weights, biases),
         saved=saved,
         progress=progress,

@@ -13,7 +13,7 @@ from fastnet.options.help import describe
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 # These flags say how a table's file is written.
-DIALECT = ("encoding", "decimal", "header", "categorical", "sheet")
+DIALECT = ("encoding", "decimal", "header", "categorical", "sheet", "skip_unlabelled")
 
 
 def _word(text: str) -> int | float | str:
@@ -64,22 +64,25 @@ def _training_flag(name: str) -> Decorator:
 
 def training_flags(*left_out: str) -> Decorator:
     """Return a decorator that adds a flag for each training option but those `left_out`."""
-    return _together(*(_training_flag(name) for name in OPTIONS if name not in left_out))
+    names = [name for name in OPTIONS if name not in (*left_out, *DIALECT)]
+    return _together(*map(_training_flag, names))
 
 
 table_flags = _together(
-    click.option("--encoding", metavar="NAME", help="A table's text encoding. Default: utf-8."),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="A table's text encoding. Default: a model's own, or utf-8.",
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark."),
     click.option(
         "--header/--no-header", default=None, help="Whether a table's first row is names."
     ),
-    click.option(
-        "--categorical",
-        multiple=True,
-        metavar="COLUMN",
-        help="Read this column as categories, as spelt.",
-    ),
+    _training_flag("categorical"),
     click.option("--sheet", metavar="NAME", help="Which of a workbook's sheets to read."),
+)
+unlabelled_flag = click.option(
+    "--skip-unlabelled", is_flag=True, default=None, help="Leave out rows that have no target."
 )
 target_flag = click.option(
     "--target", metavar="COLUMN", help="A table's target: a name, or a position from 0."
@@ -151,7 +154,7 @@ class GroupedCommand(click.Command):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 name = parameter.name or ""
                 title = "Table options" if name in DIALECT else "Options"
-                group = OPTIONS[name].group if name in OPTIONS else title
+                group = OPTIONS[name].group if name in OPTIONS.keys() - DIALECT else title
                 sections.setdefault(group, []).append(record)
         for title, records in sections.items():
             with formatter.section(title):

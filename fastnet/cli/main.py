@@ -27,9 +27,16 @@ from fastnet.cli.flags import (
     target_flag,
     test_flag,
     training_flags,
+    unlabelled_flag,
 )
 from fastnet.cli.shell import FAILED, INTERRUPTED, MISTAKE
-from fastnet.errors import DivergenceError, InputError, InputTypeError, MissingExtraError
+from fastnet.errors import (
+    NEXT_REFUSAL,
+    DivergenceError,
+    InputError,
+    InputTypeError,
+    MissingExtraError,
+)
 from fastnet.messages import flag_of, with_flags
 from fastnet.options.choices import OTHER_NAMES
 from fastnet.options.declaration import OPTIONS
@@ -48,6 +55,7 @@ def commands() -> None:
 @commands.command(cls=GroupedCommand)
 @click.argument("data", default="mnist")
 @target_flag
+@unlabelled_flag
 @side_flags
 @test_flag
 @click.option("--out", metavar="MODEL", help="Where to save the model. Default: a new file.")
@@ -71,6 +79,7 @@ def train(**flags: Any) -> None:
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
 @target_flag
+@unlabelled_flag
 @side_flags
 @click.option(
     "--importance", is_flag=True, help="Add each column's importance, which --plot draws."
@@ -91,6 +100,7 @@ def evaluate(**flags: Any) -> None:
 @exposure_flag
 @click.option("--plot", metavar="FILE", help="Draw each image as the net saw it, with its answer.")
 @click.option("--out", metavar="FILE", help="A .csv or .xlsx to write. Default: standard output.")
+@click.option("--name", default="prediction", help="What to call the column of predictions.")
 @click.option("--copy", multiple=True, metavar="COLUMN", help="Carry this column over, as spelt.")
 @click.option(
     "--threshold",
@@ -124,6 +134,7 @@ def export(**flags: Any) -> None:
 @commands.command(cls=GroupedCommand)
 @click.argument("data", default="mnist")
 @target_flag
+@unlabelled_flag
 @side_flags
 @test_flag
 @click.option(
@@ -152,7 +163,8 @@ def compare(**flags: Any) -> None:
 
 
 def _exit(status: int, message: object) -> NoReturn:
-    click.echo(f"fastnet: {' '.join(with_flags(message).split())}", err=True)
+    for refusal in with_flags(message).split(NEXT_REFUSAL):
+        click.echo(f"fastnet: {' '.join(refusal.split())}", err=True)
     sys.exit(status)
 
 

@@ -9,6 +9,7 @@ from fastnet.cli.flags import Request
 from fastnet.cli.report import tell
 from fastnet.errors import InputError
 from fastnet.fitted.state import State
+from fastnet.inputs.array_encoding import ArrayEncoding
 from fastnet.inputs.table_encoding import TableEncoding
 from fastnet.io.datasets import is_picture_source, locate, read_arrays, table_files
 from fastnet.tables.frames import find_column, loosely
@@ -30,13 +31,14 @@ class Expected(NamedTuple):
     target: str | None = None  # the name of the target's column
     text_labels: bool = False  # whether the class labels were other than numbers
     decimal: str | None = None  # the training file's decimal mark
+    encoding: str | None = None  # the training file's text encoding
     upright_emnist: bool = True  # whether to undo the transposition of the images in EMNIST's files
 
     @classmethod
     def of_model(cls, state: State) -> Expected:
         encoding, classes = state.encoding, state.objective.classes
         expected = cls(
-            encoding.width,
+            encoding.column_count if isinstance(encoding, ArrayEncoding) else encoding.width,
             target=next(iter(state.target_names), None),
             text_labels=classes is not None and classes.dtype.kind not in "iuf",
             upright_emnist=state.upright_emnist,
@@ -49,7 +51,13 @@ class Expected(NamedTuple):
         if state.objective.side_names and all(map(str.isdecimal, with_sides)):
             names = sorted(with_sides, key=int)  # With no header, each must keep its position.
         text = [column.name for column in encoding.columns if column.is_text]
-        return expected._replace(width=len(names), names=names, text=text, decimal=encoding.decimal)
+        return expected._replace(
+            width=len(names),
+            names=names,
+            text=text,
+            decimal=encoding.decimal,
+            encoding=encoding.file_encoding,
+        )
 
     @property
     def numbered(self) -> bool:
@@ -82,11 +90,13 @@ def _read_table_rows(path: Path, request: Request, expected: Expected, labelled:
 
     Columns are matched to training's by name where the file allows, and otherwise by position.
     """
-    from fastnet.io.tables import Dialect, read_table, respell_numbers
+    from fastnet.io.decimal_marks import respell_numbers
+    from fastnet.io.tables import Dialect, read_table
     from fastnet.io.target_column import take_target, target_name
     from fastnet.tables.cells import Cells
 
-    dialect = request.dialect
+    dialect = dict(request.dialect)
+    dialect.setdefault("encoding", expected.encoding or Dialect.encoding)
     target = request.target
     if expected.numbered and len(expected.text) == expected.width:
         dialect = {"header": False} | dialect  # With no numbers, a header could not be told apart.
@@ -100,6 +110,8 @@ def _read_table_rows(path: Path, request: Request, expected: Expected, labelled:
     file = read_table(path, stated)
     frame = file.frame
     tell(*file.notes)
+    if file.encoding not in (None, Dialect.encoding) and "encoding" not in request.dialect:
+        tell(f"{path.name}: read as {file.encoding}, as in training; --encoding changes that.")
     copied = [find_column(list(frame.columns), name) for name in request.copy]
     copies = {name: Cells(frame[name]).as_spelt() for name in copied}
     has_all_names = bool(expected.names) and set(expected.names) <= set(frame.columns)
@@ -111,7 +123,10 @@ def _read_table_rows(path: Path, request: Request, expected: Expected, labelled:
         if _lacks_target(frame, expected, target) if by_name else frame.shape[1] == expected.width:
             named = f" {expected.target!r}" if expected.target else ""
             raise NoTargetError(f"{path} has no target{named} to score against")
-        frame, (y, _) = take_target(file, target, expected.text_labels)
+        frame, (y, _, notes) = take_target(
+            file, target, stated.skip_unlabelled, expected.text_labels
+        )
+        tell(*notes)
     elif not by_name and frame.shape[1] == expected.width + 1:
         frame = frame.drop(columns=target_name(frame, target))
     if not by_name and frame.shape[1] == len(expected.names):

@@ -30,6 +30,7 @@ from fastnet.targets.regression import ValueObjective
 # This many cells of each `--copy` column are searched for codes that a spreadsheet would misread as
 # numbers.
 SAMPLE_CELLS = 1000
+PREDICTION = "prediction"
 Columns = dict[str, RawArray]
 
 
@@ -54,7 +55,7 @@ def _value_columns(
     found = dict(zip(asked, model.inference.answer(x, list(asked.values()), exposure), strict=True))
     central = cast(ValueObjective, state.objective).central(found["values"])
     names = state.target_names or range(central.shape[1])
-    columns = _named("prediction", central, names)
+    columns = _named(PREDICTION, central, names)
     if len(learnt := state.settings.quantiles) > 1:
         for index, level in enumerate(learnt):
             values = found["values"][:, index :: len(learnt)]
@@ -92,8 +93,21 @@ def _class_columns(
             tell(f"Rows are {name!r} where its probability is at least {value:g}.")
     if labels.ndim == 2 and not is_multilabel:
         labels = np.array(names)[labels.argmax(axis=1)]
-    columns = _named("prediction", labels, names)
+    columns = _named(PREDICTION, labels, names)
     return columns | (_named("proba", probabilities[0], names) if proba else {})
+
+
+def _renamed(columns: Columns, name: str) -> Columns:
+    """Give the predictions the name that `--name` asks for."""
+    renamed = {
+        name + title.removeprefix(PREDICTION) if title.startswith(PREDICTION) else title: values
+        for title, values in columns.items()
+    }
+    if not name or len(renamed) < len(columns):
+        raise InputError(
+            f"--name {name!r} is empty, or is the name of another column of the output"
+        )
+    return renamed
 
 
 def _write(copies: Mapping[str, RawArray], predicted: Columns, out: str | None) -> None:
@@ -117,6 +131,7 @@ def run_predict(
     model_file: str,
     data: tuple[str, ...],
     out: str | None,
+    name: str,
     threshold: str | None,
     proba: bool,
     interval: float | None,
@@ -166,6 +181,6 @@ def run_predict(
     if request.plot:
         plot_answers(model, x, files, request.plot)
     if files:  # A name that is not valid text cannot be written as it is.
-        shown = [name.encode(errors="backslashreplace").decode() for name in files]
+        shown = [file.encode(errors="backslashreplace").decode() for file in files]
         copies = {"file": np.array(shown)}
-    _write(copies, columns, out)
+    _write(copies, _renamed(columns, name), out)

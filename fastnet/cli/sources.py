@@ -1,6 +1,7 @@
 """Read the data that `fastnet train` and `fastnet compare` are given."""
 
 from collections.abc import Callable
+from typing import NoReturn
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fastnet.cli.new_rows import Expected, read_new_rows
 from fastnet.cli.report import tell
 from fastnet.cli.side_columns import SideColumns
 from fastnet.cli.weights import with_weights
-from fastnet.errors import InputError
+from fastnet.errors import InputError, TargetColumnError, attempt_all
 from fastnet.io.datasets import Dataset, load_dataset, locate, read_arrays, table_files
 from fastnet.losses.definition import CLASSIFICATION, REGRESSION
 from fastnet.options.choices import Choices
@@ -26,7 +27,28 @@ def _expected(dataset: Dataset, data: Data) -> Expected:
         return Expected(data.x.width, text_labels=text_labels)
     names = list(dataset.x_train.columns)  # These include any `--exposure` or `--side` columns.
     text = [column.name for column in data.columns if column.is_text]
-    return Expected(len(names), names, text, dataset.y_train.name, text_labels, dataset.decimal)
+    return Expected(
+        len(names),
+        names,
+        text,
+        dataset.y_train.name,
+        text_labels,
+        dataset.decimal,
+        dataset.encoding,
+    )
+
+
+def _refuse_with_inputs(refusal: TargetColumnError, given: Choices) -> NoReturn:
+    """Raise the target's refusal, together with those of the table's other columns."""
+
+    def refuse_target() -> None:
+        raise refusal
+
+    def survey_inputs() -> None:
+        Data.read(refusal.inputs, np.zeros(len(refusal.inputs))).surveyed(given)
+
+    attempt_all([refuse_target, survey_inputs])
+    raise refusal
 
 
 def read_source(
@@ -44,14 +66,19 @@ def read_source(
     """
     own_target = request.target if table_files(source) or not request.test else None
     shape = given["image_shape"] or None
-    dataset = load_dataset(source, own_target, image_shape=shape, **request.dialect)
+    try:
+        dataset = load_dataset(source, own_target, image_shape=shape, **request.dialect)
+    except TargetColumnError as refusal:
+        _refuse_with_inputs(refusal, given)
     if not upright_emnist and dataset.image_shape and not dataset.framing:
         dataset = read_arrays(locate(source), upright=False)
     if dataset.x_train is None or dataset.y_train is None or not np.size(dataset.y_train):
         raise InputError(f"{source} has no training rows with labels")
     tell(*dataset.notes)
     x, sides = side_columns.separate(dataset.x_train)
-    data = Data.read(x, dataset.y_train, sides=sides, decimal=dataset.decimal)
+    data = Data.read(x, dataset.y_train, sides=sides)
+    if isinstance(data.x, Table):
+        data = data._replace(x=Table(data.x.frame, dataset.decimal, dataset.encoding))
     data = with_weights(data, request.weight)
     if given["task"] == "auto" and (task := REGRESSION if sides else dataset.task):
         given |= {"task": task}

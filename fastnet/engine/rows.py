@@ -3,6 +3,7 @@
 import math
 import mmap
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -152,6 +153,13 @@ class Rows:
         found = np.zeros((len(wanted) + 1, len(order)), self.array.dtype)
         found[places[self.sparse.columns[entries]], rows] = self.array[entries]
         return found[:-1]
+
+    @cached_property
+    def are_finite(self) -> bool:
+        """Whether no cell is NaN or infinite. Finding out takes no copy of the array."""
+        if self.array.dtype.kind != "f" or self.array.size == 0:
+            return True
+        return math.isfinite(self.array.min()) and math.isfinite(self.array.max())
 
     @property
     def chunk_rows(self) -> int:

@@ -1,59 +1,80 @@
 """Permutation importance: how much the loss rises when one column is shuffled."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastnet.base.types import Indices
-from fastnet.engine.rows import Rows
+from fastnet.base.types import Indices, Values
+from fastnet.engine.rows import Compressed, Rows
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 ENOUGH_ROWS = 10_000  # Fewer rows than this are shuffled several times, to reduce the noise.
 MOST_REPEATS = 10  # By default, no column is shuffled more often than this.
 MOST_SHUFFLES = 500  # With many columns, the repeats are cut to keep to about this many in all.
+BATCH_ENTRIES = 2**20  # Changed sparse rows are built and scored about this many non-zeros at once.
 
-# A shuffler returns the rows with one span of columns reordered, or None if nothing would change.
-Shuffler = Callable[[slice, Indices], Rows | None]
+Span = slice | list[int]  # the inputs that one of the user's columns became
+# This takes some rows, and the positions of the rows that they stand in for. It returns what each
+# adds to the mean loss.
+Scorer = Callable[[Rows, Indices], Values]
 
 
-def _dense_shuffler(rows: Rows) -> Shuffler:
-    """Build a shuffler that reuses one copy of the rows, undoing each shuffle before the next."""
-    work = rows.dense(np.arange(rows.count)).copy()
-    moved = slice(0)
-    original = work[:, :0]
-
-    def shuffled(span: slice, order: Indices) -> Rows | None:
-        nonlocal moved, original
-        work[:, moved] = original
-        moved = span
+def _dense_rises(
+    rows: Rows, spans: Sequence[Span], orders: Sequence[Indices], score: Scorer, usual: Values
+) -> Iterator[float]:
+    """Yield each span's rise, summed over the `orders`. All shuffles share one copy of the rows."""
+    everyone = np.arange(rows.count)
+    work = rows.dense(everyone).copy()
+    for span in spans:
         original = work[:, span].copy()
-        work[:, span] = original[order]
-        return Rows(work) if (original != original[0]).any() else None
+        rise = 0.0
+        if (original != original[0]).any():
+            for order in orders:
+                work[:, span] = original[order]
+                rise += float(np.sum(score(Rows(work), everyone) - usual))
+            work[:, span] = original
+        yield rise
 
-    return shuffled
 
+def _sparse_rises(
+    rows: Rows, spans: Sequence[Span], order: Indices, score: Scorer, usual: Values
+) -> Values:
+    """Return each span's rise under one shuffle.
 
-def _sparse_shuffler(rows: Rows) -> Shuffler:
-    """Build a shuffler that keeps the rows sparse."""
-    matrix = rows.as_scipy().astype(np.float64)
-    is_used = np.bincount(matrix.indices, minlength=rows.width) > 0
+    A shuffle changes a row only if it or its *donor*, the row that it takes the span from, has a
+    non-zero there. Only those rows are scored, so the cost follows the non-zeros and not the width.
+    """
+    assert rows.sparse is not None
+    matrix = rows.as_scipy()
+    owners, inputs = np.zeros(rows.width, np.int64), np.arange(rows.width)
+    for owner, span in enumerate(spans):
+        owners[inputs[span]] = owner
+    donors = np.arange(rows.count).repeat(np.diff(matrix.indptr))
+    keys = owners[matrix.indices] * rows.count
+    changes = np.union1d(keys + donors, keys + np.argsort(order)[donors])
 
-    def shuffled(span: slice, order: Indices) -> Rows | None:
-        if not is_used[span].any():
-            return None
-        in_span = matrix.copy()
-        in_span.data *= (span.start <= in_span.indices) & (in_span.indices < span.stop)
-        in_span.eliminate_zeros()
-        return Rows(matrix - in_span + in_span[order])
+    def keeping(taken: Indices, shuffled: Indices, is_within: bool) -> csr_array:
+        """Return the rows `taken`, each with only the entries within its span, or outside it."""
+        part = matrix[taken]
+        is_kept = (owners[part.indices] == shuffled.repeat(np.diff(part.indptr))) == is_within
+        starts = np.append(0, np.cumsum(is_kept))[part.indptr]
+        kept = Compressed(starts, part.indices[is_kept], part.data[is_kept], rows.width)
+        return Rows(kept).as_scipy()
 
-    return shuffled
+    rises = np.zeros(len(spans))
+    step = BATCH_ENTRIES * rows.count // max(matrix.nnz, 1) + 1
+    for top in range(0, len(changes), step):
+        shuffled, changed = np.divmod(changes[top : top + step], rows.count)
+        new = keeping(changed, shuffled, False) + keeping(order[changed], shuffled, True)
+        rises += np.bincount(shuffled, score(Rows(new), changed) - usual[changed], len(spans))
+    return rises
 
 
 def permutation_importance[Name](
-    rows: Rows,
-    spans: Mapping[Name, slice],
-    mean_loss: Callable[[Rows], float],
-    repeats: int | None,
-    seed: int,
+    rows: Rows, spans: Mapping[Name, Span], score: Scorer, repeats: int | None, seed: int
 ) -> dict[Name, float]:
     """Return the mean rise in the loss for each named column, largest first.
 
@@ -63,14 +84,14 @@ def permutation_importance[Name](
     if not repeats:
         repeats = min(-(-ENOUGH_ROWS // rows.count), MOST_REPEATS, MOST_SHUFFLES // len(spans) + 1)
     generator = np.random.default_rng(seed)
-    baseline = mean_loss(rows)
+    usual = score(rows, np.arange(rows.count))
     orders = [generator.permutation(rows.count) for _ in range(repeats)]
-    shuffled = _sparse_shuffler(rows) if rows.sparse else _dense_shuffler(rows)
-
-    def rises(span: slice) -> Iterator[float]:
-        for order in orders:
-            changed = shuffled(span, order)
-            yield mean_loss(changed) - baseline if changed else 0.0
-
-    found = {name: sum(rises(span)) / repeats for name, span in spans.items()}
-    return dict(sorted(found.items(), key=lambda item: -item[1]))
+    listed = list(spans.values())
+    if rows.sparse:
+        rises = np.sum(
+            [_sparse_rises(rows, listed, order, score, usual) for order in orders], axis=0
+        )
+    else:
+        rises = np.array(list(_dense_rises(rows, listed, orders, score, usual)))
+    found = zip(spans, (rises / repeats).tolist(), strict=True)
+    return dict(sorted(found, key=lambda item: -item[1]))

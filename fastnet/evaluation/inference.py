@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.base.types import Array, RawArray, UserData, Values
+from fastnet.base.types import Array, Indices, RawArray, UserData, Values
 from fastnet.engine.net import Net, pooled
 from fastnet.engine.predictor import Predictor
 from fastnet.engine.rows import CHUNK_ELEMENTS, Rows
@@ -166,7 +166,7 @@ class Inference:
         return self._slopes.find(x, rows, chunks)
 
     def scores(self, data: Data) -> Scores:
-        state, drift = self._state, Drift()
+        state, drift = self._state, Drift(data.notes)
         state.objective.check_sides(data.targets.sides)
         x = state.read(data.x)
         rows = state.encode(x, drift)
@@ -179,13 +179,16 @@ class Inference:
     def importance(
         self, data: Data, repeats: int | None = None, seed: int = 0
     ) -> dict[str | int, float]:
-        state, drift = self._state, Drift()
+        state, drift = self._state, Drift(data.notes)
         state.objective.check_sides(data.targets.sides)
         rows = state.encode(state.read(data.x), drift)
         score = loss_scorer(state.objective, data.targets)
+        sides = data.targets.sides
 
-        def mean_loss(shuffled: Rows) -> float:
+        def score_rows(shuffled: Rows, positions: Indices) -> Values:
             own_drift = drift if shuffled is rows else None  # Only the true rows give warnings.
-            return score(self._chunks(shuffled, data.targets.sides, own_drift))
+            return score(
+                self._chunks(shuffled, sides and sides.take(positions), own_drift), positions
+            )
 
-        return permutation_importance(rows, state.encoding.spans, mean_loss, repeats, seed)
+        return permutation_importance(rows, state.encoding.spans, score_rows, repeats, seed)

@@ -195,8 +195,11 @@ def _value_scores(
     return scores | ({"residual_check": advice} if advice else {})
 
 
-def loss_scorer(objective: Objective[Any], targets: Targets) -> Callable[[Chunks], float]:
-    """Return a function that gives only the mean loss, for many predictions of these targets."""
+def loss_scorer(objective: Objective[Any], targets: Targets) -> Callable[[Chunks, Indices], Values]:
+    """Return a function that gives what each prediction adds to the mean loss of these targets.
+
+    It takes the predictions, and the position of each one's target.
+    """
     if not objective.function.formulas:
         raise InputError(
             f"this needs the custom error function {objective.function.name!r}, which files do "
@@ -210,9 +213,13 @@ def loss_scorer(objective: Objective[Any], targets: Targets) -> Callable[[Chunks
             y = np.where(known, y, y[known.argmax()])
             sample_weight = sample_weight * known
     encoded = objective.encode(y, targets.sides)
-    return lambda chunks: _mean(
-        np.concatenate([objective.losses(z, encoded[rows]) for rows, z in chunks]), sample_weight
-    )
+    shares = sample_weight / sample_weight.sum()
+
+    def score(chunks: Chunks, positions: Indices) -> Values:
+        losses = np.concatenate([objective.losses(z, encoded[positions[at]]) for at, z in chunks])
+        return np.where(shares[positions] > 0, losses, 0) * shares[positions]
+
+    return score
 
 
 SCORES: dict[str, Callable[[Any, Calibration | None, Chunks, Targets, Widening | None], Scores]] = {

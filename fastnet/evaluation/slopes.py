@@ -36,7 +36,7 @@ class Slopes:
         is_pair = objective.classes is not None and len(objective.classes) == 2
         self._first = int(is_pair and objective.encoder.form != "multilabel")
 
-    def _by_z(self, z: Values) -> Values:
+    def _by_z(self, z: Values) -> Array:
         """Return the slopes of the prediction by each net's z, with an extra first axis of nets.
 
         `z` is what `Objective.combine` returned: either the nets' mean, or each net's own.
@@ -45,21 +45,33 @@ class Slopes:
         count, outputs = z.shape[-2:]
         stacked = z.reshape(-1, 1, 1, count, outputs)
         parts = len(stacked)  # It is 1 if the nets' z were averaged.
-        nudges = STEP * np.eye(parts * outputs).reshape(-1, parts, outputs).swapaxes(0, 1)
+        # One nudge moves an output of every group, since no group affects another's estimates.
+        output_groups, estimate_groups = state.objective.independent_groups
+        size = output_groups.shape[1]
+        pattern = np.zeros((size, outputs))
+        pattern[np.arange(size), output_groups] = STEP
+        nudges = np.kron(np.eye(parts), pattern).reshape(-1, parts, outputs).swapaxes(0, 1)
         nudged = stacked + np.stack([nudges, -nudges], axis=1)[:, :, :, None]
         nudged = nudged.reshape(*z.shape[:-2], -1, outputs)
         found = state.objective.estimates(nudged, state.calibration)
-        above, below = found.reshape(2, parts, outputs, count, -1)[..., self._first :]
-        slopes = (above - below).transpose(0, 2, 3, 1) * (parts / len(state.nets) / (2 * STEP))
+        above, below = found.reshape(2, parts, size, count, -1)
+        changes = (above - below).transpose(0, 2, 3, 1) * (parts / len(state.nets) / (2 * STEP))
+        slopes = np.zeros((*changes.shape[:3], outputs), np.float32)
+        estimates = estimate_groups[:, :, None]
+        slopes[:, :, estimates, output_groups[:, None]] = changes[:, :, estimate_groups]
+        slopes = slopes[:, :, self._first :]
         return np.broadcast_to(slopes, (len(state.nets), *slopes.shape[1:]))
 
-    def _by_scaled_inputs(self, rows: Rows, by_z: Values) -> Values:
+    def _by_scaled_inputs(self, rows: Rows, by_z: Array) -> Values:
         """Backpropagate `by_z` through each net, and sum the slopes by the scaled inputs."""
         scaling = self._state.scaling
         bins = scaling.bins
         total = np.zeros((rows.count, by_z.shape[2], scaling.width), np.float32)
+        repeated = Rows(rows.dense(np.arange(rows.count)).repeat(by_z.shape[2], axis=0))
         for net, gradient, own in zip(self._state.nets, self._gradients, by_z, strict=True):
-            found = np.stack([gradient.send_back(rows, each) for each in own.swapaxes(0, 1)], 1)
+            found = gradient.send_back(repeated, own.reshape(repeated.count, -1)).reshape(
+                total.shape
+            )
             total += found * net.parameters[0]["gates"].repeat(bins.inputs) if bins else found
         if not bins:
             return total.astype(np.float64)
@@ -85,7 +97,8 @@ class Slopes:
         if rows.count == 0:
             raise InputError("x has no rows")
         inputs, *_, outputs = state.widths
-        step = PART_CELLS // (2 * (len(state.nets) * outputs) ** 2 + outputs * inputs) + 1
+        nets, group_size = len(state.nets), state.objective.independent_groups[0].shape[1]
+        step = PART_CELLS // (outputs * (2 * nets**2 * group_size + nets * outputs + inputs)) + 1
         parts = np.split(np.arange(rows.count), range(step, rows.count, step))
         z = np.concatenate([z for _, z in chunks], axis=-2)
         by_inputs = [self._by_inputs(Rows(rows.dense(part)), z[..., part, :]) for part in parts]

@@ -6,12 +6,59 @@ joined into one wide layer. Arrays that depend on the user's rows are really `Tr
 *level* and *gate*.
 """
 
+from typing import cast
+
 import numpy as np
 
 from fastnet.base.types import Array, Indices, Values
-from fastnet.export.tracing import Graph, look_up
+from fastnet.errors import NotExportableError
+from fastnet.export.tracing import Graph, Traced, look_up
 from fastnet.fitted.state import State
+from fastnet.inputs.array_encoding import ArrayEncoding
+from fastnet.inputs.columns.date import UtcDateColumn
+from fastnet.inputs.scaling import Scaling
 from fastnet.inputs.table_encoding import TableEncoding
+
+# An array is taken as doubles if a column's mean is more deviations than this from 0. float32 would
+# round such a column by about a ten-thousandth of its deviation.
+FAR_FROM_ZERO = 1000
+# float32 merges neighbouring whole numbers beyond LARGEST_EXACT, so this lower limit applies there.
+LARGEST_EXACT, FAR_IF_INEXACT = 2**24, 10
+ROUNDING = 1e-12  # Runtimes may disagree on a sine by less than this.
+
+
+def _encode_labels(text: Traced, numbers: dict[str, int], unseen: int) -> Indices:
+    found = text.apply(
+        "LabelEncoder",
+        like=np.empty(text.shape, np.int64),
+        domain="ai.onnx.ml",
+        keys_strings=list(numbers),
+        values_int64s=list(numbers.values()),
+        default_int64=unseen,
+    )
+    return cast(Indices, found)
+
+
+def _needs_doubles(encoding: ArrayEncoding, scaling: Scaling) -> bool:
+    """Tell whether float32 would lose what the model reads in some column, such as a timestamp."""
+    sizes = scaling.shift + encoding.subtracted
+    for position, column in encoding.by_position.items():
+        sizes[position] += column.origin
+        if column.tails and column.tails.unit < np.finfo(np.float32).tiny:
+            return True
+    sizes = np.abs(sizes)
+    deviations_from_zero = sizes * scaling.scale
+    most = np.where(sizes > LARGEST_EXACT, FAR_IF_INEXACT, FAR_FROM_ZERO)
+    return bool((deviations_from_zero > most).any())
+
+
+def _reads_rounding(scaling: Scaling, span: slice) -> bool:
+    """Tell whether the net has learnt from differences below ROUNDING in some of these inputs."""
+    narrowest = np.ones(span.stop - span.start)
+    if scaling.bins:
+        widths = np.diff(scaling.bins.edges[:, span], axis=0)
+        narrowest = widths.min(axis=0, where=widths > 0, initial=1)
+    return bool((narrowest < ROUNDING * scaling.scale[span]).any())
 
 
 class FirstLayer:
@@ -30,7 +77,7 @@ class FirstLayer:
         self._weights = np.hstack([first["weights"] for (first,) in firsts])
         self._biases = np.hstack([first["biases"] for (first,) in firsts])
 
-    # The next three methods are what a column's `export` may call.
+    # The next four methods are what a column's `export` may call.
 
     def number_input(self, name: str) -> Values:
         """Add a numeric column to the graph's inputs, and return its values."""
@@ -42,16 +89,18 @@ class FirstLayer:
 
         Text that is not in `numbers` gives `unseen`.
         """
-        text = self._graph.input(name, object, 1)
-        found: Indices = text.apply(
-            "LabelEncoder",
-            like=np.empty(text.shape, np.int64),
-            domain="ai.onnx.ml",
-            keys_strings=list(numbers),
-            values_int64s=list(numbers.values()),
-            default_int64=unseen,
-        )
-        return found
+        return _encode_labels(self._graph.input(name, object, 1), numbers, unseen)
+
+    def number_or_text_input(self, name: str, texts: list[str]) -> tuple[Indices, Values]:
+        """Add a text column whose cells are either among `texts` or plain numbers.
+
+        Return each cell's position in `texts`, which is one past the end for a number, and its
+        value as a number, which is 0 for a text.
+        """
+        cells = self._graph.input(name, object, 1)
+        places = _encode_labels(cells, {text: at for at, text in enumerate(texts)}, len(texts))
+        digits = np.where(places == len(texts), cells, np.array("0", object))
+        return places, digits.astype(np.float64)
 
     look_up = staticmethod(look_up)
 
@@ -94,6 +143,11 @@ class FirstLayer:
         numbers: dict[int, Values] = {}
         for column in table.used.values():
             span = table.spans[column.name]
+            # An old model may tell sin(pi) from 0, which another runtime would not reproduce.
+            if isinstance(column, UtcDateColumn) and _reads_rounding(self._scaling, span):
+                raise NotExportableError(
+                    f"this older model's column {column.name!r}", "train again"
+                )
             exported = column.export(self)
             if exported.choice is not None:
                 terms.append(self._category_term(span, exported.choice))
@@ -108,6 +162,7 @@ class FirstLayer:
         encoding = self._encoding
         if isinstance(encoding, TableEncoding):
             return sum(self._table_terms(encoding), self._biases)
-        values = self._graph.input("input", np.float32, encoding.width).astype(np.float64)
+        dtype = np.float64 if _needs_doubles(encoding, self._scaling) else np.float32
+        values = self._graph.input("input", dtype, encoding.column_count).astype(np.float64)
         values = self._scaling.knee_encoding().export(encoding.export(values))
         return self._biases + self._numbers_term(values, np.arange(encoding.width))

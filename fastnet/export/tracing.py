@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from fastnet.base.types import Indices, RawArray
-from fastnet.errors import InputError
+from fastnet.errors import NotExportableError
 
 # The number of rows is unknown during export, so shapes have 0 in its place. NumPy can then work
 # out each result's shape and type by running the operation on empty arrays.
@@ -28,14 +28,6 @@ OPERATORS: dict[np.ufunc, str] = {
     **{np.maximum: "Max", np.minimum: "Min", np.less: "Less", np.greater: "Greater"},
     **{np.equal: "Equal", np.bitwise_or: "Or", np.matmul: "MatMul"},
 }
-
-
-class NotExportableError(InputError):
-    """The model uses something that cannot be exported. `cure` says what to do instead."""
-
-    def __init__(self, what: str, cure: str = "") -> None:
-        advice = f"; {cure}" if cure else ""
-        super().__init__(f"cannot export {what} to ONNX{advice}")
 
 
 def element_type(dtype: DTypeLike) -> int:

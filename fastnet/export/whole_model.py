@@ -9,8 +9,9 @@ from onnx import NodeProto, TensorProto, helper
 
 from fastnet.base.atomic import replacing
 from fastnet.base.types import Array, FilePath, RawArray, Values
+from fastnet.errors import NotExportableError
 from fastnet.export.first_layer import FirstLayer
-from fastnet.export.tracing import PREFIX, ROWS, Graph, NotExportableError, Traced, look_up
+from fastnet.export.tracing import PREFIX, ROWS, Graph, Traced, look_up
 from fastnet.fitted.state import State
 from fastnet.parsed.sides import EXPOSURE
 from fastnet.targets.labels import ClassEncoder

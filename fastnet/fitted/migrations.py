@@ -183,6 +183,14 @@ def _take_rows_as_independent(record: Record) -> None:
     record.update(horizon=None, copy_count=0, group_count=0, future_scores=None)
 
 
+def _keep_dates_in_utc(record: Record) -> None:
+    """Upgrade version 10, which took a date's weekday and hour in UTC, and had no free text."""
+    record["settings"].update(categorical=[], text=[])
+    for column in record["encoding"].get("columns", ()):
+        if column["kind"] == "date":
+            column["kind"] = "UTC date"
+
+
 # Each changes a record in place. The first turns version 1 into version 2.
 MIGRATIONS: list[Callable[[Record], None]] = [
     _count_batches,
@@ -194,4 +202,5 @@ MIGRATIONS: list[Callable[[Record], None]] = [
     _keep_emnist_transposed,
     _give_columns_kinds,
     _take_rows_as_independent,
+    _keep_dates_in_utc,
 ]

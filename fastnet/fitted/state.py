@@ -25,6 +25,7 @@ from fastnet.parsed.data import Data
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets
 from fastnet.parsed.time_column import TimeColumn, find_end
+from fastnet.tables.frames import index_warnings
 from fastnet.tables.table import Pictures, Table
 from fastnet.targets.calibration import Calibration
 from fastnet.targets.objective import Objective
@@ -180,7 +181,8 @@ class State:
         """Read labelled rows for this model to score, or to train on further."""
         inputs = self.read(x)
         names = self.target_names, self.objective.side_names
-        return Data(inputs, Targets.read(y, inputs.count, sample_weight, sides, *names))
+        targets = Targets.read(y, inputs.count, sample_weight, sides, *names)
+        return Data(inputs, targets, notes=index_warnings(x, y=y, sample_weight=sample_weight))
 
     def encode(self, x: Table | Rows, drift: Drift, read_often: bool = False) -> Rows:
         """Turn what `read` returned into the nets' inputs. `drift` collects any warnings."""

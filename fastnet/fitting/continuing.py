@@ -57,7 +57,7 @@ def prepare_more(state: State, data: Data) -> tuple[State, Subset]:
 
     An input that was constant and now varies comes into use, starting from weights of 0.
     """
-    drift = Drift()
+    drift = Drift(data.notes)
     subset = encode_data(state, data, drift)
     rows, order = subset.examples.rows, subset.examples.order
     scaling = state.scaling

@@ -6,6 +6,8 @@ the loss with the encoder of the targets. *Side columns* are extra data for the 
 exposure. *Findings* are warnings that are kept with the model.
 """
 
+from functools import partial
+
 import numpy as np
 
 from fastnet.base.limits import check_network
@@ -32,9 +34,10 @@ from fastnet.options.settings import GIVEN_ROWS, InputSettings
 from fastnet.parsed.copies import with_copies
 from fastnet.parsed.data import Data
 from fastnet.parsed.holdout import choose_splitter
+from fastnet.parsed.leaks import find_leaks
 from fastnet.parsed.sides import as_rates, check_use
 from fastnet.parsed.splits import Split
-from fastnet.parsed.targets import Targets, as_columns
+from fastnet.parsed.targets import as_columns
 from fastnet.tables.table import Table
 from fastnet.targets.standardised import standardised_targets
 from fastnet.targets.tasks import OBJECTIVES, with_task
@@ -61,21 +64,24 @@ def choose_options(data: Data, given: Choices) -> Choices:
         return bool(check and check.shape)
 
     non_zeros = len(x.array) if isinstance(x, Rows) and x.sparse else None
-    shape = settling.DataShape(len(rows), data.column_count, non_zeros, are_images)
+    shape = settling.DataShape(len(rows), data.column_count, non_zeros, are_images, data.is_tabular)
     return settling.choose(given, shape)
 
 
-def _training_rows(
-    targets: Targets, split: Split, settings: InputSettings, task: str
-) -> TrainingRows:
+def _encoders_need_targets(data: Data, settings: InputSettings) -> bool:
+    return settings.binned or any(column.needs_targets for column in data.columns)
+
+
+def _training_rows(data: Data, split: Split, settings: InputSettings, task: str) -> TrainingRows:
     """Gather what the input encoders may learn from: the training rows and their targets."""
-    y, rows = as_rates(targets.y, targets.sides), split.training
+    y, rows = as_rates(data.targets.y, data.targets.sides), split.training
     power = settings.target_transform
     amounts = transform(as_columns(y[rows]), power) if task == REGRESSION else None
-    if not settings.binned:
+    if not _encoders_need_targets(data, settings):
         return TrainingRows(rows, settings, amounts, None)
-    values = standardised_targets(y, rows, task, power)
-    columns = TargetColumns(rows, values, split.splitter.deal_folds)
+    standardise = partial(standardised_targets, y, rows, task, power)
+    every_class = partial(standardise, every_class=True)
+    columns = TargetColumns(rows, standardise(), split.splitter.deal_folds, every_class, fitted={})
     return TrainingRows(rows, settings, amounts, columns)
 
 
@@ -86,7 +92,7 @@ def _encode_inputs(
     settings = settling.input_settings(choices)
     if settings in cache:
         return cache[settings]
-    training = _training_rows(data.targets, split, settings, choices["task"])
+    training = _training_rows(data, split, settings, choices["task"])
     if saved:  # A resumed run keeps the encoding that it began with.
         if isinstance(data.x, Table) != isinstance(saved.encoding, TableEncoding):
             raise InputError(OTHER_DATA)
@@ -142,8 +148,8 @@ def prepare(
     share = 0 if validation else choices["validation"]
     rows = data.targets.counted_rows()
     # Duplicate rows must stay on one side of a split. Rows are held out only for validation, or by
-    # the encoders of binned inputs.
-    if share or settling.input_settings(choices).binned:
+    # encoders that learn from the targets.
+    if share or _encoders_need_targets(data, settling.input_settings(choices)):
         data = with_copies(data, choices)
     split = choose_splitter(data, choices).split(rows, share, choices["members"])
     if len(split.held_out) == 0:
@@ -164,7 +170,8 @@ def prepare(
     if subsets.validation and not subsets.folds:
         statistics_of(subsets.validation, settings.threads)
 
-    findings = objective.findings(data.all_targets or data.targets)
+    findings = [*data.notes, *objective.findings(data.all_targets or data.targets)]
+    findings += find_leaks(data, choices["task"])
     if settings.precision == "bfloat16" and not HAS_BFLOAT16:
         findings.append(NO_BFLOAT16)
     state = State(

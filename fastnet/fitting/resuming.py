@@ -74,9 +74,16 @@ def take_up(saved: State, fresh: State, subsets: Subsets) -> State:
     bookmark = saved.bookmark
     if not bookmark or bookmark.fingerprint != fingerprint(fresh, subsets, bookmark.table_text):
         raise InputError(OTHER_DATA)
+    # The fingerprint covers the scaled targets, which are the same if every count is doubled.
+    for name in ("scale", "exposure"):
+        was, now = (getattr(state.objective.encoder, name, 0.0) for state in (saved, fresh))
+        if not np.allclose(was, now, rtol=1e-9, atol=0):
+            raise InputError(OTHER_DATA)
     for name, before in saved.settings.as_dict().items():
         if (now := getattr(fresh.settings, name)) != before and name != "threads":
-            raise InputError(t"cannot resume with {option(name, now)}: the run has {before!r}")
+            raise InputError(
+                t"cannot resume with {option(name, now)}: the run has {option(name, before)}"
+            )
     findings = fresh.findings
     if bookmark.rewound or REWOUND in saved.findings:
         findings += (REWOUND,)

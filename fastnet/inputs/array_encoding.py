@@ -1,23 +1,26 @@
 """The encoder for an `x` that is an array of numbers, as opposed to a table with named columns.
 
-Each column becomes one input of the net. The only change is that *far values* (outliers, such as
--9999) are compressed. `far_values.py` explains how, and defines *bulk*, *gain* and *sentinel*.
+Each column becomes one input of the net. *Far values* (outliers, such as -9999) are compressed.
+`far_values.py` explains how, and defines *bulk*, *gain* and *sentinel*. For a net with bins, cells
+that are NaN or infinite are filled, and further inputs after the columns' own flag them.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from fastnet.base.fields import Finite
 from fastnet.base.types import Indices, UserData, Values
-from fastnet.engine.rows import Rows
+from fastnet.engine.rows import Compressed, Rows
 from fastnet.engine.statistics import Statistics
 from fastnet.errors import InputError
 from fastnet.inputs.columns.base import Heading
 from fastnet.inputs.columns.number import NumberColumn
 from fastnet.inputs.drift import Drift, is_mostly_affected
-from fastnet.inputs.far_values import Tails, find_tails, targets_follow
+from fastnet.inputs.far_values import Tails, find_tails, logarithmic_tails, targets_follow
+from fastnet.inputs.gaps import Gaps
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.messages import list_some
 from fastnet.tables.frames import as_pandas, is_series
@@ -89,55 +92,101 @@ def _suspects(rows: Rows, sample: Indices, stats: Statistics) -> Iterator[Indice
             yield suspects
 
 
+def _find_compressed(rows: Rows, stats: Statistics, training: TrainingRows) -> dict[int, Tails]:
+    """Find the columns in which a few far values dwarf the rest, or that span many decades."""
+    sample = training.rows[:: -(-len(training.rows) // SAMPLE_ROWS)]
+    chosen = {}
+    for positions in _suspects(rows, sample, stats):
+        samples = rows.columns(sample, positions)
+        extremes = np.array([stats.low[positions], stats.high[positions]])
+        deviations = np.sqrt(stats.variance[positions])
+        for index, (tails, gain) in find_tails(samples, extremes, deviations, LEAST_GAIN).items():
+            values = _all_values(rows, training.rows, positions[index])
+            far = values[tails.outside(values)]
+            is_real_tail = len(np.unique(far)) > MOST_SENTINELS and gain < LEAST_GAIN_IF_REAL
+            are_many = len(far) > MOST_FAR_SHARE * len(values)
+            if not (is_real_tail or are_many or targets_follow(values, tails, training.amounts)):
+                chosen[int(positions[index])] = tails
+        for position, own_sample in zip(positions.tolist(), samples, strict=True):
+            if logarithmic := logarithmic_tails(own_sample):
+                values = _all_values(rows, training.rows, position)
+                if not targets_follow(values, logarithmic, training.amounts):
+                    chosen[position] = logarithmic
+    return chosen
+
+
+def _subtract(rows: Rows, origins: dict[int, float], read_often: bool) -> Rows:
+    """Subtract an origin from some columns. In a sparse matrix, that fills in their zeros."""
+    if rows.sparse is None:
+        return rows.mapped(
+            {at: partial(np.add, -origin) for at, origin in origins.items()}, read_often
+        )
+    starts = np.arange(rows.count + 1) * len(origins)
+    positions = np.tile(np.array(list(origins), np.int32), rows.count)
+    values = np.tile(list(origins.values()), rows.count)
+    return Rows(
+        rows.as_scipy() - Rows(Compressed(starts, positions, values, rows.width)).as_scipy()
+    )
+
+
 @dataclass(frozen=True)
 class ArrayEncoding:
-    """The number of an array's columns, and the compression of those that have far values.
+    """What is done to an array's columns: filling, compressing and centring, in that order.
 
     It shares its interface with `TableEncoding`.
     """
 
-    width: int
+    width: int  # the number of inputs, with those that flag gaps
     compressed: tuple[NumberColumn, ...] = ()  # each one's `name` is its position in the array
+    gaps: Gaps | None = None  # It is None if NaN is refused.
+    origins: tuple[tuple[int, Finite], ...] = ()  # the position and mean of each centred column
 
     def __post_init__(self) -> None:
-        if not all(0 <= position < self.width for position in self.by_position):
-            raise InputError("a compressed column lies outside the array")
+        positions = [*self.by_position, *dict(self.origins)]
+        fits_gaps = not self.gaps or len(self.gaps.fills) + len(self.gaps.flagged) == self.width
+        if not (fits_gaps and all(0 <= position < self.width for position in positions)):
+            raise InputError("an encoded column lies outside the array")
 
     @classmethod
     def learn(cls, rows: Rows, stats: Statistics, training: TrainingRows) -> ArrayEncoding:
-        """Build the encoding, by finding the columns in which a few far values dwarf the rest."""
-        sample = training.rows[:: -(-len(training.rows) // SAMPLE_ROWS)]
+        """Build the encoding of rows that have no gaps."""
         compressed = []
-        for positions in _suspects(rows, sample, stats):
-            extremes = np.array([stats.low[positions], stats.high[positions]])
-            deviations = np.sqrt(stats.variance[positions])
-            found = find_tails(rows.columns(sample, positions), extremes, deviations, LEAST_GAIN)
-            for index, (tails, gain) in found.items():
-                values = _all_values(rows, training.rows, positions[index])
-                far = values[tails.outside(values)]
-                is_real_tail = len(np.unique(far)) > MOST_SENTINELS and gain < LEAST_GAIN_IF_REAL
-                are_many = len(far) > MOST_FAR_SHARE * len(values)
-                if not (
-                    is_real_tail or are_many or targets_follow(values, tails, training.amounts)
-                ):
-                    column = compressed_column(positions[index], tails)
-                    # `origin` is subtracted after compression. This one keeps 0 at 0, as a sparse
-                    # matrix needs.
-                    compressed.append(replace(column, origin=column.compress(np.zeros(1)).item()))
+        for position, tails in _find_compressed(rows, stats, training).items():
+            column = compressed_column(position, tails)
+            # `origin` is subtracted after compression. This one keeps 0 at 0, as a sparse matrix
+            # needs.
+            compressed.append(replace(column, origin=column.compress(np.zeros(1)).item()))
         return cls(rows.width, tuple(compressed))
+
+    def with_origins(self, stats: Statistics) -> ArrayEncoding:
+        """Centre each column whose mean dwarfs its variation, as that of a year does.
+
+        The scaling normally does that, but not for a lazy optimiser, which needs the zeros. Such a
+        column is mostly filled, so centring it costs little. `stats` are of the compressed rows.
+        """
+        is_offset = (stats.mean**2 > stats.variance) & (stats.variance > 0)
+        origins = ((at, float(stats.mean[at])) for at in np.flatnonzero(is_offset).tolist())
+        return replace(self, origins=tuple(origins))
+
+    @property
+    def column_count(self) -> int:
+        return len(self.gaps.fills) if self.gaps else self.width
 
     @cached_property
     def by_position(self) -> dict[int, NumberColumn]:
         return {int(column.name): column for column in self.compressed}
 
     @property
-    def spans(self) -> dict[str | int, slice]:
-        """For each column, the slice of the net's inputs that it gives."""
-        return {position: slice(position, position + 1) for position in range(self.width)}
+    def spans(self) -> dict[str | int, list[int]]:
+        """For each column, the positions of the net's inputs that it gives."""
+        spans: dict[str | int, list[int]] = {at: [at] for at in range(self.column_count)}
+        for index, (position, _, _) in enumerate(self.gaps.flagged if self.gaps else ()):
+            spans[position].append(self.column_count + index)
+        return spans
 
     @property
     def numeric_columns(self) -> list[int]:
-        return list(range(self.width))
+        return list(range(self.column_count))
 
     @property
     def level_counts(self) -> Indices:
@@ -146,18 +195,20 @@ class ArrayEncoding:
 
     def read(self, x: UserData) -> Rows:
         rows = as_rows(x)
-        if rows.width != self.width:
+        if rows.width != self.column_count:
             raise InputError(
-                f"x has {rows.width} columns, but the model was trained on {self.width}"
+                f"x has {rows.width} columns, but the model was trained on {self.column_count}"
             )
         return rows
 
     def compress(self, rows: Rows, read_often: bool = False) -> Rows:
-        """Return the rows with far values compressed. Set `read_often` for training rows."""
-        if not self.compressed:
-            return for_training(rows) if read_often else rows
-        maps = {position: column.compress for position, column in self.by_position.items()}
-        return rows.mapped(maps, read_often)
+        """Compress and centre rows that have no gaps. Set `read_often` for training rows."""
+        if self.compressed:
+            maps = {position: column.compress for position, column in self.by_position.items()}
+            rows = rows.mapped(maps, read_often)
+        elif read_often:
+            rows = for_training(rows)
+        return _subtract(rows, dict(self.origins), read_often) if self.origins else rows
 
     def encode(
         self,
@@ -171,7 +222,11 @@ class ArrayEncoding:
         `targets` is unused. It is there to match `TableEncoding.encode`.
         """
         rows = x if isinstance(x, Rows) else self.read(x)
+        if self.gaps:
+            rows = self.gaps.encode(rows, drift)
         for position, column in self.by_position.items():
+            if column.is_logarithmic:
+                continue
             values = _all_values(rows, np.arange(rows.count), position)
             far = np.count_nonzero((values < column.seen[0]) | (values > column.seen[1]))
             if is_mostly_affected(int(far), rows.count, MOST_FAR_SHARE):
@@ -184,16 +239,31 @@ class ArrayEncoding:
         This is the chain rule through the compression. The last axis of `slopes` is the columns.
         """
         rows = self.read(x)
+        slopes = slopes[..., : rows.width]
+        if self.gaps and not rows.are_finite:
+            values = rows.dense(np.arange(rows.count))
+            slopes *= np.where(np.isfinite(values), 1, np.nan)[:, None]
+            rows = self.gaps.encode(rows, Drift())
         for position, column in self.by_position.items():
             (slope,) = column.slopes_at(_all_values(rows, np.arange(rows.count), position))
             slopes[..., position] *= slope[:, None]
         return slopes
 
     def export(self, values: Values) -> Values:
-        """Add the compression to an ONNX graph. `values` is symbolic: see `export/tracing.py`.
+        """Add the encoding to an ONNX graph. `values` is symbolic: see `export/tracing.py`."""
+        values = self._export_compression(self.gaps.fill(values) if self.gaps else values)
+        return values - self.subtracted if self.origins else values
 
-        All the compressed columns go through one vectorised formula, which keeps the graph small.
-        """
+    @property
+    def subtracted(self) -> Values:
+        """The origin of every input, which is 0 unless it is centred."""
+        subtracted = np.zeros(self.width)
+        for position, origin in self.origins:
+            subtracted[position] = origin
+        return subtracted
+
+    def _export_compression(self, values: Values) -> Values:
+        """Put all the compressed columns through one formula, which keeps the graph small."""
         if not self.compressed:
             return values
         positions = list(self.by_position)
@@ -205,8 +275,18 @@ class ArrayEncoding:
 
     def notes(self) -> list[str]:
         """Return the lines that describe this encoding in the model's summary."""
-        names = [f"column {position}" for position in self.by_position]
-        return [f"{Heading.COMPRESSED}: {list_some(names, 20)}"] if names else []
+        listed: dict[str, dict[int, None]] = {heading: {} for heading in Heading}
+        for position, gap, _ in self.gaps.flagged if self.gaps else ():
+            listed[Heading.INFINITE if gap else Heading.FILLED][position] = None
+        for position, column in self.by_position.items():
+            listed[Heading.LOGARITHMS if column.is_logarithmic else Heading.COMPRESSED][
+                position
+            ] = None
+        return [
+            f"{heading}: {list_some([f'column {position}' for position in positions], 20)}"
+            for heading, positions in listed.items()
+            if positions
+        ]
 
     def warnings(self) -> list[str]:
         return []

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastnet.base.types import Array, Indices, Values
-from fastnet.engine.bins import NARROWEST_PIECE, Bins
+from fastnet.engine.bins import Bins
 from fastnet.engine.rows import Rows
 from fastnet.inputs.scaling import Scaling
 from fastnet.inputs.training_rows import TargetColumns
@@ -26,6 +26,9 @@ LEAST_JUMP_GAIN = 20
 FEWEST_ROWS = 5  # the rows that a jump needs on each side
 # If an input's minimum or maximum occurs only once, its edge moves out by this share of a bin.
 OVERHANG = 0.125
+# Standardised values that are closer than this, relative to their size, may differ by rounding.
+# No bin lies between them, so that the net cannot learn from it.
+ROUNDING = 2**-20
 
 
 class Leaf(NamedTuple):
@@ -88,7 +91,7 @@ def _cut(values: Array, targets: Values, bins: int) -> tuple[Array, Values]:
     jumps = _jumps(counts, sums, min(MOST_JUMPS, bins // 4))
     chosen = np.concatenate([_quantiles(counts, bins - 2 * len(jumps)), jumps - 1, jumps])
     edges = distinct[np.unique(chosen)]
-    edges = edges[np.diff(edges, prepend=-np.inf) >= 2 * NARROWEST_PIECE]
+    edges = edges[np.diff(edges, prepend=-np.inf) >= ROUNDING * np.maximum(np.abs(edges), 1)]
     if len(distinct) > bins + 1 and len(edges) > 1:
         # A minimum or maximum that occurs once probably falls just short of the input's true limit.
         # The model's slope can change sign at an edge, which would trap someone who optimises the

@@ -15,6 +15,7 @@ from fastnet.base.types import Values
 # nothing that the date itself does not.
 LEAST_COVERED = 0.8
 DAY_MILLISECONDS = 86_400_000
+GRID_STEPS = 2**24  # Inputs are multiples of 1 / this, which is as fine as float32 near 1.
 DAYS_BEFORE_1970 = 719_162  # the days from the start of the year 1
 GREGORIAN_DAYS = 146_097  # the days in 400 years, after which the calendar repeats
 
@@ -63,6 +64,18 @@ def find_cycles(days: Values) -> tuple[str, ...]:
         for name, cycle in CYCLES.items()
         if np.ptp(days) >= LEAST_COVERED * cycle.days and np.ptp(cycle.phase(days)) > 0
     )
+
+
+def local_days(days: Values, offsets: Values | float) -> Values:
+    """Move instants to their local clocks, so that rounding cannot put midnight a day early."""
+    moments: Values = np.rint((days + offsets) * DAY_MILLISECONDS)
+    return moments / DAY_MILLISECONDS
+
+
+def without_rounding(values: Values) -> Values:
+    """Snap values to a grid, so that sin(pi) is exactly sin(0), and no net can tell them apart."""
+    steps: Values = np.rint(values * GRID_STEPS)
+    return steps / GRID_STEPS
 
 
 def cycle_inputs(names: tuple[str, ...], days: Values) -> Iterator[Values]:

@@ -1,6 +1,7 @@
 """Detect *drift*: columns of new rows that no longer look like those of the training rows."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,15 +15,16 @@ if TYPE_CHECKING:
 RAREST_CHANCE = 1e-4  # A change is reported only if chance would give it less often than this.
 # Even without drift, this share of cells may lie outside the training range by more than its width.
 USUALLY_OUTSIDE = 0.01
+LEAST_RISE = 0.1  # New blanks or categories are reported from about this share of the rows.
 
 
-def is_mostly_affected(count: int, rows: int, usual_share: float) -> bool:
-    """Tell whether a problem, such as a missing cell, is in far more rows than usual.
+def is_commoner(count: int, rows: int, usual_share: float, least_rise: float = LEAST_RISE) -> bool:
+    """Tell whether a problem, such as a missing cell, is in clearly more rows than usual.
 
-    It is in `count` of the `rows`. That share must be over halfway from `usual_share` to 1, and
-    must also be too high to be chance.
+    It is in `count` of the `rows`. That share must be over `least_rise` of the way from
+    `usual_share` to 1, and must also be too high to be chance.
     """
-    if 2 * count <= (1 + usual_share) * rows:
+    if count <= (usual_share + least_rise * (1 - usual_share)) * rows:
         return False
     if usual_share == 0:
         return True
@@ -34,23 +36,27 @@ def is_mostly_affected(count: int, rows: int, usual_share: float) -> bool:
     return math.exp(-rows * divergence) < RAREST_CHANCE
 
 
+def is_mostly_affected(count: int, rows: int, usual_share: float) -> bool:
+    return is_commoner(count, rows, usual_share, least_rise=0.5)
+
+
 class Drift:
     """A collector of the drift that one call finds, so that the call gives a single warning."""
 
-    def __init__(self) -> None:
+    def __init__(self, notes: Sequence[str] = ()) -> None:
         self.far: list[str] = []  # columns or cells that lie far outside the training range
-        self.blank: list[str] = []  # columns that are now mostly missing
-        # Columns that are now mostly categories that training never saw.
-        self.unseen: list[str] = []
-        self.notes: list[str] = []  # any other warnings, as whole sentences
+        self.blank: list[str] = []  # columns that are now missing in more rows
+        self.unseen: list[str] = []  # columns with categories that training never saw
+        self.notes = list(notes)  # any other warnings, as whole sentences
 
-    def check_missing(self, name: str, missing: int, rows: int, usual_share: float) -> None:
-        if is_mostly_affected(missing, rows, usual_share):
-            self.blank.append(repr(name))
+    def check_missing(self, name: str | int, missing: int, rows: int, usual_share: float) -> None:
+        if is_commoner(missing, rows, usual_share):
+            self.blank.append(f"{name!r} ({missing:,} of {rows:,} rows)")
 
-    def check_unseen(self, name: str, unseen: int, rows: int, usual_share: float) -> None:
-        if is_mostly_affected(unseen, rows, usual_share):
-            self.unseen.append(repr(name))
+    def name_unseen(self, name: str, categories: Sequence[str]) -> None:
+        if categories:
+            quoted = [repr(category[:40]) for category in dict.fromkeys(categories)]
+            self.unseen.append(f"{name!r} ({list_some(quoted, 3)})")
 
     def check_range(
         self, cells: Cells, values: Values, seen: tuple[float, float], allowed: tuple[float, float]
@@ -80,7 +86,7 @@ class Drift:
         described = {
             "Far outside the training range": self.far,
             "Columns that went blank": self.blank,
-            "Columns of mostly unseen categories": self.unseen,
+            "Columns with unseen categories": self.unseen,
         }
         return self.notes + [
             f"{title}: {list_some(found, 20, '; ')}." for title, found in described.items() if found

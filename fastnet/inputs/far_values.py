@@ -49,6 +49,10 @@ SAMPLE_ROWS = 20_000  # the most rows of a table that are used to find a column'
 # Compress a table's column only if its standard deviation shrinks by at least this factor. The
 # factor can be low, because the part that is removed becomes an extra input: see `NumberColumn`.
 LEAST_TABLE_GAIN = 1.15
+# A column whose bulk spans more powers of ten than this gets a logarithmic scale. Standardised and
+# cast to float32, its smaller values would all become one.
+MOST_DECADES = 5
+FEWEST_SIZES = 20  # With fewer distinct sizes, a column does not show how they are spread.
 
 
 class Tails(NamedTuple):
@@ -60,6 +64,11 @@ class Tails(NamedTuple):
     low: Finite
     high: Finite
     unit: Positive  # the distance beyond a knee at which the slope has fallen to one half
+
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether the knees lie so near 0 that the whole column is on a logarithmic scale."""
+        return -self.low == self.high == self.unit
 
     def outside(self, values: Values) -> Flags:
         return (values < self.low) | (values > self.high)
@@ -184,6 +193,23 @@ def targets_follow(values: Values, tails: Tails, targets: Values | None) -> bool
     return bool(follows.any())
 
 
+def logarithmic_tails(sample: Values) -> Tails | None:
+    """Return tails that take logarithms, if the column's sizes are spread over many decades.
+
+    Sizes in two clusters do not count. The lower one is more likely the rounding error of zeros.
+    """
+    sizes = np.abs(sample[sample != 0], dtype=np.float64)
+    if len(sizes) == 0 or sizes.max() / 10**MOST_DECADES <= sizes.min():
+        return None
+    decades = np.log10(np.unique(sizes))
+    bulk = decades[len(decades) // 20 : len(decades) - len(decades) // 20]
+    span = bulk[-1] - bulk[0]
+    if len(decades) < FEWEST_SIZES or span <= MOST_DECADES or np.diff(bulk).max() > span / 2:
+        return None
+    unit = float(10 ** max(decades[0], bulk[0] - span / 10, -290))
+    return Tails(-unit, unit, unit)
+
+
 def learn_column_tails(values: Values, training: TrainingRows) -> Tails | None:
     """Choose the compression of a table's column from its training values, which may hold NaN.
 
@@ -193,6 +219,9 @@ def learn_column_tails(values: Values, training: TrainingRows) -> Tails | None:
     present = values[~np.isnan(values)]
     low, high = float(present.min()), float(present.max())
     sample = present[None, :: -(-len(present) // SAMPLE_ROWS)]
+    logarithmic = logarithmic_tails(sample[0])
+    if logarithmic and not targets_follow(values, logarithmic, training.amounts):
+        return logarithmic
     with np.errstate(all="ignore"):
         deviation = present.std(keepdims=True)
     for tails, _ in find_tails(sample, np.c_[[low, high]], deviation, LEAST_TABLE_GAIN).values():

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastnet.base.types import Values
-from fastnet.tables.quantities import CellFormat
 from fastnet.tables.spelling import likeness
 
 if TYPE_CHECKING:
@@ -37,25 +36,24 @@ def _is_time(name: str, values: Values) -> bool:
     return bool(_TIME_NAME.fullmatch(name) or FIRST_YEAR <= years.min() <= years.max() <= LAST_YEAR)
 
 
-def _starts_like_row_numbers(cells: Cells) -> bool:
-    """Tell whether the first few cells are whole and mostly distinct.
+def _starts_like_row_numbers(values: Values) -> bool:
+    """Tell whether the first few values are whole and mostly distinct.
 
-    This quick test spares most columns of a wide table from being read in full.
+    This quick test spares most columns of a wide table from being sorted.
     """
-    first = np.asarray(cells.series.values[: 4 * FEWEST_ROWS], np.float64)
+    first = values[: 4 * FEWEST_ROWS]
     first = first[~np.isnan(first)]
-    return len(set(first.tolist())) >= 0.9 * len(first) and bool((first == np.round(first)).all())
+    return 2 * len(set(first.tolist())) > len(first) and bool((first == np.round(first)).all())
 
 
-def numbers_rows(cells: Cells, is_sorted_by_class: bool) -> bool:
+def numbers_rows(name: str, values: Values, is_sorted_by_class: bool) -> bool:
     """Tell whether a column holds row numbers or serial numbers.
 
     Those are whole numbers that are packed so closely that, if they were measurements, more of them
-    would be equal.
+    would be equal, or more numbers between them would be unused.
     """
-    if cells.holds_numbers and not _starts_like_row_numbers(cells):
+    if not _starts_like_row_numbers(values):
         return False
-    values = cells.numbers(CellFormat())
     values = values[~np.isnan(values)]
     rows = len(values)
     if rows < FEWEST_ROWS or (values != np.round(values)).any():
@@ -68,7 +66,11 @@ def numbers_rows(cells: Cells, is_sorted_by_class: bool) -> bool:
     # Random values over a span would give about rows**2 / (2 * span) equal pairs.
     widest_span = max(2 * rows, rows**2 / (2 * FEWEST_MISSED_REPEATS * (1 + repeats)))
     is_packed = repeats <= MOST_REPEATS * rows and np.ptp(distinct) < widest_span
-    return bool(is_packed and np.diff(distinct).min() == 1 and not _is_time(cells.name, distinct))
+    # Random values would also leave a share exp(-rows / span) of the numbers in their span unused.
+    span = np.ptp(distinct) + 1
+    has_no_gaps = span * np.exp(-rows / span) > FEWEST_MISSED_REPEATS * (1 + span - len(distinct))
+    is_serial = is_packed or (has_no_gaps and 2 * repeats < rows)
+    return bool(is_serial and np.diff(distinct).min() == 1 and not _is_time(name, distinct))
 
 
 def names_rows(cells: Cells) -> bool:

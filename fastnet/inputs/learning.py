@@ -1,6 +1,7 @@
 """Learn from the training rows how the inputs are encoded, scaled and cut into bins."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from fastnet.base.processor import thread_limit
@@ -12,11 +13,13 @@ from fastnet.inputs.array_encoding import ArrayEncoding, for_training
 from fastnet.inputs.bin_edges import with_bins
 from fastnet.inputs.columns import Column, LeftOut
 from fastnet.inputs.drift import Drift
+from fastnet.inputs.gaps import Gaps
 from fastnet.inputs.images import Shape, could_be_square, find_image_shape
 from fastnet.inputs.scaling import Scaling
 from fastnet.inputs.table_encoding import TableEncoding
 from fastnet.inputs.training_rows import TrainingRows
 from fastnet.messages import option
+from fastnet.options.settling import MOST_TABLE_COLUMNS
 from fastnet.tables.table import Table
 
 Encoding = TableEncoding | ArrayEncoding
@@ -65,8 +68,38 @@ def check_for_images(
         x = for_training(Rows(matrix))
     elif not (stated or x.array.ndim > 2 or could_be_square(x.width)):
         return None
+    elif not stated and x.array.ndim == 2 and x.width <= MOST_TABLE_COLUMNS and not x.are_finite:
+        return None  # Images have no missing cells.
     stats = column_statistics(x, order, thread_limit(threads))
     return ImageCheck(x, stats, find_image_shape(stated, x, order, stats))
+
+
+def _statistics(rows: Rows, training: TrainingRows) -> Statistics:
+    return column_statistics(rows, training.rows, thread_limit(training.settings.threads))
+
+
+def _learn_array(x: Rows, stats: Statistics | None, training: TrainingRows) -> EncodedInputs:
+    """Learn the encoding and the scaling of an array. `stats` are its own, if they are known."""
+    settings = training.settings
+    gaps = Gaps.learn(x, training.rows) if settings.binned and not x.sparse else None
+    if gaps:
+        x = gaps.encode(x, Drift())
+    stats = stats or _statistics(x, training)
+    encoding = (
+        ArrayEncoding.learn(x, stats, training) if settings.scaled else ArrayEncoding(x.width)
+    )
+    rows = encoding.compress(x, read_often=True)
+    if encoding.compressed:
+        stats = _statistics(rows, training)
+    if settings.scaled and not settings.centres_columns:
+        encoding = encoding.with_origins(stats)
+    if encoding.origins:
+        rows = encoding.compress(x, read_often=True)
+        stats = _statistics(rows, training)
+    scaling = Scaling.learn(stats, settings)
+    if settings.scaled and settings.saturates:
+        scaling = scaling.with_knee()
+    return EncodedInputs(rows, replace(encoding, gaps=gaps), scaling, None)
 
 
 def _learn_scaled(
@@ -74,10 +107,6 @@ def _learn_scaled(
 ) -> EncodedInputs:
     """Learn the encoding and the scaling, but not the bins, for images, a table or an array."""
     settings = training.settings
-
-    def statistics(rows: Rows) -> Statistics:
-        return column_statistics(rows, training.rows, thread_limit(settings.threads))
-
     if isinstance(x, Rows):
         x = for_training(x)
     check = check_for_images(x, columns, training.rows, settings.image_shape, settings.threads)
@@ -87,19 +116,11 @@ def _learn_scaled(
             encoding = TableEncoding.of_pixels(columns, check.stats.mean)
         scaling = Scaling.learn(check.stats, settings, pixels=True)
         return EncodedInputs(check.rows, encoding, scaling, check.shape)
-    if isinstance(x, Table):
-        encoding = TableEncoding.learn(x, columns, training)
-        rows = encoding.encode(x, Drift(), training.targets)
-        return EncodedInputs(rows, encoding, Scaling.learn(statistics(rows), settings), None)
-    stats = check.stats if check else statistics(x)
-    encoding = (
-        ArrayEncoding.learn(x, stats, training) if settings.scaled else ArrayEncoding(x.width)
-    )
-    rows = encoding.compress(x, read_often=True)
-    scaling = Scaling.learn(statistics(rows) if encoding.compressed else stats, settings)
-    if settings.scaled and settings.saturates:
-        scaling = scaling.with_knee()
-    return EncodedInputs(rows, encoding, scaling, None)
+    if isinstance(x, Rows):
+        return _learn_array(x, check.stats if check else None, training)
+    encoding = TableEncoding.learn(x, columns, training)
+    rows = encoding.encode(x, Drift(), training.targets)
+    return EncodedInputs(rows, encoding, Scaling.learn(_statistics(rows, training), settings), None)
 
 
 def learn_inputs(
@@ -111,7 +132,7 @@ def learn_inputs(
     an array it is empty.
     """
     inputs = _learn_scaled(x, columns, training)
-    if training.targets is None:
+    if not (training.settings.binned and training.targets):
         return inputs
     level_counts = inputs.encoding.level_counts
     bins = training.settings.bins

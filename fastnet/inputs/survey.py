@@ -5,14 +5,19 @@ would have gaps and pass for measurements.
 """
 
 from collections.abc import Collection, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fastnet.base.types import RawArray
-from fastnet.inputs.columns import KINDS, Column, LeftOut
+from fastnet.base.types import Indices, RawArray
+from fastnet.errors import attempt_all
+from fastnet.inputs.columns import KINDS, Column, LeftOut, TextColumn
 from fastnet.inputs.columns.base import Reason
-from fastnet.tables.frames import find_column
 from fastnet.tables.table import Table
+
+if TYPE_CHECKING:
+    from fastnet.tables.cells import Cells
 
 
 def _is_sorted(labels: RawArray) -> bool:
@@ -21,33 +26,51 @@ def _is_sorted(labels: RawArray) -> bool:
     return 0 < len(firsts) == len(set(firsts.tolist()) - {labels[0]})
 
 
+class Declared(NamedTuple):
+    """What the caller said about a table's columns. Each is given by its exact name."""
+
+    left_out: Mapping[str, Reason] = {}
+    kept: Collection[str] = ()  # These are inputs even if they seem only to identify rows.
+    text: Collection[str] = ()
+
+
 def survey_columns(
-    table: Table, left_out: Mapping[str, Reason], keep: Collection[str], labels: RawArray | None
+    table: Table, declared: Declared, labels: RawArray | None, distinct_rows: Indices | None
 ) -> tuple[Column, ...]:
     """Return a `Column` of the right kind for each of the table's, with nothing learnt yet.
 
-    Text is parsed here. The columns in `left_out` are left out, and so are those that only identify
-    rows, unless they are in `keep`. `labels` gives each row's class, or is None.
+    Text is parsed here, and one error lists every column that is refused. `labels` gives each row's
+    class, or is None. `distinct_rows` leaves out those that repeat another, or is None for all.
     """
-    dropped = {find_column(table.names, name): reason for name, reason in left_out.items()}
-    kept = {find_column(table.names, name) for name in keep}
     is_sorted_by_class = labels is not None and _is_sorted(labels)
 
     def is_all_that_varies(name: str) -> bool:
-        others = (at for at, other in enumerate(table.names) if other not in {name, *dropped})
+        unused = {name, *declared.left_out}
+        others = (at for at, other in enumerate(table.names) if other not in unused)
         return all(table.column(at).series.nunique(dropna=False) < 2 for at in others)
 
+    def only_identifies(column: Column, cells: Cells) -> bool:
+        if column.identifies_rows(cells, is_sorted_by_class):
+            # If nothing else varies, numbers that count up must be the measurement.
+            return column.is_text or not is_all_that_varies(column.name)
+        # A row that was entered twice repeats its identifier too.
+        return (
+            distinct_rows is not None
+            and column.identifies_rows(cells.take(distinct_rows), is_sorted_by_class)
+            and not is_all_that_varies(column.name)
+        )
+
     def survey(position: int, name: str) -> Column:
-        if name in dropped:
-            return LeftOut(name, dropped[name])
+        if name in declared.left_out:
+            return LeftOut(name, declared.left_out[name])
         cells = table.column(position)
+        if name in declared.text:
+            return TextColumn(name)
         column = next(filter(None, (kind.recognise(cells) for kind in reversed(KINDS.values()))))
         if not cells.holds_numbers:
             column.parse(cells)
-        if name in kept or not column.identifies_rows(cells, is_sorted_by_class):
-            return column
-        # If nothing else varies, numbers that count up must be the measurement.
-        is_measured = not column.is_text and is_all_that_varies(name)
-        return column if is_measured else LeftOut(name, "identifier")
+        if name not in declared.kept and only_identifies(column, cells):
+            return LeftOut(name, "identifier")
+        return column
 
-    return tuple(survey(position, name) for position, name in enumerate(table.names))
+    return tuple(attempt_all(partial(survey, *each) for each in enumerate(table.names)))

@@ -7,7 +7,7 @@ about cells that are unlike the training rows.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from fastnet.base.types import Indices, UserData, Values
 from fastnet.engine.rows import Compressed, Rows
-from fastnet.errors import InputError
+from fastnet.errors import InputError, InputTypeError, attempt_all
 from fastnet.inputs.columns.base import REASONS, Column, Entry, Heading, LeftOut, Reason
 from fastnet.inputs.columns.number import NumberColumn
 from fastnet.inputs.drift import Drift
@@ -79,6 +79,7 @@ class TableEncoding:
     pixels: bool = False  # The columns are the pixels of an image.
     # The training file's decimal mark, for reading a later file whose own mark is ambiguous.
     decimal: Annotated[str, Meta(pattern="^[.,]$")] | None = None
+    file_encoding: str | None = None  # the training file's text encoding, if it was a text file
 
     @classmethod
     def learn(
@@ -86,7 +87,7 @@ class TableEncoding:
     ) -> TableEncoding:
         """Fit each column's encoder to the training rows. `surveyed` gives the columns' kinds."""
         columns = [column.learn(table.column(at), training) for at, column in enumerate(surveyed)]
-        encoding = cls(tuple(columns), decimal=table.decimal)
+        encoding = cls(tuple(columns), decimal=table.decimal, file_encoding=table.file_encoding)
         if encoding.width == 0:
             raise InputError(join(["x has no columns to learn from.", *encoding.warnings()]))
         if not encoding._is_sparse:
@@ -157,9 +158,14 @@ class TableEncoding:
         targets: TargetColumns | None = None,
     ) -> Iterator[Entry]:
         """Encode the columns, and yield each input's position in the matrix and its values."""
-        for column, cells in columns:
-            for offset, values in column.encode(cells, drift, targets):
-                yield self.spans[column.name].start + offset, values
+        remaining = iter(columns)
+        for column, cells in remaining:
+            try:
+                for offset, values in column.encode(cells, drift, targets):
+                    yield self.spans[column.name].start + offset, values
+            except InputError, InputTypeError:  # Report the other columns' faults with this one's.
+                attempt_all(partial(each.parse, own) for each, own in [(column, cells), *remaining])
+                raise
 
     def _encode_sparse_matrix(self, rows: Rows, drift: Drift) -> Rows:
         """Encode a sparse matrix, making only one column dense at a time."""
@@ -266,10 +272,11 @@ class TableEncoding:
         return notes + self._explain(*REASONS)
 
     def warnings(self) -> list[str]:
-        """Name the columns that were left out though the user did not ask for it."""
+        """Name the columns that were left out unasked, and those that the user should check."""
         sentences = self._explain("identifier")
         if sentences:
             keep, drop = option("keep"), option("drop")
             cure = t"To use such a column, name it in {keep}; to agree, name it in {drop}."
             sentences.append(message(cure))
-        return sentences + self._explain("empty")
+        doubts = filter(None, (column.warning() for column in self.columns))
+        return [*sentences, *self._explain("empty"), *doubts]

@@ -1,7 +1,7 @@
 """The training rows, targets and settings from which the encoders of `x` learn."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastnet.base.types import Indices, Values
 from fastnet.options.settings import InputSettings
@@ -10,8 +10,8 @@ from fastnet.options.settings import InputSettings
 class TargetColumns(NamedTuple):
     """The training rows' targets, as a few columns with mean 0 and a variance of about 1.
 
-    Classes become indicator columns. They are used to place bin edges (`bin_edges.py`) and to
-    target-encode rare categories (`columns/levels.py`).
+    Classes become indicator columns. They are used to place bin edges (`bin_edges.py`), to
+    target-encode rare categories (`columns/levels.py`), and to score text (`text_model.py`).
     """
 
     rows: Indices  # the training rows' positions in the data
@@ -19,6 +19,10 @@ class TargetColumns(NamedTuple):
     # Given some rows' positions, this returns a fold number for each. It follows the same rule as
     # the run's split into training and held-out rows.
     deal_folds: Callable[[Indices], Indices]
+    # This returns `values` with more columns if need be, so that they tell all the classes apart.
+    every_class: Callable[[], Values]
+    # A column keeps here, under its name, what it has fitted and would otherwise fit again.
+    fitted: dict[str, Any]
 
 
 class TrainingRows(NamedTuple):
@@ -28,4 +32,4 @@ class TrainingRows(NamedTuple):
     settings: InputSettings
     # The training rows' regression targets, after any transform. It is None for classification.
     amounts: Values | None
-    targets: TargetColumns | None  # set only for a net with bins
+    targets: TargetColumns | None  # set only if the bins or some column need them

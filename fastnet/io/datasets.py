@@ -50,6 +50,7 @@ class Dataset:
     # which is wrong if they are different classes.
     respelt_targets: bool = False
     framing: Framing | None = None  # how a folder's pictures were resized, cropped and centred
+    encoding: str | None = None  # It is the text encoding of a table's file.
 
 
 def bundled_folder(name: str) -> Path:
@@ -176,6 +177,7 @@ def load_dataset(
         The size that a folder's pictures are brought to.
     **dialect
         How to read a table's file: `encoding`, `decimal`, `header`, `categorical`, `sheet`.
+        With `skip_unlabelled=True`, rows that have no target are left out instead of refused.
 
     Returns
     -------
@@ -195,16 +197,23 @@ def load_dataset(
             shape = image_shape and checks.several(checks.whole(1), 2)("image_shape", image_shape)
             return _read_picture_folder(locate(source), shape)
         return read_arrays(locate(source))
-    from fastnet.io.tables import Dialect, read_table, respell_numbers
+    from fastnet.io.decimal_marks import respell_numbers
+    from fastnet.io.tables import Dialect, read_table
     from fastnet.io.target_column import take_target
 
     target = BUNDLED_TARGETS.get(str(source)) if target is None else target
     stated = Dialect(**dialect, as_text=[] if target is None else [str(target)])
     table, *others = (read_table(path, stated) for path in files.values())
-    x, y = take_target(table, target)
-    x = respell_numbers(x, table.decimal)
-    data = Dataset(x, y.values, decimal=table.decimal, notes=table.notes, respelt_targets=y.respelt)
+    x, y = take_target(table, target, stated.skip_unlabelled)
+    data = Dataset(
+        respell_numbers(x, table.decimal),
+        y.values,
+        decimal=table.decimal,
+        encoding=table.encoding,
+        notes=[*table.notes, *y.notes],
+        respelt_targets=y.respelt,
+    )
     for test in others:
-        x, y = take_target(test, target)
+        x, y = take_target(test, target, stated.skip_unlabelled)
         data = replace(data, x_test=respell_numbers(x, test.decimal), y_test=y.values)
     return data

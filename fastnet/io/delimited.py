@@ -8,12 +8,14 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise, takewhile, zip_longest
 
 from fastnet.errors import InputError
 from fastnet.io.records import Records
 from fastnet.messages import option
-from fastnet.tables.spelling import is_missing, is_number
+from fastnet.tables.dates import is_date
+from fastnet.tables.quantities import parse_amount
+from fastnet.tables.spelling import SPREADSHEET_ERROR, is_missing, is_number
 
 SEPARATORS = "\t;|,"  # On a tie the first wins, since commas also occur inside numbers.
 SAMPLE_LINES = 100  # the lines from the top of the file that are used to guess its structure
@@ -121,32 +123,6 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
     return False if all_distinct and not all(cell.isdecimal() for cell in numbers) else None
 
 
-def check_field_counts(records: Records, separator: str, spelt: str) -> None:
-    """Raise InputError if records differ in their number of fields, which would shift cells.
-
-    An extra separator at the end of the first record alone, or of all the others, is harmless.
-    `spelt` is the separator as the user's file has it.
-    """
-    wanted = records.fields[0]
-
-    def end_with_separator(some: Records) -> bool:
-        return all(text.rstrip("\n ").endswith(separator) for text in some.texts())
-
-    surplus = records.fields[1:] - wanted
-    extra_in_body = (surplus == 1).all() and end_with_separator(records[1:])
-    extra_in_first = (surplus == -1).all() and end_with_separator(records[:1])
-    if not surplus.any() or extra_in_body or extra_in_first:
-        return
-    first_bad = 1 + int((surplus != 0).argmax())
-    line, fields = records.lines[first_bad], records.fields[first_bad]
-    cure = "fill in the separators, or delete the line"
-    if fields > wanted:
-        cure = f"remove the surplus, or put quotes round a cell that holds {spelt!r}"
-    raise InputError(
-        f"line {line} has {fields} fields, but line {records.lines[0]} has {wanted}; {cure}"
-    )
-
-
 def refuse_totals(records: Records, separator: str) -> None:
     """Raise InputError if the last row starts with a word such as "Total", and no other has it."""
     title = next(filter(None, cells_of(records[-1:].texts()[0], separator)), "")
@@ -154,8 +130,48 @@ def refuse_totals(records: Records, separator: str) -> None:
         raise InputError(f"line {records.lines[-1]} looks like a row of totals; delete it")
 
 
-def refuse_second_header(header: str, body: Records) -> None:
-    if lines := body.lines_of(header):
+def _is_value(cell: str) -> bool:
+    return parse_amount(cell) is not None or is_number(cell) or is_date(cell)
+
+
+def _holds_values(column: tuple[str, ...]) -> bool:
+    """Tell whether most of a column's cells are numbers, amounts or dates."""
+    present = [cell for cell in column if not is_missing(cell)]
+    return 2 * sum(map(_is_value, present)) > len(present)
+
+
+def is_second_header(row: list[str], columns: list[tuple[str, ...]]) -> bool:
+    """Tell whether a row under the header gives units or more names, for the `columns` below it.
+
+    It must have words over most columns of numbers, and nothing that a row of data would have.
+    """
+    filled = [pair for pair in zip(row, columns, strict=False) if not is_missing(pair[0])]
+    if len(filled) < 2 or any(
+        _is_value(cell) or cell in column or SPREADSHEET_ERROR.fullmatch(cell)
+        for cell, column in filled
+    ):
+        return False
+    named = sum(_holds_values(column) for _, column in filled)
+    return named > 0 and 2 * named >= sum(map(_holds_values, columns))
+
+
+def merge_names(upper: list[str], lower: list[str]) -> list[str]:
+    """Name the columns from two header rows: by the first that names them all, or else by both."""
+    pairs = list(zip_longest(upper, lower, fillvalue=""))
+    for names in zip(*filter(any, pairs), strict=True):
+        if all(names) and len(set(names)) == len(names):
+            return upper if list(names) == [name for name in upper if name] else lower
+    return [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
+
+
+def find_repeated_headers(header: str, body: Records, columns: list[tuple[str, ...]]) -> list[int]:
+    """Return the lines that repeat the header, as where files were joined end to end.
+
+    In a table of nothing but text, they may show instead that the first row is data.
+    """
+    lines = body.lines_of(header)
+    if lines and not any(map(_holds_values, columns)):
         raise InputError(
             t"line {lines[0]} repeats the header; delete it, or give {option('header', False)}"
         )
+    return lines

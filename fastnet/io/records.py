@@ -47,6 +47,13 @@ class Records:
         runs = zip(self.starts[[0, *gaps + 1]], self.stops[[*gaps, -1]], strict=True)
         return b"".join(self.data[start:stop] for start, stop in runs)
 
+    def with_texts(self, texts: list[str], fields: int) -> Records:
+        """Return the same lines with other texts, each of which has this many fields."""
+        encoded = [text.encode() for text in texts]
+        stops = np.cumsum(list(map(len, encoded)))
+        starts = np.append(0, stops[:-1])
+        return Records(b"".join(encoded), starts, stops, self.lines, np.full(len(texts), fields))
+
     def lines_of(self, text: str) -> list[int]:
         """Return the line numbers of the records that are exactly `text`.
 

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Collection, Sequence
 from compression import zstd
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,16 +21,17 @@ import pandas as pd
 from pandas.errors import EmptyDataError, ParserError
 
 from fastnet.base.types import Indices
-from fastnet.errors import InputError
+from fastnet.errors import InputError, attempt_all
 from fastnet.io import delimited
 from fastnet.io.aligned import is_aligned, with_tabs
+from fastnet.io.decimal_marks import Evidence, find_decimal_mark
+from fastnet.io.ragged import even_out
 from fastnet.io.records import Records, find_records
 from fastnet.io.typed_tables import read_arff, read_parquet
 from fastnet.io.workbooks import WORKBOOK_SUFFIXES, read_sheet
-from fastnet.messages import join, message, option
-from fastnet.tables.cells import Cells
+from fastnet.messages import join, list_some, message, option
 from fastnet.tables.frames import distinct_names, find_column, loosely
-from fastnet.tables.spelling import MISSING_NUMBER, find_decimal_mark, is_number
+from fastnet.tables.spelling import MISSING_NUMBER, is_number
 
 Sample = list[tuple[str, ...]]  # It holds some cells of each column.
 SAMPLE_CELLS = 20_000  # about how many cells are used to guess the header, types and decimal mark
@@ -41,6 +43,7 @@ DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 _MISSING = {
     spell(word) for word in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)
 } | {"NaN"}
+_PADDED = re.compile(r"0\d+")
 _ARFF = re.compile(rb"(?:\s|%[^\n]*\n)*+@relation\s", re.IGNORECASE)
 _LIBSVM_ROW = re.compile(r"(?i)[-+\d.,e]++(?: +qid:\d+)?(?:[ \t]+\d+:[-+\d.e]++)*\s*(?:#.*\s*)?")
 _FILE_FAULTS = (InputError, csv.Error, ParserError, EmptyDataError, UnicodeError)
@@ -54,6 +57,7 @@ class Dialect:
     decimal: str | None = None
     header: bool | None = None
     categorical: Collection[str] = ()  # columns to read as categories, whatever they hold
+    skip_unlabelled: bool = False  # whether rows with no target are left out, instead of refused
     sheet: str | None = None  # It names one of a workbook's sheets.
     # These columns, by name or position, keep their spelling even if they look numeric.
     as_text: Collection[str] = ()
@@ -70,6 +74,7 @@ class TableFile(NamedTuple):
     decimal: str | None = None
     header: bool = True
     notes: Sequence[str] = ()
+    encoding: str | None = None  # Only a text file has one.
 
 
 def _read_as_utf8(path: Path, encoding: str) -> bytes:
@@ -131,8 +136,8 @@ def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd
 def _text_columns(names: list[str], sample: Sample, as_text: Collection[str]) -> set[int]:
     """Return the positions of the columns that pandas must leave as strings.
 
-    They are those named in `as_text`, and those with a sampled cell that is not a number. pandas
-    would otherwise convert some of them, such as "true" to a boolean.
+    They are those named in `as_text`, and those with a sampled cell that is not a number or that
+    has leading zeros. pandas would otherwise turn "true" into a boolean, and 007 into 7.
     """
     asked = {loosely(name) for name in as_text}
     return {
@@ -140,6 +145,7 @@ def _text_columns(names: list[str], sample: Sample, as_text: Collection[str]) ->
         for place, (name, column) in enumerate(zip(names, sample, strict=False))
         if {loosely(name), str(place), str(place - len(names))} & asked
         or not all(is_number(cell) or cell in _MISSING for cell in set(column))
+        or any(map(_PADDED.fullmatch, set(column)))
     }
 
 
@@ -161,6 +167,28 @@ def _empty_rows(records: Records, blanks: Records, columns: int) -> Indices:
     return blanks[blanks.lines < records.lines.max(initial=0)].lines
 
 
+def _skip_more_headers(
+    body: Records, header: str, separator: str
+) -> tuple[Records, list[str], list[int]]:
+    """Return the rows of data, the columns' names, and the lines of any further header rows."""
+    names = delimited.cells_of(header, separator)
+    skipped = []
+    while len(body) > 2:
+        text = body[:1].texts()[0]
+        row = delimited.cells_of(text, separator)
+        # Leaving out the next row too allows for three header rows that agree in some cell.
+        if not delimited.is_second_header(row, _sample_columns(body[2:], separator, text)):
+            break
+        names = delimited.merge_names(names, row)
+        skipped += [int(body.lines[0]), *body[1:].lines_of(text)]
+        body = body[~np.isin(body.lines, skipped)]
+    if body and body.lines_of(header):
+        sample = _sample_columns(body, separator, header)
+        skipped += delimited.find_repeated_headers(header, body, sample)
+        body = body[~np.isin(body.lines, skipped)]
+    return body, names, sorted(skipped)
+
+
 def _read_text(
     path: Path, data: bytes, separator: str, dialect: Dialect, spelt: str = ""
 ) -> TableFile:
@@ -169,8 +197,7 @@ def _read_text(
     if not records:
         raise InputError("it is empty")
     titles = delimited.count_title_records(records, separator, dialect.header)
-    records = records[titles:]
-    delimited.check_field_counts(records, separator, spelt or separator)
+    records, mended = even_out(records[titles:], separator, spelt)
     top = records.lines[0]
     first = records[:1].texts()[0]
     names = delimited.cells_of(first, separator)
@@ -179,9 +206,11 @@ def _read_text(
     if header is None:
         yes, no = option("header", True), option("header", False)
         raise InputError(t"line {top} could be names or data; give {yes} or {no}")
+    headers: list[int] = []
     if header:
-        records = records[1:]
-        delimited.refuse_second_header(first, records)
+        records, names, headers = _skip_more_headers(records[1:], first, separator)
+        if headers and records:
+            sample = _sample_columns(records, separator)
     else:
         sample = _sample_columns(records, separator)
         names = [str(place) for place in range(len(names))]
@@ -191,8 +220,9 @@ def _read_text(
     empty = _empty_rows(records, blanks, len(names)) if dialect.empty_rows else blanks.lines[:0]
     if not records and not len(empty):
         raise InputError("it has a header but no rows")
-    cells_seen = set().union(*sample)
-    decimal = dialect.decimal or find_decimal_mark(cells_seen, separator, dialect.usual_decimal)
+    decimal = dialect.decimal or find_decimal_mark(
+        list(map(Evidence.of, sample)), separator, dialect.usual_decimal
+    )
     frame = pd.DataFrame(columns=range(len(names)), index=pd.Index([], int, name="line"))
     if records:
         delimited.refuse_totals(records, separator)
@@ -202,7 +232,10 @@ def _read_text(
         frame = frame.reindex(pd.Index(np.union1d(frame.index, empty), name="line"))
     above, below = records.lines.min(initial=top), records.lines.max(initial=0)
     blank = len(np.setdiff1d(blanks.lines[(above < blanks.lines) & (blanks.lines < below)], empty))
-    notes = []
+    notes = [f"{path.name}: {note}" for note in mended]
+    if headers:
+        lines = list_some(list(map(str, headers)), 5)
+        notes.append(f"{path.name}: skipped another header row, on line {lines}.")
     if titles:
         notes.append(f"{path.name}: skipped the title above line {top}.")
     if not header:
@@ -233,6 +266,10 @@ def _read_file(path: Path, dialect: Dialect) -> TableFile:
         table = _read_text(path, data, "\t", replace(dialect, decimal=decimal))
         return table._replace(notes=[*notes, *table.notes])
     data = _read_as_utf8(path, dialect.encoding)
+    return _read_text_file(path, data, dialect)._replace(encoding=dialect.encoding)
+
+
+def _read_text_file(path: Path, data: bytes, dialect: Dialect) -> TableFile:
     if _ARFF.match(data):
         return TableFile(read_arff(data.decode()))
     if _is_libsvm(data):
@@ -251,27 +288,8 @@ def read_table(path: Path, dialect: Dialect) -> TableFile:
     try:
         table = _read_file(path, replace(dialect, as_text=[*dialect.as_text, *dialect.categorical]))
         names = distinct_names(table.frame.columns)
-        for name in (find_column(names, each) for each in dialect.categorical):
+        for name in attempt_all(partial(find_column, names, each) for each in dialect.categorical):
             table.frame[name] = table.frame[name].astype("category")
     except _FILE_FAULTS as error:
         raise InputError(t"{path}: {error}") from None
     return table
-
-
-def respell_numbers(
-    frame: pd.DataFrame, decimal: str | None, text: Collection[str] = ()
-) -> pd.DataFrame:
-    """Turn decimal commas into points in numbers that are still text, such as "1,50 EUR".
-
-    A frame cannot record its decimal mark, so the rest of fastnet assumes a point. The columns
-    named in `text` are known to be categories, and are left unchanged.
-    """
-    if decimal != ",":
-        return frame
-    frame = frame.copy(deep=False)
-    categories = set(map(loosely, text))
-    for name, column in frame.items():
-        is_text = column.dtype == object or isinstance(column.dtype, pd.StringDtype)
-        if is_text and loosely(name) not in categories:
-            frame[name] = Cells(column).with_decimal_points()
-    return frame

@@ -11,6 +11,8 @@ import pandas as pd
 from fastnet.errors import InputError, import_extra
 from fastnet.tables.frames import loosely
 
+_QUOTED = r"'[^'\n]*'" + r'|"[^"\n]*"'
+
 
 def read_parquet(path: Path, as_text: Collection[str]) -> pd.DataFrame:
     """Read a Parquet file. Long whole numbers in the columns `as_text` keep all their digits."""
@@ -32,13 +34,17 @@ def read_arff(text: str) -> pd.DataFrame:
     """Read the text of a file in Weka's ARFF format. Nominal attributes become categories."""
     from scipy.io import arff
 
+    # SciPy would take a comment after a row for a part of its last value. Where a category such as
+    # 10% is declared, only a space can show that a comment starts.
+    spaces = "+" if re.search(r"(?im)^\s*@attribute.*\S%", text) else "*"
+    text = re.sub(rf"({_QUOTED})|[ \t]{spaces}%.*", lambda match: match[1] or "", text)
     parse_errors = arff.ArffError, csv.Error
     try:
         records, declared = arff.loadarff(io.StringIO(text))
     except (*parse_errors, NotImplementedError, LookupError, ValueError, StopIteration) as error:
         raise InputError(f"SciPy cannot read this ARFF file ({error!r}); save it as CSV") from None
     rows = re.split(r"(?im)^\s*@data\b", text, maxsplit=1)[-1]
-    for row in re.sub(r"""'[^'\n]*'|"[^"\n]*"|%.*""", "", rows).splitlines():
+    for row in re.sub(f"{_QUOTED}|%.*", "", rows).splitlines():
         if row.rstrip(" ,").count(",") >= len(declared.names()):  # SciPy would drop the surplus.
             raise InputError(f"the ARFF row {row[:60]!r} has more fields than there are attributes")
     frame = pd.DataFrame(records)
@@ -46,4 +52,4 @@ def read_arff(text: str) -> pd.DataFrame:
         if kind == "nominal":
             cells = frame[name].str.decode("ascii")
             frame[name] = cells.mask(cells == "?").astype("category")
-    return frame
+    return frame.rename(columns=lambda name: name.strip("'\""))  # SciPy leaves some quotes on.

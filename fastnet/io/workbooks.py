@@ -2,16 +2,17 @@
 
 import csv
 import io
-import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastnet.errors import InputError, import_extra
+from fastnet.io.decimal_marks import Evidence, ambiguous_mark, find_decimal_mark
 from fastnet.io.delimited import LONGEST_TITLE
+from fastnet.io.workbook_xml import CellRange, open_document_ranges, refuse_unsaved_formulas
 from fastnet.messages import list_some, option, unknown_name
 from fastnet.tables.frames import loosely
-from fastnet.tables.spelling import find_decimal_mark
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -55,19 +56,60 @@ def _filled_sheets(path: Path, name: str | None) -> list[CalamineSheet]:
             raise InputError(unknown_name("sheet", name, book.sheet_names))
         kinds = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
         shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == kinds]
-        sheets = map(book.get_sheet_by_name, shown if name is None else [name])
-        # Calamine gives a deprecation warning about merged cells.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return [each for each in sheets if each.height]
+        read = partial(book.get_sheet_by_name, load_merged_cells=not _is_open_document(path))
+        return [each for each in map(read, shown if name is None else [name]) if each.height]
     except calamine.CalamineError as error:
         raise InputError(f"it is not a sound workbook, or it has a password: {error}") from None
 
 
+def _is_open_document(path: Path) -> bool:
+    return path.suffix.lower() == ".ods"
+
+
+def _fill_merged(rows: list[list[Any]], ranges: Iterable[CellRange]) -> int:
+    """Copy each merged range's value into its other cells, and return how many ranges had one.
+
+    A range spreads sideways only in a row of data. In a title, a header or a footnote, which have
+    no number beside it, its value stays in its first column.
+    """
+    filled = 0
+    for (top, left), (bottom, right) in ranges:
+        if top >= len(rows) or left >= len(rows[top]) or (value := rows[top][left]) == "":
+            continue
+        is_data = any(
+            type(cell) in (int, float) for cell in rows[top][:left] + rows[top][right + 1 :]
+        )
+        width = len(rows[top][left : right + 1]) if is_data else 1
+        for row in rows[top : bottom + 1]:
+            row[left : left + width] = [value] * width
+        filled += bottom > top or width > 1
+    return filled
+
+
 def _spell(cell: object, decimal: str) -> object:
-    """Spell a float as a text file would have it. Other cells are returned as they are."""
+    """Spell a float or an error as a text file would have it. Other cells stay as they are."""
     if type(cell) is not float:
-        return cell
+        return getattr(cell, "value", cell)
     return int(cell) if cell.is_integer() and abs(cell) < 1e16 else repr(cell).replace(".", decimal)
+
+
+def _find_decimal_mark(rows: list[list[Any]]) -> str:
+    """Find the decimal mark of the numbers that are stored as text.
+
+    A sheet's columns may be pasted from different places, so a comma in one does not settle what
+    1.234 means in another.
+    """
+    sample = rows[:: len(rows) // SAMPLE_ROWS + 1]
+    # A true number is spelt with no mark, so that it counts as a number but has no vote.
+    columns = [
+        Evidence.of(str(_spell(cell, "")).strip() for cell in column)
+        for column in zip(*sample, strict=True)
+    ]
+    decimal = find_decimal_mark(columns, "\t", None)
+    for column in columns:
+        if decimal == "," and "." in column.ambiguous and not column.votes[","]:
+            raise ambiguous_mark(column.ambiguous["."])
+    return decimal
 
 
 def read_sheet(
@@ -81,12 +123,15 @@ def read_sheet(
     if not (sheets := _filled_sheets(path, name)):
         raise InputError("it is empty")
     sheet = _choose_sheet(sheets, columns)
-    rows = sheet.to_python(skip_empty_area=False)
-    sample = rows[:: len(rows) // SAMPLE_ROWS + 1]
-    text_cells = {cell.strip() for row in sample for cell in row if type(cell) is str}
-    decimal = decimal or find_decimal_mark(text_cells, "\t", None)
+    refuse_unsaved_formulas(path, sheet.name)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    ranges = open_document_ranges(path, sheet.name) if _is_open_document(path) else None
+    merged = _fill_merged(rows, sheet.merged_cell_ranges if ranges is None else ranges)
+    decimal = decimal or _find_decimal_mark(rows)
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows([_spell(cell, decimal) for cell in row] for row in rows)
     notes = [f"{path.name}: read the sheet {sheet.name!r}."] if len(sheets) > 1 else []
+    if merged:
+        notes.append(f"{path.name}: each cell of {merged:,} merged range(s) has the range's value.")
     return Sheet(text.getvalue().encode(), decimal, notes)

@@ -78,7 +78,7 @@ class NetOptions(TypedDict, total=False):
         str | None,
         one_of(*RECIPES),
         "A named set of defaults, which replace those listed here.",
-        Derived("table for tables, unless the net is described; else plain"),
+        Derived("table for tables, and for arrays unless the net is described; else plain"),
     ]
     hidden: Annotated[
         int | Sequence[int] | None, WIDTHS, "The hidden layers' widths.", Derived("by the data")
@@ -211,6 +211,10 @@ class InputOptions(TypedDict, total=False):
     drop: Annotated[Columns, COLUMN_NAMES, "Leave this column out.", ()]
     keep: Annotated[
         Columns, COLUMN_NAMES, "Use this column, though it seems only to identify rows.", ()
+    ]
+    categorical: Annotated[Columns, COLUMN_NAMES, "Read this column as categories, as spelt.", ()]
+    text: Annotated[
+        Columns, COLUMN_NAMES, "Read this column as free text. Sentences are found unasked.", ()
     ]
 
 

@@ -60,6 +60,8 @@ class Settings(Struct, frozen=True):
     centre_pixels: bool
     drop: tuple[str, ...]
     keep: tuple[str, ...]
+    categorical: tuple[str, ...]
+    text: tuple[str, ...]
 
     @property
     def solver(self) -> Solver:

@@ -48,6 +48,7 @@ class DataShape(NamedTuple):
     columns: int
     non_zeros: int | None  # It is None unless the data is a sparse matrix.
     are_images: Callable[[], bool]  # Finding out may take a pass over the data.
+    is_tabular: bool  # It is a frame or a table's file, or the caller treats arrays as such.
 
 
 def with_named_recipe(given: Choices) -> Choices:
@@ -63,8 +64,10 @@ def choose_function(choices: Choices, task: str) -> ErrorFunction:
 
 def _default_recipe(given: Choices, shape: DataShape) -> str:
     """Return "table" for dense, fairly narrow data that is not images, and otherwise "plain"."""
-    # If the caller described the net, use the plain recipe, so that nothing is added to it.
-    if any(name in given for name in ("hidden", "activation", "optimizer")) or not given["scale"]:
+    # If the caller described a net for an array, use the plain recipe, so that nothing is added.
+    is_described = any(name in given for name in ("hidden", "activation", "optimizer"))
+    takes_steps = SOLVERS[given["optimizer"] or "adam"].takes_steps
+    if (is_described and not shape.is_tabular) or not (given["scale"] and takes_steps):
         return "plain"
     is_narrow = shape.columns <= MOST_TABLE_COLUMNS and shape.non_zeros is None
     return "table" if is_narrow and not shape.are_images() else "plain"

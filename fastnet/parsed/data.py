@@ -1,27 +1,33 @@
 """`Data`: the caller's labelled rows, which every entry point reads once and then passes on."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastnet.base.types import Indices, RawArray, UserData
 from fastnet.engine.rows import Rows
-from fastnet.errors import InputError
+from fastnet.errors import InputError, attempt_all
 from fastnet.inputs.array_encoding import as_rows
 from fastnet.inputs.columns import Column, LeftOut
 from fastnet.inputs.columns.base import Reason
 from fastnet.inputs.framing import Framing
 from fastnet.inputs.picture_files import are_pictures
-from fastnet.inputs.survey import survey_columns
+from fastnet.inputs.survey import Declared, survey_columns
 from fastnet.inputs.table_encoding import find_positions, read_table
 from fastnet.messages import option
 from fastnet.options.choices import Choices
+from fastnet.parsed.equal_rows import comparable, find_distinct
 from fastnet.parsed.relations import Relations, read_groups
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets, strata_of
-from fastnet.tables.frames import as_pandas, is_frame
-from fastnet.tables.table import Pictures, Table
+from fastnet.tables.frames import as_pandas, find_column, index_warnings, is_frame
+from fastnet.tables.table import Pictures, Table, as_table
+
+# An identifier is judged on the distinct rows only if they are this share of all. Where rows repeat
+# more often, the column is more likely the key to a look-up, such as a product's code.
+FEWEST_DISTINCT = 1 / 3
 
 
 class Data(NamedTuple):
@@ -39,6 +45,8 @@ class Data(NamedTuple):
     all_targets: Targets | None = None
     relations: Relations = Relations()  # which rows are tied by group, time or duplication
     weight_column: str | None = None  # The sample weights came from this column of the table.
+    is_tabular: bool = False  # whether it gets the table recipe whatever net the caller describes
+    notes: tuple[str, ...] = ()  # warnings about how the caller's `x` and `y` go together
 
     @classmethod
     def read(
@@ -48,27 +56,58 @@ class Data(NamedTuple):
         sample_weight: UserData = None,
         sides: Sides | None = None,
         classes: UserData = None,
-        decimal: str | None = None,
         is_multilabel: bool = False,
         groups: UserData = None,
     ) -> Data:
         """Read rows to train a new model on.
 
-        `sides` are extra columns for the loss, such as an exposure. `decimal` is the decimal mark
-        of the file that a table came from.
+        `sides` are extra columns for the loss, such as an exposure.
         """
         x = as_pandas(x)
         if are_pictures(x):
             raise InputError(
                 "x must hold the rows themselves; read files with fastnet.load_dataset"
             )
-        inputs = Table(x, decimal) if is_frame(x) else Rows(x)
+        inputs = Table(x) if is_frame(x) else Rows(x)
         if isinstance(inputs, Rows) and inputs.width == 0:
             raise InputError("x has no columns to learn from")
         targets = Targets.read(y, inputs.count, sample_weight, sides)
         targets = targets._replace(classes=classes, is_multilabel=is_multilabel)
         numbers = None if groups is None else read_groups(groups, inputs.count)
-        return cls(inputs, targets, relations=Relations(numbers))
+        return cls(
+            inputs,
+            targets,
+            relations=Relations(numbers),
+            is_tabular=isinstance(inputs, Table),
+            notes=index_warnings(x, y=y, sample_weight=sample_weight, groups=groups),
+        )
+
+    def _surveyed_table(self, table: Table, choices: Choices) -> Data:
+        def find(*wanted: str | None) -> list[str]:
+            return attempt_all(partial(find_column, table.names, name) for name in wanted if name)
+
+        left_out: dict[str, Reason] = dict.fromkeys(find(*choices["drop"]), "dropped")
+        left_out |= dict.fromkeys(find(choices["groups"]), "groups")
+        left_out |= dict.fromkeys(find(self.weight_column), "weights")
+        categorical, text = find(*choices["categorical"]), find(*choices["text"])
+        if both := set(categorical) & set(text):
+            raise InputError(
+                t"column {min(both)!r} is in both {option('categorical')} and {option('text')}"
+            )
+        if categorical:
+            table = table.with_categories(categorical)
+        used = [
+            at
+            for at, name in enumerate(table.names)
+            if name not in left_out and not table.column(at).holds_objects
+        ]
+        rows = find_distinct(table, np.array(used, np.int64), self.targets)
+        distinct_rows = rows if table.count > len(rows) >= FEWEST_DISTINCT * table.count else None
+        declared = Declared(left_out, find(*choices["keep"], choices["time"]), text)
+        labels = strata_of(self.targets.y, choices["task"])
+        return self._replace(
+            x=table, columns=survey_columns(table, declared, labels, distinct_rows)
+        )
 
     def surveyed(self, choices: Choices) -> Data:
         """Return the data with each column's kind decided, and the rows' groups and times read.
@@ -76,22 +115,19 @@ class Data(NamedTuple):
         A column may be a number, a date or a category, for example, or be left out. Call this
         before `take`, since it needs all the rows. A second call repeats no work.
         """
-        columns = self.columns
-        if isinstance(self.x, Rows):
+        data = self
+        if isinstance(self.x, Rows) and (choices["categorical"] or choices["text"]):
+            # Such an array is a table whose columns are named by their positions.
+            names = list(map(str, range(self.x.width)))
+            table = as_table(self.x.as_scipy().toarray() if self.x.sparse else self.x.array, names)
+            data = self._surveyed_table(table, choices)
+        elif isinstance(self.x, Rows):
             if choices["drop"] or choices["keep"]:
                 drop, keep = option("drop"), option("keep")
                 raise InputError(t"{drop} and {keep} name a table's columns, but x is an array")
-        elif not columns:
-            left_out: dict[str, Reason] = dict.fromkeys(choices["drop"], "dropped")
-            if choices["groups"]:
-                left_out[choices["groups"]] = "groups"
-            if self.weight_column is not None:
-                left_out[self.weight_column] = "weights"
-            keep_names = [*choices["keep"], *filter(None, [choices["time"]])]
-            labels = strata_of(self.targets.y, choices["task"])
-            columns = survey_columns(self.x, left_out, keep_names, labels)
-        relations = self.relations.with_named_columns(self.x, choices)
-        return self._replace(columns=columns, relations=relations)
+        elif not self.columns:
+            data = self._surveyed_table(self.x, choices)
+        return data._replace(relations=data.relations.with_named_columns(data.x, choices))
 
     @property
     def used_positions(self) -> Indices:
@@ -107,10 +143,7 @@ class Data(NamedTuple):
 
     def comparable(self, rows: Indices, positions: Indices) -> RawArray:
         """Return some cells as numbers that are equal where the cells are: columns x rows."""
-        if isinstance(self.x, Rows):
-            return self.x.columns(rows, positions)
-        columns = [self.x.column(at).comparable[rows] for at in positions.tolist()]
-        return np.array(columns, np.float64).reshape(len(positions), len(rows))
+        return comparable(self.x, rows, positions)
 
     def take(self, rows: Indices) -> Data:
         """Return some of the rows. Nothing is parsed again."""
@@ -161,5 +194,5 @@ class Data(NamedTuple):
                 for at, column in enumerate(self.columns)
                 if not isinstance(column, LeftOut) and self.x.column(at).series.notna().any()
             ]
-            for column, at in zip(used, find_positions(self.columns, used, test), strict=True):
-                column.parse(test.column(at))
+            pairs = zip(used, find_positions(self.columns, used, test), strict=True)
+            attempt_all(partial(column.parse, test.column(at)) for column, at in pairs)

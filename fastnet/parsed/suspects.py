@@ -78,7 +78,7 @@ def _candidate_positions(data: Data, time: TimeColumn | None) -> Indices:
         ]
     found = np.array(positions, np.int64)
     first = data.comparable(np.arange(min(data.x.count, FIRST_LOOK_ROWS)), found)
-    return found[~(first % 1 > 0).any(axis=1)] if len(found) else found
+    return found[~(np.floor(first) < first).any(axis=1)] if len(found) else found
 
 
 def _count_fixed(data: Data, rows: Indices, ids: RawArray, others: Indices) -> int:

@@ -66,18 +66,18 @@ class TimeColumn(NamedTuple):
         return cls(name, cells.format)
 
     def read(self, x: Table | Rows) -> Values | None:
-        """Return each row's time, or None if `x` has no such times. A blank is the earliest."""
+        """Return each row's time, or None if `x` has no such times. A non-time is the earliest."""
         if isinstance(x, Rows):
             if not (self.name.isdecimal() and int(self.name) < x.width):
                 return None
             (column,) = x.columns(np.arange(x.count), np.array([int(self.name)]))
-            return np.asarray(column, np.float64)
+            return np.where(np.isnan(column), -np.inf, column.astype(np.float64))
         alike = [name for name in x.names if loosely(name) == loosely(self.name)]
         if not alike:
             return None
         cells = x.column(x.names.index(self.name if self.name in alike else alike[0]))
-        times = read_periods(cells) if self.format is None else cells.numbers(self.format)
-        return None if times is None else np.nan_to_num(times, nan=-np.inf)
+        times = read_periods(cells) if self.format is None else cells.read(self.format).values
+        return None if times is None else np.where(np.isnan(times), -np.inf, times)
 
 
 def find_end(times: Values) -> float:

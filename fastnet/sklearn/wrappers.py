@@ -17,7 +17,7 @@ from fastnet.sklearn.base import ANY_NUMBERS
 from fastnet.sklearn.kinds import Classifier, Regressor, flat_target
 from fastnet.sklearn.parameters import lists_parameters, own
 from fastnet.tables.frames import as_pandas, is_frame, is_series
-from fastnet.training import train
+from fastnet.training import fit, read_call
 
 
 def _parameters(*left_out: str) -> Any:
@@ -52,7 +52,9 @@ class Wrapper(BaseEstimator):
         options = self.get_params(deep=False)
         if groups is not None and options["groups"] is None:
             options["groups"] = groups
-        self.model_ = train(X, y, **data, task=self.task, **options)
+        rows, given, validation = read_call(X, y, options | {"task": self.task}, **data)
+        # In a pipeline, an array is a table that an earlier step has encoded.
+        self.model_ = fit(rows._replace(is_tabular=True), given, validation)
         return self
 
     def _apply(self, method: str, X: UserData, **keywords: UserData) -> RawArray:

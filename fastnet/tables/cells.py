@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,19 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastnet.base.types import Indices, RawArray, Values
+from fastnet.base.types import Flags, Indices, RawArray, Values
 from fastnet.errors import InputError, InputTypeError
 from fastnet.messages import message, option
 from fastnet.tables import dates, quantities
+from fastnet.tables.compounds import SECONDS
+from fastnet.tables.formats import find_format
 from fastnet.tables.quantities import CellFormat
-from fastnet.tables.spelling import MISSING_TEXT, comma_to_point, is_missing, parse_number
+from fastnet.tables.spelling import MISSING_TEXT, is_missing, is_number
+from fastnet.tables.terms import Terms, count_terms
 
-# A column with at most this many distinct amounts, such as "36 months" and "60 months", may be
-# taken as categories.
-MOST_CODES = 12
-# A column with more distinct numbers or dates than MOST_CODES keeps its kind despite this many
-# distinct cells of another sort, however often they occur.
-MOST_STRAY_WORDS = 5
+# A file's reader adds this to a cell such as 1.5 in a column of decimal commas, to have it refused.
+STRAY_POINT = " (a point among decimal commas)"
 
 
 class Spellings(NamedTuple):
@@ -31,23 +31,28 @@ class Spellings(NamedTuple):
     codes: NDArray[np.intp]
 
 
+class Reading(NamedTuple):
+    """A column that was read as numbers or dates. Each array has an entry for each row."""
+
+    values: Values  # seconds for durations, days for dates, and NaN where there is no number
+    # What a cell holds beside its value, such as "ask the agent", the ">" of >20, or an unusual
+    # unit. It is "" for an ordinary cell, and None if they all are.
+    words: NDArray[np.object_] | None = None
+    offsets: Values | None = None  # each date's `dates.Moment.offset`, or None if none has one
+
+    def take(self, rows: Indices) -> Reading:
+        values, words, offsets = self
+        return Reading(
+            values[rows],
+            None if words is None else words[rows],
+            None if offsets is None else offsets[rows],
+        )
+
+
 def _as_text(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return unicodedata.normalize("NFC", str(value).strip())
-
-
-def _is_nearly_all(counts: Counter[str], matching: set[str]) -> bool:
-    """Tell whether nearly all of a column is `matching`. `counts` has each distinct cell's rows.
-
-    The other cells, the *strays*, must be in few rows, or be a few distinct words among many
-    matching ones.
-    """
-    rows = sum(counts[cell] for cell in matching)
-    stray_rows = counts.total() - rows
-    stray_words = len(counts) - len(matching)
-    is_rare = stray_rows < rows and stray_rows <= max(2, rows / 9)
-    return is_rare or (len(matching) > MOST_CODES and stray_words <= MOST_STRAY_WORDS)
 
 
 class Cells:
@@ -55,12 +60,20 @@ class Cells:
 
     def __init__(self, series: pd.Series) -> None:
         self.series = series
-        self._numbers: dict[CellFormat, Values] = {}
+        self._readings: dict[CellFormat, Reading] = {}
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str]) -> Cells:
+        return cls(pd.Series(texts, dtype=object))
+
+    def respelt(self, texts: NDArray[np.object_]) -> Cells:
+        """Return a column of the same name and rows that holds these texts."""
+        return Cells(pd.Series(texts, self.series.index, object, self.series.name))
 
     def take(self, rows: Indices) -> Cells:
         taken = Cells(self.series.iloc[rows])
-        taken._numbers = {form: values[rows] for form, values in self._numbers.items()}
-        if not self._numbers and "spellings" in vars(self):
+        taken._readings = {form: reading.take(rows) for form, reading in self._readings.items()}
+        if not self._readings and "spellings" in vars(self):
             taken.spellings = Spellings(self.spellings.distinct, self.spellings.codes[rows])
         return taken
 
@@ -91,10 +104,16 @@ class Cells:
 
     @cached_property
     def spellings(self) -> Spellings:
+        series = self.series
+        if series.dtype == object and pd.api.types.infer_dtype(series) == "datetime":
+            series = series.map(str, na_action="ignore")  # Equal instants may differ in their zone.
         try:
-            codes, distinct = pd.factorize(self.series)
+            codes, distinct = pd.factorize(series)
         except TypeError, NotImplementedError:
-            raise InputTypeError(f"column {self.name!r} holds lists or records; drop it") from None
+            cure = option("drop", [self.name])
+            raise InputTypeError(
+                t"column {self.name!r} holds lists or records; give {cure}"
+            ) from None
         return Spellings([*map(_as_text, distinct.tolist()), ""], codes % (len(distinct) + 1))
 
     @property
@@ -104,6 +123,11 @@ class Cells:
         if not self.is_categorical:
             distinct = ["" if cell.lower() in MISSING_TEXT else cell for cell in distinct]
         return Spellings(distinct, codes)
+
+    @cached_property
+    def terms(self) -> list[Terms]:
+        """The words and other terms of each distinct cell, for a column of free text."""
+        return list(count_terms(self.words.distinct))
 
     @cached_property
     def comparable(self) -> RawArray:
@@ -120,141 +144,141 @@ class Cells:
         texts = [each if isinstance(each, str) else _as_text(each) for each in distinct.tolist()]
         return np.array([*texts, ""], object)[codes]
 
-    def _count_filled(self) -> Counter[str]:
+    def count_filled(self) -> Counter[str]:
         """Count the rows of each distinct cell that is not missing."""
         distinct, codes = self.spellings
         counts: Counter[str] = Counter()
         for cell, count in zip(distinct, np.bincount(codes).tolist(), strict=False):
-            if not is_missing(cell):
+            if count and not is_missing(cell):
                 counts[cell] += count
         return counts
 
-    def with_decimal_points(self) -> pd.Series:
-        """Respell a column that has decimal commas, so that it reads the same with points."""
-        counts = self._count_filled()
-        distinct, codes = self.spellings
-        respelt = {cell: point for cell in counts if (point := comma_to_point(cell))}
-        dotted = {cell for cell in counts.keys() - respelt.keys() if parse_number(cell) is not None}
-        if _is_nearly_all(counts, set(respelt)):
-            # Mark a stray cell with a decimal point, so that it fails to parse later. It is not
-            # refused here, because the user may yet drop the column.
-            respelt |= {cell: f"{cell} (a point among decimal commas)" for cell in dotted}
-            dtype = "object"
-        elif dotted and _is_nearly_all(counts, dotted | respelt.keys()):
-            # In a file with decimal commas, cells like 1.1 and 1.10 are category codes, not
-            # numbers.
-            respelt = dict.fromkeys(filter(is_missing, distinct), "")
-            dtype = "category"
-        else:
-            return self.series
-        values = np.array([respelt.get(cell, cell) or np.nan for cell in distinct], object)
-        return pd.Series(values[codes], self.series.index, dtype, self.series.name)
-
     @cached_property
-    def _iso_days(self) -> Values:
-        """For each distinct cell, its days since 1970 if it is an ISO date, and otherwise NaN."""
+    def _iso_dates(self) -> Values:
+        """For each distinct cell, its days and its offset if it is an ISO date, or else NaN."""
         return dates.parse_iso_dates(self.spellings.distinct)
 
     @cached_property
     def format(self) -> CellFormat | None:
-        """How the cells spell numbers or dates, or None if they are text.
-
-        A few stray cells do not make a column text. They are refused when it is parsed.
-        """
+        """How most of the cells spell numbers or dates, or None if they are text."""
         kind = self.series.dtype.kind
         if self.is_categorical or kind == "b":
             return None
         if kind in "iufmM":
             return CellFormat(kind == "M", quantities.LONG_CLOCK if kind == "m" else "")
         distinct = self.spellings.distinct
-        others = np.flatnonzero(np.isnan(self._iso_days))
+        others = np.flatnonzero(np.isnan(self._iso_dates[:, 0]))
         if len(others) < len(distinct) and all(is_missing(distinct[code]) for code in others):
             return CellFormat(is_date=True)
-        return self._judge_spellings(self._count_filled())
+        try:
+            return find_format(self.count_filled())
+        except InputError as error:
+            raise InputError(
+                t"column {self.name!r}: {error}, or {self._how_to_declare()}"
+            ) from None
 
-    def _judge_spellings(self, counts: Counter[str]) -> CellFormat | None:
-        """Return the format that nearly all cells have: numbers, dates or clock times, or None."""
-        plain = {cell for cell in counts if parse_number(cell) is not None}
-        if _is_nearly_all(counts, plain):
-            signs = Counter(quantities.notation_of(cell) for cell in counts if cell in plain)
-            return CellFormat(notation=max(filter(None, signs), key=signs.__getitem__, default=""))
-        if _is_nearly_all(counts, set(filter(dates.is_date, counts))):
-            try:
-                return CellFormat(is_date=True, day_first=dates.find_day_first(counts))
-            except InputError as error:
-                raise InputError(f"column {self.name!r}: {error}") from None
-        for clock in (quantities.LONG_CLOCK, quantities.SHORT_CLOCK):
-            times = {
-                cell for cell in counts if ":" in cell and quantities.notation_of(cell) == clock
-            }
-            if _is_nearly_all(counts, times):
-                return CellFormat(notation=clock)
-        self._refuse_measures(counts, plain)
-        return None
+    @property
+    def are_padded_codes(self) -> bool:
+        """Whether the cells are whole numbers with leading zeros, as zip codes are.
+
+        Padding gives codes one length, so a stray 07 among amounts of all sizes does not count.
+        """
+        if self.holds_numbers or self.format != CellFormat():
+            return False
+        distinct = self.spellings.distinct
+        lengths = {len(cell) for cell in distinct[:-1] if cell[:1] == "0" and cell[1:].isdecimal()}
+        if not lengths or any("." in cell and is_number(cell) for cell in distinct):
+            return False
+        return 2 * sum(len(cell) in lengths for cell in distinct) >= len(distinct) - 1
 
     def _how_to_declare(self) -> str:
-        declared = option("categorical", [self.series.name])
-        return message(t"declare the column a category (for a file, {declared})")
+        declared = option("categorical", [self.name])
+        return message(t"read the column as categories with {declared}")
 
-    def _refuse_measures(self, counts: Counter[str], plain: set[str]) -> None:
-        """Refuse a column of amounts with units, which as categories would lose their order.
-
-        `plain` holds the cells that are plain numbers. A few amounts that repeat may pass as
-        categories, unless they are bounds such as "<5" among plain numbers.
-        """
-        measures = quantities.find_measures(counts.keys() - plain)
-        is_censored = len(plain) > 1 and any(map(quantities.is_bound, measures))
-        is_repetitive = len(counts) <= MOST_CODES and counts.total() >= 2 * len(counts) - 1
-        are_codes = is_repetitive and not is_censored
-        if measures and not are_codes and _is_nearly_all(counts, measures | plain):
-            example = next(cell for cell in counts if cell in measures)
-            raise InputError(
-                t"column {self.name!r} holds amounts such as {example!r}, which is not a plain "
-                t"number; write them as numbers in one unit, or {self._how_to_declare()}"
-            )
-
-    def _parse_cell(self, cell: str, form: CellFormat) -> float | None:
+    def _read_cell(self, cell: str, form: CellFormat) -> tuple[float, float, str]:
+        """Return one cell's part of a `Reading`: its value, its offset and its word."""
+        if is_missing(cell):
+            return np.nan, np.nan, ""
+        if cell.endswith(STRAY_POINT):
+            raise InputError(t"{cell!r} is not a number; correct it, or {self._how_to_declare()}")
         if form.is_date:
-            value = dates.parse_date(cell, form.day_first)
-        else:
-            value = quantities.parse_quantity(cell, form.notation)
-        if value is None and not is_missing(cell):
-            wanted = "date" if form.is_date else "number"
-            notation = f" in {form.notation}" if form.notation else ""
-            raise InputError(
-                t"{cell!r} is not a {wanted}{notation}; correct or empty the cell, or train again "
-                t"and {self._how_to_declare()}"
-            )
-        return value
+            moment = dates.parse_date(cell, form.day_first)
+            return (*moment, "") if moment else (np.nan, np.nan, cell)
+        value, word = quantities.parse_quantity(cell, form.notation) or (np.nan, cell)
+        return value, np.nan, word
 
-    def _parse_text(self, form: CellFormat) -> Values:
+    def _read_text(self, form: CellFormat) -> Reading:
         distinct, codes = self.spellings
-        parsed = self._iso_days.copy() if form.is_date else np.full(len(distinct), np.nan)
-        for code in np.flatnonzero(np.isnan(parsed)).tolist():
+        parsed = self._iso_dates.copy() if form.is_date else np.full((len(distinct), 2), np.nan)
+        words = [""] * len(distinct)
+        for code in np.flatnonzero(np.isnan(parsed[:, 0])).tolist():
             try:
-                parsed[code] = self._parse_cell(distinct[code], form)
+                parsed[code, 0], parsed[code, 1], words[code] = self._read_cell(
+                    distinct[code], form
+                )
             except InputError as error:
                 raise InputError(t"{self.locate(int((codes == code).argmax()))}: {error}") from None
-        return parsed[codes]
+        values, offsets = parsed.T
+        return Reading(
+            values[codes],
+            np.array(words, object)[codes] if any(words) else None,
+            None if np.isnan(offsets).all() else offsets[codes],
+        )
 
-    def _parse(self, form: CellFormat) -> Values:
+    def read(self, form: CellFormat) -> Reading:
+        """Read every cell in this format, and keep as a word whatever does not fit it."""
         kind = self.series.dtype.kind
+        if (
+            kind in "biuf"
+            and not form.is_date
+            and not quantities.unit_of_plain_number(form.notation)
+        ):
+            # Caching a numeric column would cost memory and save nothing.
+            return Reading(self.series.to_numpy(np.float64, na_value=np.nan))
+        if form in self._readings:
+            return self._readings[form]
         if kind == "M" and form.is_date:
-            return dates.days_since_1970(pd.DatetimeIndex(self.series))
-        # A typed column counts seconds, and the unit of a short clock such as 1:30 is unknown.
-        if kind in "biufm" and not form.is_date and form.notation != quantities.SHORT_CLOCK:
-            typed = self.series.dt.total_seconds() if kind == "m" else self.series
-            return typed.to_numpy(np.float64, na_value=np.nan)
-        return self._parse_text(form)
+            moments = pd.DatetimeIndex(self.series)
+            reading = Reading(dates.days_since_1970(moments), offsets=dates.offsets_of(moments))
+        elif kind == "m" and form.notation in ("", quantities.LONG_CLOCK, SECONDS):
+            reading = Reading(self.series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
+        else:
+            reading = self._read_text(form)
+        self._readings[form] = reading
+        return reading
+
+    def read_without_words(self, form: CellFormat) -> Reading:
+        """Read every cell in this format, or refuse the first that does not fit it.
+
+        A plain number is taken to be in the column's unit. That of a short clock such as 1:30 is
+        unknown, and a long clock's is the second only if the column's type is numeric.
+        """
+        reading = self.read(form)
+        if reading.words is None:
+            return reading
+        is_word = reading.words != ""
+        if not form.is_clock or (self.holds_numbers and form.notation == quantities.LONG_CLOCK):
+            is_word &= reading.words != quantities.NO_UNIT
+        if not is_word.any():
+            return reading
+        row = int(is_word.argmax())
+        distinct, codes = self.spellings
+        wanted = "date" if form.is_date else "number"
+        notation = f" in {form.notation}" if form.notation else ""
+        others = f", and neither are {is_word.sum() - 1:,} more" if is_word.sum() > 1 else ""
+        raise InputError(
+            t"{self.locate(row)}: {distinct[codes[row]]!r} is not a {wanted}{notation}{others}; "
+            t"correct or empty the cell, or train again and {self._how_to_declare()}"
+        )
+
+    def refuse_infinite(self, is_infinite: Flags) -> None:
+        if is_infinite.any():
+            raise InputError(
+                f"{self.locate(int(is_infinite.argmax()))} is infinite; empty the cell"
+            )
 
     def numbers(self, form: CellFormat) -> Values:
-        """Return a number for each row: seconds for durations, days for dates, NaN if missing."""
-        if form in self._numbers:
-            return self._numbers[form]
-        values = self._parse(form)
-        if np.isinf(values).any():
-            row = int(np.isinf(values).argmax())
-            raise InputError(f"{self.locate(row)} is infinite; empty the cell")
-        if not self.holds_numbers:  # Caching a numeric column would cost memory and save nothing.
-            self._numbers[form] = values
+        """Return a finite number for each row, or NaN if it is missing. Refuse any other cell."""
+        values = self.read_without_words(form).values
+        self.refuse_infinite(np.isinf(values))
         return values

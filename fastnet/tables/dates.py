@@ -4,10 +4,12 @@ Only the order of day and month, as in 01/02/2024, is decided for a whole column
 each cell is parsed without looking at the others.
 """
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,8 +37,16 @@ _FORMS = tuple(
 _SHORT = _FORMS[1]  # Only this form leaves the order of day and month open.
 # pandas would also take "2024" or "today" for a date, so only cells of this form are given to it.
 _ISO = re.compile(
-    r"(?a)(?!0000)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[-+]\d\d:\d\d)?)?"
+    r"(?a)(?!0000)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(Z|[-+]\d\d:\d\d)?)?"
 )
+ONE_DAY = timedelta(days=1)
+
+
+class Moment(NamedTuple):
+    """A date and time, in days. One that states no time zone is counted as if it were in UTC."""
+
+    days: float  # since 1970 began in UTC
+    offset: float = math.nan  # how far its clock is ahead of UTC, or NaN if it does not say
 
 
 def days_since_1970(moments: pd.DatetimeIndex) -> Values:
@@ -45,11 +55,32 @@ def days_since_1970(moments: pd.DatetimeIndex) -> Values:
     return days
 
 
+def offsets_of(moments: pd.DatetimeIndex) -> Values | None:
+    """Return each moment's `Moment.offset`, or None if they have no time zone."""
+    if moments.tz is None:
+        return None
+    offsets = moments.tz_localize(None) - moments.tz_convert(None)
+    return np.asarray(offsets / ONE_DAY, np.float64)
+
+
+def _offset(moment: datetime) -> float:
+    offset = moment.utcoffset()
+    return math.nan if offset is None else offset / ONE_DAY
+
+
 def parse_iso_dates(cells: Sequence[str]) -> Values:
-    """Parse all the ISO 8601 dates at once, as days since 1970. Any other cell gives NaN."""
-    dates = np.array([cell if _ISO.fullmatch(cell) else None for cell in cells], object)
-    moments = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce", cache=False)
-    return days_since_1970(moments)
+    """Parse all the ISO 8601 dates at once, into a `Moment` in each row. Other cells give NaN."""
+    zones = [match and (match[1] or "") for match in map(_ISO.fullmatch, cells)]
+    dates = [None if zone is None else cell for cell, zone in zip(cells, zones, strict=True)]
+    moments = pd.to_datetime(
+        np.array(dates, object), format="ISO8601", utc=True, errors="coerce", cache=False
+    )
+    parsed = np.column_stack([days_since_1970(moments), np.full(len(cells), np.nan)])
+    if stated := set(filter(None, zones)):
+        midnights = {zone: parse_date(f"1970-01-01 00:00{zone}", None) for zone in stated}
+        offsets: dict[object, float] = {zone: at.offset for zone, at in midnights.items() if at}
+        parsed[:, 1] = [offsets.get(zone, np.nan) for zone in zones]
+    return parsed
 
 
 def _match(cell: str) -> re.Match[str] | None:
@@ -108,8 +139,8 @@ def _in_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else datetime.combine(moment, moment.time(), UTC)
 
 
-def parse_date(cell: str, day_first: bool | None) -> float | None:
-    """Return the days since 1970 in UTC, or None if the cell is no date."""
+def parse_date(cell: str, day_first: bool | None) -> Moment | None:
+    """Return the moment that a cell spells, or None if it is no date."""
     if not (match := _match(cell)):
         return None
     day, month = _day_and_month(match, day_first)
@@ -122,5 +153,6 @@ def parse_date(cell: str, day_first: bool | None) -> float | None:
             time = read(f"1970-01-01 {match['time'] or '00:00'}")
             since_midnight = _in_utc(time) - EPOCH
             within = timedelta(seconds=since_midnight.total_seconds())
-            return (datetime(year, month, day, tzinfo=UTC) - EPOCH + within) / timedelta(days=1)
+            midnight = datetime(year, month, day, tzinfo=UTC)
+            return Moment((midnight - EPOCH + within) / ONE_DAY, _offset(time))
     return None

@@ -36,7 +36,10 @@ def _pandas_column(column: narwhals.Series[Any]) -> pd.Series:
         return pd.Series(values, name=column.name).astype("category")
     if column.dtype.is_nested() or column.dtype in (narwhals.Int128, narwhals.UInt128):
         return pd.Series(column.to_list(), name=column.name)  # NumPy has no such type.
-    return pd.Series(column.to_numpy(), name=column.name)
+    series = pd.Series(column.to_numpy(), name=column.name)
+    if isinstance(column.dtype, narwhals.Datetime) and (zone := column.dtype.time_zone):
+        return pd.to_datetime(series, utc=True).dt.tz_convert(zone)  # NumPy has no time zones.
+    return series
 
 
 def as_pandas(data: UserData) -> UserData:
@@ -89,7 +92,8 @@ def find_column(names: Sequence[str], wanted: str | int) -> str:
         return wanted
     alike = [name for name in names if loosely(name) == loosely(wanted)]
     if len(alike) > 1:
-        raise InputError(f"{wanted!r} could mean any of the columns {alike}; spell it exactly")
+        listed = ", ".join(map(repr, alike))
+        raise InputError(f"{wanted!r} could mean any of the columns {listed}; spell it exactly")
     if alike:
         return alike[0]
     if wanted.removeprefix("-").isdecimal() and -len(names) <= int(wanted) < len(names):
@@ -101,6 +105,23 @@ def names_of(data: UserData) -> tuple[str, ...]:
     """Return the names of a frame's columns or of a Series. An array has none."""
     names = data.columns if is_frame(data) else [getattr(data, "name", None)]
     return tuple(str(name) for name in names if name is not None)
+
+
+def index_warnings(x: UserData, **others: UserData) -> tuple[str, ...]:
+    """Warn of each pandas object among `others` that has the index of `x` in another order."""
+    if not is_frame(x):
+        return ()
+    return tuple(
+        f"x and {name} have the same index in different orders, but their rows are paired by "
+        f"position. If one was sorted or shuffled alone, pass {name}.loc[x.index]."
+        for name, other in others.items()
+        if (is_frame(other) or is_series(other))
+        and len(other) == len(x)
+        and not other.index.equals(x.index)
+        and other.index.nlevels == x.index.nlevels
+        and other.index.isin(x.index).all()
+        and x.index.isin(other.index).all()
+    )
 
 
 def file_lines(data: UserData) -> Indices | None:

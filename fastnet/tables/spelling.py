@@ -6,10 +6,8 @@ number's fraction.
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
-
-from fastnet.errors import InputError
-from fastnet.messages import option
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 # These cells mean "missing" in a text column, where "None" and "-" are often real categories.
 # The last is a backslash and an N, which MySQL and PostgreSQL write for a null.
@@ -18,6 +16,8 @@ MISSING_TEXT = frozenset(
 )
 # These mean "missing" in a column of numbers. The last two are an en dash and an em dash.
 MISSING_NUMBER = MISSING_TEXT | {"none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"}
+# A spreadsheet shows one of these, such as #DIV/0! or #NAME?, where a formula has failed.
+SPREADSHEET_ERROR = re.compile(r"#[A-Z][A-Z/0_]*[!?]")
 
 # ISO 4217 names of currencies, and then common local abbreviations.
 _NAMES = (
@@ -62,12 +62,43 @@ def parse_number(cell: str, decimal: str = ".") -> float | None:
     return -value if set(match["sign"]) & set("-(\u2212") else value
 
 
+# This matches a number with a little text round it: 12 apples (but not 12th), >5, $3M or Fr. 12.50.
+# Other letters may stand in front only of a decimal, since AB12 is more likely an identifier.
+_AFFIXED = re.compile(
+    rf"(?P<before>(?:[<>\u2264\u2265~\u2248]=?\s*)?(?:{CURRENCY}\s?)?|"
+    r"(?:[^\W\d]{1,3}\.?\s|[^\W\d]{2,3}\.?)(?=[\d.,]+[.,]\d{2,3}$))"
+    rf"(?P<number>[-+\u2212]?[.,]?\d++(?:[.,]\d++|[{_GROUP_MARKS}]\d{{3}})*+(?:[eE][-+]?\d+)?)"
+    r"(?P<after>\s?(?!(?:st|nd|rd|th)\b)[^\d\s.,][^\d,]{0,15}(?:(?<=[a-z])[23])?|)"
+)
+
+
+class Affixed(NamedTuple):
+    before: str
+    number: str
+    after: str
+
+
+def split_affixes(cell: str) -> Affixed | None:
+    """Split a cell such as "$3 million" round its number. Return None if it has no such form."""
+    match = _AFFIXED.fullmatch(cell)
+    return Affixed(*match.groups()) if match else None
+
+
+def possible_marks(cell: str) -> str:
+    """Return the decimal marks under which a cell is a number, with or without a unit."""
+    if not is_number(cell) and (parts := split_affixes(cell)):
+        cell = parts.number
+    return "".join(mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell))
+
+
 def comma_to_point(cell: str) -> str | None:
     """Respell a number that has a decimal comma with a point. Return None for any other cell."""
-    if not (match := _NUMBERS[","].fullmatch(cell)):
+    before, number, after = (not is_number(cell) and split_affixes(cell)) or ("", cell, "")
+    if not (match := _NUMBERS[","].fullmatch(number)):
         return None
     first, stop = match.span("digits")
-    return cell[:first] + match["digits"].replace(".", "").replace(",", ".") + cell[stop:]
+    digits = match["digits"].replace(".", "").replace(",", ".")
+    return before + number[:first] + digits + number[stop:] + after
 
 
 def is_number(cell: str) -> bool:
@@ -109,7 +140,7 @@ def first_lookalike(cells: Sequence[str]) -> tuple[int, str] | None:
 def _with_decimal_point(cell: str) -> str:
     """Turn a number such as "1,5" into "1.5", and return any other cell unchanged.
 
-    `io.tables.respell_numbers` makes the same change when it reads a file with decimal commas. So a
+    `io/decimal_marks.py` makes the same change when it reads a file with decimal commas. So a
     category that was "1,5" in training may arrive as "1.5", and must still match.
     """
     return comma_to_point(cell) or cell
@@ -154,33 +185,3 @@ def is_code(cell: str) -> bool:
     float may not hold exactly.
     """
     return re.match(r"0\d|\d{16,}$", cell) is not None
-
-
-def find_decimal_mark(cells: Iterable[str], separator: str, usual: str | None) -> str:
-    """Return the decimal mark, "." or ",", under which more of the cells are numbers.
-
-    Cells such as 1,234 and 1.234 are numbers under both marks, so they do not vote. A tie goes to
-    `usual`, if that is given, and to "." if there are no such ambiguous cells. Otherwise the file's
-    `separator` suggests a mark: "," for a semicolon, and "." for any other. Raise InputError if an
-    ambiguous cell holds the other mark.
-    """
-    votes = {".": 0, ",": 0}
-    ambiguous = {}
-    for cell in cells:
-        if "," in cell or "." in cell:
-            marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
-            if len(marks) == 1:
-                votes[marks[0]] += 1
-            elif marks:
-                ambiguous["," if "," in cell else "."] = cell
-    if votes["."] != votes[","]:
-        return max(votes, key=votes.__getitem__)
-    if usual or not ambiguous:
-        return usual or "."
-    expected = "," if separator == ";" else "."
-    if ambiguous.keys() == {expected}:
-        return expected
-    raise InputError(
-        t"in {max(ambiguous.values())!r} the mark could set off decimals or thousands; "
-        t"give the decimal mark with {option('decimal', ',')} or {option('decimal', '.')}"
-    )

@@ -4,7 +4,7 @@ pandas is imported only once there is a table, so that users of arrays do not wa
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,12 +23,16 @@ if TYPE_CHECKING:
 class Table:
     """A pandas frame, with a cache of its parsed columns.
 
-    `decimal` is the decimal mark, "." or ",", of the file that it came from, if any.
+    `decimal` is the decimal mark, "." or ",", of the file that it came from, if any, and
+    `file_encoding` is that file's text encoding.
     """
 
-    def __init__(self, frame: pd.DataFrame, decimal: str | None = None) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, decimal: str | None = None, file_encoding: str | None = None
+    ) -> None:
         self.frame = frame
         self.decimal = decimal
+        self.file_encoding = file_encoding
         self.names = distinct_names(frame.columns)
         self.count = len(frame)
         self._columns: dict[int, Cells] = {}
@@ -45,11 +49,19 @@ class Table:
 
     def take(self, rows: Indices) -> Table:
         """Return a table of these rows, which reuses the text that has already been parsed."""
-        taken = Table(self.frame.iloc[rows], self.decimal)
+        taken = Table(self.frame.iloc[rows], self.decimal, self.file_encoding)
         for position, cells in self._columns.items():
             if not cells.holds_numbers:
                 taken._columns[position] = cells.take(rows)
         return taken
+
+    def with_categories(self, names: Iterable[str]) -> Table:
+        """Return the table with these columns declared to be categories."""
+        frame = self.frame.copy(deep=False)
+        for position in map(self.names.index, names):
+            _ = self.column(position).spellings  # This refuses cells that are lists.
+            frame.isetitem(position, self._series(position).astype("category").array)
+        return Table(frame, self.decimal, self.file_encoding)
 
     def python_cells(self) -> list[list[object]]:
         """Return a list for each column. For a few rows this is quicker than pandas' columns."""

@@ -138,6 +138,15 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         """Return the error function's value for each row."""
         return self.kernel.errors(z, encoded)[0]
 
+    @property
+    def independent_groups(self) -> tuple[Indices, Indices]:
+        """Group the outputs, and the `estimates`, so that no group's outputs affect another's.
+
+        Each array has a row for each group. Here there is only one, which has them all.
+        """
+        everything = np.arange(self.kernel.outputs)[None]
+        return everything, everything
+
     def error_sizes(self, z: Array, encoded: Array) -> Array:
         """Return a measure of each row's error that is never negative."""
         return self.losses(z, encoded)

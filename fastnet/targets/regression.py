@@ -172,6 +172,16 @@ class ValueObjective(Objective[ValueEncoder]):
         with np.errstate(invalid="ignore"):
             return np.asarray(least - np.log(np.exp(least - losses).mean(axis=0)))
 
+    @property
+    def independent_groups(self) -> tuple[Indices, Indices]:
+        """Make a group of each target, unless a softmax ties them together."""
+        if self.settings.output == "softmax":
+            return super().independent_groups
+        targets, outputs = self.encoder.outputs, np.arange(self.kernel.outputs)
+        if self.repeats > 1:  # A target's quantiles stand side by side.
+            return outputs.reshape(targets, -1), outputs.reshape(targets, -1)
+        return outputs.reshape(-1, targets).T, np.arange(targets)[:, None]
+
     def central(self, values: RawArray) -> RawArray:
         """Keep one column of predictions for each target: the quantile nearest the median."""
         middle = int(np.argmin(np.abs(np.array(self.settings.quantiles) - 0.5)))

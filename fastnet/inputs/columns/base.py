@@ -29,8 +29,12 @@ class Heading(StrEnum):
     RARE = "Rare categories share one input"
     MERGED = "Spellings that differ only in case, spacing or a final stop were merged"
     DATES = "Dates, as numbers"
+    TEXT = "Free text"
+    WORDS = "Words among numbers or dates, as categories"
+    INFINITE = "Infinite cells filled with the median and flagged"
     FILLED = "Missing cells filled with the median and flagged"
     COMPRESSED = "Far values compressed"
+    LOGARITHMS = "On a logarithmic scale"
 
 
 class Graph(Protocol):
@@ -38,6 +42,7 @@ class Graph(Protocol):
 
     def number_input(self, name: str) -> Values: ...
     def text_input(self, name: str, numbers: dict[str, int], unseen: int) -> Indices: ...
+    def number_or_text_input(self, name: str, texts: list[str]) -> tuple[Indices, Values]: ...
     def look_up(self, table: RawArray, indices: Indices) -> RawArray: ...
 
 
@@ -61,6 +66,7 @@ class Column:
 
     kind: ClassVar[str]
     is_text: ClassVar[bool] = False  # A file's reader must then leave its cells as they are spelt.
+    needs_targets: ClassVar[bool] = False  # It learns from them even for a net without bins.
 
     def __init_subclass__(cls, kind: str) -> None:
         cls.kind = kind
@@ -134,6 +140,10 @@ class Column:
     def notes(self) -> Iterable[tuple[str, str]]:
         """Give the headings under which the summary lists this column, each with its entry."""
         return ()
+
+    def warning(self) -> str:
+        """Return what the user should check about how this column was read, or "" for nothing."""
+        return ""
 
 
 Reason = Literal["identifier", "empty", "dropped", "groups", "weights"]

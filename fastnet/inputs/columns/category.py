@@ -13,7 +13,7 @@ from fastnet.base.limits import MAX_CATEGORIES, check_limit
 from fastnet.base.types import Indices, Values
 from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading, LeftOut
 from fastnet.inputs.columns.levels import Levels
-from fastnet.inputs.drift import Drift
+from fastnet.inputs.drift import Drift, is_commoner
 from fastnet.inputs.identifiers import names_rows
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.tables.spelling import MISSING_TEXT, find_alike, likeness, without_zero_fraction
@@ -53,7 +53,7 @@ class CategoryColumn(Column, kind="category"):
 
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
-        return None if cells.format else cls(cells.name)
+        return cls(cells.name) if not cells.format or cells.are_padded_codes else None
 
     def identifies_rows(self, cells: Cells, is_sorted_by_class: bool) -> bool:
         return names_rows(cells)
@@ -62,6 +62,10 @@ class CategoryColumn(Column, kind="category"):
         return cells.spellings
 
     def learn(self, cells: Cells, training: TrainingRows) -> Column:
+        learnt = self.learn_categories(cells, training)
+        return LeftOut(self.name, "empty") if learnt.categories == ("",) else learnt
+
+    def learn_categories(self, cells: Cells, training: TrainingRows) -> Self:
         """List the training rows' categories, merging spellings such as "Red" and "red"."""
         import pandas as pd
 
@@ -80,8 +84,6 @@ class CategoryColumn(Column, kind="category"):
         counts: Counter[str] = Counter()
         for code, category in category_of.items():
             counts[category] += word_counts[code]
-        if counts.keys() == {""}:
-            return LeftOut(self.name, "empty")
         check_limit(f"categories in column {self.name!r}", len(counts), MAX_CATEGORIES)
 
         positions = {category: position for position, category in enumerate(counts)}
@@ -91,10 +93,11 @@ class CategoryColumn(Column, kind="category"):
         example_rows[codes] = training.rows
         untrimmed = cells.series.iloc[example_rows[met]].tolist()
         spellings = {cell for cell in untrimmed if isinstance(cell, str)} - counts.keys()
+        targets = training.targets if training.settings.binned else None
         return replace(
             self,
             categories=tuple(counts),
-            levels=training.targets and Levels.learn(numbers[codes], len(counts), training.targets),
+            levels=targets and Levels.learn(numbers[codes], len(counts), targets),
             spellings=tuple(sorted(spellings)),
             merged=len({words[code] for code in met}) > len(counts),
             missing_share=counts[""] / len(codes),
@@ -114,7 +117,7 @@ class CategoryColumn(Column, kind="category"):
     def level_count(self) -> int:
         return self.levels.count if self.levels else 0
 
-    def _category_numbers(self, cells: Cells, drift: Drift) -> Indices:
+    def numbers_of(self, cells: Cells, drift: Drift) -> Indices:
         """Return each row's category number, and tell `drift` how many are missing or unseen."""
         distinct, codes = self.parse(cells)
         words = [
@@ -125,13 +128,15 @@ class CategoryColumn(Column, kind="category"):
         is_missing = np.array([not word for word in words])
         counts = np.bincount(codes, minlength=len(words))
         missing = int(counts[is_missing].sum())
-        unseen = int(counts[(numbers < 0) & ~is_missing].sum())
+        unseen = np.flatnonzero((numbers < 0) & ~is_missing & (counts > 0))
         drift.check_missing(self.name, missing, len(codes), self.missing_share)
-        drift.check_unseen(self.name, unseen, len(codes) - missing, self.unseen_share)
+        if is_commoner(int(counts[unseen].sum()), len(codes) - missing, self.unseen_share):
+            commonest = unseen[np.argsort(-counts[unseen], stable=True)]
+            drift.name_unseen(self.name, [words[code] for code in commonest])
         return numbers[codes]
 
     def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
-        numbers = self._category_numbers(cells, drift)
+        numbers = self.numbers_of(cells, drift)
         if self.levels:
             yield from enumerate(self.levels.inputs(numbers, targets))
         else:
@@ -160,17 +165,21 @@ class CategoryColumn(Column, kind="category"):
         ONNX matches text only exactly. So the lookup lists the likely spellings of each category,
         each with the number that `encode` would give it.
         """
-        import pandas as pd
-
         from fastnet.tables.cells import Cells
 
         words = [*self.categories, *self.spellings, *MISSING_TEXT, "NaN", "NaT"]
         words += [f"{word}.0" for word in words if word.isdecimal()]
         spellings = sorted({respell(word) for word in words for respell in RESPELLINGS})
-        unseen = len(self.categories)
-        known = self._category_numbers(Cells(pd.Series(spellings, dtype=object)), Drift())
-        by_spelling = dict(zip(spellings, (known % (unseen + 1)).tolist(), strict=True))
-        numbers = graph.text_input(self.name, by_spelling, unseen)
+        known = self.for_export(self.numbers_of(Cells.of_texts(spellings), Drift()))
+        by_spelling = dict(zip(spellings, known.tolist(), strict=True))
+        return self.exported(graph, graph.text_input(self.name, by_spelling, len(self.categories)))
+
+    def for_export(self, numbers: Indices) -> Indices:
+        """Give an unseen category the number after the last, as an ONNX graph has it."""
+        return numbers % (len(self.categories) + 1)
+
+    def exported(self, graph: Graph, numbers: Indices) -> Exported:
+        """Return the inputs in an ONNX graph, given each row's category number there."""
         if not self.levels:
             return Exported(choice=numbers)
         levels = graph.look_up(self.levels.of_category % (self.levels.count + 1), numbers)

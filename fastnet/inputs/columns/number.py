@@ -1,8 +1,9 @@
 """A column of numbers."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from fastnet.base.types import Values
 from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading, LeftOut
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.far_values import FAR_KNEE, Tails, learn_column_tails
+from fastnet.inputs.gaps import Gap, is_gap
 from fastnet.inputs.identifiers import numbers_rows
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.tables.quantities import CellFormat
 
 if TYPE_CHECKING:
-    from fastnet.tables.cells import Cells
+    from fastnet.tables.cells import Cells, Reading
 
 Range = tuple[Finite, Finite]
 PLAIN = CellFormat()  # the format of ordinary numbers: no currency, duration or date
@@ -31,11 +33,11 @@ SLOPE_STEP = 1e-7  # the step of the finite differences, as a share of the colum
 
 @dataclass(frozen=True)
 class NumberColumn(Column, kind="number"):
-    """The encoder of a column of numbers. It gives up to four inputs, in this order:
+    """The encoder of a column of numbers. It gives these inputs, in this order:
 
     - The number, with missing cells filled in and *far values* (outliers) compressed by `tails`.
       `inputs/far_values.py` explains the compression.
-    - A flag for missing cells, if training had any.
+    - A flag for missing cells, if training had any, and one for each infinity that it had.
     - For each side, low or high, on which training had far values, the *excess*. That is the amount
       that compression removed, divided by the most that it removed in training.
     """
@@ -48,34 +50,60 @@ class NumberColumn(Column, kind="number"):
     origin: Finite = 0.0  # subtracted from the first input, to bring it near 0
     seen: Range = (0.0, 0.0)  # the lowest and highest training values
     missing_share: Share = 0.0  # the share of training cells that were missing
+    infinities: tuple[Gap, ...] = ()  # the signs of the infinite cells, which `fill` replaces
+
+    @classmethod
+    def of_reading(cls, name: str, form: CellFormat, reading: Reading) -> Self:
+        signs: tuple[Gap, ...] = (-1, 1)
+        infinities = tuple(sign for sign in signs if is_gap(reading.values, sign).any())
+        return cls(name, form, infinities=infinities)
 
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
         form = cells.format
-        return cls(cells.name, form) if form and not form.is_date else None
+        if not form or form.is_date or cells.are_padded_codes:
+            return None
+        return cls.of_reading(cells.name, form, cells.read(form))
 
     def identifies_rows(self, cells: Cells, is_sorted_by_class: bool) -> bool:
-        return self.format == PLAIN and numbers_rows(cells, is_sorted_by_class)
+        is_plain = self.format == PLAIN and not self.infinities
+        return is_plain and numbers_rows(self.name, self.parse(cells), is_sorted_by_class)
+
+    def read(self, cells: Cells) -> Reading:
+        return cells.read_without_words(self.format)
 
     def parse(self, cells: Cells) -> Values:
-        return cells.numbers(self.format)
+        values = self.read(cells).values
+        if (is_infinite := np.isinf(values)).any():
+            cells.refuse_infinite(is_infinite & ~np.isin(np.sign(values), self.infinities))
+        return values
+
+    def _finite(self, values: Values) -> Values:
+        """Return the values with each infinite one missing."""
+        return np.where(np.isinf(values), np.nan, values) if self.infinities else values
 
     def learn(self, cells: Cells, training: TrainingRows) -> Column:
         values = self.parse(cells)[training.rows]
+        missing_share = float(np.isnan(values).mean())
+        values = self._finite(values)
         present = values[~np.isnan(values)]
         if len(present) == 0:
             return LeftOut(self.name, "empty")
         return replace(
             self,
             fill=float(np.median(present)),
-            flagged=len(present) < len(values),
-            missing_share=1 - len(present) / len(values),
+            flagged=missing_share > 0,
+            missing_share=missing_share,
             seen=(float(present.min()), float(present.max())),
             tails=learn_column_tails(values, training) if training.settings.scaled else None,
         )
 
     def centred(self) -> Self:
-        return replace(self, origin=self.fill)
+        return replace(self, origin=self.compress(np.array([self.fill])).item())
+
+    @property
+    def is_logarithmic(self) -> bool:
+        return bool(self.tails and self.tails.is_logarithmic)
 
     @cached_property
     def _far_extremes(self) -> list[float]:
@@ -94,10 +122,12 @@ class NumberColumn(Column, kind="number"):
     def inputs(self, values: Values) -> list[Values]:
         """Return every input, for values that are NaN where a cell is missing."""
         missing = np.isnan(values)
-        values = np.where(missing, self.fill, values)
+        infinite = [is_gap(values, sign) for sign in self.infinities]
+        values = np.where(reduce(operator.or_, infinite, missing), self.fill, values)
         inputs = [self.compress(values)]
         if self.flagged:
             inputs.append(missing * 1.0)
+        inputs += [flags.astype(np.float64) for flags in infinite]
         if self.tails and self._far_extremes:
             excess = values - self.tails.compress(values)
             for extreme in self._far_extremes:
@@ -109,17 +139,22 @@ class NumberColumn(Column, kind="number"):
         """Return the range outside which a single cell draws a warning."""
         low, high = self.seen
         # Far training values on one side must not widen the range on the other.
-        bulk = self.tails if self.tails and self._far_extremes else self.seen
+        has_bulk = self.tails and self._far_extremes and not self.is_logarithmic
+        bulk = self.tails if self.tails and has_bulk else self.seen
         below = FAR_SPANS * (min(high, bulk[1]) - low)
         above = FAR_SPANS * (high - max(low, bulk[0]))
         return low - below, high + above
 
-    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
+    def _checked(self, cells: Cells, drift: Drift) -> Values:
+        """Parse the cells, and tell `drift` of any that are unlike training's."""
         values = self.parse(cells)
         missing = int(np.count_nonzero(np.isnan(values)))
         drift.check_missing(self.name, missing, len(values), self.missing_share)
-        drift.check_range(cells, values, self.seen, self._range_without_warning())
-        return enumerate(self.inputs(values))
+        drift.check_range(cells, self._finite(values), self.seen, self._range_without_warning())
+        return values
+
+    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
+        return enumerate(self.inputs(self._checked(cells, drift)))
 
     @cached_property
     def _ordinary(self) -> Range | None:
@@ -147,14 +182,17 @@ class NumberColumn(Column, kind="number"):
         return not self.format.is_date
 
     def slopes(self, cells: Cells) -> Iterator[Values]:
-        return self.slopes_at(self.parse(cells))
+        return self.slopes_at(self._finite(self.parse(cells)))
 
     def slopes_at(self, values: Values) -> Iterator[Values]:
         """Yield each input's derivative by the column's value, at these values.
 
         It uses central differences. In float64 they are far more precise than the float32 net.
         """
-        step = SLOPE_STEP * (self.seen[1] - self.seen[0] + np.abs(values - self.fill) + 1e-300)
+        span = self.seen[1] - self.seen[0] + np.abs(values - self.fill)
+        if self.tails and self.is_logarithmic:
+            span = self.tails.unit + np.abs(values)
+        step = SLOPE_STEP * (span + 1e-300)
         step = np.maximum(step, np.finfo(float).eps * np.abs(values))
         low, high = values - step, values + step
         for before, after in zip(self.inputs(low), self.inputs(high), strict=True):
@@ -175,8 +213,10 @@ class NumberColumn(Column, kind="number"):
         yield self._entry()
         if self.flagged:
             yield Heading.FILLED, self.name
+        if self.infinities:
+            yield Heading.INFINITE, self.name
         if self._far_extremes:
-            yield Heading.COMPRESSED, self.name
+            yield Heading.LOGARITHMS if self.is_logarithmic else Heading.COMPRESSED, self.name
 
 
 @dataclass(frozen=True, kw_only=True)

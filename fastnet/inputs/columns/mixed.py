@@ -1,0 +1,156 @@
+"""A column of numbers or dates with *words* among them, such as "ask the agent" or ">20"."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from fastnet.base.types import Values
+from fastnet.errors import NotExportableError
+from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading
+from fastnet.inputs.columns.category import CategoryColumn
+from fastnet.inputs.columns.date import DateColumn
+from fastnet.inputs.columns.number import PLAIN, NumberColumn
+from fastnet.inputs.drift import Drift
+from fastnet.inputs.training_rows import TargetColumns, TrainingRows
+from fastnet.messages import message, option
+from fastnet.tables.spelling import MISSING_NUMBER
+
+if TYPE_CHECKING:
+    from fastnet.tables.cells import Cells, Reading
+
+MOST_QUOTED = 3  # The warning quotes this many cells: one for each of the commonest words.
+MOST_SPELLINGS = 1000  # A column with more distinct cells that have a word cannot be exported.
+
+
+def _is_float(cell: str) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class MixedColumn(NumberColumn, kind="mixed"):
+    """The encoder of numbers with words among them. It loses neither.
+
+    It gives the inputs of a category, which is the cell's word or "" for none, and then those of
+    its number. A cell such as ">20", or "5 lb" among kilograms, has both: see `cells.Reading`.
+    """
+
+    words: CategoryColumn | None = None
+    examples: tuple[str, ...] = ()  # a cell for each word, the commonest first
+    # The training cells that are not plain numbers, for an ONNX export to list. It is None if a
+    # list could not cover them.
+    spellings: tuple[str, ...] | None = None
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Self | None:
+        form = cells.format
+        if not form or form.is_date != issubclass(cls, DateColumn) or cells.are_padded_codes:
+            return None
+        reading = cells.read(form)
+        return None if reading.words is None else cls.of_reading(cells.name, form, reading)
+
+    def read(self, cells: Cells) -> Reading:
+        return cells.read(self.format)
+
+    def _words_of(self, cells: Cells) -> Cells:
+        words = self.read(cells).words
+        return cells.respelt(np.full(len(cells.series), "", object) if words is None else words)
+
+    def learn(self, cells: Cells, training: TrainingRows) -> Column:
+        learnt = super().learn(cells, training)
+        if not isinstance(learnt, MixedColumn):
+            return learnt
+        word_cells = self._words_of(cells)
+        words = word_cells.series.to_numpy()[training.rows]
+        distinct, codes = cells.spellings
+        spelt = np.array(distinct, object)[codes[training.rows]]
+        example_of = dict(zip(words[words != ""], spelt[words != ""], strict=True))
+        commonest = [word for word, _ in Counter(words[words != ""]).most_common()]
+        odd = sorted(set(spelt[words != ""]))
+        are_plain = self.format == PLAIN and all(
+            _is_float(cell) or cell.lower() in MISSING_NUMBER for cell in set(spelt[words == ""])
+        )
+        return replace(
+            learnt,
+            words=CategoryColumn(self.name).learn_categories(word_cells, training),
+            examples=tuple(example_of[word] for word in commonest[: MOST_QUOTED + 1]),
+            spellings=tuple(odd) if are_plain and len(odd) <= MOST_SPELLINGS else None,
+        )
+
+    @property
+    def _words(self) -> CategoryColumn:
+        assert self.words is not None
+        return self.words
+
+    @cached_property
+    def width(self) -> int:
+        return self._words.width + len(self.inputs(np.zeros(0)))
+
+    @property
+    def is_one_hot(self) -> bool:
+        return self._words.is_one_hot
+
+    @property
+    def level_count(self) -> int:
+        return self._words.level_count
+
+    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
+        word_cells = self._words_of(cells)
+        if (is_new := self._words.numbers_of(word_cells, Drift()) < 0).any():
+            is_new &= word_cells.series.to_numpy() != ""
+            drift.name_unseen(self.name, cells.as_spelt()[is_new].tolist())
+        yield from self._words.encode(word_cells, Drift(), targets)
+        for position, values in super().encode(cells, drift, targets):
+            yield self._words.width + position, values
+
+    def write_ordinary(self, cells: Sequence[object], out: Values) -> bool:
+        return False
+
+    def slopes(self, cells: Cells) -> Iterator[Values]:
+        yield from [np.zeros(len(cells.series))] * self._words.width
+        yield from super().slopes(cells)
+
+    def export(self, graph: Graph) -> Exported:
+        """Take the cells as text. Look up those that training met, and cast the rest to numbers."""
+        from fastnet.tables.cells import Cells
+
+        if self.spellings is None:
+            cure = message(t"split it into two columns, or give {option('drop', [self.name])}")
+            raise NotExportableError(f"column {self.name!r}, which mixes numbers and words", cure)
+        blanks = {spell(word) for word in MISSING_NUMBER for spell in (str, str.upper, str.title)}
+        spellings = sorted({*self.spellings, *blanks})
+        listed = Cells.of_texts([*spellings, "0"])  # The last stands for every plain number.
+        places, cast = graph.number_or_text_input(self.name, spellings)
+        own = graph.look_up(self.parse(listed), places)
+        values = np.where(places == len(spellings), cast, own)
+        numbers = self._words.numbers_of(self._words_of(listed), Drift())
+        words = self._words.exported(graph, graph.look_up(self._words.for_export(numbers), places))
+        return words._replace(numbers=[*words.numbers, *self.inputs(values)])
+
+    def notes(self) -> Iterator[tuple[str, str]]:
+        yield from super().notes()
+        yield Heading.WORDS, self.name
+
+    def warning(self) -> str:
+        if not self.examples:
+            return ""
+        quoted = ", ".join(repr(cell[:40]) for cell in self.examples[:MOST_QUOTED])
+        more = " and others" if len(self.examples) > MOST_QUOTED else ""
+        kind = "dates" if self.format.is_date else "numbers"
+        unit = f" in {self.format.notation}" if self.format.notation else ""
+        return (
+            f"Column {self.name!r} has {quoted}{more} among its {kind}{unit}. The {kind} are kept, "
+            "and each word or other unit is a category."
+        )
+
+
+@dataclass(frozen=True)
+class MixedDateColumn(MixedColumn, DateColumn, kind="mixed date"):
+    """The encoder of dates with words among them, such as "ongoing"."""
