@@ -107,7 +107,7 @@ class FirstLayer:
     def _category_term(self, span: slice, choice: Indices) -> Array:
         """Return what a categorical column adds to z, as a lookup in a table of weights.
 
-        `span` is the column's slice of the encoded inputs, and `choice` each row's category or
+        `span` is the category's slice of the encoded inputs, and `choice` each row's category or
         level. The table has the scaling built in, and its last row is for a category that training
         never saw.
         """
@@ -149,9 +149,10 @@ class FirstLayer:
                     f"this older model's column {column.name!r}", "train again"
                 )
             exported = column.export(self)
+            first_number = span.stop - len(exported.numbers)
             if exported.choice is not None:
-                terms.append(self._category_term(span, exported.choice))
-            numbers |= enumerate(exported.numbers, span.stop - len(exported.numbers))
+                terms.append(self._category_term(slice(span.start, first_number), exported.choice))
+            numbers |= enumerate(exported.numbers, first_number)
         if numbers:
             values = np.hstack(list(numbers.values()))
             terms.append(self._numbers_term(values, np.array(list(numbers))))

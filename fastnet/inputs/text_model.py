@@ -22,7 +22,7 @@ from fastnet.tables.terms import BUCKETS, Terms
 FEWEST_ROWS = 2
 # Only the commonest terms are kept, so that the model has at most this many, and this many weights.
 MOST_TERMS, MOST_WEIGHTS = 2**18, 2**22
-PENALTY = 1.5  # The loss changes by under 2% from half of this to twice it.
+PENALTY = 0.75  # Half or twice this does about as well, since the net rescales the scores.
 _TERM_FREQUENCIES = np.append(0, 1 + np.log(np.arange(1, 256))).astype(np.float32)
 
 

@@ -26,6 +26,7 @@ from fastnet.parsed.relations import merge_groups
 # this.
 MOST_CHANCE = 0.01
 FEW_REPEATS = 5  # A row that occurs at most this often is never taken for a placeholder.
+DWARFING = 10  # A row dwarfs another if it occurs over this many times as often.
 
 
 def _chance_of_same_inputs(data: Data, rows: Indices, wanted: Indices) -> Values:
@@ -51,13 +52,17 @@ def _chance_of_same_inputs(data: Data, rows: Indices, wanted: Indices) -> Values
 def _without_placeholders(counts: Indices) -> Indices:
     """Given how often each repeated row occurs, return the counts with placeholders set to 0.
 
-    Joins and oversampling repeat many rows. One row that outnumbers all other repeated rows is
-    instead a common value, such as an unused account. New rows will repeat it, so every member of
-    the ensemble must train on it.
+    Joins and oversampling repeat many rows, and about equally. One row that outnumbers all other
+    repeated rows together, or dwarfs each of them, is instead a common value, such as an unused
+    account. New rows will repeat it, so every member of the ensemble must train on it.
     """
     counts = counts.copy()
-    while counts.max() > FEW_REPEATS and 2 * counts.max() > counts.sum():
-        counts[counts.argmax()] = 0
+    while (most := counts.max()) > FEW_REPEATS:
+        position = counts.argmax()
+        counts[position] = 0
+        if most <= min(counts.sum(), DWARFING * counts.max()):
+            counts[position] = most
+            break
     return counts
 
 

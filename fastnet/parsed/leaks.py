@@ -17,7 +17,7 @@ from fastnet.parsed.targets import as_columns, as_labels, strata_of
 FEWEST_ROWS = 20  # With fewer rows, a column may match the target by chance.
 FIRST_LOOK_ROWS = 200  # About this many rows rule out most columns.
 LEAST_CORRELATION = 0.999999  # This allows for a copy that was rounded to four digits or so.
-ROWS_PER_VALUE = 3  # A pairing of values proves something only if they repeat about this often.
+ROWS_PER_VALUE = 5  # A pairing of values proves something only if they repeat about this often.
 
 
 def _values(data: Data, rows: Indices, positions: Indices) -> Values:
@@ -40,13 +40,16 @@ def _are_proportional(columns: Values, target: Values) -> Flags:
     return np.asarray(np.abs((both[1:] * both[0]).sum(axis=1)) > LEAST_CORRELATION)
 
 
-def _spell_out(columns: Values, target: Values) -> Flags:
-    """Flag the columns that are the target in another unit, or have one value for each of its."""
-    distinct, firsts, numbers, _ = np.unique_all(target)
+def _spell_out(columns: Values, target: Values, repeats: bool) -> Flags:
+    """Flag the columns that are the target in another unit, or on a logarithmic scale.
+
+    If the target's values repeat, also flag those that have one value of their own for each.
+    """
     with np.errstate(all="ignore"):
         found = _are_proportional(columns, target) | _are_proportional(columns, np.log(target))
         found |= _are_proportional(np.log(columns), target)
-    if ROWS_PER_VALUE * len(distinct) <= len(target):
+    if repeats:
+        _, firsts, numbers, _ = np.unique_all(target)
         columns = np.nan_to_num(columns, nan=-np.pi)  # A missing cell may stand for one class.
         spellings = columns[:, firsts]
         are_distinct = np.diff(np.sort(spellings, axis=1), axis=1).all(axis=1)
@@ -60,16 +63,19 @@ def find_leaks(data: Data, task: str) -> list[str]:
     A table of one column is a look-up or a curve, for which that is no mistake.
     """
     y, rows = as_labels(data.targets.y), data.targets.counted_rows()
-    is_sparse = isinstance(data.x, Rows) and data.x.sparse
-    is_table = 1 < data.column_count <= MOST_TABLE_COLUMNS and not is_sparse
+    is_readable = not data.x.sparse if isinstance(data.x, Rows) else bool(data.columns)
+    is_table = is_readable and 1 < data.column_count <= MOST_TABLE_COLUMNS
     if not is_table or y.ndim > 1 or len(rows) < FEWEST_ROWS or (y[rows] == y[rows[0]]).all():
         return []
     strata = strata_of(y, task) if task == CLASSIFICATION else None
     target = as_columns(y if strata is None else strata)[:, 0]
+    repeats = ROWS_PER_VALUE * len(np.unique(target)) <= len(rows) - data.relations.count_copies(
+        rows
+    )
     positions = data.used_positions
     for some in (rows[:: len(rows) // FIRST_LOOK_ROWS + 1], rows):
         if len(positions):
-            positions = positions[_spell_out(_values(data, some, positions), target[some])]
+            positions = positions[_spell_out(_values(data, some, positions), target[some], repeats)]
     if len(positions) == 0:
         return []
     if isinstance(data.x, Rows):
@@ -79,7 +85,7 @@ def find_leaks(data: Data, task: str) -> list[str]:
         cure = message(t"name it in {option('drop')}")
     return [
         message(
-            t"Column {list_some(names, 5)} is the target or spells it out, so the scores say "
-            t"nothing about new rows. Unless they will have it, {cure}."
+            t"The target is repeated or spelt out in column {list_some(names, 5)}, so the scores "
+            t"say nothing about new rows. Unless they will have such a column, {cure}."
         )
     ]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -34,6 +35,11 @@ class Wrapper(BaseEstimator):
     """What `FastnetClassifier` and `FastnetRegressor` share: checking, training and predicting."""
 
     task: ClassVar[str]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.get_params()["recipe"] in (None, "table")
+        return tags
 
     def _inputs(self, X: UserData, reset: bool) -> UserData:
         """Run scikit-learn's checks, but leave a frame as it is, with its text and gaps."""

@@ -13,6 +13,8 @@ DAYS_IN_MONTH = 365.25 / 12
 
 def _parts(cell: str) -> list[tuple[str, str]]:
     """Return the (number, unit) pairs that make up the cell, or none if it holds anything else."""
+    if re.fullmatch(r"\d+[A-Z]", cell):  # 4D or 2H is more likely a seat or a flat.
+        return []
     cell = cell.lower()
     if iso := _ISO_DURATION.fullmatch(cell):
         cell = iso[1] + (iso[2] or "").replace("m", "min")
@@ -47,7 +49,7 @@ class Compound(NamedTuple):
         return found if len(sizes) > 1 or any(cell[0] in "Pp" for cell in found) else set()
 
 
-SECONDS = "seconds in all"
+SECONDS = "total seconds"
 _SECONDS = {
     "w wk wks week weeks": 7 * DAY,
     "d day days": DAY,
@@ -65,6 +67,6 @@ _MONTHS = {
 # The keys are the notations that model files hold. Each names the unit of the total.
 COMPOUNDS = {
     SECONDS: Compound(_by_spelling(_SECONDS), beside_m=("h", "s")),
-    "months in all": Compound(_by_spelling(_MONTHS), beside_m=("y",)),
-    "inches in all": Compound(_by_spelling({"' \u2032 ft foot feet": 12, '" \u2033 in inches': 1})),
+    "total months": Compound(_by_spelling(_MONTHS), beside_m=("y",)),
+    "total inches": Compound(_by_spelling({"' \u2032 ft foot feet": 12, '" \u2033 in inches': 1})),
 }

@@ -144,8 +144,9 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
 
         Each array has a row for each group. Here there is only one, which has them all.
         """
-        everything = np.arange(self.kernel.outputs)[None]
-        return everything, everything
+        outputs = self.kernel.outputs
+        estimates = outputs if self.classes is None else len(self.classes)
+        return np.arange(outputs)[None], np.arange(estimates)[None]
 
     def error_sizes(self, z: Array, encoded: Array) -> Array:
         """Return a measure of each row's error that is never negative."""

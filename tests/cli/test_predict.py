@@ -12,7 +12,7 @@ from PIL import Image
 import fastnet
 from tests.support.csv_text import SAVED_FORMS
 from tests.support.drawings import drawn_digit, photographed
-from tests.support.marks import needs
+from tests.support.marks import needs, target_among_inputs
 
 
 def test_a_threshold_moves_the_choice(cli, loans):
@@ -106,6 +106,7 @@ def test_a_later_file_is_read_as_the_training_file_was(cli):
     assert "other order" in cli("predict", "m", "new.csv").mistake
 
 
+@pytest.mark.filterwarnings("ignore:Columns that went blank")
 def test_one_column_files_keep_every_row(cli):
     fastnet.train(pd.DataFrame({"x": [10.0, 31]}), [0.5, 1], epochs=1).save("m")
     expected = predictions(cli, 'x\n10.5\n""\n30.2\n')
@@ -126,15 +127,17 @@ def test_one_column_files_keep_every_row(cli):
     ],
 )
 @pytest.mark.filterwarnings("ignore:Columns that went blank")
+@target_among_inputs
 def test_a_row_of_empty_cells_keeps_its_place(cli, rng, text, flags, filled):
     x = pd.DataFrame(rng.random((400, 2)), columns=["a", "z"])
-    fastnet.train(x, 100 * x["a"], hidden=()).save("m")
+    fastnet.train(x, 100 * x["a"], hidden=(), recipe="plain").save("m")
     expected = np.full(5, 100 * x["a"].median())
     expected[filled] = [10, 90]
     np.testing.assert_allclose(np.float64(predictions(cli, text, *flags)), expected, atol=3)
     assert len(predictions(cli, "a,z\n,\n,\n")) == 2
 
 
+@pytest.mark.filterwarnings("ignore:Columns that went blank")
 def test_in_one_column_a_bare_line_is_a_row(cli):
     fastnet.train(pd.DataFrame({"x": [10.0, 31]}), [0.5, 1], epochs=1).save("m")
     assert predictions(cli, "x\n10.5\n\n30.2\n\n") == predictions(cli, "x\n10.5\nNA\n30.2\n")

@@ -1,10 +1,13 @@
 """A column's importance is the rise in loss when it is shuffled."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import fastnet
+from fastnet.engine.predictor import Predictor
 from tests.support.data_warnings import catch_data_warning
 from tests.support.marks import ignore_no_signal_warning
 from tests.support.tables import mixed_table, target_for
@@ -40,3 +43,17 @@ def test_importance_warns_once_and_skips_new_labels(blobs):
     model = fastnet.train(x, y, epochs=5)
     assert "far outside" in catch_data_warning(lambda: model.importance(x * 1000, y))[1]
     assert model.importance(x, np.r_[["yew"], y[1:]]) == model.importance(x, y, np.arange(180) > 0)
+
+
+def test_sparse_rows_give_what_dense_ones_do_and_only_changed_rows_are_scored(rng):
+    x = sparse.random_array((300, 400), density=0.01, format="csr", rng=rng)
+    y, weights = x[:, :50].sum(axis=1) + rng.normal(0, 0.01, 300), rng.random(300)
+    model = fastnet.train(x, y, hidden=8, epochs=3)
+    with mock.patch.object(
+        Predictor, "forward", autospec=True, side_effect=Predictor.forward
+    ) as spy:
+        found = model.importance(x, y, weights, repeats=1)
+    assert sum(
+        stop - first for _, _, first, stop in (call.args for call in spy.call_args_list)
+    ) <= (300 + 2 * x.nnz)
+    assert found == pytest.approx(model.importance(x.toarray(), y, weights, repeats=1), abs=1e-6)

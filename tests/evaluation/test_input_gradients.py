@@ -10,6 +10,7 @@ from scipy import optimize, sparse
 import fastnet
 from fastnet.losses.family import FAMILY
 from tests.support.marks import ignore_no_signal_warning
+from tests.support.memory import peak_bytes
 from tests.support.tables import NUMBERS, mixed_table, target_for
 
 
@@ -106,3 +107,26 @@ def test_scipy_finds_a_surrogates_minimum(method, options, rng):
         bounds=None if method == "BFGS" else [(-3, 3)] * 3,
     )
     assert np.abs(result.x - best).max() < 0.25
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"loss": "gaussian"}, {"loss": "mixture"}, {"loss": "quantile", "quantiles": (0.1, 0.9)}],
+    ids=str,
+)
+def test_each_of_several_targets_has_its_own_slopes(options, rng):
+    x = rng.normal(size=(600, 2))
+    y = x @ [[1, -2, 3], [2, 1, -1]] + rng.normal(0, 0.3, (600, 3))
+    model = fastnet.train(x, y, members=2, bins=0, activation="tanh", recipe="table", **options)
+    steps = dict.fromkeys(range(2), 0.01)
+    assert_slopes(
+        model.input_gradients(x), model.predict, lambda at, h: x + h * np.eye(2)[at], steps
+    )
+
+
+def test_many_targets_take_little_memory(rng):
+    x = rng.normal(size=(200, 4))
+    model = fastnet.train(x, x @ rng.normal(size=(4, 300)), epochs=1)
+    found, peak = peak_bytes(lambda: model.input_gradients(x[:1]))
+    assert found.shape == (1, 300, 4)
+    assert peak < 50e6

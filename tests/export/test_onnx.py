@@ -17,7 +17,7 @@ from fastnet.losses.family import FAMILY
 from fastnet.options.recipes import RECIPES
 from fastnet.tables.cells import Cells
 from tests.support.paths import FIXTURES
-from tests.support.tables import mixed_table, target_for
+from tests.support.tables import mixed_table, reviews, target_for
 
 onnx = pytest.importorskip("onnx")
 pytestmark = pytest.mark.filterwarnings("ignore::fastnet.errors.DataWarning")
@@ -36,14 +36,21 @@ def open_runtime(path):
 def runtime_inputs(graph, x):
     """Convert an array or a frame to the named inputs that the ONNX graph takes."""
     if isinstance(x, np.ndarray):
-        return {"input": np.float32(x)}
+        element = graph.input[0].type.tensor_type.elem_type
+        return {"input": x.astype(onnx.helper.tensor_dtype_to_np_dtype(element))}
     columns, optional = {}, {each.name for each in graph.initializer}
     for wanted in (each for each in graph.input if each.name not in optional):
+        if wanted.name.endswith(" offset"):
+            times = x[wanted.name.removesuffix(" offset")]
+            columns[wanted.name] = np.array([[t.utcoffset().total_seconds() / 3600] for t in times])
+            continue
         column = x[wanted.name]
         if wanted.type.tensor_type.elem_type == onnx.TensorProto.STRING:
             column = column.map(str).astype(object).where(column.notna(), "")
         elif column.dtype.kind == "M":
-            column = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
+            column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(
+                days=1
+            )
         else:
             column = column.astype(float)
         columns[wanted.name] = column.to_numpy()[:, None]
@@ -212,3 +219,51 @@ def test_a_floor_at_zero_and_a_column_of_groups(check_export, rng):
     model = fastnet.train(x, y, groups="who", hidden=())
     assert model.predict(x).min(axis=0)[0] == 0
     assert [each.name for each in check_export(model, x).graph.input] == ["v"]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo", "Europe/Paris"])
+@pytest.mark.parametrize("step", ["12h", "6h", "37min"])
+def test_dates_with_a_time_of_day(check_export, zone, step, rng):
+    when = pd.date_range("2024-01-01", periods=1500, freq=step, tz=zone)
+    x = pd.DataFrame({"when": when})
+    check_export(fastnet.train(x, when.hour / 6 + when.day_of_week + rng.normal(size=1500)), x)
+
+
+def test_an_older_model_that_learnt_from_rounding_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"older model's column 'when'.*train again"):
+        fastnet.load(FIXTURES / "format-10" / "half-days.npz").export(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("span", [3e3, 3e7])
+def test_an_array_of_timestamps_is_taken_as_doubles(check_export, span, rng):
+    x = np.c_[1.7e9 + rng.uniform(0, span, 1000), rng.normal(size=1000)]
+    exported = check_export(fastnet.train(x, np.sin(9 * x[:, 0] / span)), x)
+    assert exported.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.DOUBLE
+
+
+def test_an_array_with_gaps_or_with_centred_columns(check_export, line):
+    x, y = np.float32(line[0]), line[1]
+    check_export(fastnet.train(x + 9, y, optimizer="lazy_adam", epochs=2), x + 9)
+    x[::7, 0], x[::11, 1], x[::13, 1] = np.nan, np.inf, -np.inf
+    model = fastnet.train(x, y, epochs=2)
+    x[::5, 2] = np.nan
+    exported = check_export(model, x)
+    assert exported.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+
+
+@pytest.mark.parametrize("recipe", ["table", "plain"])
+def test_words_and_infinities_among_numbers(check_export, recipe, rng):
+    years = rng.integers(0, 30, 600)
+    spelt = np.where(years > 20, ">20", np.where(years == 7, "ask", years.astype(str)))
+    x = pd.DataFrame({"years": spelt, "ratio": np.where(years % 9, rng.normal(size=600), np.inf)})
+    x.loc[::50, "years"] = None
+    check_export(fastnet.train(x, years + rng.normal(size=600), recipe=recipe, epochs=5), x)
+
+
+def test_free_text_and_mixed_units_are_refused_by_name(tmp_path, rng):
+    x, y = reviews(rng, 100)
+    with pytest.raises(ValueError, match="free text in column 'review'"):
+        fastnet.train(x, y, epochs=1).export(tmp_path / "m.onnx")
+    x = pd.DataFrame({"mass": [f"{n * n} {'kg' if n % 4 else 'lb'}" for n in range(100)]})
+    with pytest.raises(ValueError, match="'mass', which mixes numbers and words"):
+        fastnet.train(x, y, epochs=1).export(tmp_path / "m.onnx")

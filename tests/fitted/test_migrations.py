@@ -121,3 +121,9 @@ def test_a_model_of_an_array_compresses_far_values_as_its_own_version_did(versio
     np.testing.assert_allclose(predicted, expected, rtol=1e-4, atol=1e-5)
     assert "column 0" in said
     assert "Far values compressed: column 3" in model.summary()
+
+
+def test_a_model_of_format_10_goes_on_reading_hours_in_utc():
+    folder = FIXTURES / "format-10"
+    rows, model = pd.read_csv(folder / "half-days.csv"), fastnet.load(folder / "half-days.npz")
+    np.testing.assert_allclose(model.predict(rows), rows["prediction"], atol=1e-5)

@@ -177,3 +177,13 @@ def test_a_run_on_any_form_of_rows_resumes(line, tmp_path, form):
     assert_same_bits(
         fastnet.train(form(x), y, resume=tmp_path / "m"), fastnet.train(form(x), y, epochs=4)
     )
+
+
+def test_a_run_does_not_resume_on_doubled_counts(tmp_path, rng):
+    x = rng.normal(size=(500, 3))
+    y = rng.poisson(np.exp(x[:, 0])) * 1.0
+    with interrupt_after(3), pytest.raises(KeyboardInterrupt):
+        fastnet.train(x, y, loss="negative_binomial", checkpoint=tmp_path / "m")
+    with pytest.raises(ValueError, match="the data"):
+        fastnet.train(x, 2 * y, resume=tmp_path / "m")
+    assert fastnet.train(x, y, resume=tmp_path / "m").finished

@@ -71,3 +71,12 @@ def test_prediction_checks_its_rows(mnist):
     for factor in (1 / 255, 255.0):
         with pytest.warns(fastnet.DataWarning, match="outside the training range"):
             model.predict(x * factor)
+
+
+def test_a_third_of_the_rows_is_enough_and_the_category_is_named(houses):
+    x, y = houses
+    model = fastnet.train(x, y, epochs=1, time=False)
+    later = x.assign(town=x["town"].replace("Ely", "Eli"), area=x["area"].mask(x.index % 3 == 0))
+    said = catch_data_warning(lambda: model.predict(later))[1]
+    assert "'area' (200 of 600 rows)" in said
+    assert "'town' ('Eli')" in said

@@ -15,7 +15,10 @@ from tests.support.marks import frame_and_array, ignore_far_values_warning
 @frame_and_array
 def test_a_linear_trend_goes_on(form, rng):
     x = rng.uniform(0, 10, (1000, 1))
-    model, later = fastnet.train(form(x), 3 * x[:, 0], hidden=()), np.c_[[-20, 11, 15, 20, 100]]
+    model, later = (
+        fastnet.train(form(x), 3 * x[:, 0], hidden=(), recipe="plain"),
+        np.c_[[-20, 11, 15, 20, 100]],
+    )
     np.testing.assert_allclose(model.predict(form(later)), 3 * later[:, 0], rtol=0.01)
 
 
@@ -105,3 +108,26 @@ def test_rare_large_values_can_still_carry_the_signal():
     amount[::150] = 50
     x = pd.DataFrame({"amount": amount})
     assert fastnet.train(x, amount > 30).evaluate(x, amount > 30)["accuracy"] == 1
+
+
+@frame_and_array
+@pytest.mark.parametrize("decades", [12, 30, 200])
+def test_a_column_of_many_decades_keeps_its_small_values_apart(form, decades, rng):
+    exponents = rng.uniform(-decades, 0, 2000)
+    model = fastnet.train(form(10 ** exponents[:, None]), exponents / decades)
+    probes = np.array([-0.9, -0.5, -0.1])
+    x = form(10 ** (probes[:, None] * decades))
+    np.testing.assert_allclose(model.predict(x), probes, atol=0.02)
+    assert "logarithmic" in model.summary()
+    slopes = model.input_gradients(x)[:, 0] * np.asarray(x)[:, 0] * decades * np.log(10)
+    assert 0.3 < np.median(slopes) < 3
+
+
+@frame_and_array
+def test_rounding_is_not_signal(form, rng):
+    values = rng.integers(-2, 3, 2000) + 0.3
+    is_rounded = rng.random(2000) < 0.5
+    x = np.where(is_rounded, (values + 0.1) - 0.1 + 1e-9, values)[:, None]
+    model = fastnet.train(form(x - x.mean()), values + is_rounded)
+    low, high = model.predict(form(np.c_[[0.3, 0.3 + 1e-9]] - x.mean()))
+    assert abs(high - low) < 0.01

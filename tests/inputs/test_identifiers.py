@@ -8,12 +8,13 @@ import pytest
 
 import fastnet
 from tests.support.data_warnings import catch_data_warning
+from tests.support.marks import target_among_inputs
 
 
 def is_left_out(rng, name, values, **options):
     """Train with a column of these values, and say whether fastnet left it out."""
     x = pd.DataFrame({name: values, "z": rng.normal(size=len(values))})
-    model, said = catch_data_warning(lambda: fastnet.train(x, x["z"], epochs=1, **options))
+    model, said = catch_data_warning(lambda: fastnet.train(x, x["z"] ** 2, epochs=1, **options))
     assert (f"Left out column {name!r}" in model.summary()) == (f"Left out column {name!r}" in said)
     return bool(said)
 
@@ -50,6 +51,7 @@ def test_a_measurement_is_kept_whatever_its_name(name, make, rng):
     assert not is_left_out(rng, name, make(rng))
 
 
+@target_among_inputs
 def test_an_empty_column_is_named_and_a_lone_count_is_kept(rng):
     assert is_left_out(rng, "note", [None] * 100)
     x, y = pd.DataFrame({"n": range(200), "z": 0}), np.arange(200) * 0.5
@@ -79,9 +81,27 @@ def test_a_dropped_column_is_never_read(cli):
     )
     trained = cli("train", "t.csv", "--target", "y", "--drop", "LEAK", "--out", "m")
     assert set(fastnet.load("m").summary().splitlines()) <= set(trained.err.splitlines())
-    plain = cli("train", "t.csv", "--target", "y", "--drop", "LEAK", "--hidden", 8, "--out", "p")
+    plain = cli(
+        "train", "t.csv", "--target", "y", "--drop", "LEAK", "--recipe", "plain", "--out", "p"
+    )
     assert fastnet.load("p").summary() in plain.err
     assert "Left out column 'leak': it was dropped" in trained.err
     Path("new.csv").write_text("a\n3\n")
     assert float(cli("predict", "m", "new.csv").out.split()[1]) == pytest.approx(3.5, abs=0.1)
     assert "did you mean 'leak'" in cli("train", "t.csv", "--target", "y", "--drop", "lek").mistake
+
+
+@pytest.mark.parametrize("spell", [int, "case {}".format])
+@pytest.mark.parametrize("repeated", [100, 400])
+def test_an_identifier_is_left_out_though_rows_repeat(rng, spell, repeated):
+    x = pd.DataFrame(
+        {"id": list(map(spell, rng.permutation(900)[:400])), "a": rng.normal(size=400)}
+    )
+    x = pd.concat([x, x[:repeated]])
+    said = catch_data_warning(lambda: fastnet.train(x, x["a"] ** 2, epochs=1))[1]
+    assert "Left out column 'id'" in said
+
+
+def test_a_count_with_no_gaps_is_left_out_though_some_numbers_come_again(rng):
+    assert is_left_out(rng, "id", np.r_[np.arange(400), rng.permutation(400)[:100]])
+    assert not is_left_out(rng, "dose", rng.integers(0, 400, 500))

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import fastnet
 from tests.support.commands import train_from_file
-from tests.support.marks import needs
+from tests.support.marks import needs, target_among_inputs
 
 
 def test_arff_is_read(cli):
@@ -32,6 +33,7 @@ def test_libsvm_is_refused_by_name(cli):
 
 
 @needs("pyarrow")
+@target_among_inputs
 def test_parquet_keeps_a_named_index_and_test_rows_are_checked_first(cli):
     frame = pd.DataFrame({"town": ["Ayr", "Ely"] * 15, "size": 1.5, "sold": [True, False] * 15})
     frame.set_index("town").to_parquet("t.parquet")
@@ -42,3 +44,13 @@ def test_parquet_keeps_a_named_index_and_test_rows_are_checked_first(cli):
     refused = cli(*arguments)
     assert "lacks 1 column" in refused.mistake
     assert "epoch" not in refused.err
+
+
+@pytest.mark.parametrize(("kinds", "last"), [("{p,q}", "q% why?"), ("{p,q%}", "q% % why?")])
+def test_an_arff_row_may_end_with_a_comment(cli, kinds, last):
+    head = (
+        f"@relation r\n@attribute y numeric\n@attribute 'a' numeric\n@attribute b {kinds}\n@data\n"
+    )
+    Path("t.arff").write_text(f"{head}1,2,p % a, b\n3,4,{last}\n", "utf-8")
+    x = fastnet.load_dataset("t.arff", "y").x_train
+    assert x.to_dict("list") == {"a": [2, 4], "b": kinds[1:-1].split(",")}

@@ -26,6 +26,7 @@ def test_training_follows_the_reference(numbers, hidden, batch_size, bins, optim
     run = {"lr": 0.001, "epochs": 2, "batch_size": batch_size, "schedule": "cosine"}
     options = {"hidden": hidden, "bins": bins, "gates": True, "sparsity": 0.3, **net, **run}
     options |= {"validation": 0, "shuffle": False, "epsilon": 1e-4, "drop": "many"}
+    options |= {"recipe": "plain"}
     start = fastnet.train(x, y, **options | {"lr": 1e-30})
     with forced_engine():
         model = fastnet.train(x, y, threads=2, **options)

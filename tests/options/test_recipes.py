@@ -7,6 +7,7 @@ import scipy.sparse
 
 import fastnet
 from tests.support.assertions import assert_same_bits
+from tests.support.marks import target_among_inputs
 
 
 def test_a_recipe_is_only_a_set_of_defaults(mnist):
@@ -27,6 +28,9 @@ def test_a_recipe_is_only_a_set_of_defaults(mnist):
         (lambda x: np.tile(x, 11), {}, "plain"),
         (lambda x: x.reshape(-1, 7, 7), {}, "plain"),
         (pd.DataFrame, {"image_shape": (7, 7)}, "plain"),
+        (pd.DataFrame, {"hidden": 8, "activation": "tanh", "optimizer": "sgd"}, "table"),
+        (pd.DataFrame, {"optimizer": "lbfgs"}, "plain"),
+        (pd.DataFrame, {"scale": None}, "plain"),
         (np.asarray, {"hidden": 8}, "plain"),
         (np.asarray, {"activation": "relu"}, "plain"),
         (np.asarray, {"optimizer": "adam"}, "plain"),
@@ -34,6 +38,7 @@ def test_a_recipe_is_only_a_set_of_defaults(mnist):
         (np.asarray, {"weights": [np.zeros((49, 1))]}, "plain"),
     ],
 )
+@target_among_inputs
 def test_the_choice_of_recipe(form, options, recipe, rng):
     x = rng.normal(size=(80, 49))
     assert fastnet.train(form(x), x[:, 0], epochs=1, **options).config["recipe"] == recipe

@@ -49,7 +49,7 @@ def test_an_unknown_option_suggests_the_right_one(blobs, wrong, right):
         ({"weights": [np.full((4, 3), 1e300)]}, "finite"),
         ({"hidden": (), "biases": [np.zeros(4)]}, "shapes"),
         ({"validation": (np.zeros((2, 5)), ["ash"] * 2)}, "5 columns"),
-        ({"validation": (np.full((1, 4), np.nan), ["ash"])}, "validation x holds NaN"),
+        ({"validation": (np.full((1, 4), np.inf), ["ash"])}, "validation x holds an infinite"),
     ],
 )
 def test_bad_options_are_refused_by_name(blobs, options, message):

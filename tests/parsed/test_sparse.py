@@ -7,6 +7,7 @@ import scipy.sparse
 
 import fastnet
 from tests.support.assertions import assert_same_bits
+from tests.support.marks import target_among_inputs
 from tests.support.memory import peak_bytes
 
 
@@ -47,8 +48,20 @@ def test_a_malformed_sparse_matrix_is_refused(blobs, form, part, index, value):
             call()
 
 
+@target_among_inputs
 def test_long_category_codes_in_a_sparse_matrix_stay_apart():
     x = np.c_[np.arange(90) % 3 + 2**53, np.ones(90, np.int64)]
     frame = pd.DataFrame({"code": pd.Categorical(x[:, 0]), "other": x[:, 1]})
     model = fastnet.train(frame, np.arange(90) % 3 + 0.5)
     np.testing.assert_array_equal(model.predict(scipy.sparse.csr_array(x)), model.predict(frame))
+
+
+def test_a_year_beside_sparse_words_is_learnt_by_lazy_adam(rng):
+    words = scipy.sparse.random_array((4000, 9000), density=0.002, format="csr", rng=rng).sign()
+    year = rng.integers(1990, 2025, 4000)
+    x = scipy.sparse.hstack([words, scipy.sparse.csr_array(year[:, None] * 1.0)], format="csr")
+    y = (year - 2007) / 10 + rng.normal(0, 0.1, 4000)
+    model = fastnet.train(x[:3000], y[:3000])
+    assert model.config["optimizer"] == "lazy_adam"
+    assert model.evaluate(x[3000:], y[3000:])["r2"] > 0.6  # Adam gets 0.65 too.
+    np.testing.assert_allclose(model.predict(x[:5]), model.predict(x[:5].toarray()), atol=1e-4)

@@ -8,9 +8,11 @@ import fastnet
 from fastnet.options.choices import Choices
 from fastnet.parsed.data import Data
 from fastnet.parsed.holdout import TEST, hold_out
+from tests.support.marks import target_among_inputs
 from tests.support.related_rows import keeps_whole, random_walk, recorded_splits
 
 
+@target_among_inputs
 def test_folds_are_blocks_that_cover_every_row_whatever_its_place(rng):
     day = rng.permutation(1000) // 2
     x = pd.DataFrame({"day": day, "v": rng.normal(size=1000)})

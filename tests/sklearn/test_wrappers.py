@@ -104,3 +104,7 @@ def test_the_score_heeds_an_exposure(rng):
     assert estimator.score(x, y, exposure=exposure) == pytest.approx(own)
     with pytest.raises(ValueError, match="score needs one too"):
         estimator.score(x, y)
+
+
+def test_an_array_gets_the_table_recipe_whatever_the_net(line):
+    assert FastnetRegressor(hidden=8, epochs=1).fit(*line).model_.config["recipe"] == "table"

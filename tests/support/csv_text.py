@@ -34,6 +34,14 @@ SAVED_FORMS = {
     ),
     "quoted decimal commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', CLEAN),
     "currency and thousands": re.sub(r"\b(\d)(\d{3}\.\d+)", r'"$\1,\2"', CLEAN),
+    "a unit": re.sub(r"(\.\d+)", r"\1 m2", CLEAN),
+    "a row of units": CLEAN.replace("\n", "\nm2,,count,day,\n", 1),
+    "two more header rows": CLEAN.replace(
+        "\n", "\nSize?,Where?,Rooms?,When?,Sort?\nq1,q2,q3,q4,q5\n", 1
+    ),
+    "a row of groups above the header": "house,,inside,,sale\n" + CLEAN,
+    "two files joined": CLEAN.replace("None\n", "None\nsize,town,rooms,built,kind\n", 1),
+    "doubled tabs": CLEAN.replace(",", "\t").replace("\tflat", "\t\tflat", 1),
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),

@@ -21,3 +21,7 @@ ignore_no_signal_warning = pytest.mark.filterwarnings("ignore:No signal was foun
 
 frame_and_array = pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
 ignore_far_values_warning = pytest.mark.filterwarnings("ignore:.*[fF]ar outside the training range")
+
+
+# Some tests make their target from one of their columns, because that is simple to check.
+target_among_inputs = pytest.mark.filterwarnings("ignore:The target is repeated or spelt out")

@@ -75,3 +75,12 @@ def held_out_r2(x, y, **options):
     """Train on the first three quarters of the rows, and return R2 on the rest."""
     cut = len(y) * 3 // 4
     return fastnet.train(x[:cut], y[:cut], **options).evaluate(x[cut:], y[cut:])["r2"]
+
+
+def reviews(rng, rows, letters="abcdefghijklmnopqrstuvwxyz", space=" ", kinds=2):
+    """Return a frame of made-up reviews, and which of a few telling words each one holds."""
+    words = np.array(["".join(rng.choice(list(letters), 4)) for _ in range(300 + kinds)])
+    telling = rng.integers(kinds, size=rows)
+    chosen = np.c_[300 + telling, rng.integers(300, size=(rows, 9))]
+    texts = [space.join(words[row]) for row in rng.permuted(chosen, axis=1)]
+    return pd.DataFrame({"review": texts}), telling

@@ -1,4 +1,4 @@
-"""Money and durations are read as numbers, and other amounts with units are refused."""
+"""Money, durations and other amounts with units are read as numbers."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 
 import fastnet
 from fastnet.inputs.drift import Drift
+from fastnet.tables.cells import Cells
 
 
 @pytest.mark.parametrize(
@@ -34,31 +35,59 @@ def test_money_and_durations_are_numbers(spell, size, distinct, rng):
 
 
 @pytest.mark.parametrize(
-    "spell",
+    ("spell", "size", "notation"),
     [
-        lambda n: f"{n} {'USD' if n % 3 else 'EUR'}",
-        lambda n: f"{'$' if n % 3 else chr(0xA3)}{n}",
-        lambda n: f"Lek {n}.50",
-        lambda n: f"${n}/month",
-        lambda n: f"{n} sq ft",
-        lambda n: f"{n} widgets",
-        lambda n: f"{n // 60}h {n % 60}m",
-        lambda n: f"{n} {'days' if n % 2 else 'weeks'}",
-        lambda n: f"PT{n}M",
-        lambda n: f"${n / 10}{'k' if n % 2 else 'M'}",
-        lambda n: f"{n % 50}:{n % 60:02}" + ":00" * (n % 2),
-        lambda n: "<0.1" if n % 3 else f"{n / 1000}",
-        lambda n: "ND" if n % 3 else f"{n / 1000}",
-        lambda n: "<0.1" if n % 2 else f"0.{n % 3 + 2}",
-        lambda n: f"<{n / 100}" if n % 2 else f"{n / 10}",
+        (lambda n: f"{n} bhp", 1, "bhp"),
+        (lambda n: f"{n:,} {'Widget' if n % 2 else 'widgets'}", 1, "widget"),
+        (lambda n: f"{n}.00 m2", 1, "m2"),
+        (lambda n: f"Lek {n}.00", 1, "Lek"),
+        (lambda n: f"${n}/month", 1, "$ /month"),
+        (lambda n: f"{n // 60}h {n % 60}m" if n % 60 else f"{n // 60}h", 60, "total seconds"),
+        (
+            lambda n: f"{n // 60} hours and {n % 60} mins" if n % 2 else f"{n}min",
+            60,
+            "total seconds",
+        ),
+        (lambda n: f"{n} days" if n % 2 else f"{n * 24} hrs", 86_400, "total seconds"),
+        (lambda n: f"PT{n}M", 60, "total seconds"),
+        (lambda n: f"{n // 12}y {n % 12}m", 1, "total months"),
+        (lambda n: f"{n // 12}'{n % 12}\"", 1, "total inches"),
     ],
 )
-@pytest.mark.parametrize("distinct", [60, 200])
-def test_other_amounts_are_refused_by_column(spell, distinct, rng):
-    values = np.resize(rng.permutation(5000)[:distinct], 200).tolist()
-    x = pd.DataFrame({"dose": list(map(spell, values * 2)), "z": rng.normal(size=400)})
-    with pytest.raises(ValueError, match=r"column 'dose'.*categorical="):
-        fastnet.train(x, x["z"])
+def test_a_unit_throughout_gives_numbers(spell, size, notation, rng):
+    values = rng.permutation(5000)[:200].tolist()
+    cells = Cells(pd.Series(map(spell, values)))
+    assert cells.format.notation == notation
+    np.testing.assert_allclose(cells.numbers(cells.format), np.multiply(values, size))
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "value", "word"),
+    [
+        ("{} USD", "7 EUR", 7, "EUR"),
+        ("{} kg", "7 lbs", 7, "lb"),
+        ("{}K", "700", 700, "(no unit)"),
+        ("{}", ">20", 20, ">"),
+        ("{}%", "<5%", 0.05, "<"),
+        ("{}", "10+", 10, "+"),
+        ("{}", "V56", np.nan, "V56"),
+        ("{}m", "3w", 3, "w"),  # Beside weeks alone, "m" could be minutes or months.
+        ("1:{:02}:00", "12:30", 750, "h:mm or m:ss"),
+    ],
+)
+def test_a_cell_in_another_unit_keeps_its_number_and_its_unit(usual, odd, value, word):
+    cells = Cells(pd.Series([*map(usual.format, range(30)), odd]))
+    values, words, _ = cells.read(cells.format)
+    assert words.tolist() == [""] * 30 + [word]
+    np.testing.assert_allclose(values[-1], value)
+
+
+def test_a_plain_number_at_prediction_is_in_the_columns_unit(rng):
+    power = rng.integers(50, 300, 200)
+    model = fastnet.train(pd.DataFrame({"power": [f"{n} bhp" for n in power]}), power / 7)
+    assert model.predict({"power": 70}) == model.predict({"power": "70 BHP"})
+    with pytest.raises(ValueError, match="'70 kW' is not a number in bhp"):
+        model.predict({"power": "70 kW"})
 
 
 def test_another_currency_at_prediction_is_refused():
