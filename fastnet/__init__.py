@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fastnet.model import Model, load
     from fastnet.training import train
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 __all__ = [
     "DataWarning",
     "Dataset",

@@ -208,6 +208,8 @@ class TableEncoding:
         return Compressed(starts, positions.astype(np.int32).ravel(), values.ravel(), self.width)
 
     def read(self, x: UserData) -> Table | Rows:
+        if isinstance(x, Rows) and not (x.sparse or self.pixels):
+            x = x.array
         return read_table(x, self.names)
 
     def encode(

@@ -143,16 +143,18 @@ def _holds_values(column: tuple[str, ...]) -> bool:
 def is_second_header(row: list[str], columns: list[tuple[str, ...]]) -> bool:
     """Tell whether a row under the header gives units or more names, for the `columns` below it.
 
-    It must have words over most columns of numbers, and nothing that a row of data would have.
+    It must have words or dashes over most columns of numbers, and nothing that the data have.
     """
-    filled = [pair for pair in zip(row, columns, strict=False) if not is_missing(pair[0])]
+    filled = [(cell, column) for cell, column in zip(row, columns, strict=False) if cell]
     if len(filled) < 2 or any(
         _is_value(cell) or cell in column or SPREADSHEET_ERROR.fullmatch(cell)
         for cell, column in filled
+        if not is_missing(cell)
     ):
         return False
-    named = sum(_holds_values(column) for _, column in filled)
-    return named > 0 and 2 * named >= sum(map(_holds_values, columns))
+    over_values = [cell for cell, column in filled if _holds_values(column) and cell not in column]
+    are_words = not all(map(is_missing, over_values))
+    return are_words and 2 * len(over_values) >= sum(map(_holds_values, columns))
 
 
 def merge_names(upper: list[str], lower: list[str]) -> list[str]:

@@ -35,6 +35,8 @@ class Amount(NamedTuple):
     unit: str = ""
 
 
+# East Asian keyboards type wide forms of the ASCII characters.
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _CURRENCY = re.compile(CURRENCY)
 _INFINITY = re.compile(r"(?i)([-+\u2212]?)(?:inf|infinity|\u221e)")
 _BOUND = re.compile(r"([<>\u2264\u2265~\u2248]=?)\s*")
@@ -78,6 +80,8 @@ def _usual_spelling(unit: str) -> str:
 
 def parse_amount(cell: str) -> Amount | None:
     """Split a cell into its number and its unit, or return None if it is not one amount."""
+    if not cell.isascii():
+        cell = cell.translate(_FULL_WIDTH)
     if (value := parse_number(cell)) is not None:
         currency = _CURRENCY.search(cell)
         return Amount(value, currency[0] if currency else "")

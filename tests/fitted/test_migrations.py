@@ -91,6 +91,7 @@ def resume_saved_run(version, diamonds):
         (8, [0.1839913, 0.1021887]),
         (9, [0.1839913, 0.1021887]),
         (10, [0.1839913, 0.1021887]),
+        (11, [0.1839913, 0.1021887]),
     ],
 )
 def test_an_unfinished_run_ends_as_it_would_have_in_its_own_version(version, losses, diamonds):
@@ -127,3 +128,12 @@ def test_a_model_of_format_10_goes_on_reading_hours_in_utc():
     folder = FIXTURES / "format-10"
     rows, model = pd.read_csv(folder / "half-days.csv"), fastnet.load(folder / "half-days.npz")
     np.testing.assert_allclose(model.predict(rows), rows["prediction"], atol=1e-5)
+
+
+@pytest.mark.parametrize("version", range(11, FORMAT_VERSION + 1))
+@pytest.mark.parametrize(("name", "form"), [("kinds", pd.DataFrame), ("gaps", np.asarray)])
+def test_text_words_zones_and_gaps_are_read_as_in_their_own_version(version, name, form):
+    folder = FIXTURES / f"format-{version}"
+    rows, model = pd.read_csv(folder / f"{name}.csv"), fastnet.load(folder / f"{name}.npz")
+    expected = rows.pop("prediction")
+    np.testing.assert_allclose(model.predict(form(rows)), expected, rtol=1e-4, atol=1e-5)

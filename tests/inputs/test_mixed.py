@@ -101,6 +101,7 @@ def test_one_leading_zero_among_amounts_does_not(rng):
 )
 def test_categorical_names_a_column_of_whole_numbers(codes, form, name):
     x, y = form(codes[0][:, None]), codes[1]
-    model = fastnet.train(x, y, categorical=name)
+    model = fastnet.train(x, y, categorical=name, validation=(x[:99], y[:99]))
+    assert model.history[-1]["validation_loss"] < 0.05
     assert model.evaluate(x, y)["r2"] > 0.95
     assert np.asarray(x).dtype.kind == "i"

@@ -36,6 +36,7 @@ SAVED_FORMS = {
     "currency and thousands": re.sub(r"\b(\d)(\d{3}\.\d+)", r'"$\1,\2"', CLEAN),
     "a unit": re.sub(r"(\.\d+)", r"\1 m2", CLEAN),
     "a row of units": CLEAN.replace("\n", "\nm2,,count,day,\n", 1),
+    "a row of units and dashes": CLEAN.replace("\n", "\nm2,-,-,-,-\n", 1),
     "two more header rows": CLEAN.replace(
         "\n", "\nSize?,Where?,Rooms?,When?,Sort?\nq1,q2,q3,q4,q5\n", 1
     ),

@@ -38,6 +38,7 @@ def test_money_and_durations_are_numbers(spell, size, distinct, rng):
     ("spell", "size", "notation"),
     [
         (lambda n: f"{n} bhp", 1, "bhp"),
+        (lambda n: f"{n}\uff0e\uff10", 1, ""),
         (lambda n: f"{n:,} {'Widget' if n % 2 else 'widgets'}", 1, "widget"),
         (lambda n: f"{n}.00 m2", 1, "m2"),
         (lambda n: f"Lek {n}.00", 1, "Lek"),
