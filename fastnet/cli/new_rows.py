@@ -10,6 +10,7 @@ from fastnet.cli.report import tell
 from fastnet.errors import InputError
 from fastnet.fitted.state import State
 from fastnet.inputs.array_encoding import ArrayEncoding
+from fastnet.inputs.columns import Column, MixedColumn
 from fastnet.inputs.table_encoding import TableEncoding
 from fastnet.io.datasets import is_picture_source, locate, read_arrays, table_files
 from fastnet.tables.frames import find_column, loosely
@@ -32,6 +33,7 @@ class Expected(NamedTuple):
     text_labels: bool = False  # whether the class labels were other than numbers
     decimal: str | None = None  # the training file's decimal mark
     encoding: str | None = None  # the training file's text encoding
+    with_words: Sequence[str] = ()  # the names of the columns that had words among their numbers
     upright_emnist: bool = True  # whether to undo the transposition of the images in EMNIST's files
 
     @classmethod
@@ -50,13 +52,25 @@ class Expected(NamedTuple):
         with_sides = [*names, *state.objective.side_names]
         if state.objective.side_names and all(map(str.isdecimal, with_sides)):
             names = sorted(with_sides, key=int)  # With no header, each must keep its position.
-        text = [column.name for column in encoding.columns if column.is_text]
-        return expected._replace(
+        return expected.with_table(
+            names, encoding.columns, encoding.decimal, encoding.file_encoding
+        )
+
+    def with_table(
+        self,
+        names: Sequence[str],
+        columns: Sequence[Column],
+        decimal: str | None,
+        encoding: str | None,
+    ) -> Expected:
+        """Add what is known of a training table. `names` include those of any side columns."""
+        return self._replace(
             width=len(names),
             names=names,
-            text=text,
-            decimal=encoding.decimal,
-            encoding=encoding.file_encoding,
+            text=[column.name for column in columns if column.is_text],
+            with_words=[column.name for column in columns if isinstance(column, MixedColumn)],
+            decimal=decimal,
+            encoding=encoding,
         )
 
     @property
@@ -103,6 +117,7 @@ def _read_table_rows(path: Path, request: Request, expected: Expected, labelled:
     stated = Dialect(
         **dialect,
         as_text=[*expected.text, *filter(None, [target or expected.target]), *request.copy],
+        with_words=expected.with_words,
         usual_decimal=expected.decimal,
         empty_rows=not labelled,
         one_column=expected.width == 1 and not labelled,

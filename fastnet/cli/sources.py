@@ -26,16 +26,8 @@ def _expected(dataset: Dataset, data: Data) -> Expected:
     if not isinstance(data.x, Table):
         return Expected(data.x.width, text_labels=text_labels)
     names = list(dataset.x_train.columns)  # These include any `--exposure` or `--side` columns.
-    text = [column.name for column in data.columns if column.is_text]
-    return Expected(
-        len(names),
-        names,
-        text,
-        dataset.y_train.name,
-        text_labels,
-        dataset.decimal,
-        dataset.encoding,
-    )
+    expected = Expected(len(names), target=dataset.y_train.name, text_labels=text_labels)
+    return expected.with_table(names, data.columns, dataset.decimal, dataset.encoding)
 
 
 def _refuse_with_inputs(refusal: TargetColumnError, given: Choices) -> NoReturn:

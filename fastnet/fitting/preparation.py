@@ -81,7 +81,11 @@ def _training_rows(data: Data, split: Split, settings: InputSettings, task: str)
         return TrainingRows(rows, settings, amounts, None)
     standardise = partial(standardised_targets, y, rows, task, power)
     every_class = partial(standardise, every_class=True)
-    columns = TargetColumns(rows, standardise(), split.splitter.deal_folds, every_class, fitted={})
+    weights = data.targets.weights()[rows]
+    deal_folds = split.splitter.deal_folds
+    columns = TargetColumns(
+        rows, standardise(), weights / weights.mean(), deal_folds, every_class, {}
+    )
     return TrainingRows(rows, settings, amounts, columns)
 
 
@@ -171,6 +175,7 @@ def prepare(
         statistics_of(subsets.validation, settings.threads)
 
     findings = [*data.notes, *objective.findings(data.all_targets or data.targets)]
+    findings += validation.notes if validation else ()
     findings += find_leaks(data, choices["task"])
     if settings.precision == "bfloat16" and not HAS_BFLOAT16:
         findings.append(NO_BFLOAT16)

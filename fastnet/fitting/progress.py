@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from importlib import import_module
 
 from rich.console import Console
@@ -38,7 +39,8 @@ def _in_notebook() -> bool:
 def _terminal_progress(run: Run) -> Iterator[Observer]:
     """Print a line for some of the epochs. On a terminal, also show a bar."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    console.print(summarise(run.start))
+    # The warnings are left out here, since they are given when training ends.
+    console.print(summarise(replace(run.start, findings=())))
     epochs = run.settings.epochs
     columns = (TextColumn("training"), BarColumn(), TimeRemainingColumn())
     with Progress(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastnet.base import checks
 from fastnet.base.types import Array, Indices, Values
-from fastnet.engine.ridge import cross_fit_ridge
+from fastnet.engine.ridge import RidgeProblem, cross_fit_ridge
 from fastnet.engine.rows import Compressed
 from fastnet.errors import InputError
 from fastnet.tables.terms import BUCKETS, Terms
@@ -101,14 +101,16 @@ class TextModel:
 
     @classmethod
     def cross_fit(
-        cls, chunks: Sequence[Terms], codes: Indices, targets: Values, folds: Indices, threads: int
+        cls, chunks: Sequence[Terms], problem: RidgeProblem, threads: int
     ) -> tuple[TextModel, Array]:
-        """Return the model, and each training row's scores from a model of the other `folds`."""
-        vocabulary = Vocabulary.learn(chunks, codes, min(MOST_TERMS, MOST_WEIGHTS // len(targets)))
+        """Return the model, and each training row's scores from a model of the other folds."""
+        targets = problem.targets
+        most = min(MOST_TERMS, MOST_WEIGHTS // len(targets))
+        vocabulary = Vocabulary.learn(chunks, problem.rows, most)
         if len(vocabulary.buckets) == 0:
             weights = np.zeros((len(targets), 0), np.float32)
             return cls(vocabulary, weights), np.zeros(targets.shape, np.float32)
-        fit = cross_fit_ridge(vocabulary.matrix(chunks), codes, targets, folds, PENALTY, threads)
+        fit = cross_fit_ridge(vocabulary.matrix(chunks), problem, PENALTY, threads)
         return cls(vocabulary, fit.weights), fit.held_out
 
     def scores(self, chunks: Sequence[Terms]) -> Values:

@@ -16,6 +16,7 @@ class TargetColumns(NamedTuple):
 
     rows: Indices  # the training rows' positions in the data
     values: Values  # Its shape is (columns, rows).
+    sample_weight: Values  # It has a mean of 1.
     # Given some rows' positions, this returns a fold number for each. It follows the same rule as
     # the run's split into training and held-out rows.
     deal_folds: Callable[[Indices], Indices]

@@ -6,15 +6,17 @@ the text of one row, which may span several lines.
 
 import csv
 import io
+import operator
 import re
 from collections import Counter
-from itertools import islice, pairwise, takewhile, zip_longest
+from collections.abc import Collection
+from itertools import islice, pairwise, starmap, takewhile, zip_longest
 
 from fastnet.errors import InputError
 from fastnet.io.records import Records
 from fastnet.messages import option
 from fastnet.tables.dates import is_date
-from fastnet.tables.quantities import parse_amount
+from fastnet.tables.quantities import is_bound, parse_amount
 from fastnet.tables.spelling import SPREADSHEET_ERROR, is_missing, is_number
 
 SEPARATORS = "\t;|,"  # On a tie the first wins, since commas also occur inside numbers.
@@ -102,6 +104,9 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
         return True  # These are a data frame's default column names.
     if len(numbers) == len(named):
         return None if _could_be_years(numbers, columns) else False
+    pairs = [pair for pair in zip(first, columns, strict=False) if not is_missing(pair[0])]
+    if any(map(_is_value, named)) and pairs and all(starmap(_is_like, pairs)):
+        return False  # It has cells such as ">20" or "68 bhp", which are data too.
     # Compare each word in `first` with the column below it. A word above numbers is a name. A word
     # that occurs again in its column is data.
     repeats = []
@@ -140,29 +145,49 @@ def _holds_values(column: tuple[str, ...]) -> bool:
     return 2 * sum(map(_is_value, present)) > len(present)
 
 
-def is_second_header(row: list[str], columns: list[tuple[str, ...]]) -> bool:
+def _is_like(cell: str, column: tuple[str, ...]) -> bool:
+    """Tell whether a cell could be this column's data. "1000 EUR" over plain numbers cannot."""
+    if cell in column or is_date(cell) or SPREADSHEET_ERROR.fullmatch(cell):
+        return True
+    if (amount := parse_amount(cell)) is None:
+        return is_number(cell)
+    units = (each.unit for each in map(parse_amount, column) if each)
+    return not amount.unit or is_bound(amount.unit) or amount.unit in units
+
+
+def is_second_header(
+    row: list[str], columns: list[tuple[str, ...]], may_have_words: Collection[int]
+) -> bool:
     """Tell whether a row under the header gives units or more names, for the `columns` below it.
 
-    It must have words or dashes over most columns of numbers, and nothing that the data have.
+    It must have words or dashes over most columns of numbers, at least two, and nothing that the
+    data have. Words prove nothing over the columns at the positions `may_have_words`.
     """
-    filled = [(cell, column) for cell, column in zip(row, columns, strict=False) if cell]
-    if len(filled) < 2 or any(
-        _is_value(cell) or cell in column or SPREADSHEET_ERROR.fullmatch(cell)
-        for cell, column in filled
-        if not is_missing(cell)
-    ):
+    filled = {at: cell for at, cell in enumerate(row[: len(columns)]) if cell}
+    if any(_is_like(cell, columns[at]) for at, cell in filled.items() if not is_missing(cell)):
         return False
-    over_values = [cell for cell, column in filled if _holds_values(column) and cell not in column]
-    are_words = not all(map(is_missing, over_values))
-    return are_words and 2 * len(over_values) >= sum(map(_holds_values, columns))
+    numeric = [at for at, column in enumerate(columns) if _holds_values(column)]
+    headed = [at for at in numeric if at in filled and filled[at] not in columns[at]]
+    has_word = any(not is_missing(filled[at]) for at in headed if at not in may_have_words)
+    return has_word and len(headed) >= max(len(numeric) / 2, 2)
+
+
+def is_index_name(row: list[str]) -> bool:
+    """Tell whether a row has only a word in its first cell, as pandas writes under two headers."""
+    return len(row) > 2 and not any(row[1:]) and not _is_value(row[0])
 
 
 def merge_names(upper: list[str], lower: list[str]) -> list[str]:
-    """Name the columns from two header rows: by the first that names them all, or else by both."""
+    """Name the columns from two header rows: by the first that names them all, or else by both.
+
+    A blank after a name may be part of that name's group, so only leading blanks are harmless.
+    """
     pairs = list(zip_longest(upper, lower, fillvalue=""))
-    for names in zip(*filter(any, pairs), strict=True):
-        if all(names) and len(set(names)) == len(names):
-            return upper if list(names) == [name for name in upper if name] else lower
+    leading = len(list(takewhile(operator.not_, upper)))
+    for names in ([*lower[:leading], *upper[leading:]], lower):
+        needed = [name for name, pair in zip(names, pairs, strict=False) if any(pair)]
+        if all(needed) and len(set(needed)) == len(needed):
+            return names
     return [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
 
 

@@ -3,6 +3,9 @@
 A record is mended only where it is clear which column each of its cells belongs to.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from fastnet.errors import InputError
 from fastnet.io.delimited import cells_of
 from fastnet.io.records import Records
@@ -10,6 +13,7 @@ from fastnet.messages import list_some
 from fastnet.tables.spelling import is_missing, is_number
 
 SAMPLE_ROWS = 2000  # about how many whole rows show what each column holds
+HABIT_ROWS = 10  # This many short records come from the program that wrote them, not from damage.
 
 
 def _end_with(records: Records, separator: str) -> bool:
@@ -39,38 +43,55 @@ def _without_doubled_tabs(records: Records) -> Records | None:
     return records.with_texts(texts, width)
 
 
-def _with_last_fields(records: Records, separator: str) -> Records | None:
-    """Add empty fields to the end of each short record, unless it may lack one in its middle.
+class Profile(NamedTuple):
+    """What a column holds in the records that have all their fields."""
 
-    Its last cell must suit the column that it stands in. And either the last column is empty in
-    some whole rows too, or that cell would not suit it, as a number does not suit a column of text.
+    cells: set[str]
+    sorts: set[bool]  # It has True if some cells are numbers, and False if some are text.
+    empty_share: float
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Profile:
+        sorts = {is_number(cell) for cell in set(cells) if not is_missing(cell)}
+        return cls(set(cells), sorts, cells.count("") / len(cells))
+
+    def suits(self, cell: str) -> bool:
+        return is_missing(cell) or not self.sorts or is_number(cell) in self.sorts
+
+
+def _lacks_only_its_end(cells: list[str], columns: list[Profile], is_habit: bool) -> bool:
+    """Tell whether a short record's cells surely stand in their own columns.
+
+    Its first and last cells must suit theirs. And either the remaining columns are usually empty,
+    or its last cell could not belong to the last column. `is_habit` says that many records are
+    short, and then it is enough that those columns are sometimes empty.
     """
+    own, *lacking = columns[len(cells) - 1 :]
+    if len(cells) < 2 or not (own.suits(cells[-1]) and columns[0].suits(cells[0])):
+        return False
+    if all(column.empty_share > (0 if is_habit else 0.5) for column in lacking):
+        return True
+    last = columns[-1]
+    is_own_word = cells[-1] in own.cells - last.cells and last.sorts == {False}
+    return len(lacking) == 1 and (is_own_word or not last.suits(cells[-1]))
+
+
+def _with_last_fields(records: Records, separator: str) -> Records | None:
+    """Add empty fields to the end of each short record, unless one may lack a field elsewhere."""
     width, body = int(records.fields[0]), records[1:]
-    whole = body[body.fields == width]
+    whole, short = body[body.fields == width], body[body.fields < width]
     if (body.fields > width).any() or not whole:
         return None
-    sample = whole[:: len(whole) // SAMPLE_ROWS + 1].texts()
-    columns = [
-        set(each) for each in zip(*(cells_of(row, separator) for row in sample), strict=True)
-    ]
-    # For each column, this has True if it holds numbers, False if it holds text, or both.
-    sorts = [{is_number(cell) for cell in each if not is_missing(cell)} for each in columns]
-    for text in body[body.fields < width].texts():
-        *others, last = cells_of(text, separator)
-        own = sorts[len(others)]
-        if not is_missing(last) and own and is_number(last) not in own:
-            return None
-        are_optional = all("" in column for column in columns[len(others) + 1 :])
-        lacks_only_one = len(others) == width - 2
-        has_other_sort = not is_missing(last) and is_number(last) not in sorts[-1]
-        is_other_text = last in columns[len(others)] - columns[-1] and sorts[-1] == {False}
-        if not (
-            others and (are_optional or (lacks_only_one and (has_other_sort or is_other_text)))
-        ):
-            return None
+    sample = [cells_of(text, separator) for text in whole[:: len(whole) // SAMPLE_ROWS + 1].texts()]
+    columns = list(map(Profile.of, zip(*sample, strict=True)))
+    is_habit = len(short) >= HABIT_ROWS
+    if not all(
+        _lacks_only_its_end(cells_of(t, separator), columns, is_habit) for t in short.texts()
+    ):
+        return None
     pairs = zip(records.texts(), (width - records.fields).tolist(), strict=True)
     return records.with_texts(
-        [text[:-1] + separator * short + "\n" for text, short in pairs], width
+        [text[:-1] + separator * count + "\n" for text, count in pairs], width
     )
 
 

@@ -61,6 +61,7 @@ class Dialect:
     sheet: str | None = None  # It names one of a workbook's sheets.
     # These columns, by name or position, keep their spelling even if they look numeric.
     as_text: Collection[str] = ()
+    with_words: Collection[str] = ()  # These columns are known to have words among their numbers.
     one_column: bool = False  # whether a table of one column is acceptable, as it may be to predict
     usual_decimal: str | None = None  # the decimal mark to assume if the cells do not show it
     # Whether to keep rows whose cells are all empty. Prediction does, to give one result per row.
@@ -168,18 +169,24 @@ def _empty_rows(records: Records, blanks: Records, columns: int) -> Indices:
 
 
 def _skip_more_headers(
-    body: Records, header: str, separator: str
+    body: Records, header: str, separator: str, with_words: Collection[str]
 ) -> tuple[Records, list[str], list[int]]:
     """Return the rows of data, the columns' names, and the lines of any further header rows."""
     names = delimited.cells_of(header, separator)
-    skipped = []
+    keys = set(map(loosely, with_words))
+    may_have_words = [at for at, name in enumerate(names) if loosely(name) in keys]
+    skipped: list[int] = []
     while len(body) > 2:
         text = body[:1].texts()[0]
         row = delimited.cells_of(text, separator)
         # Leaving out the next row too allows for three header rows that agree in some cell.
-        if not delimited.is_second_header(row, _sample_columns(body[2:], separator, text)):
+        sample = _sample_columns(body[2:], separator, text)
+        if delimited.is_second_header(row, sample, may_have_words):
+            names = delimited.merge_names(names, row)
+        elif skipped and delimited.is_index_name(row):
+            names[0] = row[0]
+        else:
             break
-        names = delimited.merge_names(names, row)
         skipped += [int(body.lines[0]), *body[1:].lines_of(text)]
         body = body[~np.isin(body.lines, skipped)]
     if body and body.lines_of(header):
@@ -208,7 +215,9 @@ def _read_text(
         raise InputError(t"line {top} could be names or data; give {yes} or {no}")
     headers: list[int] = []
     if header:
-        records, names, headers = _skip_more_headers(records[1:], first, separator)
+        records, names, headers = _skip_more_headers(
+            records[1:], first, separator, dialect.with_words
+        )
         if headers and records:
             sample = _sample_columns(records, separator)
     else:

@@ -36,7 +36,7 @@ def read_arff(text: str) -> pd.DataFrame:
 
     # SciPy would take a comment after a row for a part of its last value. Where a category such as
     # 10% is declared, only a space can show that a comment starts.
-    spaces = "+" if re.search(r"(?im)^\s*@attribute.*\S%", text) else "*"
+    spaces = "+" if re.search(r"(?im)^\s*@attribute.*\{.*\S%", text) else "*"
     text = re.sub(rf"({_QUOTED})|[ \t]{spaces}%.*", lambda match: match[1] or "", text)
     parse_errors = arff.ArffError, csv.Error
     try:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Collection, Iterable
 from functools import partial
+from itertools import compress, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -70,19 +71,22 @@ def _fill_merged(rows: list[list[Any]], ranges: Iterable[CellRange]) -> int:
     """Copy each merged range's value into its other cells, and return how many ranges had one.
 
     A range spreads sideways only in a row of data. In a title, a header or a footnote, which have
-    no number beside it, its value stays in its first column.
+    no number beside it, its value stays in its first column. A row or column with no value of its
+    own stays empty, since it was merged only to make room.
     """
+    used_columns = [any(cell != "" for cell in column) for column in zip(*rows, strict=True)]
+    used_rows = [any(cell != "" for cell in row) for row in rows]
     filled = 0
     for (top, left), (bottom, right) in ranges:
-        if top >= len(rows) or left >= len(rows[top]) or (value := rows[top][left]) == "":
+        if top >= len(rows) or left >= len(used_columns) or (value := rows[top][left]) == "":
             continue
-        is_data = any(
-            type(cell) in (int, float) for cell in rows[top][:left] + rows[top][right + 1 :]
-        )
-        width = len(rows[top][left : right + 1]) if is_data else 1
-        for row in rows[top : bottom + 1]:
-            row[left : left + width] = [value] * width
-        filled += bottom > top or width > 1
+        beside = rows[top][:left] + rows[top][right + 1 :]
+        last = right if any(type(cell) in (int, float) for cell in beside) else left
+        own_rows = list(compress(rows[top : bottom + 1], used_rows[top : bottom + 1]))
+        own_columns = list(compress(range(left, last + 1), used_columns[left:]))
+        for row, column in product(own_rows, own_columns):
+            row[column] = value
+        filled += len(own_rows) * len(own_columns) > 1
     return filled
 
 

@@ -22,30 +22,31 @@ def ridge_pass(
     duals: Floats,
     predictions: Floats,
     weights: Floats,
-    is_used: Floats,
+    shares: Floats,
     order: Longs,
     count: int,
     penalty: float,
 ) -> None:
     """Predict each of the `count` examples in `order`, and then take its step.
 
-    Example i has the sparse row `rows[i]`. `duals`, `predictions` and `is_used` have MODELS numbers
-    for each example, and `weights` has as many for each column. A model takes no step for an
-    example whose `is_used` is 0.
+    Example i has the sparse row `rows[i]`. `duals`, `predictions` and `shares` have MODELS numbers
+    for each example, and `weights` has as many for each column. `shares` are the examples' sample
+    weights, and a model takes no step for one whose share and dual are both 0.
     """
     for step in range(count):
         example = order[step]
         first, stop = starts[rows[example]], starts[rows[example] + 1]
         for lane in range(0, MODELS, LANES):
-            predicted, curvature = Vec(0.0), Vec(penalty)
+            predicted, squares = Vec(0.0), Vec(0.0)
             for entry in range(first, stop):
                 value = Vec(values[entry])
                 predicted += value * load(weights + (columns[entry] * MODELS + lane))
-                curvature += value * value
-            store(predictions + (example * MODELS + lane), predicted)
-            dual = duals + (example * MODELS + lane)
-            residual = targets[example] - predicted - penalty * load(dual)
-            change = load(is_used + (example * MODELS + lane)) * residual / curvature
+                squares += value * value
+            place = example * MODELS + lane
+            store(predictions + place, predicted)
+            dual, share = duals + place, load(shares + place)
+            residual = share * (targets[example] - predicted) - penalty * load(dual)
+            change = residual / (share * squares + penalty)
             store(dual, load(dual) + change)
             for entry in range(first, stop):
                 weight = weights + (columns[entry] * MODELS + lane)

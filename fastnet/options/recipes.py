@@ -92,6 +92,8 @@ def _table_sizes(chosen: Chosen, function: ErrorFunction, rows: int, columns: in
     # `sparsity` is an L1 penalty. It is set near the mean gradient of a useless weight, as a share
     # of the noise in a batch's gradient, so it falls with the square root of the number of rows.
     sparsity = min(4.5 / rows**0.5, 0.1) * (2 if lacks_validation else 1)
+    if chosen["optimizer"] == "sgd":  # Its steps are far smaller, so the penalty would undo them.
+        sparsity = 0.0
     usual_batch = (32, 64, 128, 256)[bisect((500, 1200, 12_000), rows)]
     batch = chosen.get("batch_size", usual_batch)
     batch_rows = rows if batch == "full" else batch

@@ -22,7 +22,7 @@ from fastnet.parsed.equal_rows import comparable, find_distinct
 from fastnet.parsed.relations import Relations, read_groups
 from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets, strata_of
-from fastnet.tables.frames import as_pandas, find_column, index_warnings, is_frame
+from fastnet.tables.frames import as_pandas, find_column, index_warnings, is_frame, is_series
 from fastnet.tables.table import Pictures, Table, as_table
 
 # An identifier is judged on the distinct rows only if they are this share of all. Where rows repeat
@@ -66,8 +66,11 @@ class Data(NamedTuple):
         x = as_pandas(x)
         if are_pictures(x):
             raise InputError(
-                "x must hold the rows themselves; read files with fastnet.load_dataset"
+                "x must hold the rows themselves; read files with fastnet.load_dataset, and put "
+                "texts in a column of a data frame"
             )
+        if is_series(x):
+            raise InputError("x is a single column; give it as a frame, with x.to_frame()")
         inputs = Table(x) if is_frame(x) else Rows(x)
         if isinstance(inputs, Rows) and inputs.width == 0:
             raise InputError("x has no columns to learn from")
@@ -165,7 +168,8 @@ class Data(NamedTuple):
             inputs = read_table(x, self.x.names) if isinstance(self.x, Table) else as_rows(x)
         own = self.targets
         side_names = own.sides.names if own.sides else ()
-        return Data(inputs, Targets.read(y, inputs.count, None, sides, own.names, side_names))
+        targets = Targets.read(y, inputs.count, None, sides, own.names, side_names)
+        return Data(inputs, targets, notes=index_warnings(x, y=y))
 
     def read_tuple(self, given: Sequence[UserData] | None, name: str) -> Data | None:
         """Call `read_more` on a caller's (x, y), or on (x, y, sides) if the loss reads `sides`.

@@ -17,6 +17,7 @@ from fastnet.parsed.targets import as_columns, as_labels, strata_of
 FEWEST_ROWS = 20  # With fewer rows, a column may match the target by chance.
 FIRST_LOOK_ROWS = 200  # About this many rows rule out most columns.
 LEAST_CORRELATION = 0.999999  # This allows for a copy that was rounded to four digits or so.
+MOSTLY = 0.75  # A copy must have values in over this share of the rows.
 ROWS_PER_VALUE = 5  # A pairing of values proves something only if they repeat about this often.
 
 
@@ -32,12 +33,15 @@ def _values(data: Data, rows: Indices, positions: Indices) -> Values:
 
 
 def _are_proportional(columns: Values, target: Values) -> Flags:
-    """Flag the columns that are a straight-line function of the target."""
-    both = np.vstack([target, columns])
-    both /= np.abs(both).max(axis=1, keepdims=True)
-    both -= both.mean(axis=1, keepdims=True)
-    both /= np.sqrt((both * both).sum(axis=1, keepdims=True))
-    return np.asarray(np.abs((both[1:] * both[0]).sum(axis=1)) > LEAST_CORRELATION)
+    """Flag the columns that are a straight-line function of the target, where both have values."""
+    is_known = np.isfinite(columns) & np.isfinite(target)
+    counts = is_known.sum(axis=1, keepdims=True)
+    both = np.where(is_known, np.broadcast_arrays(columns, target), 0)
+    both /= np.abs(both).max(axis=2, keepdims=True)
+    both = is_known * (both - both.sum(axis=2, keepdims=True) / counts)
+    both /= np.sqrt((both * both).sum(axis=2, keepdims=True))
+    correlations = np.abs(both.prod(axis=0).sum(axis=1))
+    return np.asarray((correlations > LEAST_CORRELATION) & (counts[:, 0] > MOSTLY * len(target)))
 
 
 def _spell_out(columns: Values, target: Values, repeats: bool) -> Flags:

@@ -14,7 +14,7 @@ from fastnet.base.types import Flags, Indices, RawArray, Values
 from fastnet.errors import InputError, InputTypeError
 from fastnet.messages import message, option
 from fastnet.tables import dates, quantities
-from fastnet.tables.compounds import SECONDS
+from fastnet.tables.compounds import COMPOUNDS, SECONDS
 from fastnet.tables.formats import find_format
 from fastnet.tables.quantities import CellFormat
 from fastnet.tables.spelling import MISSING_TEXT, is_missing, is_number
@@ -247,17 +247,23 @@ class Cells:
         self._readings[form] = reading
         return reading
 
-    def read_without_words(self, form: CellFormat) -> Reading:
-        """Read every cell in this format, or refuse the first that does not fit it.
+    def _may_omit_unit(self, form: CellFormat) -> bool:
+        """Tell whether a plain number surely means what 68 does for a column of "68 bhp".
 
-        A plain number is taken to be in the column's unit. That of a short clock such as 1:30 is
-        unknown, and a long clock's is the second only if the column's type is numeric.
+        It does not where the cells had several fields or units, as 1:30 and 1h 30m have. But a
+        column of a numeric type counts seconds, as one of a duration's type does.
         """
+        if form.notation == quantities.LONG_CLOCK:
+            return self.holds_numbers
+        return not form.is_clock and form.notation not in COMPOUNDS
+
+    def read_without_words(self, form: CellFormat, needs_unit: bool = False) -> Reading:
+        """Read every cell in this format, or refuse the first that does not fit it."""
         reading = self.read(form)
         if reading.words is None:
             return reading
         is_word = reading.words != ""
-        if not form.is_clock or (self.holds_numbers and form.notation == quantities.LONG_CLOCK):
+        if self._may_omit_unit(form) and not needs_unit:
             is_word &= reading.words != quantities.NO_UNIT
         if not is_word.any():
             return reading
@@ -279,6 +285,6 @@ class Cells:
 
     def numbers(self, form: CellFormat) -> Values:
         """Return a finite number for each row, or NaN if it is missing. Refuse any other cell."""
-        values = self.read_without_words(form).values
+        values = self.read_without_words(form, needs_unit=True).values
         self.refuse_infinite(np.isinf(values))
         return values

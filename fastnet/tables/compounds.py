@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_PART = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+|['\"\u2032\u2033])\.?[ ,]*(?:and )?")
+_PART = re.compile(r"(\d+(?:\.\d+|,\d\d?)?) ?([a-z]+|['\"\u2032\u2033])\.?[ ,]*(?:and )?")
 _WHOLE = re.compile(f"(?:{_PART.pattern})++")
 _ISO_DURATION = re.compile(r"p(?=.*\d)((?:[\d.]+[wd])*)(?:t(.+))?")  # PT1H25M, for example
 DAY = 86_400
@@ -37,7 +37,7 @@ class Compound(NamedTuple):
         parts = _parts(cell)
         if not parts or any(unit not in self.sizes for _, unit in parts):
             return None
-        return sum(float(number) * self.sizes[unit] for number, unit in parts)
+        return sum(float(number.replace(",", ".")) * self.sizes[unit] for number, unit in parts)
 
     def find_in(self, cells: Iterable[str]) -> set[str]:
         """Return the cells of a column that add up, or none if they are all in one plain unit."""

@@ -8,7 +8,14 @@ from collections.abc import Collection
 
 from fastnet.tables import dates
 from fastnet.tables.compounds import COMPOUNDS
-from fastnet.tables.quantities import CellFormat, is_bound, is_common, is_currency, parse_amount
+from fastnet.tables.quantities import (
+    CellFormat,
+    is_bound,
+    is_common,
+    is_currency,
+    is_plain,
+    parse_amount,
+)
 
 # A column with at most this many distinct amounts, such as "36 months" and "60 months", is taken as
 # categories if they repeat.
@@ -40,7 +47,7 @@ def find_format(counts: Counter[str]) -> CellFormat | None:
     """Return how the cells spell their numbers or dates, or None if they are text."""
     unit_of = {cell: amount.unit for cell in counts if (amount := parse_amount(cell))}
     units = Counter(unit_of.values())
-    plain_units = {unit for unit in units if not unit or is_currency(unit)}
+    plain_units = set(filter(is_plain, units))
     plain = {cell for cell, unit in unit_of.items() if unit in plain_units}
     others = [cell for cell in counts if cell not in plain]
     dated = list(filter(dates.is_date, others))

@@ -14,6 +14,7 @@ from fastnet.tables.spelling import CURRENCY, parse_number, split_affixes
 
 LONG_CLOCK = "h:mm:ss"
 SHORT_CLOCK = "h:mm or m:ss"
+PERCENT = "%"  # The value of such a cell is a share: 5% gives 0.05.
 NO_UNIT = "(no unit)"  # the unit of a plain number in a column whose other cells have one
 
 
@@ -38,6 +39,9 @@ class Amount(NamedTuple):
 # East Asian keyboards type wide forms of the ASCII characters.
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _CURRENCY = re.compile(CURRENCY)
+# These multiply money, as in $1.2M. After other numbers, "m" or "k" could be a unit of its own.
+_MULTIPLES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "lakh": 1e5, "crore": 1e7}
+_MULTIPLES |= {"thousand": 1e3, "million": 1e6, "billion": 1e9}
 _INFINITY = re.compile(r"(?i)([-+\u2212]?)(?:inf|infinity|\u221e)")
 _BOUND = re.compile(r"([<>\u2264\u2265~\u2248]=?)\s*")
 # This matches 1:30, -0:05:12.5, 2 days 03:00:00 or 3:05 pm. The group `half` is am or pm.
@@ -84,7 +88,7 @@ def parse_amount(cell: str) -> Amount | None:
         cell = cell.translate(_FULL_WIDTH)
     if (value := parse_number(cell)) is not None:
         currency = _CURRENCY.search(cell)
-        return Amount(value, currency[0] if currency else "")
+        return Amount(value, currency[0] if currency else PERCENT if PERCENT in cell else "")
     if infinity := _INFINITY.fullmatch(cell):
         return Amount(math.inf if infinity[1] in ("", "+") else -math.inf)
     if clock := _CLOCK.fullmatch(cell):
@@ -93,12 +97,22 @@ def parse_amount(cell: str) -> Amount | None:
         amount = parse_amount(rest)
         return amount and Amount(amount.value, f"{bound[1]} {amount.unit}".strip())
     if (parts := split_affixes(cell)) and (value := parse_number(parts.number)) is not None:
-        return Amount(value, f"{parts.before.strip()} {_usual_spelling(parts.after)}".strip())
+        before, after = parts.before.strip(), _usual_spelling(parts.after)
+        if before[:1] in ("-", "\u2212"):
+            before, value = before[1:], -value
+        if is_currency(before) and after.lower() in _MULTIPLES:
+            return Amount(value * _MULTIPLES[after.lower()], before)
+        return Amount(value, f"{before} {after}".strip())
     return None
 
 
 def is_currency(unit: str) -> bool:
     return _CURRENCY.fullmatch(unit) is not None
+
+
+def is_plain(unit: str) -> bool:
+    """Tell whether a cell in this unit is an ordinary number, as 5, $5 and 5% are."""
+    return unit in ("", PERCENT) or is_currency(unit)
 
 
 def is_bound(unit: str) -> bool:
@@ -109,7 +123,7 @@ def is_bound(unit: str) -> bool:
 def is_common(unit: str) -> bool:
     """Tell whether a unit is well known, so that one cell is enough to show that it is a unit."""
     is_clock = unit in (LONG_CLOCK, SHORT_CLOCK)
-    return is_clock or is_bound(unit) or _COMMON_UNIT.fullmatch(unit) is not None
+    return is_clock or is_plain(unit) or is_bound(unit) or _COMMON_UNIT.fullmatch(unit) is not None
 
 
 def unit_of_plain_number(notation: str) -> str:
@@ -125,8 +139,10 @@ def parse_quantity(cell: str, notation: str) -> Amount | None:
     if (amount := parse_amount(cell)) is None:
         return None
     value, unit = amount
-    if math.isinf(value) or unit == notation or (not notation and is_currency(unit)):
+    if math.isinf(value) or unit == notation or (not notation and is_plain(unit)):
         return Amount(value)
     if notation == SECONDS and unit == LONG_CLOCK:
         return Amount(value)
-    return Amount(value, unit or unit_of_plain_number(notation))
+    if unit or value == 0:  # Zero is the same in any unit.
+        return Amount(value, unit)
+    return Amount(value, unit_of_plain_number(notation))

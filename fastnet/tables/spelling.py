@@ -65,7 +65,7 @@ def parse_number(cell: str, decimal: str = ".") -> float | None:
 # This matches a number with a little text round it: 12 apples (but not 12th), >5, $3M or Fr. 12.50.
 # Other letters may stand in front only of a decimal, since AB12 is more likely an identifier.
 _AFFIXED = re.compile(
-    rf"(?P<before>(?:[<>\u2264\u2265~\u2248]=?\s*)?(?:{CURRENCY}\s?)?|"
+    rf"(?P<before>(?:[<>\u2264\u2265~\u2248]=?\s*)?(?:[-\u2212]?{CURRENCY}\s?)?|"
     r"(?:[^\W\d]{1,3}\.?\s|[^\W\d]{2,3}\.?)(?=[\d.,]+[.,]\d{2,3}$))"
     rf"(?P<number>[-+\u2212]?[.,]?\d++(?:[.,]\d++|[{_GROUP_MARKS}]\d{{3}})*+(?:[eE][-+]?\d+)?)"
     r"(?P<after>\s?(?!(?:st|nd|rd|th)\b)[^\d\s.,][^\d,]{0,15}(?:(?<=[a-z])[23])?|)"

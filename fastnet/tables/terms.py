@@ -24,7 +24,7 @@ BUCKET_BITS = 22
 BUCKETS = 2**BUCKET_BITS  # The lower half are for words and pairs, and the upper half for trigrams.
 CHUNK_CHARACTERS = 2**15  # About this much text is cut at a time, so that the work stays in cache.
 # Thai, Lao, Tibetan, Myanmar, Khmer, Japanese kana and Chinese characters.
-UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 LAST_CODE = 0xFFFF  # Later characters, such as emoji, are all taken as signs.
 SPACE = ord(" ")
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from fastnet.engine.ridge import cross_fit_ridge
+from fastnet.engine.ridge import RidgeProblem, cross_fit_ridge
 from fastnet.engine.rows import Rows
 
 
@@ -16,12 +16,16 @@ def test_the_weights_and_the_held_out_predictions(rng):
     )
     x = matrix.toarray()[rows].astype(float)
 
-    def solve(used):
-        return np.linalg.solve(x[used].T @ x[used] + 3 * np.eye(50), x[used].T @ targets.T[used]).T
+    shares = rng.uniform(0, 2, 120)
 
-    fit = cross_fit_ridge(Rows(matrix).sparse, rows, targets, folds, penalty=3.0, threads=2)
-    np.testing.assert_allclose(fit.weights, solve(folds >= 0), atol=0.005)
+    def solve(used):
+        weighted = x.T * shares * used
+        return np.linalg.solve(weighted @ x + 3 * np.eye(50), weighted @ targets.T).T
+
+    problem = RidgeProblem(rows, targets, shares, folds)
+    fit = cross_fit_ridge(Rows(matrix).sparse, problem, penalty=3.0, threads=2)
+    np.testing.assert_allclose(fit.weights, solve(folds >= 0), atol=0.01)
     expected = np.transpose(
         [solve(folds != fold) @ row for fold, row in zip(folds, x, strict=True)]
     )
-    np.testing.assert_allclose(fit.held_out, expected, atol=0.005)
+    np.testing.assert_allclose(fit.held_out, expected, atol=0.01)

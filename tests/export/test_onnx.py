@@ -267,3 +267,12 @@ def test_free_text_and_mixed_units_are_refused_by_name(tmp_path, rng):
     x = pd.DataFrame({"mass": [f"{n * n} {'kg' if n % 4 else 'lb'}" for n in range(100)]})
     with pytest.raises(ValueError, match="'mass', which mixes numbers and words"):
         fastnet.train(x, y, epochs=1).export(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("recipe", ["table", "plain"])
+def test_codes_with_leading_zeros(check_export, recipe, rng):
+    codes = rng.choice([f"{n:05}" for n in range(0, 90_000, 300)], 600)
+    model = fastnet.train(
+        pd.DataFrame({"zip": codes}), np.sin(np.int64(codes)), recipe=recipe, epochs=5
+    )
+    check_export(model, pd.DataFrame({"zip": [*codes, "00301", "600", None]}))

@@ -105,3 +105,9 @@ def test_categorical_names_a_column_of_whole_numbers(codes, form, name):
     assert model.history[-1]["validation_loss"] < 0.05
     assert model.evaluate(x, y)["r2"] > 0.95
     assert np.asarray(x).dtype.kind == "i"
+
+
+def test_a_padded_measurement_keeps_its_order(rng):
+    minutes = rng.integers(0, 1440, 400)
+    x = pd.DataFrame({"leaves": [f"{n // 60:02}{n % 60:02}" for n in minutes]})
+    assert fastnet.train(x, minutes / 7).cv_scores["r2"] > 0.95

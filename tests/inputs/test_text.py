@@ -1,5 +1,7 @@
 """A column of free text is an input."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +36,7 @@ def test_text_is_found_and_learnt_in_any_script(alphabet, space, rng):
     assert model.evaluate(x[600:], y[600:])["accuracy"] > 0.95
 
 
-@pytest.mark.parametrize(("kinds", "recipe"), [(2, "plain"), (20, "table"), (60, "table")])
+@pytest.mark.parametrize(("kinds", "recipe"), [(2, "plain"), (20, "table"), (70, "table")])
 def test_every_class_is_learnt(kinds, recipe, rng):
     x, y = reviews(rng, 2000, kinds=kinds)
     model = fastnet.train(x[:1600], y[:1600], recipe=recipe, task="classification", members=2)
@@ -55,6 +57,8 @@ def test_text_that_says_nothing_does_not_flatter_the_score(repeats, rng):
 @pytest.mark.parametrize("repeats", [1, 4])
 def test_gaps_saving_importance_and_one_row(tmp_path, rng, repeats):
     x, y = reviews(rng, 300)
+    if repeats > 1:  # Short texts that repeat are categories too.
+        x["review"] = x["review"].str[:29]
     x, y = x.iloc[np.arange(300).repeat(repeats)].reset_index(drop=True), y.repeat(repeats)
     x = x.assign(review=x["review"].mask(x.index % 10 == 0), noise=rng.normal(size=len(x)))
     fastnet.train(x, y + rng.normal(0, 0.1, len(x)), groups=False).save(tmp_path / "m")
@@ -88,3 +92,34 @@ def test_a_run_on_text_resumes_and_ignores_the_number_of_threads(tmp_path, rng):
     with interrupt_after(3), pytest.raises(KeyboardInterrupt):
         fastnet.train(x, y, checkpoint=tmp_path / "m")
     assert_same_bits(fastnet.train(x, y, resume=tmp_path / "m"), fastnet.train(x, y, threads=1))
+
+
+def test_a_sentence_that_repeats_does_not_flatter_the_score(rng):
+    x, _ = reviews(rng, 400)
+    rows = rng.permutation(np.arange(400).repeat(3))
+    with warnings.catch_warnings(action="ignore", category=fastnet.DataWarning):
+        model = fastnet.train(
+            x.iloc[rows].assign(a=rng.normal(size=1200)), rng.normal(size=400)[rows]
+        )
+    assert model.cv_scores["r2"] < 0.25
+
+
+def test_light_rows_and_wild_targets_do_not_hide_the_words(rng):
+    x, y = reviews(rng, 1000)
+    flipped, wild = np.arange(800) % 2 == 0, np.arange(800) % 100 == 0
+    with warnings.catch_warnings(action="ignore", category=fastnet.DataWarning):
+        weighted = fastnet.train(
+            x[:800],
+            np.where(flipped, 1.5 - y[:800], y[:800]),
+            sample_weight=np.where(flipped, 1e-6, 1),
+        )
+        robust = fastnet.train(x[:800], y[:800] + 300.5 * wild, loss="huber")
+    for model in (weighted, robust):
+        assert np.corrcoef(model.predict(x[800:]), y[800:])[0, 1] > 0.7
+
+
+def test_every_label_of_many_is_covered(rng):
+    x, y = reviews(rng, 2000, kinds=70)
+    labels = (y[:, None] == np.arange(70)) | (y[:, None] == np.arange(70) + 1)
+    model = fastnet.train(x, labels * 1, members=1, epochs=60)
+    assert model.predict(x)[:, 64:][labels[:, 64:]].mean() > 0.5

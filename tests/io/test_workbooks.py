@@ -144,3 +144,10 @@ def test_one_columns_commas_do_not_settle_anothers_point(cli):
     x = fastnet.load_dataset(save_sheet(rows(["1,2", "1,3", "x"])), "y").x_train
     assert x["a"].tolist()[:2] == [1.234, 1.25]
     assert "'1.234'" in cli("train", save_sheet(rows(["1,2", "1,3", "1,4"]))).mistake
+
+
+@needs_workbooks
+def test_cells_that_were_merged_to_make_room_add_no_row_or_column(cli):
+    rows = [["a", None, "y"], [1, None, 2], [], [3, None, 4]]
+    data = fastnet.load_dataset(save_sheet(rows, ["A1:B1", "A2:B3", "C2:C3", "A4:B4"]), "y")
+    assert data.x_train.to_dict("list") == {"a": [1, 3]}

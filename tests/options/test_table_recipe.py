@@ -55,3 +55,7 @@ def test_with_no_rows_held_out_a_classifier_stays_modest(rng):
     y = x[:, 0] + rng.normal(size=3000) > 0
     model = fastnet.train(x[:1000], y[:1000], validation=0)
     assert model.evaluate(x[1000:], y[1000:])["log_loss"] < 0.56  # the least possible is 0.5
+
+
+def test_sgd_is_not_undone_by_the_penalty(line):
+    assert fastnet.train(*line, recipe="table", optimizer="sgd", members=2).cv_scores["rmse"] < 0.6

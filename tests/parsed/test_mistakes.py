@@ -13,7 +13,12 @@ def warning_of(x, y):
 
 @pytest.mark.parametrize(
     "spell",
-    [lambda y: y, lambda y: (y / 1000).round(5), np.log, lambda y: y.map("${:,.2f}".format)],
+    [
+        lambda y: y.mask(y.index == 4),
+        lambda y: (y / 1000).round(5),
+        np.log,
+        lambda y: y.map("${:,.2f}".format),
+    ],
 )
 def test_a_column_that_is_the_target(houses, spell):
     x, y = houses

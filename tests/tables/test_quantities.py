@@ -41,6 +41,7 @@ def test_money_and_durations_are_numbers(spell, size, distinct, rng):
         (lambda n: f"{n}\uff0e\uff10", 1, ""),
         (lambda n: f"{n:,} {'Widget' if n % 2 else 'widgets'}", 1, "widget"),
         (lambda n: f"{n}.00 m2", 1, "m2"),
+        (lambda n: f"-${n / 1000}M" if n % 2 else f"-${n}K", -1000, "$"),
         (lambda n: f"Lek {n}.00", 1, "Lek"),
         (lambda n: f"${n}/month", 1, "$ /month"),
         (lambda n: f"{n // 60}h {n % 60}m" if n % 60 else f"{n // 60}h", 60, "total seconds"),
@@ -69,7 +70,8 @@ def test_a_unit_throughout_gives_numbers(spell, size, notation, rng):
         ("{} kg", "7 lbs", 7, "lb"),
         ("{}K", "700", 700, "(no unit)"),
         ("{}", ">20", 20, ">"),
-        ("{}%", "<5%", 0.05, "<"),
+        ("{}%", "<5%", 0.05, "< %"),
+        ("{}%", "51", 51, "(no unit)"),
         ("{}", "10+", 10, "+"),
         ("{}", "V56", np.nan, "V56"),
         ("{}m", "3w", 3, "w"),  # Beside weeks alone, "m" could be minutes or months.
@@ -113,3 +115,12 @@ def test_codes_with_digits_stay_categories(codes):
     x = pd.DataFrame({"code": codes * 9})
     model = fastnet.train(x, np.arange(len(x)) % 2, epochs=1, validation=0)
     assert f"Categories: code ({len(codes)})" in model.summary()
+
+
+def test_a_plain_number_is_refused_where_its_unit_is_in_doubt(cli):
+    lengths = [f"{n // 60}h {n % 60}m" for n in range(70, 170)]
+    model = fastnet.train(pd.DataFrame({"length": lengths}), np.arange(100) / 7, epochs=1)
+    with pytest.raises(ValueError, match="'90' is not a number in total seconds"):
+        model.predict({"length": 90})
+    pd.DataFrame({"a": 1, "y": [*(f"{n} kg" for n in range(30)), "900"]}).to_csv("t.csv")
+    assert "'900' is not a number in kg" in cli("train", "t.csv", "--target", "y").mistake

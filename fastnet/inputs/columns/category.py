@@ -53,7 +53,7 @@ class CategoryColumn(Column, kind="category"):
 
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
-        return cls(cells.name) if not cells.format or cells.are_padded_codes else None
+        return None if cells.format else cls(cells.name)
 
     def identifies_rows(self, cells: Cells, is_sorted_by_class: bool) -> bool:
         return names_rows(cells)

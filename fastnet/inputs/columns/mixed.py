@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fastnet.base.types import Values
+from fastnet.base.types import Indices, Values
 from fastnet.errors import NotExportableError
 from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading
-from fastnet.inputs.columns.category import CategoryColumn
+from fastnet.inputs.columns.category import RESPELLINGS, CategoryColumn
 from fastnet.inputs.columns.date import DateColumn
 from fastnet.inputs.columns.number import PLAIN, NumberColumn
 from fastnet.inputs.drift import Drift
@@ -51,7 +51,7 @@ class MixedColumn(NumberColumn, kind="mixed"):
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
         form = cells.format
-        if not form or form.is_date != issubclass(cls, DateColumn) or cells.are_padded_codes:
+        if not form or form.is_date != issubclass(cls, DateColumn):
             return None
         reading = cells.read(form)
         return None if reading.words is None else cls.of_reading(cells.name, form, reading)
@@ -67,10 +67,14 @@ class MixedColumn(NumberColumn, kind="mixed"):
         learnt = super().learn(cells, training)
         if not isinstance(learnt, MixedColumn):
             return learnt
-        word_cells = self._words_of(cells)
-        words = word_cells.series.to_numpy()[training.rows]
+        words = CategoryColumn(self.name).learn_categories(self._words_of(cells), training)
+        return replace(learnt._describe_words(cells, training.rows), words=words)
+
+    def _describe_words(self, cells: Cells, rows: Indices) -> Self:
+        """Fill in `examples` and `spellings` from these rows."""
+        words = self._words_of(cells).series.to_numpy()[rows]
         distinct, codes = cells.spellings
-        spelt = np.array(distinct, object)[codes[training.rows]]
+        spelt = np.array(distinct, object)[codes[rows]]
         example_of = dict(zip(words[words != ""], spelt[words != ""], strict=True))
         commonest = [word for word, _ in Counter(words[words != ""]).most_common()]
         odd = sorted(set(spelt[words != ""]))
@@ -78,8 +82,7 @@ class MixedColumn(NumberColumn, kind="mixed"):
             _is_float(cell) or cell.lower() in MISSING_NUMBER for cell in set(spelt[words == ""])
         )
         return replace(
-            learnt,
-            words=CategoryColumn(self.name).learn_categories(word_cells, training),
+            self,
             examples=tuple(example_of[word] for word in commonest[: MOST_QUOTED + 1]),
             spellings=tuple(odd) if are_plain and len(odd) <= MOST_SPELLINGS else None,
         )
@@ -101,12 +104,18 @@ class MixedColumn(NumberColumn, kind="mixed"):
     def level_count(self) -> int:
         return self._words.level_count
 
-    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
+    def _encode_words(
+        self, cells: Cells, drift: Drift, targets: TargetColumns | None
+    ) -> Iterator[Entry]:
+        """Encode the words as categories. Name every new one, as it may be a mistyped number."""
         word_cells = self._words_of(cells)
         if (is_new := self._words.numbers_of(word_cells, Drift()) < 0).any():
             is_new &= word_cells.series.to_numpy() != ""
             drift.name_unseen(self.name, cells.as_spelt()[is_new].tolist())
-        yield from self._words.encode(word_cells, Drift(), targets)
+        return self._words.encode(word_cells, Drift(), targets)
+
+    def encode(self, cells: Cells, drift: Drift, targets: TargetColumns | None) -> Iterator[Entry]:
+        yield from self._encode_words(cells, drift, targets)
         for position, values in super().encode(cells, drift, targets):
             yield self._words.width + position, values
 
@@ -117,16 +126,20 @@ class MixedColumn(NumberColumn, kind="mixed"):
         yield from [np.zeros(len(cells.series))] * self._words.width
         yield from super().slopes(cells)
 
+    def _listed_spellings(self) -> Sequence[str]:
+        """Return the cells that an ONNX graph must look up, or refuse if they cannot be listed."""
+        if self.spellings is None:
+            cure = message(t"split it into two columns, or give {option('drop', [self.name])}")
+            raise NotExportableError(f"column {self.name!r}, which mixes numbers and words", cure)
+        return self.spellings
+
     def export(self, graph: Graph) -> Exported:
         """Take the cells as text. Look up those that training met, and cast the rest to numbers."""
         from fastnet.tables.cells import Cells
 
-        if self.spellings is None:
-            cure = message(t"split it into two columns, or give {option('drop', [self.name])}")
-            raise NotExportableError(f"column {self.name!r}, which mixes numbers and words", cure)
-        blanks = {spell(word) for word in MISSING_NUMBER for spell in (str, str.upper, str.title)}
-        spellings = sorted({*self.spellings, *blanks})
-        listed = Cells.of_texts([*spellings, "0"])  # The last stands for every plain number.
+        known = [*self._listed_spellings(), *MISSING_NUMBER]
+        spellings = sorted({respell(cell) for cell in known for respell in RESPELLINGS})
+        listed = Cells.of_texts([*spellings, "0.5"])  # The last stands for any other number.
         places, cast = graph.number_or_text_input(self.name, spellings)
         own = graph.look_up(self.parse(listed), places)
         values = np.where(places == len(spellings), cast, own)
@@ -154,3 +167,41 @@ class MixedColumn(NumberColumn, kind="mixed"):
 @dataclass(frozen=True)
 class MixedDateColumn(MixedColumn, DateColumn, kind="mixed date"):
     """The encoder of dates with words among them, such as "ongoing"."""
+
+
+@dataclass(frozen=True)
+class CodeColumn(MixedColumn, kind="code"):
+    """The encoder of whole numbers with leading zeros. Each cell is a category, as it is spelt.
+
+    The cell's number is an input too. It costs a zip code little, and a time such as 0930 needs it.
+    """
+
+    is_text = True
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Self | None:
+        return (
+            cls.of_reading(cells.name, PLAIN, cells.read(PLAIN)) if cells.are_padded_codes else None
+        )
+
+    def _words_of(self, cells: Cells) -> Cells:
+        return cells
+
+    def _describe_words(self, cells: Cells, rows: Indices) -> Self:
+        return self
+
+    def _encode_words(
+        self, cells: Cells, drift: Drift, targets: TargetColumns | None
+    ) -> Iterator[Entry]:
+        return self._words.encode(cells, drift, targets)
+
+    @property
+    def has_slope(self) -> bool:
+        return False
+
+    def _listed_spellings(self) -> Sequence[str]:
+        known = [*self._words.categories, *self._words.spellings]
+        return [*known, *(code.lstrip("0") for code in known)]
+
+    def notes(self) -> Iterator[tuple[str, str]]:
+        return self._words.notes()

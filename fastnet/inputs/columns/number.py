@@ -61,7 +61,7 @@ class NumberColumn(Column, kind="number"):
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
         form = cells.format
-        if not form or form.is_date or cells.are_padded_codes:
+        if not form or form.is_date:
             return None
         return cls.of_reading(cells.name, form, cells.read(form))
 

@@ -11,6 +11,7 @@ import numpy as np
 from fastnet.base.fields import Share
 from fastnet.base.processor import thread_limit
 from fastnet.base.types import Values
+from fastnet.engine.ridge import RidgeProblem
 from fastnet.errors import NotExportableError
 from fastnet.inputs.columns.base import Column, Entry, Exported, Graph, Heading, LeftOut
 from fastnet.inputs.columns.category import CategoryColumn
@@ -30,6 +31,13 @@ FEWEST_WORDS = 2.5
 # The distinct cells must also have this many words in all. With fewer, there is no vocabulary to
 # learn, and they are categories such as "Neither agree nor disagree".
 FEWEST_WORDS_IN_ALL = 200
+LONGEST_PHRASE = 7  # Cells that average more words are sentences, which are never categories.
+
+
+def _mean_words(cells: Cells) -> float:
+    distinct = cells.spellings.distinct[:-1]
+    sample = distinct[:: len(distinct) // SAMPLE_CELLS + 1]
+    return sum(map(count_words, sample)) / max(len(sample), 1)
 
 
 def _digest(text: str) -> str:
@@ -51,7 +59,7 @@ def _log_lengths(texts: Sequence[str]) -> Values:
 class TextColumn(Column, kind="text"):
     """The encoder of free text. It keeps only hashes, and gives these inputs, in this order:
 
-    - The cell as a category, if most cells repeat another, as job titles do.
+    - The cell as a category, if the cells are short and most repeat another, as job titles do.
     - The logarithm of its length, which is 0 for a missing cell.
     - Its scores from a linear model of its words: see `inputs/text_model.py`. A training row's come
       from a model that did not see its target, so that the net learns how far to trust them.
@@ -68,10 +76,9 @@ class TextColumn(Column, kind="text"):
     def recognise(cls, cells: Cells) -> Self | None:
         if cells.is_categorical or cells.holds_numbers or cells.format:
             return None
-        distinct = cells.spellings.distinct[:-1]
-        sample = distinct[:: len(distinct) // SAMPLE_CELLS + 1]
-        words = sum(map(count_words, sample)) / max(len(sample), 1)
-        is_text = words > FEWEST_WORDS and words * len(distinct) >= FEWEST_WORDS_IN_ALL
+        words = _mean_words(cells)
+        in_all = words * len(cells.spellings.distinct)
+        is_text = words > FEWEST_WORDS and in_all >= FEWEST_WORDS_IN_ALL
         return cls(cells.name) if is_text else None
 
     def parse(self, cells: Cells) -> object:
@@ -84,8 +91,13 @@ class TextColumn(Column, kind="text"):
         if self.name not in targets.fitted:
             codes = cells.spellings.codes[targets.rows]
             folds = targets.deal_folds(targets.rows)
-            fit = TextModel.cross_fit(cells.terms, codes, targets.every_class(), folds, threads)
-            targets.fitted[self.name] = fit
+            if (
+                not self.phrases
+            ):  # A long text that comes again is a copy, and must not score itself.
+                _, firsts, numbers, _ = np.unique_all(codes)
+                folds = folds[firsts][numbers]
+            problem = RidgeProblem(codes, targets.every_class(), targets.sample_weight, folds)
+            targets.fitted[self.name] = TextModel.cross_fit(cells.terms, problem, threads)
         model, held_out = targets.fitted[self.name]
         return model, held_out
 
@@ -95,12 +107,12 @@ class TextColumn(Column, kind="text"):
         filled = codes[training.rows][np.array(list(map(bool, distinct)))[codes[training.rows]]]
         if len(filled) == 0:
             return LeftOut(self.name, "empty")
-        phrases = None
-        if 2 * len(np.unique(filled)) <= len(filled):
+        column = replace(self, missing_share=1 - len(filled) / len(training.rows))
+        if 2 * len(np.unique(filled)) <= len(filled) and _mean_words(cells) <= LONGEST_PHRASE:
             phrases = CategoryColumn(self.name).learn_categories(_digests(cells), training)
-        model, _ = self._cross_fit(cells, training.targets, thread_limit(training.settings.threads))
-        missing_share = 1 - len(filled) / len(training.rows)
-        return replace(self, model=model, phrases=phrases, missing_share=missing_share)
+            column = replace(column, phrases=phrases)
+        threads = thread_limit(training.settings.threads)
+        return replace(column, model=column._cross_fit(cells, training.targets, threads)[0])
 
     @property
     def _phrase_inputs(self) -> int:
