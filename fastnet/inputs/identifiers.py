@@ -16,6 +16,9 @@ FEWEST_ROWS = 20  # With fewer rows, any column's values may all differ by chanc
 # than this many times (1 + the repeats found).
 FEWEST_MISSED_REPEATS = 15
 MOST_REPEATS = 0.03  # An identifier may repeat in this share of the rows, which were entered twice.
+# An identifier is judged on the distinct rows only if they are this share of all. Where rows repeat
+# more often, the column is more likely the key to a look-up, such as a product's code.
+FEWEST_DISTINCT = 1 / 3
 FIRST_YEAR, LAST_YEAR = 1700, 2100  # Whole numbers that all lie in this range are taken as years.
 # A pattern for names that end in one of the words put in its {}, as "fiscal_year" and "week_no" do.
 _ENDING_IN = r"(.*[\W_]|.*[a-z](?=[A-Z]))?(?i:({})s?)([\W_](?i:index|number|num|no))?"
@@ -71,6 +74,15 @@ def numbers_rows(name: str, values: Values, is_sorted_by_class: bool) -> bool:
     has_no_gaps = span * np.exp(-rows / span) > FEWEST_MISSED_REPEATS * (1 + span - len(distinct))
     is_serial = is_packed or (has_no_gaps and 2 * repeats < rows)
     return bool(is_serial and np.diff(distinct).min() == 1 and not _is_time(name, distinct))
+
+
+def may_be_repeated_identifier(cells: Cells) -> bool:
+    """Tell quickly whether a column has enough distinct whole numbers or words to need a look."""
+    if not cells.holds_numbers:
+        return len(cells.spellings.distinct) >= 0.9 * FEWEST_DISTINCT * len(cells.series)
+    first = np.asarray(cells.series.values[: 4 * FEWEST_ROWS], np.float64)
+    first = first[np.isfinite(first)]
+    return len(set(first.tolist())) >= FEWEST_ROWS and bool((first == np.round(first)).all())
 
 
 def names_rows(cells: Cells) -> bool:

@@ -4,7 +4,7 @@ This step, the *survey*, looks at all the rows, before any are held out. In a sa
 would have gaps and pass for measurements.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,8 +12,9 @@ import numpy as np
 
 from fastnet.base.types import Indices, RawArray
 from fastnet.errors import attempt_all
-from fastnet.inputs.columns import KINDS, Column, LeftOut, TextColumn
+from fastnet.inputs.columns import KINDS, Column, DateColumn, LeftOut, TextColumn
 from fastnet.inputs.columns.base import Reason
+from fastnet.inputs.identifiers import FEWEST_DISTINCT, may_be_repeated_identifier
 from fastnet.tables.table import Table
 
 if TYPE_CHECKING:
@@ -35,12 +36,12 @@ class Declared(NamedTuple):
 
 
 def survey_columns(
-    table: Table, declared: Declared, labels: RawArray | None, distinct_rows: Indices | None
+    table: Table, declared: Declared, labels: RawArray | None, distinct_rows: Callable[[], Indices]
 ) -> tuple[Column, ...]:
     """Return a `Column` of the right kind for each of the table's, with nothing learnt yet.
 
     Text is parsed here, and one error lists every column that is refused. `labels` gives each row's
-    class, or is None. `distinct_rows` leaves out those that repeat another, or is None for all.
+    class, or is None. `distinct_rows` finds the rows that repeat no earlier one.
     """
     is_sorted_by_class = labels is not None and _is_sorted(labels)
 
@@ -53,10 +54,12 @@ def survey_columns(
         if column.identifies_rows(cells, is_sorted_by_class):
             # If nothing else varies, numbers that count up must be the measurement.
             return column.is_text or not is_all_that_varies(column.name)
-        # A row that was entered twice repeats its identifier too.
+        if isinstance(column, TextColumn | DateColumn) or not may_be_repeated_identifier(cells):
+            return False
+        rows = distinct_rows()  # A row that was entered twice repeats its identifier too.
         return (
-            distinct_rows is not None
-            and column.identifies_rows(cells.take(distinct_rows), is_sorted_by_class)
+            FEWEST_DISTINCT * table.count <= len(rows) < table.count
+            and column.identifies_rows(cells.take(rows), is_sorted_by_class)
             and not is_all_that_varies(column.name)
         )
 

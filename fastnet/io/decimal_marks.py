@@ -15,6 +15,8 @@ from fastnet.tables.formats import MOST_CODES, is_mostly
 from fastnet.tables.frames import loosely
 from fastnet.tables.spelling import comma_to_point, is_missing, parse_number, possible_marks
 
+_MARK = re.compile(r"[.,]\d")
+
 
 class Evidence(NamedTuple):
     """What one column's cells say about the decimal mark."""
@@ -26,9 +28,11 @@ class Evidence(NamedTuple):
     def of(cls, cells: Iterable[str]) -> Evidence:
         """Weigh a column. One that is not of numbers, such as tags like "1,2", says nothing."""
         evidence = cls(Counter(), {})
-        counts = Counter(cell for cell in cells if not is_missing(cell))
-        marked = [cell for cell in counts if re.search(r"[.,]\d", cell)]
-        marks = {cell: possible_marks(cell) for cell in counts} if marked else {}
+        counts = Counter(cells)
+        if not (marked := list(filter(_MARK.search, counts))):
+            return evidence
+        counts = Counter({cell: rows for cell, rows in counts.items() if not is_missing(cell)})
+        marks = {cell: possible_marks(cell) for cell in counts}
         if is_mostly(counts, [cell for cell in marks if marks[cell]]):
             for cell in marked:
                 if len(marks[cell]) == 1:

@@ -179,6 +179,8 @@ def _skip_more_headers(
     while len(body) > 2:
         text = body[:1].texts()[0]
         row = delimited.cells_of(text, separator)
+        if any(map(is_number, row)):  # This spares most files the sample below.
+            break
         # Leaving out the next row too allows for three header rows that agree in some cell.
         sample = _sample_columns(body[2:], separator, text)
         if delimited.is_second_header(row, sample, may_have_words):

@@ -92,9 +92,10 @@ def _read_plain_numbers(column: pd.Series, decimal: str) -> Target | None:
     if codes.min() < 0 or not re.fullmatch(rf"(?a)(?:{number})++", text):
         return None
     values = np.array(text.replace(",", ".").split(), np.float64)
-    # A column of whole numbers is left to the general path, which keeps them as integers.
-    if len(values) != len(spelt) or not re.search("[.,eE]", text):
+    if len(values) != len(spelt):
         return None
+    if not re.search("[.,eE]", text):
+        values = values.astype(np.int64)
     fractions = values[values % 1 != 0]
     target = pd.Series(values[codes], column.index, name=column.name)
     return Target(target, len(np.unique(fractions)) < len(fractions))
@@ -108,9 +109,8 @@ def _find_missing(cells: Cells, decimal: str | None, as_labels: bool) -> Flags:
     words, codes = cells.words
     are_numbers = not as_labels and _numeric_format(_with_points(cells, decimal), words)
     is_blank = is_missing if are_numbers else operator.not_
-    return np.array([is_blank(word) or bool(SPREADSHEET_ERROR.match(word)) for word in words])[
-        codes
-    ]
+    are_missing = [is_blank(word) or bool(SPREADSHEET_ERROR.fullmatch(word)) for word in words]
+    return np.array(are_missing)[codes]
 
 
 def _with_points(cells: Cells, decimal: str | None) -> Cells:
@@ -151,7 +151,7 @@ def _read_target(
     if not missing.any():
         return _read_present(cells, decimal, as_labels)
     read = partial(_read_present, Cells(column[~missing]), decimal, as_labels)
-    if missing.all() and skip_unlabelled:
+    if missing.all():
         raise InputError(f"column {cells.name!r} has no target in any row")
     if not skip_unlabelled:
         checks: list[Callable[[], object]] = [partial(_refuse_missing, cells, missing), read]

@@ -1,7 +1,7 @@
 """`Data`: the caller's labelled rows, which every entry point reads once and then passes on."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +24,6 @@ from fastnet.parsed.sides import Sides
 from fastnet.parsed.targets import Targets, strata_of
 from fastnet.tables.frames import as_pandas, find_column, index_warnings, is_frame, is_series
 from fastnet.tables.table import Pictures, Table, as_table
-
-# An identifier is judged on the distinct rows only if they are this share of all. Where rows repeat
-# more often, the column is more likely the key to a look-up, such as a product's code.
-FEWEST_DISTINCT = 1 / 3
 
 
 class Data(NamedTuple):
@@ -99,13 +95,13 @@ class Data(NamedTuple):
             )
         if categorical:
             table = table.with_categories(categorical)
-        used = [
-            at
-            for at, name in enumerate(table.names)
-            if name not in left_out and not table.column(at).holds_objects
-        ]
-        rows = find_distinct(table, np.array(used, np.int64), self.targets)
-        distinct_rows = rows if table.count > len(rows) >= FEWEST_DISTINCT * table.count else None
+
+        @cache
+        def distinct_rows() -> Indices:
+            used = [at for at, name in enumerate(table.names) if name not in left_out]
+            used = [at for at in used if not table.column(at).holds_objects]
+            return find_distinct(table, np.array(used, np.int64), self.targets)
+
         declared = Declared(left_out, find(*choices["keep"], choices["time"]), text)
         labels = strata_of(self.targets.y, choices["task"])
         return self._replace(

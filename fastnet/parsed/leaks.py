@@ -15,8 +15,9 @@ from fastnet.parsed.data import Data
 from fastnet.parsed.targets import as_columns, as_labels, strata_of
 
 FEWEST_ROWS = 20  # With fewer rows, a column may match the target by chance.
-FIRST_LOOK_ROWS = 200  # About this many rows rule out most columns.
+FIRST_LOOK_ROWS = 64  # About this many rows rule out most columns.
 LEAST_CORRELATION = 0.999999  # This allows for a copy that was rounded to four digits or so.
+MOST_CELLS = 2**20  # The other columns are then checked in about this many cells.
 MOSTLY = 0.75  # A copy must have values in over this share of the rows.
 ROWS_PER_VALUE = 5  # A pairing of values proves something only if they repeat about this often.
 
@@ -32,16 +33,20 @@ def _values(data: Data, rows: Indices, positions: Indices) -> Values:
     return values
 
 
-def _are_proportional(columns: Values, target: Values) -> Flags:
-    """Flag the columns that are a straight-line function of the target, where both have values."""
-    is_known = np.isfinite(columns) & np.isfinite(target)
+def _are_proportional(columns: Values, targets: Values) -> Flags:
+    """Flag the rows of `columns` that are a straight-line function of the same row of `targets`.
+
+    Only the places where both have values count.
+    """
+    both = np.array([columns, targets])
+    is_known = np.isfinite(both).all(axis=0)
     counts = is_known.sum(axis=1, keepdims=True)
-    both = np.where(is_known, np.broadcast_arrays(columns, target), 0)
+    both = np.where(is_known, both, 0)
     both /= np.abs(both).max(axis=2, keepdims=True)
-    both = is_known * (both - both.sum(axis=2, keepdims=True) / counts)
-    both /= np.sqrt((both * both).sum(axis=2, keepdims=True))
-    correlations = np.abs(both.prod(axis=0).sum(axis=1))
-    return np.asarray((correlations > LEAST_CORRELATION) & (counts[:, 0] > MOSTLY * len(target)))
+    first, second = is_known * (both - both.sum(axis=2, keepdims=True) / counts)
+    squares = np.vecdot(first, first) * np.vecdot(second, second)
+    correlations = np.abs(np.vecdot(first, second)) / np.sqrt(squares)
+    return np.asarray((correlations > LEAST_CORRELATION) & (counts[:, 0] > MOSTLY * both.shape[2]))
 
 
 def _spell_out(columns: Values, target: Values, repeats: bool) -> Flags:
@@ -50,8 +55,9 @@ def _spell_out(columns: Values, target: Values, repeats: bool) -> Flags:
     If the target's values repeat, also flag those that have one value of their own for each.
     """
     with np.errstate(all="ignore"):
-        found = _are_proportional(columns, target) | _are_proportional(columns, np.log(target))
-        found |= _are_proportional(np.log(columns), target)
+        forms = np.vstack([columns, columns, np.log(columns)])
+        targets = np.array([target, np.log(target), target]).repeat(len(columns), axis=0)
+        found = np.asarray(_are_proportional(forms, targets).reshape(3, -1).any(axis=0))
     if repeats:
         _, firsts, numbers, _ = np.unique_all(target)
         columns = np.nan_to_num(columns, nan=-np.pi)  # A missing cell may stand for one class.
@@ -73,13 +79,15 @@ def find_leaks(data: Data, task: str) -> list[str]:
         return []
     strata = strata_of(y, task) if task == CLASSIFICATION else None
     target = as_columns(y if strata is None else strata)[:, 0]
-    repeats = ROWS_PER_VALUE * len(np.unique(target)) <= len(rows) - data.relations.count_copies(
-        rows
-    )
+    some = rows[:: len(rows) // FIRST_LOOK_ROWS + 1]
+    repeats = len(np.unique(target[some])) < len(some)
     positions = data.used_positions
-    for some in (rows[:: len(rows) // FIRST_LOOK_ROWS + 1], rows):
-        if len(positions):
-            positions = positions[_spell_out(_values(data, some, positions), target[some], repeats)]
+    positions = positions[_spell_out(_values(data, some, positions), target[some], repeats)]
+    if len(positions):
+        rows = rows[:: len(rows) * len(positions) // MOST_CELLS + 1]
+        distinct_rows = len(rows) - data.relations.count_copies(rows)
+        repeats = ROWS_PER_VALUE * len(np.unique(target[rows])) <= distinct_rows
+        positions = positions[_spell_out(_values(data, rows, positions), target[rows], repeats)]
     if len(positions) == 0:
         return []
     if isinstance(data.x, Rows):

@@ -38,6 +38,7 @@ class Amount(NamedTuple):
 
 # East Asian keyboards type wide forms of the ASCII characters.
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_BARE_NUMBER = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
 _CURRENCY = re.compile(CURRENCY)
 # These multiply money, as in $1.2M. After other numbers, "m" or "k" could be a unit of its own.
 _MULTIPLES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "lakh": 1e5, "crore": 1e7}
@@ -84,6 +85,8 @@ def _usual_spelling(unit: str) -> str:
 
 def parse_amount(cell: str) -> Amount | None:
     """Split a cell into its number and its unit, or return None if it is not one amount."""
+    if _BARE_NUMBER.fullmatch(cell):  # Most cells are, and this is far quicker than what follows.
+        return Amount(float(cell))
     if not cell.isascii():
         cell = cell.translate(_FULL_WIDTH)
     if (value := parse_number(cell)) is not None:

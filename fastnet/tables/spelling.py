@@ -86,9 +86,9 @@ def split_affixes(cell: str) -> Affixed | None:
 
 def possible_marks(cell: str) -> str:
     """Return the decimal marks under which a cell is a number, with or without a unit."""
-    if not is_number(cell) and (parts := split_affixes(cell)):
-        cell = parts.number
-    return "".join(mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell))
+    marks = "".join([mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)])
+    parts = None if marks else split_affixes(cell)
+    return possible_marks(parts.number) if parts and parts.number != cell else marks
 
 
 def comma_to_point(cell: str) -> str | None:
