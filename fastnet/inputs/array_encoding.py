@@ -118,15 +118,13 @@ def _find_compressed(rows: Rows, stats: Statistics, training: TrainingRows) -> d
 def _subtract(rows: Rows, origins: dict[int, float], read_often: bool) -> Rows:
     """Subtract an origin from some columns. In a sparse matrix, that fills in their zeros."""
     if rows.sparse is None:
-        return rows.mapped(
-            {at: partial(np.add, -origin) for at, origin in origins.items()}, read_often
-        )
+        maps = {position: partial(np.add, -origin) for position, origin in origins.items()}
+        return rows.mapped(maps, read_often)
     starts = np.arange(rows.count + 1) * len(origins)
     positions = np.tile(np.array(list(origins), np.int32), rows.count)
     values = np.tile(list(origins.values()), rows.count)
-    return Rows(
-        rows.as_scipy() - Rows(Compressed(starts, positions, values, rows.width)).as_scipy()
-    )
+    subtracted = Rows(Compressed(starts, positions, values, rows.width))
+    return Rows(rows.as_scipy() - subtracted.as_scipy())
 
 
 @dataclass(frozen=True)
@@ -275,16 +273,15 @@ class ArrayEncoding:
 
     def notes(self) -> list[str]:
         """Return the lines that describe this encoding in the model's summary."""
-        listed: dict[str, dict[int, None]] = {heading: {} for heading in Heading}
+        listed: dict[str, set[int]] = {heading: set() for heading in Heading}
         for position, gap, _ in self.gaps.flagged if self.gaps else ():
-            listed[Heading.INFINITE if gap else Heading.FILLED][position] = None
+            listed[Heading.INFINITE if gap else Heading.FILLED].add(position)
         for position, column in self.by_position.items():
-            listed[Heading.LOGARITHMS if column.is_logarithmic else Heading.COMPRESSED][
-                position
-            ] = None
+            heading = Heading.LOGARITHMS if column.is_logarithmic else Heading.COMPRESSED
+            listed[heading].add(position)
         return [
-            f"{heading}: {list_some([f'column {position}' for position in positions], 20)}"
-            for heading, positions in listed.items()
+            f"{title}: {list_some([f'column {position}' for position in sorted(positions)], 20)}"
+            for title, positions in listed.items()
             if positions
         ]
 

@@ -6,21 +6,20 @@ the text of one row, which may span several lines.
 
 import csv
 import io
-import operator
 import re
 from collections import Counter
-from collections.abc import Collection
-from itertools import islice, pairwise, starmap, takewhile, zip_longest
+from itertools import islice, pairwise, starmap, takewhile
 
 from fastnet.errors import InputError
 from fastnet.io.records import Records
-from fastnet.messages import option
 from fastnet.tables.dates import is_date
 from fastnet.tables.quantities import is_bound, parse_amount
 from fastnet.tables.spelling import SPREADSHEET_ERROR, is_missing, is_number
 
 SEPARATORS = "\t;|,"  # On a tie the first wins, since commas also occur inside numbers.
 SAMPLE_LINES = 100  # the lines from the top of the file that are used to guess its structure
+Sample = list[tuple[str, ...]]  # It holds some cells of each column.
+SAMPLE_CELLS = 20_000  # about how many cells are used to guess the header, types and decimal mark
 LONGEST_TITLE = 30  # the most records that may stand above the table
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')
@@ -35,6 +34,13 @@ def sample_lines(data: bytes) -> list[str]:
     """Return the first few lines that are not blank."""
     lines = (line.decode()[:100_000] for line in islice(io.BytesIO(data), SAMPLE_LINES))
     return [line for line in lines if line.strip()]
+
+
+def sample_columns(records: Records, separator: str, unlike: str = "") -> Sample:
+    """Sample the records evenly, leaving out any whose text is `unlike`."""
+    step = len(records) // max(SAMPLE_CELLS // records.fields[0], 20) + 1
+    texts = [text for text in records[::step].texts() if text != unlike]
+    return list(zip(*(cells_of(text, separator) for text in texts), strict=False))
 
 
 def find_separator(data: bytes, decimal: str | None) -> str:
@@ -83,6 +89,20 @@ def count_title_records(records: Records, separator: str, header: bool | None) -
     return len(list(takewhile(lambda row: len(row) < width and could_be_title(row), rows)))
 
 
+def is_value(cell: str) -> bool:
+    return parse_amount(cell) is not None or is_number(cell) or is_date(cell)
+
+
+def is_like(cell: str, column: tuple[str, ...]) -> bool:
+    """Tell whether a cell could be this column's data. "1000 EUR" over plain numbers cannot."""
+    if cell in column or is_date(cell) or SPREADSHEET_ERROR.fullmatch(cell):
+        return True
+    if (amount := parse_amount(cell)) is None:
+        return is_number(cell)
+    units = (each.unit for each in map(parse_amount, column) if each)
+    return not amount.unit or is_bound(amount.unit) or amount.unit in units
+
+
 def _could_be_years(numbers: list[str], columns: list[tuple[str, ...]]) -> bool:
     """Tell whether `numbers` could be years that name the columns.
 
@@ -105,7 +125,7 @@ def has_header(first: list[str], columns: list[tuple[str, ...]]) -> bool | None:
     if len(numbers) == len(named):
         return None if _could_be_years(numbers, columns) else False
     pairs = [pair for pair in zip(first, columns, strict=False) if not is_missing(pair[0])]
-    if any(map(_is_value, named)) and pairs and all(starmap(_is_like, pairs)):
+    if any(map(is_value, named)) and pairs and all(starmap(is_like, pairs)):
         return False  # It has cells such as ">20" or "68 bhp", which are data too.
     # Compare each word in `first` with the column below it. A word above numbers is a name. A word
     # that occurs again in its column is data.
@@ -133,72 +153,3 @@ def refuse_totals(records: Records, separator: str) -> None:
     title = next(filter(None, cells_of(records[-1:].texts()[0], separator)), "")
     if _TOTAL.fullmatch(title) and len(records) > 2 and title.encode() not in records[:-1].joined():
         raise InputError(f"line {records.lines[-1]} looks like a row of totals; delete it")
-
-
-def _is_value(cell: str) -> bool:
-    return parse_amount(cell) is not None or is_number(cell) or is_date(cell)
-
-
-def _holds_values(column: tuple[str, ...]) -> bool:
-    """Tell whether most of a column's cells are numbers, amounts or dates."""
-    present = [cell for cell in column if not is_missing(cell)]
-    return 2 * sum(map(_is_value, present)) > len(present)
-
-
-def _is_like(cell: str, column: tuple[str, ...]) -> bool:
-    """Tell whether a cell could be this column's data. "1000 EUR" over plain numbers cannot."""
-    if cell in column or is_date(cell) or SPREADSHEET_ERROR.fullmatch(cell):
-        return True
-    if (amount := parse_amount(cell)) is None:
-        return is_number(cell)
-    units = (each.unit for each in map(parse_amount, column) if each)
-    return not amount.unit or is_bound(amount.unit) or amount.unit in units
-
-
-def is_second_header(
-    row: list[str], columns: list[tuple[str, ...]], may_have_words: Collection[int]
-) -> bool:
-    """Tell whether a row under the header gives units or more names, for the `columns` below it.
-
-    It must have words or dashes over most columns of numbers, at least two, and nothing that the
-    data have. Words prove nothing over the columns at the positions `may_have_words`.
-    """
-    filled = {at: cell for at, cell in enumerate(row[: len(columns)]) if cell}
-    if any(_is_like(cell, columns[at]) for at, cell in filled.items() if not is_missing(cell)):
-        return False
-    numeric = [at for at, column in enumerate(columns) if _holds_values(column)]
-    headed = [at for at in numeric if at in filled and filled[at] not in columns[at]]
-    has_word = any(not is_missing(filled[at]) for at in headed if at not in may_have_words)
-    return has_word and len(headed) >= max(len(numeric) / 2, 2)
-
-
-def is_index_name(row: list[str]) -> bool:
-    """Tell whether a row has only a word in its first cell, as pandas writes under two headers."""
-    return len(row) > 2 and not any(row[1:]) and not _is_value(row[0])
-
-
-def merge_names(upper: list[str], lower: list[str]) -> list[str]:
-    """Name the columns from two header rows: by the first that names them all, or else by both.
-
-    A blank after a name may be part of that name's group, so only leading blanks are harmless.
-    """
-    pairs = list(zip_longest(upper, lower, fillvalue=""))
-    leading = len(list(takewhile(operator.not_, upper)))
-    for names in ([*lower[:leading], *upper[leading:]], lower):
-        needed = [name for name, pair in zip(names, pairs, strict=False) if any(pair)]
-        if all(needed) and len(set(needed)) == len(needed):
-            return names
-    return [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
-
-
-def find_repeated_headers(header: str, body: Records, columns: list[tuple[str, ...]]) -> list[int]:
-    """Return the lines that repeat the header, as where files were joined end to end.
-
-    In a table of nothing but text, they may show instead that the first row is data.
-    """
-    lines = body.lines_of(header)
-    if lines and not any(map(_holds_values, columns)):
-        raise InputError(
-            t"line {lines[0]} repeats the header; delete it, or give {option('header', False)}"
-        )
-    return lines

@@ -85,14 +85,12 @@ def _with_last_fields(records: Records, separator: str) -> Records | None:
     sample = [cells_of(text, separator) for text in whole[:: len(whole) // SAMPLE_ROWS + 1].texts()]
     columns = list(map(Profile.of, zip(*sample, strict=True)))
     is_habit = len(short) >= HABIT_ROWS
-    if not all(
-        _lacks_only_its_end(cells_of(t, separator), columns, is_habit) for t in short.texts()
-    ):
-        return None
+    for text in short.texts():
+        if not _lacks_only_its_end(cells_of(text, separator), columns, is_habit):
+            return None
     pairs = zip(records.texts(), (width - records.fields).tolist(), strict=True)
-    return records.with_texts(
-        [text[:-1] + separator * count + "\n" for text, count in pairs], width
-    )
+    padded = [text.removesuffix("\n") + separator * count + "\n" for text, count in pairs]
+    return records.with_texts(padded, width)
 
 
 def even_out(records: Records, separator: str, spelt: str) -> tuple[Records, list[str]]:

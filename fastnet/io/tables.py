@@ -25,6 +25,8 @@ from fastnet.errors import InputError, attempt_all
 from fastnet.io import delimited
 from fastnet.io.aligned import is_aligned, with_tabs
 from fastnet.io.decimal_marks import Evidence, find_decimal_mark
+from fastnet.io.delimited import Sample, sample_columns
+from fastnet.io.more_headers import skip_more_headers
 from fastnet.io.ragged import even_out
 from fastnet.io.records import Records, find_records
 from fastnet.io.typed_tables import read_arff, read_parquet
@@ -33,8 +35,6 @@ from fastnet.messages import join, list_some, message, option
 from fastnet.tables.frames import distinct_names, find_column, loosely
 from fastnet.tables.spelling import MISSING_NUMBER, is_number
 
-Sample = list[tuple[str, ...]]  # It holds some cells of each column.
-SAMPLE_CELLS = 20_000  # about how many cells are used to guess the header, types and decimal mark
 DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
     ".zst": zstd.decompress,
@@ -101,13 +101,6 @@ def _read_as_utf8(path: Path, encoding: str) -> bytes:
     return (text if text.endswith("\n") else text + "\n").encode()
 
 
-def _sample_columns(records: Records, separator: str, unlike: str = "") -> Sample:
-    """Sample the records evenly, leaving out any whose text is `unlike`."""
-    step = len(records) // max(SAMPLE_CELLS // records.fields[0], 20) + 1
-    texts = [text for text in records[::step].texts() if text != unlike]
-    return list(zip(*(delimited.cells_of(text, separator) for text in texts), strict=False))
-
-
 def _parse(records: Records, separator: str, decimal: str, text: set[int]) -> pd.DataFrame:
     """Parse the records with pandas, into a frame whose columns are named 0, 1, 2 and so on.
 
@@ -168,36 +161,6 @@ def _empty_rows(records: Records, blanks: Records, columns: int) -> Indices:
     return blanks[blanks.lines < records.lines.max(initial=0)].lines
 
 
-def _skip_more_headers(
-    body: Records, header: str, separator: str, with_words: Collection[str]
-) -> tuple[Records, list[str], list[int]]:
-    """Return the rows of data, the columns' names, and the lines of any further header rows."""
-    names = delimited.cells_of(header, separator)
-    keys = set(map(loosely, with_words))
-    may_have_words = [at for at, name in enumerate(names) if loosely(name) in keys]
-    skipped: list[int] = []
-    while len(body) > 2:
-        text = body[:1].texts()[0]
-        row = delimited.cells_of(text, separator)
-        if any(map(is_number, row)):  # This spares most files the sample below.
-            break
-        # Leaving out the next row too allows for three header rows that agree in some cell.
-        sample = _sample_columns(body[2:], separator, text)
-        if delimited.is_second_header(row, sample, may_have_words):
-            names = delimited.merge_names(names, row)
-        elif skipped and delimited.is_index_name(row):
-            names[0] = row[0]
-        else:
-            break
-        skipped += [int(body.lines[0]), *body[1:].lines_of(text)]
-        body = body[~np.isin(body.lines, skipped)]
-    if body and body.lines_of(header):
-        sample = _sample_columns(body, separator, header)
-        skipped += delimited.find_repeated_headers(header, body, sample)
-        body = body[~np.isin(body.lines, skipped)]
-    return body, names, sorted(skipped)
-
-
 def _read_text(
     path: Path, data: bytes, separator: str, dialect: Dialect, spelt: str = ""
 ) -> TableFile:
@@ -210,20 +173,20 @@ def _read_text(
     top = records.lines[0]
     first = records[:1].texts()[0]
     names = delimited.cells_of(first, separator)
-    sample = _sample_columns(records, separator, first)
+    sample = sample_columns(records, separator, first)
     header = delimited.has_header(names, sample) if dialect.header is None else dialect.header
     if header is None:
         yes, no = option("header", True), option("header", False)
         raise InputError(t"line {top} could be names or data; give {yes} or {no}")
     headers: list[int] = []
     if header:
-        records, names, headers = _skip_more_headers(
+        records, names, headers = skip_more_headers(
             records[1:], first, separator, dialect.with_words
         )
         if headers and records:
-            sample = _sample_columns(records, separator)
+            sample = sample_columns(records, separator)
     else:
-        sample = _sample_columns(records, separator)
+        sample = sample_columns(records, separator)
         names = [str(place) for place in range(len(names))]
         if not any(sample[-1]):  # Every row ends with a stray separator.
             names[-1] = ""

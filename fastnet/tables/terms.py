@@ -7,6 +7,7 @@ so does each character of a script that is written without spaces.
 A term is known only by a hash of its spelling, its *bucket*, so no text needs to be kept.
 """
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 
 from fastnet.base.hashing import GOLDEN_RATIO, Hashes, scramble
 from fastnet.base.types import Flags, Indices
+from fastnet.tables.spelling import likeness
 
 BUCKET_BITS = 22
 BUCKETS = 2**BUCKET_BITS  # The lower half are for words and pairs, and the upper half for trigrams.
@@ -26,6 +28,7 @@ CHUNK_CHARACTERS = 2**15  # About this much text is cut at a time, so that the w
 # Thai, Lao, Tibetan, Myanmar, Khmer, Japanese kana and Chinese characters.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 LAST_CODE = 0xFFFF  # Later characters, such as emoji, are all taken as signs.
+LONGEST_PHRASE = 7  # A text of more words is a sentence.
 SPACE = ord(" ")
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 
@@ -41,6 +44,12 @@ class Terms(NamedTuple):
 def count_words(text: str) -> int:
     """Count the words between spaces. In a script without spaces, a word has about 2 characters."""
     return len(_WORD.findall(text))
+
+
+def digest(text: str) -> str:
+    """Return a name for a text that does not give the text away. It is "" for a missing one."""
+    encoded = likeness(text).encode(errors="surrogatepass")
+    return text and f"#{hashlib.blake2b(encoded, digest_size=8).hexdigest()}"
 
 
 @cache

@@ -111,3 +111,11 @@ def test_a_padded_measurement_keeps_its_order(rng):
     minutes = rng.integers(0, 1440, 400)
     x = pd.DataFrame({"leaves": [f"{n // 60:02}{n % 60:02}" for n in minutes]})
     assert fastnet.train(x, minutes / 7).cv_scores["r2"] > 0.95
+
+
+def test_a_sentence_among_numbers_is_not_saved(tmp_path, rng):
+    sentence = "I would rather not say, but it is less than my brother earns"
+    x = pd.DataFrame({"pay": [*rng.integers(0, 10**6, 200).astype(str), *[sentence] * 20]})
+    with pytest.warns(fastnet.DataWarning, match="I would rather"):
+        fastnet.train(x, rng.normal(size=220), epochs=1).save(tmp_path / "m")
+    assert b"not say" not in (tmp_path / "m").read_bytes()

@@ -48,7 +48,8 @@ class DateColumn(NumberColumn, kind="date"):
         days, _, stated = self.read(cells)
         if not self._usual_offset:
             return days
-        return days - self._usual_offset * (True if stated is None else np.isnan(stated))
+        shifted = days - self._usual_offset
+        return shifted if stated is None else np.where(np.isnan(stated), shifted, days)
 
     def _offsets_of(self, cells: Cells, drift: Drift) -> Values | float:
         """Return the offset of each row's local clock.
@@ -76,9 +77,8 @@ class DateColumn(NumberColumn, kind="date"):
         if (stated := self.read(cells).offsets) is not None:
             stated = stated[training.rows]
             offsets, counts = np.unique_counts(stated[~np.isnan(stated)])
-            column = replace(
-                self, offsets=tuple(offsets[np.argsort(-counts, stable=True)].tolist())
-            )
+            commonest_first = offsets[np.argsort(-counts, stable=True)]
+            column = replace(self, offsets=tuple(commonest_first.tolist()))
         days = local_days(column.parse(cells), column._offsets_of(cells, Drift()))[training.rows]
         days = days[~np.isnan(days)]
         column = replace(column, cycles=find_cycles(days) if len(days) else ())

@@ -17,13 +17,19 @@ from fastnet.inputs.columns.number import PLAIN, NumberColumn
 from fastnet.inputs.drift import Drift
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.messages import message, option
-from fastnet.tables.spelling import MISSING_NUMBER
+from fastnet.tables.spelling import MISSING_NUMBER, is_missing
+from fastnet.tables.terms import LONGEST_PHRASE, count_words, digest
 
 if TYPE_CHECKING:
     from fastnet.tables.cells import Cells, Reading
 
 MOST_QUOTED = 3  # The warning quotes this many cells: one for each of the commonest words.
+LONGEST_QUOTE = 30  # A cell of more characters is cut short there.
 MOST_SPELLINGS = 1000  # A column with more distinct cells that have a word cannot be exported.
+
+
+def _shortened(cell: str) -> str:
+    return cell if len(cell) <= LONGEST_QUOTE else f"{cell[: LONGEST_QUOTE // 2]}..."
 
 
 def _is_float(cell: str) -> bool:
@@ -60,8 +66,13 @@ class MixedColumn(NumberColumn, kind="mixed"):
         return cells.read(self.format)
 
     def _words_of(self, cells: Cells) -> Cells:
-        words = self.read(cells).words
-        return cells.respelt(np.full(len(cells.series), "", object) if words is None else words)
+        """Return each row's word. A sentence is replaced by its digest, so that none is saved."""
+        if (words := self.read(cells).words) is None:
+            return cells.respelt(np.full(len(cells.series), "", object))
+        digests = {word: digest(word) for word in set(words) if count_words(word) > LONGEST_PHRASE}
+        if digests:
+            words = np.array([digests.get(word, word) for word in words], object)
+        return cells.respelt(words)
 
     def learn(self, cells: Cells, training: TrainingRows) -> Column:
         learnt = super().learn(cells, training)
@@ -75,17 +86,18 @@ class MixedColumn(NumberColumn, kind="mixed"):
         words = self._words_of(cells).series.to_numpy()[rows]
         distinct, codes = cells.spellings
         spelt = np.array(distinct, object)[codes[rows]]
-        example_of = dict(zip(words[words != ""], spelt[words != ""], strict=True))
-        commonest = [word for word, _ in Counter(words[words != ""]).most_common()]
-        odd = sorted(set(spelt[words != ""]))
-        are_plain = self.format == PLAIN and all(
-            _is_float(cell) or cell.lower() in MISSING_NUMBER for cell in set(spelt[words == ""])
+        has_word = words != ""
+        example_of = dict(zip(words[has_word], spelt[has_word], strict=True))
+        commonest = Counter(words[has_word]).most_common(MOST_QUOTED + 1)
+        examples = [_shortened(example_of[word]) for word, _ in commonest]
+        odd = sorted(set(spelt[has_word]))
+        can_list = (
+            self.format == PLAIN
+            and len(odd) <= MOST_SPELLINGS
+            and all(count_words(cell) <= LONGEST_PHRASE for cell in odd)
+            and all(_is_float(cell) or is_missing(cell) for cell in set(spelt[~has_word]))
         )
-        return replace(
-            self,
-            examples=tuple(example_of[word] for word in commonest[: MOST_QUOTED + 1]),
-            spellings=tuple(odd) if are_plain and len(odd) <= MOST_SPELLINGS else None,
-        )
+        return replace(self, examples=tuple(examples), spellings=tuple(odd) if can_list else None)
 
     @property
     def _words(self) -> CategoryColumn:
@@ -154,7 +166,7 @@ class MixedColumn(NumberColumn, kind="mixed"):
     def warning(self) -> str:
         if not self.examples:
             return ""
-        quoted = ", ".join(repr(cell[:40]) for cell in self.examples[:MOST_QUOTED])
+        quoted = ", ".join(map(repr, self.examples[:MOST_QUOTED]))
         more = " and others" if len(self.examples) > MOST_QUOTED else ""
         kind = "dates" if self.format.is_date else "numbers"
         unit = f" in {self.format.notation}" if self.format.notation else ""
@@ -180,9 +192,9 @@ class CodeColumn(MixedColumn, kind="code"):
 
     @classmethod
     def recognise(cls, cells: Cells) -> Self | None:
-        return (
-            cls.of_reading(cells.name, PLAIN, cells.read(PLAIN)) if cells.are_padded_codes else None
-        )
+        if not cells.are_padded_codes:
+            return None
+        return cls.of_reading(cells.name, PLAIN, cells.read(PLAIN))
 
     def _words_of(self, cells: Cells) -> Cells:
         return cells

@@ -1,6 +1,5 @@
 """A column of free text, such as reviews or job titles."""
 
-import hashlib
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +18,8 @@ from fastnet.inputs.drift import Drift
 from fastnet.inputs.text_model import TextModel
 from fastnet.inputs.training_rows import TargetColumns, TrainingRows
 from fastnet.messages import message, option
-from fastnet.tables.spelling import MISSING_TEXT, likeness
-from fastnet.tables.terms import count_terms, count_words
+from fastnet.tables.spelling import MISSING_TEXT
+from fastnet.tables.terms import LONGEST_PHRASE, count_terms, count_words, digest
 
 if TYPE_CHECKING:
     from fastnet.tables.cells import Cells
@@ -31,7 +30,6 @@ FEWEST_WORDS = 2.5
 # The distinct cells must also have this many words in all. With fewer, there is no vocabulary to
 # learn, and they are categories such as "Neither agree nor disagree".
 FEWEST_WORDS_IN_ALL = 200
-LONGEST_PHRASE = 7  # Cells that average more words are sentences, which are never categories.
 
 
 def _mean_words(cells: Cells) -> float:
@@ -40,15 +38,9 @@ def _mean_words(cells: Cells) -> float:
     return sum(map(count_words, sample)) / max(len(sample), 1)
 
 
-def _digest(text: str) -> str:
-    """Return a name for a text that does not give the text away. It is "" for a missing one."""
-    encoded = likeness(text).encode(errors="surrogatepass")
-    return text and f"#{hashlib.blake2b(encoded, digest_size=8).hexdigest()}"
-
-
 def _digests(cells: Cells) -> Cells:
     distinct, codes = cells.words
-    return cells.respelt(np.array(list(map(_digest, distinct)), object)[codes])
+    return cells.respelt(np.array(list(map(digest, distinct)), object)[codes])
 
 
 def _log_lengths(texts: Sequence[str]) -> Values:
@@ -91,9 +83,8 @@ class TextColumn(Column, kind="text"):
         if self.name not in targets.fitted:
             codes = cells.spellings.codes[targets.rows]
             folds = targets.deal_folds(targets.rows)
-            if (
-                not self.phrases
-            ):  # A long text that comes again is a copy, and must not score itself.
+            # A long text that comes again is a copy, whose target must not score it.
+            if not self.phrases:
                 _, firsts, numbers, _ = np.unique_all(codes)
                 folds = folds[firsts][numbers]
             problem = RidgeProblem(codes, targets.every_class(), targets.sample_weight, folds)
@@ -151,9 +142,8 @@ class TextColumn(Column, kind="text"):
         if not 0 < len(texts) == len(cells) or any(text.lower() in MISSING_TEXT for text in texts):
             return False
         first = self._phrase_inputs
-        if self.phrases and not self.phrases.write_ordinary(
-            list(map(_digest, texts)), out[:, :first]
-        ):
+        digests = list(map(digest, texts))
+        if self.phrases and not self.phrases.write_ordinary(digests, out[:, :first]):
             return False
         out[:, first] = _log_lengths(texts)
         out[:, first + 1 :] = self.model.scores(list(count_terms(texts))).T
