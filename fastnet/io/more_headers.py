@@ -11,7 +11,7 @@ from fastnet.io.delimited import Sample, cells_of, is_like, is_value, sample_col
 from fastnet.io.records import Records
 from fastnet.messages import option
 from fastnet.tables.frames import loosely
-from fastnet.tables.spelling import is_missing, is_number
+from fastnet.tables.spelling import is_missing
 
 
 def _holds_values(column: tuple[str, ...]) -> bool:
@@ -78,7 +78,8 @@ def skip_more_headers(
     while len(body) > 2:
         text = body[:1].texts()[0]
         row = cells_of(text, separator)
-        if any(map(is_number, row)):  # This spares most files the sample below.
+        # A bare number is data. Stopping here spares most files the sample below.
+        if any(cell.replace(".", "", 1).isdecimal() for cell in row):
             break
         # Leaving out the next row too allows for three header rows that agree in some cell.
         sample = sample_columns(body[2:], separator, text)
