@@ -10,6 +10,7 @@ from fastnet.base.types import Array, FilePath, RawArray, UserData, Values
 from fastnet.engine.net import Parameters, by_group, side_by_side
 from fastnet.errors import import_extra
 from fastnet.evaluation import questions
+from fastnet.evaluation.explanation import Explanation, explain
 from fastnet.evaluation.inference import Inference, Question
 from fastnet.fitted.archive import from_record, save_state, to_record
 from fastnet.fitted.model_file import Arrays, pack, read_record, unpack
@@ -365,6 +366,37 @@ class Model:
         data = self.state.read_data(x, y, sample_weight, Sides.given(exposure, sides))
         repeats = None if repeats is None else checks.whole(1)("repeats", repeats)
         return self.inference.importance(data, repeats, checks.whole(0)("seed", seed))
+
+    def explain(
+        self, x: UserData, background: UserData = None, *, progress: bool = True
+    ) -> Explanation:
+        """Split each row's prediction among its columns, as Shapley values.
+
+        Parameters
+        ----------
+        x : rows
+        background : rows, optional
+            The rows to compare with, such as some of the training rows. The default is the rows of
+            `x` themselves, or a typical training row if `x` is a single row.
+        progress : bool
+            Whether a job of more than a few seconds reports its progress on standard error.
+
+        Returns
+        -------
+        named tuple of values, base_values, data and feature_names
+            `values` is rows x columns, with a last axis for over two classes or several targets. A
+            row's values and base value add up to its prediction, or to its probabilities. Of two
+            classes, they add up to the log odds of `classes[1]`.
+
+        Examples
+        --------
+        >>> reasons = regressor.explain(x[:5], background=x)
+        >>> np.allclose(reasons.base_values + reasons.values.sum(axis=1), regressor.predict(x[:5]))
+        True
+        """
+        return explain(
+            self.state, self.inference, x, background, checks.boolean("progress", progress)
+        )
 
     def input_gradients(self, x: UserData, *, exposure: UserData = None) -> Values:
         """Differentiate the prediction by each of `numeric_columns`, in their own units.

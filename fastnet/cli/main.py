@@ -98,7 +98,7 @@ def evaluate(**flags: Any) -> None:
 @click.argument("data", nargs=-1, required=True)
 @target_flag
 @exposure_flag
-@click.option("--plot", metavar="FILE", help="Draw each image as the net saw it, with its answer.")
+@click.option("--plot", metavar="FILE", help="Draw the reasons, or each image as the net saw it.")
 @click.option("--out", metavar="FILE", help="A .csv or .xlsx to write. Default: standard output.")
 @click.option("--name", default="prediction", help="What to call the column of predictions.")
 @click.option("--copy", multiple=True, metavar="COLUMN", help="Carry this column over, as spelt.")
@@ -106,6 +106,9 @@ def evaluate(**flags: Any) -> None:
     "--threshold",
     metavar="[CLASS=]P",
     help="Of two classes, choose this one (default: the second) from this probability on.",
+)
+@click.option(
+    "--explain", type=click.IntRange(1), metavar="N", help="Add each row's N strongest reasons."
 )
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add bounds, such as for 0.9.")

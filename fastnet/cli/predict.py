@@ -15,6 +15,7 @@ from fastnet.cli.flags import Request, literal
 from fastnet.cli.image_plots import plot_answers
 from fastnet.cli.new_rows import Expected, NewRows, read_new_rows, table_to_apply
 from fastnet.cli.outputs import check_output, check_plot
+from fastnet.cli.reasons import check_explainable, find_reasons, plot_reasons, reason_columns
 from fastnet.cli.report import describe_predictions, tell
 from fastnet.cli.side_columns import SideColumns
 from fastnet.engine.rows import Rows
@@ -133,6 +134,7 @@ def run_predict(
     out: str | None,
     name: str,
     threshold: str | None,
+    explain: int | None,
     proba: bool,
     interval: float | None,
     quantiles: object,
@@ -151,8 +153,12 @@ def run_predict(
     for flag, value in {"--interval": interval, "--quantiles": quantiles}.items():
         if value is not None and classes is not None:
             raise InputError(f"{flag} is for regression; for this model's classes use --proba")
-    if request.plot and not model.state.framing:
-        raise InputError("--plot shows the images that were predicted, but this model has none")
+    if explain:
+        check_explainable(model)
+    elif request.plot and not model.state.framing:
+        raise InputError(
+            "--plot shows reasons or images, and this model has no images; give --explain"
+        )
     if request.copy and not table_to_apply(data[0]):
         raise InputError(f"--copy names a table's column, and {data[0]} is no table")
     files: list[str] = []
@@ -178,7 +184,15 @@ def run_predict(
         tell(describe_predictions(model, sides is not None))
     else:
         columns = _class_columns(model, classes, x, proba, threshold)
-    if request.plot:
+    if explain:
+        reasons, subject = find_reasons(model, x)
+        usual = "the mean of these rows" if len(reasons.values) > 1 else "a typical row"
+        rate = ", for an exposure of 1" if model.state.objective.kernel.exposed else ""
+        tell(f"Effects are on {subject}{rate}, against {usual}.")
+        columns |= reason_columns(reasons, explain)
+        if request.plot:
+            plot_reasons(reasons, explain, subject, request.plot)
+    elif request.plot:
         plot_answers(model, x, files, request.plot)
     if files:  # A name that is not valid text cannot be written as it is.
         shown = [file.encode(errors="backslashreplace").decode() for file in files]

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastnet.base.types import Indices, Values
 from fastnet.engine.rows import Compressed, Rows
+from fastnet.evaluation.spans import Span, owners_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -16,7 +17,6 @@ MOST_REPEATS = 10  # By default, no column is shuffled more often than this.
 MOST_SHUFFLES = 500  # With many columns, the repeats are cut to keep to about this many in all.
 BATCH_ENTRIES = 2**20  # Changed sparse rows are built and scored about this many non-zeros at once.
 
-Span = slice | list[int]  # the inputs that one of the user's columns became
 # This takes some rows, and the positions of the rows that they stand in for. It returns what each
 # adds to the mean loss.
 Scorer = Callable[[Rows, Indices], Values]
@@ -49,9 +49,7 @@ def _sparse_rises(
     """
     assert rows.sparse is not None
     matrix = rows.as_scipy()
-    owners, inputs = np.zeros(rows.width, np.int64), np.arange(rows.width)
-    for owner, span in enumerate(spans):
-        owners[inputs[span]] = owner
+    owners = owners_of(spans, rows.width)
     donors = np.arange(rows.count).repeat(np.diff(matrix.indptr))
     keys = owners[matrix.indices] * rows.count
     changes = np.union1d(keys + donors, keys + np.argsort(order)[donors])

@@ -91,7 +91,7 @@ class Inference:
     def _slopes(self) -> Slopes:
         return Slopes(self._state)
 
-    def _chunks(self, rows: Rows, sides: Sides | None, drift: Drift | None) -> Chunks:
+    def chunks(self, rows: Rows, sides: Sides | None, drift: Drift | None) -> Chunks:
         """Yield (slice of rows, their z), for a bounded number of rows at a time.
 
         `sides` may hold an exposure, whose log is added to z. If `drift` is given, its warnings are
@@ -149,7 +149,7 @@ class Inference:
                 drift.notes.append(question.caveat)
         sides = self._read_exposure(exposure, rows)
         by_chunk = []
-        for part, z in self._chunks(rows, sides, drift):
+        for part, z in self.chunks(rows, sides, drift):
             own = None if widening is None else widening.take(part)
             answers = [question.answer(z.copy(), own) for question in questions[:-1]]
             answers.append(questions[-1].answer(z, own))
@@ -162,7 +162,7 @@ class Inference:
         """Return the derivatives of the predictions, as `Model.input_gradients` describes."""
         x, drift = self._state.read(x), Drift()
         rows = self._state.encode(x, drift)
-        chunks = self._chunks(rows, self._read_exposure(exposure, rows), drift)
+        chunks = self.chunks(rows, self._read_exposure(exposure, rows), drift)
         return self._slopes.find(x, rows, chunks)
 
     def scores(self, data: Data) -> Scores:
@@ -170,7 +170,7 @@ class Inference:
         state.objective.check_sides(data.targets.sides)
         x = state.read(data.x)
         rows = state.encode(x, drift)
-        chunks = self._chunks(rows, data.targets.sides, drift)
+        chunks = self.chunks(rows, data.targets.sides, drift)
         score = SCORES[state.settings.task]
         return score(
             state.objective, state.calibration, chunks, data.targets, self._widening(x, rows)
@@ -188,7 +188,7 @@ class Inference:
         def score_rows(shuffled: Rows, positions: Indices) -> Values:
             own_drift = drift if shuffled is rows else None  # Only the true rows give warnings.
             return score(
-                self._chunks(shuffled, sides and sides.take(positions), own_drift), positions
+                self.chunks(shuffled, sides and sides.take(positions), own_drift), positions
             )
 
         return permutation_importance(rows, state.encoding.spans, score_rows, repeats, seed)

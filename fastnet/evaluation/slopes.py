@@ -33,8 +33,7 @@ class Slopes:
             InputGradient(net, scaling.inputs, scaling.density) for net in state.nets
         ]
         # With two classes, only the second's probability is differentiated; the first's mirrors it.
-        is_pair = objective.classes is not None and len(objective.classes) == 2
-        self._first = int(is_pair and objective.encoder.form != "multilabel")
+        self._first = int(objective.has_two_classes)
 
     def _by_z(self, z: Values) -> Array:
         """Return the slopes of the prediction by each net's z, with an extra first axis of nets.

@@ -154,6 +154,10 @@ class ClassObjective(Objective[ClassEncoder]):
     def predict(self, z: Array, calibration: Calibration | None) -> RawArray:
         return self.encoder.decode(self.encoder.choose(z))
 
+    @property
+    def has_two_classes(self) -> bool:
+        return len(self.encoder.classes) == 2 and self.encoder.form != "multilabel"
+
     def estimates(self, z: RawArray, calibration: Calibration | None) -> Values:
         return np.exp(self.encoder.log_probabilities(z, self.settings.output))
 

@@ -139,6 +139,11 @@ class Objective[Encoder: (ClassEncoder, ValueEncoder)](ABC):
         return self.kernel.errors(z, encoded)[0]
 
     @property
+    def has_two_classes(self) -> bool:
+        """Whether each row is of one of two classes, so that one probability gives the other."""
+        return False
+
+    @property
     def independent_groups(self) -> tuple[Indices, Indices]:
         """Group the outputs, and the `estimates`, so that no group's outputs affect another's.
 

@@ -133,6 +133,9 @@ class Column:
         """Return the derivative of each input by the column's value. A missing cell has NaN."""
         return ()
 
+    def make_typical(self, inputs: Values) -> None:
+        """Turn this column's mean inputs into those of a typical cell, in place."""
+
     def export(self, graph: Graph) -> Exported:
         """Add this column's encoding to an ONNX graph, and return its inputs there."""
         return Exported()

@@ -159,6 +159,13 @@ class CategoryColumn(Column, kind="category"):
                 out[row, number] = 1
         return True
 
+    def make_typical(self, inputs: Values) -> None:
+        """Choose the commonest category. With levels, the first input has that one's already."""
+        if self.levels:
+            inputs[1:] = 0
+        else:
+            inputs[:] = np.arange(len(inputs)) == inputs.argmax()
+
     def export(self, graph: Graph) -> Exported:
         """Add this column to an ONNX graph, as a lookup from text to the category's number.
 

@@ -138,6 +138,10 @@ class MixedColumn(NumberColumn, kind="mixed"):
         yield from [np.zeros(len(cells.series))] * self._words.width
         yield from super().slopes(cells)
 
+    def make_typical(self, inputs: Values) -> None:
+        self._words.make_typical(inputs[: self._words.width])
+        super().make_typical(inputs)
+
     def _listed_spellings(self) -> Sequence[str]:
         """Return the cells that an ONNX graph must look up, or refuse if they cannot be listed."""
         if self.spellings is None:

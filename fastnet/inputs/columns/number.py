@@ -198,6 +198,10 @@ class NumberColumn(Column, kind="number"):
         for before, after in zip(self.inputs(low), self.inputs(high), strict=True):
             yield (after - before) / (high - low)
 
+    def make_typical(self, inputs: Values) -> None:
+        at_median = np.concatenate(self.inputs(np.array([self.fill])))
+        inputs[-len(at_median) :] = at_median
+
     def export(self, graph: Graph) -> Exported:
         return Exported(self.inputs(graph.number_input(self.name)))
 
