@@ -4,6 +4,10 @@
 
 FOLDER has a subfolder for each table, with train.csv and test.csv (or .csv.gz), and a tables.json
 such as {"houses": {"target": "price", "task": "regression"}}. Without it, the bundled tables run.
+
+A table may also give its "categorical" columns, a "metric" (rmse, log_loss or roc_auc), and the
+"error" that was published for each peer on the same split, as in {"catboost": 0.17}. If all the
+tables have published errors, only fastnet is fitted. For roc_auc, the error is 1 - AUC.
 """
 
 import json
@@ -38,15 +42,15 @@ def fit_fastnet(x, y, task, **options):
     return model, model.classes, lambda rows: rows
 
 
-def fit_catboost(x, y, task):
+def fit_catboost(x, y, task, **options):
     text = text_columns(x)
 
     def encode(rows):
         return rows.assign(**{name: rows[name].fillna("").astype(str) for name in text})
 
     kind = catboost.CatBoostRegressor if task == "regression" else catboost.CatBoostClassifier
-    model = kind(cat_features=text, verbose=False, allow_writing_files=False).fit(encode(x), y)
-    return model, model.classes_, encode
+    model = kind(cat_features=text, verbose=False, allow_writing_files=False, **options)
+    return model.fit(encode(x), y), model.classes_, encode
 
 
 def fit_lightgbm(x, y, task):
@@ -77,10 +81,17 @@ def loss_on(model, classes, x, y, task):
     return float(-np.log(np.maximum(shares, 1e-15))[y.isin(classes)].mean())
 
 
+def read_splits(folder, target):
+    """Yield the inputs and the targets of the training rows, and then of the test rows."""
+    for part in ("train", "test"):
+        x = pd.read_csv(next(folder.glob(f"{part}.csv*")))
+        yield x, x.pop(target)
+
+
 def measure(folder, target, task, rounds):
     """The libraries take turns, and each one's fastest fit counts, with its encoding."""
-    x, test_x = (pd.read_csv(next(folder.glob(f"{part}.csv*"))) for part in ("train", "test"))
-    y, test_y, seconds, losses = x.pop(target), test_x.pop(target), {}, {}
+    (x, y), (test_x, test_y) = read_splits(folder, target)
+    seconds, losses = {}, {}
     for _ in range(rounds):
         for name, fit in FITS.items():
             if seconds.get(name, 0) < ENOUGH_SECONDS:
@@ -98,10 +109,25 @@ def measure(folder, target, task, rounds):
     }
 
 
+def against_published(folder, table, members):
+    """Return fastnet's error and each peer's published one, over that of CatBoost's default."""
+    (x, y), test = read_splits(folder, table["target"])
+    options = {"categorical": table.get("categorical"), "members": members}
+    seconds, (model, classes, _) = timed(partial(fit_fastnet, x, y, table["task"], **options))
+    if table.get("metric") == "roc_auc":
+        error = 1 - model.evaluate(*test)["auc"]
+    else:
+        error = loss_on(model, classes, *test, table["task"])
+    errors = {"fastnet": error, **table["error"]}
+    ratios = {name: each / errors["catboost"] for name, each in errors.items()}
+    return {"rows": len(x), "seconds": seconds, **ratios}
+
+
 @click.command(help=__doc__)
 @click.argument("folder", required=False, type=click.Path(exists=True, path_type=Path))
 @click.option("--rounds", default=3, show_default=True, help="Fits of each library on each table.")
-def main(folder, rounds):
+@click.option("--members", type=int, help="fastnet's members, when set against published errors.")
+def main(folder, rounds, members):
     warnings.simplefilter("ignore")
     tables = json.loads((folder / "tables.json").read_text("utf-8")) if folder else BUNDLED
     fastnet.train(np.eye(4), [0, 1, 0, 1])  # loads the kernels
@@ -109,13 +135,14 @@ def main(folder, rounds):
     for name, table in tables.items():
         click.echo(f"fitting {name}", err=True)
         place = folder / name if folder else bundled_folder(name)
-        found[name] = measure(place, table["target"], table["task"], rounds)
+        if all("error" in each for each in tables.values()):
+            found[name] = against_published(place, table, members)
+        else:
+            found[name] = measure(place, table["target"], table["task"], rounds)
     results = pd.DataFrame(found).T
     tasks = results.groupby({name: table["task"] for name, table in tables.items()})
     means = [tasks.agg(geometric_mean), results.agg(geometric_mean).to_frame("all").T]
-    click.echo(
-        "Test log loss or RMSE over CatBoost's, then speed. The last rows are geometric means."
-    )
+    click.echo("Test error over CatBoost's, and speed. The last rows are geometric means.")
     click.echo(pd.concat([results, *means]).to_string(float_format="{:.3f}".format))
 
 

@@ -5,6 +5,7 @@ type that JSON can hold, or raises. Functions such as `whole` and `several` buil
 """
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -12,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from fastnet.errors import InputError, InputTypeError
-from fastnet.messages import unknown_name
+from fastnet.messages import Message, unknown_name
 
 type Check[T = object] = Callable[[str, object], T]
+# The ways to say that a prediction rises or falls with a column.
+DIRECTIONS = {1: 1, "1": 1, "+1": 1, "+": 1, -1: -1, "-1": -1, "-": -1}
 
 
 def boolean(name: str, value: object) -> bool:
@@ -133,6 +136,25 @@ def weights_by_label(name: str, value: object) -> str | tuple[tuple[object, floa
             f'{name} must be "balanced" or a weight by label, not {value!r}'
         ) from None
     return tuple((label, non_negative(name, weight)) for label, weight in weights)
+
+
+def directions_by_column(name: str, value: object) -> tuple[tuple[str, int], ...]:
+    """Check a direction, 1 or -1, for each of some columns: a dict, or text such as "a=+,b=-".
+
+    Return (column, direction) pairs.
+    """
+    pairs: list[Any] = []
+    for each in value.items() if isinstance(value, Mapping) else _as_collection(value):
+        if isinstance(each, str):  # A comma ends a pair only after a sign, so a name may hold one.
+            texts = re.split(r"(?:(?<==[-+1])|(?<==[-+]1)), *", each)
+            pairs += [text.rsplit("=", 1) for text in texts]
+        else:
+            pairs.append(each)
+    try:
+        return tuple((column(name, key), DIRECTIONS[direction]) for key, direction in pairs)
+    except TypeError, ValueError, KeyError:
+        form = Message("a dict such as {'income': 1, 'age': -1}", "a list such as income=+,age=-")
+        raise InputError(t"{name} takes {form}, not {value!r}") from None
 
 
 def finite_arrays(owner: object, shape: tuple[int, ...], *names: str) -> None:

@@ -139,6 +139,12 @@ class Arena:
         for inside, outside in self._matching_views(flat, parameters):
             inside[...] = outside
 
+    def laid_out(self, parameters: Parameters) -> Array:
+        """Return a new array that holds these parameters as a row of `buffer` would."""
+        flat = allocate(self.buffer.shape[1])
+        self.write(flat, parameters)
+        return flat
+
     def read(self, flat: Array) -> Parameters:
         """Copy parameters out of `flat`, which is laid out like a row of `buffer`."""
         parameters = [

@@ -15,7 +15,7 @@ from fastnet.engine.distortion import Bank, Distortion
 from fastnet.engine.error_kernel import ErrorKernel
 from fastnet.engine.gradient import Gradient
 from fastnet.engine.layout import Layout, StepRule, training_layout
-from fastnet.engine.net import Net
+from fastnet.engine.net import Net, Parameters
 from fastnet.engine.partition import count_weights
 from fastnet.engine.rows import Rows
 from fastnet.engine.runner import Backward, Examples, InputMap, Runner
@@ -54,7 +54,7 @@ class Descent(NamedTuple):
         return OPTIMIZERS[self.optimizer].count_moments(self.constants)
 
 
-def _schedule(descent: Descent, steps: int) -> Schedule:
+def _schedule(descent: Descent, steps: int, signs: Array | None) -> Schedule:
     total = steps if descent.cosine else 0
     begin_step, update = OPTIMIZER_KERNELS[descent.optimizer]
     return Schedule(
@@ -64,6 +64,8 @@ def _schedule(descent: Descent, steps: int) -> Schedule:
         rate=descent.rate,
         warmup_steps=int(total * WARMUP_SHARE),
         total_steps=total,
+        has_signs=signs is not None,
+        signs=UNUSED if signs is None else signs,
     )
 
 
@@ -86,22 +88,25 @@ class Learner:
     density: float | None  # as in `training_layout`
     examples: Examples
     others: InitVar[Rows | None] = None  # rows that `forward` will be given
+    # A parameter is set to 0 if a step gives it the opposite sign to the one here. 0 allows either.
+    signs: InitVar[Parameters | None] = None
 
-    def __post_init__(self, others: Rows | None) -> None:
+    def __post_init__(self, others: Rows | None, signs: Parameters | None) -> None:
         net, descent = self.net, self.descent
         rows, count = self.examples.rows, len(self.examples.order)
         self.steps_per_epoch = -(-count // descent.batch_rows)
-        self.schedule = _schedule(descent, self.steps_per_epoch * descent.epochs)
         moments = descent.moments
         # This is an epoch's cost in rows. Each step's update counts as a few more rows.
         sweeps = count + COSTS.update_rows * (1 + moments) * self.steps_per_epoch
         is_long = descent.epochs * sweeps * count_weights(net.widths) > TEAM_WORK
         threads = thread_limit(descent.threads) if is_long else 1
         optimizer = OPTIMIZERS[descent.optimizer]
-        is_plain = not (moments or optimizer.adaptive)
+        is_plain = not (moments or optimizer.adaptive or signs)
         rule = StepRule(moments, is_plain, optimizer.lazy, descent.sends_raw, descent.bfloat16)
         layout = training_layout(net, self.density, descent.batch_rows, threads, rule)
         self.arena = Arena(net.widths, layout, moments)
+        steps = self.steps_per_epoch * descent.epochs
+        self.schedule = _schedule(descent, steps, self.arena.laid_out(signs) if signs else None)
         block_rows = layout.partition.block_rows
         self._entries = max(each.most_entries(block_rows) for each in (rows, others or rows))
         self._bank = descent.distortion and Bank(descent.distortion, count, descent.seed)

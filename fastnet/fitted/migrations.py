@@ -185,7 +185,7 @@ def _take_rows_as_independent(record: Record) -> None:
 
 def _keep_dates_in_utc(record: Record) -> None:
     """Upgrade version 10, which took a date's weekday and hour in UTC, and had no free text."""
-    record["settings"].update(categorical=[], text=[])
+    record["settings"].update(categorical=[], text=[], monotone=[])
     for column in record["encoding"].get("columns", ()):
         if column["kind"] == "date":
             column["kind"] = "UTC date"

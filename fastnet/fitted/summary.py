@@ -145,6 +145,9 @@ def summarise(state: State) -> str:
     if state.objective.kernel.exposed:
         named = "".join(f" ({name})" for name in state.objective.side_names)
         lines.append(f"Each row's mean is its rate times its exposure{named}.")
+    if settings.monotone:
+        ways = (f"{name} ({'rising' if way > 0 else 'falling'})" for name, way in settings.monotone)
+        lines.append(f"Monotone: {', '.join(ways)}")
     lines += state.encoding.notes()
     lines += _describe_lone_classes(state) + _describe_folds(state)
     return "\n".join([*lines, *describe_scores(state), *state.findings])

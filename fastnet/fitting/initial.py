@@ -17,6 +17,7 @@ from fastnet.engine.rows import real_array
 from fastnet.engine.runner import Examples
 from fastnet.errors import InputError
 from fastnet.fitted.nets import make_net, member_seed
+from fastnet.fitting.monotone import with_signs
 from fastnet.fitting.subsets import constant_guess
 from fastnet.inputs.scaling import Scaling
 from fastnet.kernels.activations import ACTIVATIONS
@@ -108,10 +109,19 @@ def _as_layers(given: Sequence[UserData], name: str) -> list[Array]:
 
 
 def initial_nets(
-    objective: Objective[Any], scaling: Scaling, examples: Examples, given: InitialValues
+    objective: Objective[Any],
+    scaling: Scaling,
+    examples: Examples,
+    given: InitialValues,
+    signs: Parameters | None = None,
 ) -> list[Net]:
-    """Return an untrained net for each member. If only weights are given, the biases start at 0."""
+    """Return an untrained net for each member. If only weights are given, the biases start at 0.
+
+    `signs` are those that the weights must keep, from `monotone.weight_signs`.
+    """
     settings = objective.settings
+    if signs and given.weights is not None:
+        raise InputError(t"{option('monotone')} chooses the weights' signs, so give no weights")
     widths = (scaling.width, *settings.hidden, objective.kernel.outputs)
     check_network(widths, settings.members)
     gains = _gains(settings, scaling, len(examples.order), widths[1])
@@ -120,6 +130,7 @@ def initial_nets(
     for member in range(settings.members):
         if given.weights is None:
             weights = _random_weights(widths, gains, settings, member)
+            weights = with_signs(weights, signs) if signs else weights
         else:
             weights = _as_layers(given.weights, "weights")
         biases = map(np.zeros, widths[1:]) if given.biases is None else given.biases

@@ -18,6 +18,7 @@ from fastnet.engine.net import Net, Parameters
 from fastnet.fitted.nets import make_descent
 from fastnet.fitted.state import OptimizerState, Place, State
 from fastnet.fitting.live_columns import LiveColumns
+from fastnet.fitting.monotone import weight_signs
 from fastnet.fitting.subsets import Subsets
 from fastnet.options.settings import Settings
 
@@ -94,7 +95,9 @@ class Member:
         if earlier and earlier.take_over(*job, examples):
             return earlier
         density = scaling.density and scaling.density * (len(scaling.scale) / len(inputs.scale))
-        return Learner(*job, density, examples, self.validation and self.validation.examples.rows)
+        signs = weight_signs(state.objective, state.encoding, scaling)
+        others = self.validation and self.validation.examples.rows
+        return Learner(*job, density, examples, others, signs and self._live.narrow(signs))
 
     @property
     def share_done(self) -> float:

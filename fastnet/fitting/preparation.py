@@ -17,6 +17,7 @@ from fastnet.engine.runner import Examples
 from fastnet.errors import InputError
 from fastnet.fitted.state import OptimizerState, State
 from fastnet.fitting.initial import NO_VALUES, InitialValues, initial_nets
+from fastnet.fitting.monotone import weight_signs
 from fastnet.fitting.resuming import OTHER_DATA
 from fastnet.fitting.subsets import Subsets, encode_targets, statistics_of, validation_subset
 from fastnet.inputs.drift import Drift
@@ -179,10 +180,11 @@ def prepare(
     findings += find_leaks(data, choices["task"])
     if settings.precision == "bfloat16" and not HAS_BFLOAT16:
         findings.append(NO_BFLOAT16)
+    signs = weight_signs(objective, inputs.encoding, inputs.scaling)
     state = State(
         encoding=inputs.encoding,
         scaling=inputs.scaling,
-        nets=initial_nets(objective, inputs.scaling, training.examples, initial),
+        nets=initial_nets(objective, inputs.scaling, training.examples, initial, signs),
         objective=objective,
         optimizers=[OptimizerState()] * settings.members,
         target_names=data.targets.names,

@@ -97,8 +97,9 @@ def _learn_array(x: Rows, stats: Statistics | None, training: TrainingRows) -> E
         rows = encoding.compress(x, read_often=True)
         stats = _statistics(rows, training)
     scaling = Scaling.learn(stats, settings)
-    if settings.scaled and settings.saturates:
-        scaling = scaling.with_knee()
+    # Far beyond the outer bins, float32's rounding grows large enough to break a monotone trend.
+    if settings.scaled and (settings.saturates or (settings.binned and settings.is_monotone)):
+        scaling = scaling.with_knee(settings.binned)
     return EncodedInputs(rows, replace(encoding, gaps=gaps), scaling, None)
 
 

@@ -139,14 +139,16 @@ class Scaling:
         peak = self.peak and max(self.peak, 2)
         return replace(self, scale=scale, density=density, peak=peak, knee=knee and max(knee, 2))
 
-    def with_knee(self) -> Scaling:
+    def with_knee(self, is_binned: bool) -> Scaling:
         """Return the scaling with a knee, which keeps new values near the training range.
 
         An array needs that if the net has a bounded activation: see SATURATING_KNEE. Inputs that
-        are sparse enough for their zeros to be skipped get no knee.
+        are sparse enough for their zeros to be skipped get no knee. Bins never skip zeros.
         """
-        may_skip_zeros = self.density is not None and self.density <= MOSTLY_FILLED
-        return self if may_skip_zeros else replace(self, knee=self.peak * KNEE_OVER_PEAK)
+        is_sparse = self.density is not None and self.density <= MOSTLY_FILLED
+        if is_sparse and not is_binned:
+            return self
+        return replace(self, knee=self.peak * KNEE_OVER_PEAK)
 
     def knee_encoding(self, rows: Rows | None = None) -> ArrayEncoding:
         """Return an encoder that compresses the values beyond the knee.

@@ -17,6 +17,7 @@ class Activation(NamedTuple):
     sparsity: float = 0.0  # the usual fraction of units whose output and slope are both exactly 0
     bounded: bool = False  # whether the output has both a lower and an upper limit
     slope_needs_z: bool = False  # whether to keep the pre-activations for the backward pass
+    never_falls: bool = True  # whether the output never falls as z grows
 
 
 @inline
@@ -64,6 +65,6 @@ ACTIVATIONS = {
     "sigmoid": Activation(sigmoid, sigmoid_slope, gain=4.0, centre=0.5, bounded=True),
     "tanh": Activation(tanh, tanh_slope, gain=1.0, bounded=True),
     "relu": Activation(relu, relu_slope, gain=2**0.5, sparsity=0.5),
-    "silu": Activation(silu, silu_slope, gain=2**0.5, slope_needs_z=True),
+    "silu": Activation(silu, silu_slope, gain=2**0.5, slope_needs_z=True, never_falls=False),
     "identity": Activation(identity, identity_slope, gain=1.0),
 }

@@ -54,6 +54,7 @@ def _optimizer_kernels(name: str) -> tuple[Kernel, Kernel]:
         shrink = 1 - rate * group.decay * strength  # decoupled weight decay
         penalty = group.l2 / worker.batch_rows
         pull = rate * group.sparsity * strength  # how far the L1 penalty moves a value towards 0
+        has_signs, signs = worker.plan.schedule.has_signs, worker.plan.schedule.signs + offset
         for index in range(0, count, LANES):
             value, slope = load(arena.data + index), load(gradient + index)
             if shrink != 1.0 or penalty != 0.0:
@@ -62,6 +63,8 @@ def _optimizer_kernels(name: str) -> tuple[Kernel, Kernel]:
             value -= rate * direction(slope, at(arena, 1, index), numbers)
             if pull != 0.0:
                 value -= clip(value, -pull, pull)
+            if has_signs:
+                value = where(value * load(signs + index) < 0.0, 0.0, value)
             store(arena.data + index, value)
 
     return kernel(begin_step, name), kernel(update, name)

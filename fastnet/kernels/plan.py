@@ -219,6 +219,8 @@ class Schedule(Struct):
     rate: float
     warmup_steps: int
     total_steps: int  # 0 for a constant rate
+    has_signs: int
+    signs: Floats  # the sign that each parameter in the arena must keep, or 0 for either
 
 
 class Job(Struct):

@@ -36,6 +36,8 @@ OTHER_NAMES = {
     "max_iter": "epochs",
     "max_bin": "bins",
     "max_bins": "bins",
+    "monotone_constraints": "monotone",
+    "monotonic_cst": "monotone",
     "n_estimators": "members",
     "n_iter_no_change": "patience",
     "n_jobs": "threads",

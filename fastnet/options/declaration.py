@@ -65,6 +65,7 @@ BY_LABEL = Kind(checks.weights_by_label, "balanced|LABEL=WEIGHT,...")
 SCALE = Kind(checks.or_word(checks.one_of(("auto", "none")), auto="auto", none=None), "auto|none")
 IMAGE_SHAPE = Kind(checks.shape_or_false, "HEIGHT,WIDTH|none")
 COLUMN_NAMES = Kind(checks.several(checks.column), "COLUMN")
+DIRECTIONS = Kind(checks.directions_by_column, "COLUMN=+|-,...")
 COLUMN_OR_FALSE = Kind(checks.column_or_false, "COLUMN|none")
 
 Reals = float | Sequence[float] | None
@@ -96,6 +97,12 @@ class NetOptions(TypedDict, total=False):
     members: Annotated[int | None, MEMBERS, "How many nets are trained and averaged.", 1]
     bins: Annotated[int | None, BINS, "The most pieces that a numeric column is cut into.", 0]
     gates: Annotated[bool | None, SWITCH, "Whether each column has a learned gain.", False]
+    monotone: Annotated[
+        Mapping[Any, int] | None,
+        DIRECTIONS,
+        "Numeric columns with which the prediction may only rise (1 or +) or only fall (-1 or -).",
+        (),
+    ]
 
 
 class ErrorOptions(TypedDict, total=False):

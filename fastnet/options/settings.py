@@ -20,6 +20,7 @@ class Settings(Struct, frozen=True):
     members: int
     bins: int
     gates: bool
+    monotone: tuple[tuple[str, int], ...]
     loss: str
     output: str
     targets: tuple[float, float]
@@ -99,6 +100,7 @@ class InputSettings(NamedTuple):
     centres_columns: bool
     centres_pixels: bool
     saturates: bool  # The net has units that level off, as sigmoids do.
+    is_monotone: bool  # The prediction must be monotone in some columns.
     # Whether the first layer expands numbers into bins, and categories from their integer codes.
     # Gates, the learned multipliers on columns, need such a layer too, even with 0 bins.
     binned: bool

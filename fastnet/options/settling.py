@@ -119,6 +119,7 @@ def input_settings(choices: Choices) -> InputSettings:
         centres_columns=centres,
         centres_pixels=centres and choices["centre_pixels"],
         saturates=any(ACTIVATIONS[name].bounded for name in activations),
+        is_monotone=bool(choices["monotone"]),
         binned=bool(choices["bins"] or choices["gates"]),
         bins=choices["bins"],
         image_shape=choices["image_shape"],

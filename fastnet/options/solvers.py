@@ -28,6 +28,6 @@ SOLVERS["lbfgs"] = Solver(
     defaults={"batch_size": "full", "lr": 1.0, "epochs": 500, "schedule": "constant"},
     fixed=(
         *("batch_size", "lr", "members", "backprop", "momentum", "nesterov", "betas", "epsilon"),
-        *("weight_decay", "dropout", "sparsity", "distort", "precision"),
+        *("weight_decay", "dropout", "sparsity", "distort", "precision", "monotone"),
     ),
 )

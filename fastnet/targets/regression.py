@@ -117,6 +117,12 @@ class ValueObjective(Objective[ValueEncoder]):
         return self.function.learns == "mean" and is_indirect
 
     @property
+    def mean_follows_spread(self) -> bool:
+        """Whether a learned spread moves the prediction, as it does a transformed target's mean."""
+        is_transformed = self.encoder.power is not None
+        return is_transformed and self.function.learns == "mean" and self.noise.learns_spread
+
+    @property
     def predicts(self) -> str:
         is_median = self.function.learns == "quantile" and self.constants == (0.5,)
         return "median" if is_median else self.function.learns
@@ -230,14 +236,18 @@ class ValueObjective(Objective[ValueEncoder]):
         """Return each predicted mean, and the size in proportion to which it may be corrected.
 
         The size is the mean itself for a transformed target or on the exp link. Otherwise it is the
-        spread, so that a row which the model is sure of hardly moves.
+        spread, so that a row which the model is sure of hardly moves. Under `monotone` it is 1,
+        because a spread may move either way.
         """
         forecast = self.forecast(z, calibration)
         if self.encoder.power is not None:
             mean = calibration.mean(forecast, self.noise, self.encoder.invert)
             return mean, mean
         mean = forecast.mean
-        return mean, mean if self.settings.output == "exp" else forecast.average(forecast.spread)
+        if self.settings.output == "exp":
+            return mean, mean
+        spread = forecast.average(forecast.spread)
+        return mean, spread * 0 + 1 if self.settings.monotone else spread
 
     def match_mean(
         self, calibration: Calibration, z: Array, y: RawArray, shares: Values

@@ -198,6 +198,12 @@ class NumberColumn(Column, kind="number"):
         for before, after in zip(self.inputs(low), self.inputs(high), strict=True):
             yield (after - before) / (high - low)
 
+    @property
+    def directions(self) -> Values:
+        """For each input, whether it rises (1), falls (-1) or stays (0) as the number grows."""
+        _, *others = np.sign(np.diff(self.inputs(np.array(self.seen)))).ravel()
+        return np.pad([1.0, *others], (self.width - 1 - len(others), 0))
+
     def make_typical(self, inputs: Values) -> None:
         at_median = np.concatenate(self.inputs(np.array([self.fill])))
         inputs[-len(at_median) :] = at_median
