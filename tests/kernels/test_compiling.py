@@ -1,11 +1,16 @@
 """Kernels are compiled, cached and linked safely, for any processor."""
 
+import gc
+import importlib
+import pkgutil
 import shutil
 from pathlib import Path
 
 import pytest
 
 import fastnet
+from fastnet import kernels
+from fastnet.kernels.compiled import Kernel
 from tests.support.scripts import TRAIN_XOR, start_script, wait_for_output
 
 COMPILING_NOTICE = "compiling"
@@ -83,3 +88,12 @@ def test_it_trains_when_numba_may_not_use_the_hosts_instructions(setting):
         float(wait_for_output(start_script(script, **each))[0]) for each in ({}, setting)
     )
     assert slow == pytest.approx(usual, abs=1e-3)
+
+
+def test_no_two_kernels_share_a_name():
+    """The cache and the linker both know a kernel only by its name."""
+    for module in pkgutil.walk_packages(kernels.__path__, "fastnet.kernels."):
+        importlib.import_module(module.name)
+    importlib.import_module("fastnet.losses.loops")
+    names = [each.name for each in gc.get_objects() if type(each) is Kernel and each.built_in]
+    assert len(names) == len(set(names)) > 50

@@ -61,6 +61,13 @@ class KernelCache(caching.FunctionCache):
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
 
+    def _index_key(self, signature: object, codegen: Any) -> object:
+        """Leave out Numba's hash of the pickled closure, which can differ between processes.
+
+        The file's name already holds the kernel's variant and a hash of its source.
+        """
+        return signature, codegen.magic_tuple()
+
     def load_overload(self, signature: object, context: object) -> object:
         """Load a kernel without importing Numba's NumPy and SciPy support, which no kernel uses."""
         return self._load_overload(signature, context)
