@@ -8,6 +8,7 @@ import pytest
 
 import fastnet
 from tests.support.idx import idx_bytes
+from tests.support.marks import target_among_inputs
 
 
 def image_shape(x, **options):
@@ -50,6 +51,7 @@ def test_a_square_table_is_not_an_image_unless_the_caller_says_so(make, rng):
 
 
 @pytest.mark.slow
+@target_among_inputs
 def test_a_flag_among_counts_is_learnt(rng):
     x = np.column_stack([rng.integers(0, 1000, (3000, 255)), rng.integers(0, 2, 3000)])
     model = fastnet.train(x[:2000], x[:2000, -1])

@@ -81,7 +81,8 @@ class Problem:
         with forced_engine(form):
             model = self.train(threads=threads, scale=scale, **run)
         scaling, targets, net = model.state.scaling, model.state.objective.encoder, self.net()
-        x, t = (self.x - scaling.shift) * scaling.scale, (self.t - targets.shift) / targets.scale
+        x = (self.x - model.state.encoding.subtracted - scaling.shift) * scaling.scale
+        t = (self.t - targets.shift) / targets.scale
         history = net.train(x, t, self.row_weights, **run)
         found = [epoch["loss"] for epoch in model.history]
         np.testing.assert_allclose(found, history, rtol=1e-4, atol=1e-5)
