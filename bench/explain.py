@@ -15,7 +15,7 @@ from conftest import timed
 
 import fastnet
 
-ROWS, BACKGROUND_ROWS = 20, 100
+ROWS, BACKGROUND_ROWS = 40, 100
 
 
 def tables():
@@ -50,14 +50,12 @@ def race(model, rows, background):
         peer_seconds, theirs = timed(partial(peer, rows, max_evals=budget, silent=True))
         if error(theirs) <= error(found):
             break
-        fewer = peer_seconds, error(theirs)
         budget *= 2
+    # shap's error falls with the square root of its time, which places the tie between two budgets.
+    tie = peer_seconds * (error(theirs) / error(found)) ** 2
     print(f"  fastnet: error {error(found):.2%}, {1000 * seconds / len(rows):.1f} ms a row")
-    print(f"  shap: error {error(theirs):.2%}, {peer_seconds / seconds:.0f}x the time")
-    if budget > 2 * rows.shape[1] + 1:
-        print(
-            f"  shap on half that budget: error {fewer[1]:.2%}, {fewer[0] / seconds:.0f}x the time"
-        )
+    print(f"  shap: error {error(theirs):.2%}, {peer_seconds / seconds:.1f}x the time")
+    print(f"  shap at equal error: {tie / seconds:.1f}x the time")
 
 
 if __name__ == "__main__":

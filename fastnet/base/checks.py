@@ -154,7 +154,7 @@ def directions_by_column(name: str, value: object) -> tuple[tuple[str, int], ...
         return tuple((column(name, key), DIRECTIONS[direction]) for key, direction in pairs)
     except TypeError, ValueError, KeyError:
         form = Message("a dict such as {'income': 1, 'age': -1}", "a list such as income=+,age=-")
-        raise InputError(t"{name} takes {form}, not {value!r}") from None
+        raise InputError(t"{name} takes {form}") from None
 
 
 def finite_arrays(owner: object, shape: tuple[int, ...], *names: str) -> None:

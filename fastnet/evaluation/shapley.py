@@ -20,9 +20,8 @@ from fastnet.engine.rows import Rows
 # There are at least this many orders of the columns. Each also runs in reverse, which makes the
 # estimate exact for any effect that involves no more than two columns.
 FEWEST_ORDERS = 100
-BATCH_CELLS = (
-    2**20
-)  # The steps of the chains are built and predicted about this many cells at once.
+# The steps of the chains are built and predicted about this many cells at once.
+BATCH_CELLS = 2**20
 
 
 class Chains(NamedTuple):
@@ -80,8 +79,12 @@ class Shapley:
         if len(chains) == 0:
             return np.zeros((columns, len(self.base_value)))
 
-        after = np.concatenate(list(map(self._predict, self._states(row, chains, steps))))
         is_first = np.diff(chains, prepend=-1) > 0
+        # Every chain ends at the row itself, so only the last one's end needs predicting.
+        is_needed = np.append(~is_first[1:], True)
+        states = self._states(row, chains[is_needed], steps[is_needed])
+        predicted = np.concatenate(list(map(self._predict, states)))
+        after = predicted[np.where(is_needed, is_needed.cumsum(), 0) - 1]
         before = np.roll(after, 1, axis=0)
         before[is_first] = self._at_background[starts[chains[is_first]]]
         changed = orders[chains, steps]
