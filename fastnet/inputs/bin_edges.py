@@ -20,9 +20,9 @@ from fastnet.inputs.training_rows import TargetColumns
 
 SAMPLE_ROWS = 8192  # the most training rows that are used to choose the edges
 MOST_JUMPS = 5  # for each input
-# Splitting at a jump must reduce the standardised targets' sum of squared errors by more than this.
-# Pure noise gives up to about 10.
-LEAST_JUMP_GAIN = 20
+# A split of pure noise reduces the standardised targets' sum of squared errors by up to this.
+NOISE_GAIN = 10
+LEAST_JUMP_GAIN = 2 * NOISE_GAIN
 FEWEST_ROWS = 5  # the rows that a jump needs on each side
 # If an input's minimum or maximum occurs only once, its edge moves out by this share of a bin.
 OVERHANG = 0.125
@@ -52,11 +52,18 @@ def _quantiles(counts: Indices, bins: int) -> Indices:
     return np.searchsorted(total, np.linspace(total[0], total[-1], bins + 1))
 
 
-def _jumps(counts: Indices, sums: Values, most: int) -> Indices:
+def _line_gain(values: Array, counts: Indices, sums: Values) -> float:
+    """Return how much a line through these distinct values reduces the sum of squared errors."""
+    centred = values - np.average(values.astype(np.float64), weights=counts)
+    return float(np.sum((sums * centred).sum(axis=1) ** 2) / np.sum(counts * centred**2))
+
+
+def _jumps(distinct: Array, counts: Indices, sums: Values, most: int) -> Indices:
     """Find up to `most` jumps, by growing a regression tree on one input, best split first.
 
     Return the index of the distinct value just after each jump. `counts` holds the number of rows
-    that have each distinct value, and `sums` each target's sum over those rows.
+    that have each distinct value, and `sums` each target's sum over those rows. A split is a jump
+    only if it fits its leaf clearly better than a line, or noise would cut a slope into steps.
     """
     rows = np.append(0, np.cumsum(counts))
     totals = np.column_stack([np.zeros(len(sums)), np.cumsum(sums, axis=1)])
@@ -72,11 +79,14 @@ def _jumps(counts: Indices, sums: Values, most: int) -> Indices:
         gains *= np.minimum(left, size - left) >= FEWEST_ROWS
         return Leaf(gains.max(), first + 1 + int(gains.argmax()), first, stop)
 
-    leaves = [leaf(0, len(counts))]
+    leaves, jumps = [leaf(0, len(counts))], []
     while len(leaves) <= most and (best := max(leaves)).gain > LEAST_JUMP_GAIN:
         leaves.remove(best)
         leaves += [leaf(best.first, best.cut), leaf(best.cut, best.stop)]
-    return np.array([each.first for each in leaves if each.first], np.int64)
+        own = slice(best.first, best.stop)
+        if best.gain > _line_gain(distinct[own], counts[own], sums[:, own]) + NOISE_GAIN:
+            jumps.append(best.cut)
+    return np.array(jumps, np.int64)
 
 
 def _cut(values: Array, targets: Values, bins: int) -> tuple[Array, Values]:
@@ -88,7 +98,7 @@ def _cut(values: Array, targets: Values, bins: int) -> tuple[Array, Values]:
     if bins == 0 or len(distinct) < 3:
         return distinct[:1], np.zeros(1)
     sums = np.array([np.bincount(positions, target) for target in targets], np.float64)
-    jumps = _jumps(counts, sums, min(MOST_JUMPS, bins // 4))
+    jumps = _jumps(distinct, counts, sums, min(MOST_JUMPS, bins // 4))
     chosen = np.concatenate([_quantiles(counts, bins - 2 * len(jumps)), jumps - 1, jumps])
     edges = distinct[np.unique(chosen)]
     edges = edges[np.diff(edges, prepend=-np.inf) >= ROUNDING * np.maximum(np.abs(edges), 1)]

@@ -29,3 +29,10 @@ def test_no_column_gets_more_pieces_than_asked(bins, rng):
     x = rng.normal(size=(2000, 2))
     model = fastnet.train(x, np.floor(2 * x[:, 0]) + 0.5, bins=bins, epochs=1)
     assert 0.8 * bins <= model.state.scaling.bins.pieces.max() <= bins
+
+
+@pytest.mark.parametrize("rows", [1000, 3000])
+def test_noise_puts_no_step_in_a_straight_line(rows, rng):
+    x = rng.normal(size=(2 * rows, 2))
+    model = fastnet.train(x[:rows], 2 * x[:rows, 0] + rng.normal(0, 2, rows), members=4)
+    assert np.abs(model.input_gradients(x[rows:])[:, 0]).max() < 20
