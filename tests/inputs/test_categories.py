@@ -66,3 +66,11 @@ def test_each_category_can_point_to_its_own_class(categories, rows, rng):
     codes = rng.integers(categories, size=rows)
     x, y = pd.DataFrame({"code": [f"k{n}" for n in codes]}), [f"c{n % 30}" for n in codes]
     assert fastnet.train(x, y).evaluate(x, y)["accuracy"] > 0.97
+
+
+def test_categories_beyond_the_levels_still_tell_every_class(rng, monkeypatch):
+    monkeypatch.setattr("fastnet.inputs.columns.levels.MOST_LEVELS", 100)
+    shelf, product = rng.integers(20, size=600), rng.integers(600, size=6000)
+    x, y = pd.DataFrame({"product": product.astype(str)}), shelf[product].astype(str)
+    model = fastnet.train(x[:5000], y[:5000], categorical="product", members=2)
+    assert model.evaluate(x[5000:], y[5000:])["accuracy"] > 0.95

@@ -50,9 +50,9 @@ def _shrinkage_rows(numbers: Indices, counts: Indices, target: Values) -> float:
     return float((rows - np.sum(counts**2) / rows) / (groups - 1) / excess + 1e-6)
 
 
-def _centred_targets(is_rare: Flags, targets: TargetColumns) -> Values:
+def _centred_targets(is_rare: Flags, targets: Values) -> Values:
     """Return the targets of the rows whose category is rare, minus their mean."""
-    columns = targets.values[:, is_rare]
+    columns = targets[:, is_rare]
     return np.asarray(columns - columns.sum(axis=1, keepdims=True) / max(int(is_rare.sum()), 1))
 
 
@@ -75,7 +75,7 @@ class Levels:
         counts = np.bincount(numbers, minlength=categories + 1)
         # With several target columns, as for three or more classes, a category may nearly decide
         # the class. The means cover only a few classes, and would lose that. So no category then
-        # counts as rare, up to MOST_LEVELS.
+        # counts as rare, up to MOST_LEVELS, and any beyond that get a mean for every class.
         tells_class = len(targets.values) > 1 and any(
             _shrinkage_rows(numbers, counts, target) < 1 for target in targets.values
         )
@@ -86,8 +86,11 @@ class Levels:
         of_category[common] = np.arange(len(common))
         counts[common] = 0
         is_rare = counts[numbers] > 0
-        means = np.zeros((len(targets.values), categories + 1))
-        for mean, target in zip(means, _centred_targets(is_rare, targets), strict=True):
+        columns = targets.values
+        if tells_class and is_rare.any():
+            columns = max(columns, targets.every_class(), key=len)
+        means = np.zeros((len(columns), categories + 1))
+        for mean, target in zip(means, _centred_targets(is_rare, columns), strict=True):
             shrinkage = _shrinkage_rows(numbers[is_rare], counts, target)
             mean[:] = np.bincount(numbers[is_rare], target, len(counts)) / (counts + shrinkage)
         return cls(of_category, means if means.any() else means[:0])
@@ -120,7 +123,8 @@ class Levels:
             in_fold = category * (folds.max(initial=0) + 1) + folds
             counts = np.bincount(category)
             other_rows = counts[category] - np.bincount(in_fold)[in_fold]
-            for mean, target in zip(means, _centred_targets(is_rare, targets), strict=False):
+            columns = targets.every_class() if len(means) > len(targets.values) else targets.values
+            for mean, target in zip(means, _centred_targets(is_rare, columns), strict=False):
                 total = np.bincount(category, target)[category]
                 others = total - np.bincount(in_fold, target)[in_fold]
                 mean[rows] = others / (other_rows + _shrinkage_rows(category, counts, target))
