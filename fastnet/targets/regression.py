@@ -246,8 +246,9 @@ class ValueObjective(Objective[ValueEncoder]):
         mean = forecast.mean
         if self.settings.output == "exp":
             return mean, mean
-        spread = forecast.average(forecast.spread)
-        return mean, spread * 0 + 1 if self.settings.monotone else spread
+        if self.settings.monotone:
+            return mean, np.zeros_like(mean) + 1
+        return mean, forecast.average(forecast.spread)
 
     def match_mean(
         self, calibration: Calibration, z: Array, y: RawArray, shares: Values

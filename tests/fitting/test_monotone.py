@@ -7,6 +7,7 @@ from scipy import sparse
 
 import fastnet
 from fastnet.errors import InputError
+from tests.support.interrupts import interrupt_after
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastnet.DataWarning")
 WAYS = {"income": 1, "age": -1}
@@ -139,10 +140,18 @@ def test_after_saving_and_partial_fit(tmp_path):
     assert holds(model.predict, x)
 
 
-def test_in_onnx(tmp_path):
+def test_a_resumed_run_keeps_the_constraints(tmp_path):
+    x, y = table()
+    with interrupt_after(3), pytest.raises(KeyboardInterrupt):
+        fastnet.train(x, y, monotone=WAYS, members=2, checkpoint=tmp_path / "run.npz")
+    assert holds(fastnet.train(x, y, resume=tmp_path / "run.npz").predict, x)
+
+
+@pytest.mark.parametrize("loss", ["squared", "gaussian"])
+def test_in_onnx(loss, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     x, y = table()
-    fastnet.train(x, y, monotone=WAYS, members=2).export(tmp_path / "model.onnx")
+    fastnet.train(x, y, monotone=WAYS, members=2, loss=loss).export(tmp_path / "model.onnx")
     session = runtime.InferenceSession(tmp_path / "model.onnx")
     assert holds(lambda rows: session.run(None, {name: rows[[name]].values for name in x})[0], x)
 
