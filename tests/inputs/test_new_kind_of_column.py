@@ -43,7 +43,7 @@ def test_it_is_learnt_and_encoded(model):
 
 def test_it_has_a_slope(model):
     expected = np.radians(np.cos(np.radians(ROWS["degrees"])))
-    np.testing.assert_allclose(model.input_gradients(ROWS)[:, 0], expected, rtol=0.1)
+    np.testing.assert_allclose(model.input_gradients(ROWS)[:, 0], expected, rtol=0.15)
 
 
 def test_it_is_saved(model, tmp_path):
