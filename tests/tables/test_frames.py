@@ -18,8 +18,8 @@ def test_other_frames_work_as_pandas_does(houses, library):
     make = module.DataFrame if library == "polars" else module.table
     frame, targets = make(columns), make({"price": y.tolist()})
     expected, model = (
-        fastnet.train(x, y, epochs=2),
-        fastnet.train(frame, targets["price"], epochs=2),
+        fastnet.train(x, y, epochs=2, time=False),
+        fastnet.train(frame, targets["price"], epochs=2, time=False),
     )
     assert_same_bits(model, expected)
     turned = frame.select(list(x)[::-1])
@@ -35,8 +35,10 @@ def test_other_frames_work_as_pandas_does(houses, library):
 def test_a_dask_frame_gives_the_model_that_its_pandas_frame_gives(houses):
     dask, (x, y) = pytest.importorskip("dask.dataframe"), houses
     lazy_x, lazy_y = (dask.from_pandas(each, npartitions=3) for each in (x, pd.Series(y)))
-    expected = fastnet.train(x, y, epochs=2).predict(x)
-    np.testing.assert_array_equal(fastnet.train(lazy_x, lazy_y, epochs=2).predict(lazy_x), expected)
+    expected = fastnet.train(x, y, epochs=2, time=False).predict(x)
+    np.testing.assert_array_equal(
+        fastnet.train(lazy_x, lazy_y, epochs=2, time=False).predict(lazy_x), expected
+    )
 
 
 @pytest.mark.parametrize("dtype", ["Int128", "UInt128"])
