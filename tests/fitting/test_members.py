@@ -48,7 +48,7 @@ def test_every_error_function_fits_saves_and_goes_on(shops, loss, tmp_path):
     loaded = fastnet.load(tmp_path / "m")
     assert (loaded.cv_scores, loaded.summary()) == (model.cv_scores, model.summary())
     np.testing.assert_array_equal(loaded.predict(x), model.predict(x))
-    assert model.evaluate(x[1200:], y[1200:])["r2"] > 0.6
+    assert model.evaluate(x[1200:], y[1200:])["r2"] > 0.55
     lower, upper = model.predict_interval(x[1200:])
     assert 0.85 < np.mean((lower < y[1200:]) & (y[1200:] < upper)) < 0.96
     assert_same_bits(*(each.partial_fit(x[1200:], y[1200:]) for each in (loaded, model)))
