@@ -18,7 +18,7 @@ from fastnet.evaluation.shapley import Shapley
 from fastnet.evaluation.spans import owners_of
 from fastnet.fitted.state import State
 from fastnet.inputs.drift import Drift
-from fastnet.inputs.table_encoding import TableEncoding
+from fastnet.inputs.table_encoding import TableEncoding, positions_by_name
 from fastnet.tables.frames import loosely
 from fastnet.tables.table import Table
 
@@ -98,8 +98,7 @@ def _cells(x: Table | Rows, names: list[str]) -> RawArray:
     """Return the cells under these names. A column that the model left out may be absent."""
     if isinstance(x, Rows):
         return x.dense(np.arange(x.count))
-    by_name = {loosely(name): position for position, name in enumerate(x.names)}
-    by_name |= {name: position for position, name in enumerate(x.names)}
+    by_name = positions_by_name(x)
     positions = [by_name.get(name, by_name.get(loosely(name), -1)) for name in names]
     frame = x.frame.set_axis(range(len(x.names)), axis=1).reindex(columns=positions)
     return frame.to_numpy()

@@ -44,10 +44,15 @@ def read_table(x: UserData, names: list[str]) -> Table | Rows:
     return as_table(x, names)
 
 
+def positions_by_name(table: Table) -> dict[str, int]:
+    """Return each column's position, under both its exact name and its loose one."""
+    positions = {loosely(name): position for position, name in enumerate(table.names)}
+    return positions | {name: position for position, name in enumerate(table.names)}
+
+
 def find_positions(columns: Sequence[Column], wanted: Sequence[Column], table: Table) -> list[int]:
     """Find the `wanted` ones among a model's `columns` in a table. Case and spacing may differ."""
-    positions = {loosely(name): position for position, name in enumerate(table.names)}
-    positions |= {name: position for position, name in enumerate(table.names)}
+    positions = positions_by_name(table)
     own_names = {column.name for column in columns}
     keys = [
         name if name in positions or loosely(name) in own_names else loosely(name)

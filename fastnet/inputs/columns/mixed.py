@@ -78,12 +78,13 @@ class MixedColumn(NumberColumn, kind="mixed"):
         learnt = super().learn(cells, training)
         if not isinstance(learnt, MixedColumn):
             return learnt
-        words = CategoryColumn(self.name).learn_categories(self._words_of(cells), training)
-        return replace(learnt._describe_words(cells, training.rows), words=words)
+        word_cells = self._words_of(cells)
+        words = CategoryColumn(self.name).learn_categories(word_cells, training)
+        return replace(learnt._describe_words(cells, word_cells, training.rows), words=words)
 
-    def _describe_words(self, cells: Cells, rows: Indices) -> Self:
+    def _describe_words(self, cells: Cells, word_cells: Cells, rows: Indices) -> Self:
         """Fill in `examples` and `spellings` from these rows."""
-        words = self._words_of(cells).series.to_numpy()[rows]
+        words = word_cells.series.to_numpy()[rows]
         distinct, codes = cells.spellings
         spelt = np.array(distinct, object)[codes[rows]]
         has_word = words != ""
@@ -130,9 +131,6 @@ class MixedColumn(NumberColumn, kind="mixed"):
         yield from self._encode_words(cells, drift, targets)
         for position, values in super().encode(cells, drift, targets):
             yield self._words.width + position, values
-
-    def write_ordinary(self, cells: Sequence[object], out: Values) -> bool:
-        return False
 
     def slopes(self, cells: Cells) -> Iterator[Values]:
         yield from [np.zeros(len(cells.series))] * self._words.width
@@ -203,7 +201,7 @@ class CodeColumn(MixedColumn, kind="code"):
     def _words_of(self, cells: Cells) -> Cells:
         return cells
 
-    def _describe_words(self, cells: Cells, rows: Indices) -> Self:
+    def _describe_words(self, cells: Cells, word_cells: Cells, rows: Indices) -> Self:
         return self
 
     def _encode_words(
